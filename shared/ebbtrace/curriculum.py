@@ -1,0 +1,52 @@
+"""The public names that a model is about."""
+
+import hashlib
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from ebbtrace.arrays import Flags
+
+
+class Curriculum(BaseModel):
+    """Concepts and items, in the order of the model's parameters."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    concepts: tuple[str, ...]
+    items: tuple[str, ...] = ()
+    prerequisites: tuple[tuple[str, str], ...] | None = None
+    """Pairs of (concept, its prerequisite). None lets any concept transfer to any other."""
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if not self.concepts:
+            raise ValueError("a curriculum needs at least one concept")
+        if any(len(set(names)) < len(names) for names in (self.concepts, self.items)):
+            raise ValueError("a concept or item is listed twice")
+        if not {name for pair in self.prerequisites or () for name in pair} <= set(self.concepts):
+            raise ValueError("a prerequisite is not one of the concepts")
+        return self
+
+    def transfer_mask(self) -> Flags:
+        """Q: whether practising the column's concept may teach the row's."""
+        count = len(self.concepts)
+        if self.prerequisites is None:
+            return np.ones((count, count), dtype=bool)
+        position = {name: index for index, name in enumerate(self.concepts)}
+        mask = np.eye(count, dtype=bool)
+        for concept, prerequisite in self.prerequisites:
+            mask[position[concept], position[prerequisite]] = True
+        return mask
+
+    def including(self, concepts: tuple[str, ...], items: tuple[str, ...]) -> "Curriculum":
+        """This curriculum, with any new names added after its own."""
+        return Curriculum(
+            concepts=tuple(dict.fromkeys(self.concepts + concepts)),
+            items=tuple(dict.fromkeys(self.items + items)),
+            prerequisites=self.prerequisites,
+        )
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()

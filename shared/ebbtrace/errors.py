@@ -1,0 +1,5 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(ValueError):
+    """A mistake in what the user gave. The message names the cause and the fix."""

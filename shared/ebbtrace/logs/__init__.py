@@ -1,0 +1,1 @@
+"""Logs of answers: reading them, and what they hold."""

@@ -1,0 +1,87 @@
+"""A log once it is read: clean columns, in the order in which each learner answered."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from ebbtrace.arrays import Flags, Floats, Integers
+
+NO_ITEM = -1
+_Column = TypeVar("_Column", Floats, Integers, Flags)
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """One entry per answer in each array, sorted by learner and then by when it was given.
+
+    Names are sorted, so the order of a file's rows decides no code.
+    """
+
+    learners: tuple[str, ...]
+    concepts: tuple[str, ...]
+    concept_sets: tuple[tuple[int, ...], ...]
+    """Each combination of concepts that occurs, as ascending indices into `concepts`."""
+    items: tuple[str, ...]
+    schools: tuple[str, ...]
+
+    learner: Integers
+    concept_set: Integers
+    item: Integers
+    """An index into `items`, or NO_ITEM."""
+    correct: Floats
+    row: Integers
+    """The answer's row as a spreadsheet numbers it; in a DataFrame, its position from 0."""
+    time: Floats | None = None
+    """Unix seconds."""
+    intensity: Floats | None = None
+    school: Integers | None = None
+    is_test: Flags | None = None
+
+    columns: dict[str, str] = field(default_factory=dict)
+    """The source's column for each role."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """Rows left out, by reason."""
+    merged: int = 0
+    """Rows that repeated an answer for another of its concepts."""
+
+    def __len__(self) -> int:
+        return len(self.correct)
+
+    def select(self, keep: Flags) -> "Log":
+        """The answers marked in `keep`, with only the names that they use."""
+
+        def kept(column: _Column | None) -> _Column | None:
+            return None if column is None else column[keep]
+
+        learners, learner = _compact(self.learner[keep])
+        sets, concept_set = _compact(self.concept_set[keep])
+        items, item = _compact(self.item[keep])
+        concepts = sorted({concept for index in sets for concept in self.concept_sets[index]})
+        renumbered = {old: new for new, old in enumerate(concepts)}
+        schools, school = ([], None) if self.school is None else _compact(self.school[keep])
+        return replace(
+            self,
+            learners=tuple(self.learners[index] for index in learners),
+            concepts=tuple(self.concepts[index] for index in concepts),
+            concept_sets=tuple(
+                tuple(renumbered[concept] for concept in self.concept_sets[index]) for index in sets
+            ),
+            items=tuple(self.items[index] for index in items),
+            schools=tuple(self.schools[index] for index in schools),
+            learner=learner,
+            concept_set=concept_set,
+            item=item,
+            correct=self.correct[keep],
+            row=self.row[keep],
+            time=kept(self.time),
+            intensity=kept(self.intensity),
+            school=school,
+            is_test=kept(self.is_test),
+        )
+
+
+def _compact(codes: Integers) -> tuple[list[int], Integers]:
+    """The codes in use, and `codes` renumbered from 0. NO_ITEM stays as it is."""
+    used = np.unique(codes[codes != NO_ITEM])
+    return used.tolist(), np.where(codes == NO_ITEM, NO_ITEM, np.searchsorted(used, codes))
