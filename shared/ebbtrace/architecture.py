@@ -1,0 +1,41 @@
+"""The choices that a model is built with. Its file records them, and every use follows them."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ebbtrace.choices import Clock, Preset, SchemeName
+from ebbtrace.errors import InputError
+
+
+class Architecture(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    preset: Preset = "default"
+    scheme: SchemeName = "semi-implicit"
+    clock: Clock = "days"
+    rank: int = Field(default=8, ge=1, le=256)
+    """Of the cross-concept parts of transfer and evidence."""
+
+    @property
+    def rest_step(self) -> float:
+        """h for rests. An hour biases a rate of 0.2 a day by 0.4%; a day would by 11%."""
+        return 1 / 24 if self.clock == "days" else 0.25
+
+
+def choose_architecture(
+    timed: bool,
+    preset: Preset = "default",
+    scheme: SchemeName | None = None,
+    clock: Clock | None = None,
+) -> Architecture:
+    """Fill in what the user left open, for a log that is or is not `timed`."""
+    if clock not in (None, "answers") and not timed:
+        raise InputError(
+            f"The {clock} clock needs a log with time between its answers. "
+            "Name the column with --column time=NAME, or leave out --clock."
+        )
+    paper = preset == "paper"
+    return Architecture(
+        preset=preset,
+        scheme=scheme or ("rk4" if paper else "semi-implicit"),
+        clock=clock or ("days" if timed and not paper else "answers"),
+    )

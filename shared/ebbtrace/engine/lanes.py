@@ -1,0 +1,139 @@
+"""A SIMD vector for numba kernels, with arithmetic, loads and stores.
+
+LLVM's own vectoriser unrolls to 32 values and leaves the rest to scalar code, which is most
+of a loop over 39 concepts. With rows padded to whole vectors there is no such rest.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, args[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
+    ]
+    first = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    return builder.bitcast(first, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+
+
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if kind == vector:
+        return value
+    empty = ir.Constant(context.get_value_type(vector), None)
+    scalar = context.cast(builder, value, kind, vector.dtype)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _call(
+    builder: Any, name: str, result: Any, args: list[Any], flags: tuple[str, ...] = ()
+) -> Any:
+    bits = 32 if args[-1].type.element == ir.FloatType() else 64
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}")
+    return builder.call(function, args, fastmath=flags)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The vector that begins at `array[index]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1)
+
+    return Vector(array.dtype)(array, index), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=1)
+
+    return types.none(array, index, vector), emit
+
+
+@intrinsic
+def filled(_: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane, in the precision of the array or vector `like`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _broadcast(context, builder, args[1], value, signature.return_type)
+
+    return Vector(like.dtype)(like, value), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = args[0].type.element
+        return _call(builder, "vector.reduce.fadd", element, [element(-0.0), args[0]], ("reassoc",))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def exp(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "exp", args[0].type, [args[0]])
+
+    return vector(vector), emit
+
+
+@intrinsic
+def clamp_to_unit(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        for comparison, limit in ((">", 1.0), ("<", 0.0)):
+            bound = ir.Constant(value.type, [limit] * LANES)
+            value = builder.select(builder.fcmp_ordered(comparison, value, bound), bound, value)
+        return value
+
+    return vector(vector), emit
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    """Give `operation` to pairs of vectors, and to a vector with a number."""
+
+    def result_type(left: Any, right: Any) -> Vector | None:
+        return next((side for side in (left, right) if isinstance(side, Vector)), None)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = (
+            _broadcast(context, builder, value, kind, signature.return_type)
+            for value, kind in zip(args, signature.args, strict=True)
+        )
+        return getattr(builder, instruction)(left, right, flags=("contract",))
+
+    type_callable(operation)(lambda _: result_type)
+    for sides in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+        lower_builtin(operation, *sides)(emit)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

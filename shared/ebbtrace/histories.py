@@ -1,0 +1,85 @@
+"""Learners' answers in the form that engines read: ragged, and coded against a curriculum."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
+from ebbtrace.dynamics import Activities
+
+NO_CONCEPT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """N answers of L learners, each learner's together and in order. It holds no names."""
+
+    offsets: Integers
+    """[L + 1] Where each learner's answers begin. Every learner has at least one."""
+    model: Integers
+    """[L] Which of the stacked models each learner runs on."""
+    activity: Integers
+    """[N] The answer's row in the tables."""
+    item: Integers
+    """[N] 1 + the item's place in the curriculum, or 0."""
+    gap: Floats
+    """[N] Rest before the answer, on the model's clock."""
+    correct: Floats
+    """[N] y."""
+    activity_concepts: Integers
+    """[R, most concepts in one answer] Padded with NO_CONCEPT."""
+    activity_intensity: Floats
+    """[R] u."""
+
+    def __len__(self) -> int:
+        return len(self.correct)
+
+    @property
+    def learners(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.offsets)
+
+    def take(self, learners: Integers) -> "Histories":
+        """These learners, with only the activities that they use."""
+        lengths = self.offsets[learners + 1] - self.offsets[learners]
+        answers = ranges(self.offsets[learners], lengths)
+        activity = self.activity[answers]
+        used = np.bincount(activity, minlength=len(self.activity_intensity)) > 0
+        return Histories(
+            offsets=offsets_of(lengths),
+            model=self.model[learners],
+            activity=(np.cumsum(used, dtype=np.int32) - 1)[activity],
+            item=self.item[answers],
+            gap=self.gap[answers],
+            correct=self.correct[answers],
+            activity_concepts=self.activity_concepts[used],
+            activity_intensity=self.activity_intensity[used],
+        )
+
+    def pieces(self, concepts: int, most_cells: int = 1 << 22) -> Iterator["Histories"]:
+        """Runs of learners whose tables stay small, even if every intensity is different."""
+        if len(self.activity_intensity) <= max(most_cells // concepts, 4 * concepts) or (
+            self.learners == 1
+        ):
+            yield self
+            return
+        for half in np.array_split(np.arange(self.learners), 2):
+            yield from self.take(half).pieces(concepts, most_cells)
+
+    def activities(self, like: Tensor) -> Activities:
+        """The activities as tensors with the type and device of `like`."""
+        rows, places = np.nonzero(self.activity_concepts != NO_CONCEPT)
+        concepts, columns = np.unique(self.activity_concepts[rows, places], return_inverse=True)
+        indicator = np.zeros((len(self.activity_concepts), len(concepts)), dtype=np.float32)
+        indicator[rows, columns] = 1
+        return Activities(
+            concepts=torch.as_tensor(concepts, dtype=torch.long, device=like.device),
+            indicator=torch.as_tensor(indicator).to(like),
+            intensity=torch.as_tensor(self.activity_intensity).to(like),
+        )

@@ -1,0 +1,106 @@
+"""The free parameters: one table of named blocks, stored as one flat vector."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from ebbtrace.architecture import Architecture
+from ebbtrace.curriculum import Curriculum
+
+Parameters = Mapping[str, Tensor]
+Kind = Literal["shared", "concept", "factor", "item"]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Unconstrained values: `ebbtrace.dynamics` maps them to rates and probabilities."""
+
+    kind: Kind
+    """One value for everything, per concept, per concept and rank, or per item."""
+    centre: float = 0.0
+    """Where the values start, and where the prior pulls them."""
+    penalty: float = 1.0
+    """Weight of the squared distance from the centre, against the summed loss."""
+
+
+def _shared(centre: float) -> Block:
+    # Weak, yet enough to keep a tiny log near the defaults.
+    return Block("shared", centre, penalty=0.1)
+
+
+def _per_concept(name: str, centre: float) -> dict[str, Block]:
+    """A shared value and each concept's deviation, so that rare concepts borrow strength."""
+    return {name: _shared(centre), f"{name}_by_concept": Block("concept")}
+
+
+_DYNAMICS = {
+    **_per_concept("start", 0.0),  # k0
+    **_per_concept("forgetting", -5.0),  # Λ
+    **_per_concept("gain", 0.5),  # α
+    **_per_concept("direct_transfer", -2.0),  # d
+    **_per_concept("slope", 5.0),  # β
+    **_per_concept("difficulty", 0.0),  # δ
+    "cross_transfer": _shared(-6.0),  # b
+    "transfer_scale": Block("concept"),  # D
+    "transfer_to": Block("factor"),  # U
+    "transfer_from": Block("factor"),  # V
+    "item_difficulty": Block("item"),
+}
+_FILTER = {
+    **_per_concept("interference", -6.0),  # Γ
+    **_per_concept("direct_evidence", -0.4),  # diagonal of G
+    "cross_evidence": _shared(0.02),
+    "evidence_to": Block("factor", penalty=20.0),
+    "evidence_from": Block("factor", penalty=20.0),
+    "ability_retention": _shared(4.0),  # r
+    "ability_late_gain": _shared(-2.5),  # η∞
+    "ability_early_gain": _shared(1.0),  # η0
+    "ability_delay": _shared(4.0),  # n0
+}
+BLOCKS = {
+    "default": {**_DYNAMICS, **_FILTER},
+    "paper": {
+        name: Block(block.kind, block.centre, penalty=0.0)
+        for name, block in {**_DYNAMICS, "item_slope": Block("item")}.items()
+    },
+}
+
+
+class Layout:
+    """Where each block lies in the vector that optimisers and messages carry."""
+
+    def __init__(self, curriculum: Curriculum, architecture: Architecture) -> None:
+        concepts = len(curriculum.concepts)
+        shapes: dict[Kind, tuple[int, ...]] = {
+            "shared": (),
+            "concept": (concepts,),
+            "factor": (concepts, architecture.rank),
+            "item": (len(curriculum.items),),
+        }
+        self.blocks = BLOCKS[architecture.preset]
+        self.shapes = {name: shapes[block.kind] for name, block in self.blocks.items()}
+        self._sizes = [math.prod(shape) for shape in self.shapes.values()]
+        self.size = sum(self._sizes)
+
+    def unpack(self, vector: Tensor) -> Parameters:
+        """Named views of `vector`, through which gradients flow."""
+        pieces = zip(self.shapes.items(), vector.split(self._sizes), strict=True)
+        return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+
+    def pack(self, parameters: Parameters) -> Tensor:
+        return torch.cat([parameters[name].reshape(-1) for name in self.shapes])
+
+    def spread(self, value: Callable[[Block], float]) -> Tensor:
+        """A vector in which each entry holds the `value` of its block."""
+        values = torch.tensor([float(value(block)) for block in self.blocks.values()])
+        return values.repeat_interleave(torch.tensor(self._sizes))
+
+    def initial(self, seed: int) -> Tensor:
+        """The centres, with factors drawn at random: at zero they would have no gradient."""
+        noise = torch.randn(self.size, generator=torch.Generator().manual_seed(seed))
+        width = self.spread(lambda block: 0.05 * (block.kind == "factor"))
+        return self.spread(lambda block: block.centre) + width * noise

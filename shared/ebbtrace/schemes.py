@@ -1,0 +1,49 @@
+"""Schemes for dk/dt = a (1 − k) − λ k. With constant input, every step is k' = m k + c."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """One step of length h, as two functions of z = h (a + λ)."""
+
+    log_keep: Callable[[Tensor], Tensor]
+    """log m. A logarithm, because m is too near 1 for float32 to raise it to a power."""
+    inflow: Callable[[Tensor], Tensor]
+    """c / (h a)."""
+    practice_steps: int = 1
+    """Steps in one time unit of practice."""
+
+    def affine(
+        self, acquisition: Tensor, decay: Tensor, step: float, count: int
+    ) -> tuple[Tensor, Tensor]:
+        """m and c of `count` steps of length `step`."""
+        z = step * (acquisition + decay)
+        keep_once, add_once = torch.exp(self.log_keep(z)), step * acquisition * self.inflow(z)
+        keep, add = keep_once, add_once
+        for _ in range(count - 1):
+            keep, add = keep_once * keep, keep_once * add + add_once
+        return keep, add
+
+
+def _taylor_inflow(z: Tensor) -> Tensor:
+    return 1 - z / 2 * (1 - z / 3 * (1 - z / 4))
+
+
+def _exact_inflow(z: Tensor) -> Tensor:
+    # (1 − exp(−z)) / z. Near 0 its gradient cancels to noise, so the series takes over.
+    small = z < 1e-3
+    large_z = torch.where(small, 1.0, z)
+    series = _taylor_inflow(torch.where(small, z, 0.0))
+    return torch.where(small, series, -torch.expm1(-large_z) / large_z)
+
+
+SCHEMES = {
+    "semi-implicit": Scheme(lambda z: -torch.log1p(z), lambda z: 1 / (1 + z)),
+    "exact": Scheme(lambda z: -z, _exact_inflow),
+    "rk4": Scheme(lambda z: torch.log1p(-z * _taylor_inflow(z)), _taylor_inflow, practice_steps=4),
+}

@@ -1,0 +1,62 @@
+"""Small random problems that reach every branch of the step."""
+
+import numpy as np
+import torch
+
+from ebbtrace.architecture import Architecture
+from ebbtrace.arrays import offsets_of
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.dynamics import build_tables
+from ebbtrace.histories import NO_CONCEPT, Histories
+from ebbtrace.model import Model
+from ebbtrace.objective import summed_loss
+
+ARCHITECTURES = {
+    "semi-implicit": Architecture(rank=2),
+    "exact": Architecture(rank=2, scheme="exact"),
+    "rk4": Architecture(rank=2, scheme="rk4"),
+    "paper": Architecture(rank=2, preset="paper", scheme="rk4", clock="log-hours"),
+}
+ITEMS = 4
+
+
+def random_model(architecture, concepts=11, seed=0, dtype=torch.float64, spread=0.5):
+    names = tuple(f"c{index}" for index in range(concepts))
+    curriculum = Curriculum(concepts=names, items=tuple(f"q{index}" for index in range(ITEMS)))
+    vector = Model.untrained(curriculum, architecture, seed).vector.double()
+    vector += spread * torch.from_numpy(np.random.default_rng(seed).normal(size=len(vector)))
+    model = Model(curriculum, architecture, vector.to(dtype))
+    model.parameters["forgetting"].add_(2)
+    return model
+
+
+def random_histories(lengths=(1, 2, 33, 70, 5), concepts=11, seed=0, activities=9):
+    """Several concepts an answer, partial credit, varied intensity, and gaps from 0 to weeks."""
+    rng = np.random.default_rng(seed)
+    answers = sum(lengths)
+    sets = np.stack([rng.permutation(concepts)[:3] for _ in range(activities)])
+    sets[:, 1:][rng.random(sets[:, 1:].shape) < 0.6] = NO_CONCEPT
+    return Histories(
+        offsets=offsets_of(np.array(lengths)),
+        model=np.zeros(len(lengths), dtype=np.int32),
+        activity=rng.integers(activities, size=answers, dtype=np.int32),
+        item=rng.integers(ITEMS + 1, size=answers, dtype=np.int32),
+        gap=rng.choice([0, 0.01, 0.5, 20], size=answers) * rng.random(answers),
+        correct=rng.choice([0, 1, 0.6], size=answers),
+        activity_concepts=sets,
+        activity_intensity=rng.choice([0, 0.5, 1, 3], size=activities),
+    )
+
+
+def tables_of(model, histories, vector=None):
+    vector = model.vector if vector is None else vector
+    parameters, activities = model.layout.unpack(vector), histories.activities(vector)
+    return build_tables(parameters, model.architecture, model.mask, activities)
+
+
+def solve(engine, model, histories, **options):
+    """An engine's logits, and the gradient of their loss."""
+    vector = model.vector.clone().requires_grad_()
+    logits = engine(tables_of(model, histories, vector), histories, model.architecture, **options)
+    summed_loss(logits, histories).backward()
+    return logits.detach(), vector.grad
