@@ -1,0 +1,75 @@
+"""Which concepts each row is about."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.arrays import Flags, Integers
+from ebbtrace.errors import InputError
+from ebbtrace.tables.column import Column
+from ebbtrace.tables.roles import find_roles
+from ebbtrace.tables.table import TableSource, read_table
+
+
+@dataclass(frozen=True, eq=False)
+class RowConcepts:
+    sets: list[frozenset[str]]
+    """Distinct."""
+    codes: Integers
+    """Each row's index into `sets`."""
+
+    @classmethod
+    def from_column(cls, column: Column) -> Self:
+        return cls._distinct(column.name_lists(), column.codes)
+
+    @classmethod
+    def from_items(cls, item: Column, source: TableSource) -> Self:
+        """Look each row's item up in a table of items and concepts."""
+        table = read_table(source)
+        headings = find_roles(table.name, table.headings, required=["item", "concept"])
+        listed, concept = table.column(headings["item"]), table.column(headings["concept"])
+        names, lists = listed.texts.tolist(), concept.name_lists()
+        concepts_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+        for position in np.flatnonzero(~listed.is_empty()):
+            concepts_of[names[listed.codes[position]]] |= lists[concept.codes[position]]
+        sets = [concepts_of[name] for name in item.texts.tolist()]
+        if not any(sets):
+            raise InputError(
+                f"{table.name} gives a concept to no item of {item.source}, "
+                f"such as {item.texts.max()!r}. Write the items alike in both."
+            )
+        return cls._distinct(sets, item.codes)
+
+    @classmethod
+    def _distinct(cls, sets: list[frozenset[str]], codes: Integers) -> Self:
+        position = {names: index for index, names in enumerate(dict.fromkeys(sets))}
+        return cls(list(position), np.array([position[names] for names in sets], np.int32)[codes])
+
+    def is_empty(self) -> Flags:
+        return np.array([not names for names in self.sets], dtype=bool)[self.codes]
+
+    def select(self, keep: Flags | Integers) -> Self:
+        return type(self)(self.sets, self.codes[keep])
+
+    def pooled(self, first: Integers) -> Self:
+        """Give each answer's first row the concepts of all of its rows."""
+        differs = np.flatnonzero(self.codes != self.codes[first])
+        pools = {row: self.sets[self.codes[row]] for row in np.unique(first[differs]).tolist()}
+        for row, code in zip(first[differs].tolist(), self.codes[differs].tolist(), strict=True):
+            pools[row] |= self.sets[code]
+        codes = self.codes.copy()
+        codes[list(pools)] = len(self.sets) + np.arange(len(pools))
+        return self._distinct([*self.sets, *pools.values()], codes)
+
+    def numbered(self) -> tuple[tuple[str, ...], tuple[tuple[int, ...], ...], Integers]:
+        """`concepts`, `concept_sets` and `concept_set`, as a Log holds them."""
+        used = sorted(pd.unique(self.codes).tolist(), key=lambda code: sorted(self.sets[code]))
+        concepts = sorted(set[str]().union(*(self.sets[code] for code in used)))
+        position = {name: index for index, name in enumerate(concepts)}
+        sets = tuple(tuple(sorted(position[name] for name in self.sets[code])) for code in used)
+        renumbered = np.zeros(len(self.sets), dtype=np.int64)
+        renumbered[used] = np.arange(len(used))
+        return tuple(concepts), sets, renumbered[self.codes]

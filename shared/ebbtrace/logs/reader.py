@@ -1,0 +1,182 @@
+"""From a file or a DataFrame to a Log."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.errors import InputError
+from ebbtrace.logs.concepts import RowConcepts
+from ebbtrace.logs.dates import DateOrder
+from ebbtrace.logs.log import NO_ITEM, Log
+from ebbtrace.logs.order import first_rows, read_order, refuse_restarts
+from ebbtrace.logs.scores import read_scores
+from ebbtrace.logs.times import read_times, refuse_durations, time_column
+from ebbtrace.tables.column import Column
+from ebbtrace.tables.roles import find_roles
+from ebbtrace.tables.table import TableSource, read_table
+
+LogSource = TableSource | Log
+
+NO_SCHOOL = "(no school)"
+_OPTIONAL = ("item", "time", "order", "intensity", "school", "split")
+_NAMES = ("learner", "concept", "item", "school")
+
+
+def read_log(
+    source: LogSource,
+    *,
+    columns: Mapping[str, str] | None = None,
+    concepts: TableSource | None = None,
+    date_order: DateOrder | None = None,
+) -> Log:
+    """Read a log of answers, or raise an InputError that says what to change.
+
+    `columns` maps a role to the source's name for it; an empty name turns the role off.
+    `concepts` is a table of items and concepts, which replaces any concept column.
+    `date_order` says whether 03/04/2026 has its day or its month first.
+    """
+    if isinstance(source, Log):
+        return source
+    if date_order not in (None, "dmy", "mdy"):
+        raise InputError(f"--date-order is dmy or mdy, not {date_order!r}.")
+    chosen = {role: str(name).strip() for role, name in (columns or {}).items()}
+    found = _read_columns(source, chosen, by_item=concepts is not None)
+    if concepts is None:
+        about = RowConcepts.from_column(found["concept"])
+    else:
+        about = RowConcepts.from_items(found["item"], concepts)
+
+    keep, skipped = _usable_rows(found, about)
+    found = {role: column.select(keep) for role, column in found.items()}
+    about = about.select(keep)
+
+    learners, learner = found["learner"].names()
+    items, item = found["item"].names() if "item" in found else ((), np.full(len(learner), NO_ITEM))
+    correct = read_scores(found["correct"])
+    time = read_times(found["time"], date_order) if "time" in found else None
+    if time is not None and "time" not in chosen:
+        refuse_durations(found["time"], time, learner)
+
+    answers: Integers = np.arange(len(learner))
+    if "order" in found:
+        facts = {"correct": correct, "item": item if items else None, "time": time}
+        known = {name: fact for name, fact in facts.items() if fact is not None}
+        first = first_rows(found["order"], learner, about.codes, known)
+        about, answers = about.pooled(first), np.flatnonzero(first == answers)
+    answers = _in_sequence(answers, learner, time, found.get("order"))
+
+    concept_names, concept_sets, concept_set = about.select(answers).numbered()
+    schools, school = _schools(found["school"].select(answers)) if "school" in found else ((), None)
+    return Log(
+        learners=learners,
+        concepts=concept_names,
+        concept_sets=concept_sets,
+        items=items,
+        schools=schools,
+        learner=learner[answers].astype(np.int64),
+        concept_set=concept_set,
+        item=item[answers].astype(np.int64),
+        correct=correct[answers],
+        row=found["learner"].rows[answers],
+        time=None if time is None else time[answers],
+        intensity=_intensities(found["intensity"])[answers] if "intensity" in found else None,
+        school=school,
+        is_test=_is_test(found["split"])[answers] if "split" in found else None,
+        columns={role: column.heading for role, column in found.items()},
+        skipped=skipped,
+        merged=len(learner) - len(answers),
+    )
+
+
+def _read_columns(source: TableSource, chosen: dict[str, str], by_item: bool) -> dict[str, Column]:
+    """Each role's column. An optional one with nothing in it counts as absent."""
+    table = read_table(source, expected=chosen.values())
+    required = ("learner", "item" if by_item else "concept", "correct")
+    headings = find_roles(
+        table.name,
+        table.headings,
+        required=required,
+        optional=[role for role in ("concept", *_OPTIONAL) if role not in required],
+        chosen=chosen | ({"concept": ""} if by_item else {}),
+    )
+    if not len(table.rows):
+        raise InputError(f"{table.name} has column names but no answers. Add a row for each.")
+    found = {
+        role: time_column(table, heading) if role == "time" else table.column(heading)
+        for role, heading in headings.items()
+    }
+    return {
+        role: column
+        for role, column in found.items()
+        if role in required or not _is_missing(role, column).all()
+    }
+
+
+def _is_missing(role: str, column: Column) -> Flags:
+    return column.is_empty() if role in _NAMES else column.has_no_value()
+
+
+def _usable_rows(found: dict[str, Column], about: RowConcepts) -> tuple[Flags, dict[str, int]]:
+    """The rows that hold a whole answer, and how many of the others lack what."""
+    lacks = {
+        "no learner": found["learner"].is_empty(),
+        "no concept": about.is_empty(),
+        "no score": found["correct"].has_no_value(),
+    }
+    if sequence := next((role for role in ("time", "order") if role in found), None):
+        lacks[f"no {sequence}"] = found[sequence].has_no_value()
+    # Empty rows, and the header again where files were joined, are layout and are not counted.
+    is_empty = np.logical_and.reduce([column.is_empty() for column in found.values()])
+    is_header = np.logical_and.reduce(
+        [found[role].repeats_heading() for role in ("learner", "correct")]
+    )
+    keep, skipped = ~is_empty & ~is_header, {}
+    for reason, is_lacking in lacks.items():
+        if count := int((keep & is_lacking).sum()):
+            skipped[reason] = count
+        keep &= ~is_lacking
+    if not keep.any():
+        reasons = ", ".join(f"{count} with {reason}" for reason, count in skipped.items())
+        raise InputError(
+            f"{found['learner'].source} has no answers: its rows are {reasons or 'empty'}. "
+            "Fill them in, or choose other columns with --column."
+        )
+    return keep, skipped
+
+
+def _in_sequence(
+    answers: Integers, learner: Integers, time: Floats | None, order: Column | None
+) -> Integers:
+    """`answers` by learner, then by time or else order. Ties stay as the file has them."""
+    keys: list[Floats | Integers] = [learner[answers]]
+    if time is not None:
+        keys.insert(0, time[answers])
+    elif order is not None:
+        order = order.select(answers)
+        keys.insert(0, read_order(order))
+        refuse_restarts(order, keys[0], learner[answers])
+    return answers[np.lexsort(keys)]
+
+
+def _intensities(column: Column) -> Floats:
+    amounts = np.where(column.has_no_value(), 1.0, column.numbers()[column.codes])
+    is_bad = ~np.isfinite(amounts) | (amounts < 0)
+    if is_bad.any():
+        column.fail(int(is_bad.argmax()), "is not an amount of practice. Use a number, 0 or more.")
+    return amounts
+
+
+def _schools(column: Column) -> tuple[tuple[str, ...], Integers]:
+    """Answers without a school still count for everything else, so they are not skipped."""
+    names, codes = column.filled(NO_SCHOOL).names()
+    return names, codes.astype(np.int64)
+
+
+def _is_test(column: Column) -> Flags:
+    is_test = column.matches("(?i)test(ing)?")
+    column.refuse(
+        ~is_test & ~column.matches("(?i)train(ing)?"),
+        "is not train or test. Correct it, or pass --column split= to ignore the column.",
+    )
+    return is_test[column.codes]

@@ -1,0 +1,81 @@
+"""The `time` column."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.arrays import Floats, Integers
+from ebbtrace.errors import InputError
+from ebbtrace.logs.dates import CLOCK, NOT_A_TIME, DateOrder, read_dates
+from ebbtrace.tables.column import Column
+from ebbtrace.tables.roles import plain
+from ebbtrace.tables.table import Table
+
+_YEAR_1980, _YEAR_2200 = 315_532_800, 7_258_118_400
+_SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050, as spreadsheets count days.
+_COMPACT_DATE = r"(19[89]\d|20\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)?Z?)?"
+
+
+def time_column(table: Table, heading: str) -> Column:
+    """The column, joined to the `date` column if it holds only times of day."""
+    column = table.column(heading)
+    dates = [name for name in table.headings if plain(name) == "date" and name != heading]
+    if len(dates) != 1 or not column.matches(f"(?i){CLOCK}").any():
+        return column
+    date = table.column(dates[0])
+    days, clocks = (part.texts.take(part.codes).reset_index(drop=True) for part in (date, column))
+    joined = (days + " " + clocks).mask(date.has_no_value() | column.has_no_value(), "")
+    return Column.of(table.name, f"{date.heading} + {heading}", joined, table.rows)
+
+
+def read_times(column: Column, date_order: DateOrder | None) -> Floats:
+    """Each row's time in Unix seconds."""
+    # Most must fit, since a count of seconds may look like 20260304 by chance.
+    if column.matches(_COMPACT_DATE).mean() > 0.5:
+        column.refuse(~column.matches(_COMPACT_DATE), NOT_A_TIME)
+        column = replace(column, texts=_spelt_out(column.texts))
+    times = _seconds(column)
+    is_date = np.isnan(times)
+    if is_date.any():
+        times[is_date] = read_dates(column.select(is_date[column.codes]), date_order)
+        column.refuse(~is_date & (times < _YEAR_1980), NOT_A_TIME)
+    column.refuse(
+        (times < 0) | (times > _YEAR_2200),
+        "is not between 1970 and 2200. Use dates, or Unix seconds or milliseconds.",
+    )
+    return times[column.codes]
+
+
+def refuse_durations(column: Column, time: Floats, learner: Integers) -> None:
+    """A column named `time` may be the time taken: short, and falling as often as rising."""
+    if np.median(time) > 600:
+        return
+    steps = pd.Series(time).groupby(learner).diff().dropna()
+    if len(steps) >= 30 and (steps < 0).mean() > 0.25:
+        raise InputError(
+            f"{column.source}: column {column.heading!r} looks like how long each answer took, "
+            "not when it was given. Pass --column time= to ignore it, "
+            f"or --column time={column.heading} to read it as seconds from a start."
+        )
+
+
+def _spelt_out(compact: "pd.Series[str]") -> "pd.Series[str]":
+    digits = compact.str.replace("[TZ]", "", regex=True).str.ljust(14, "0")
+    return digits.str.replace("(....)(..)(..)(..)(..)(..)", r"\1-\2-\3 \4:\5:\6", regex=True)
+
+
+def _seconds(column: Column) -> Floats:
+    """For each text that is a number, its seconds; else NaN."""
+    numbers = column.numbers()
+    is_serial = (numbers >= _SERIAL_DAYS[0]) & (numbers <= _SERIAL_DAYS[1])
+    if is_serial.mean() > 0.9:
+        column.refuse(
+            is_serial,
+            "looks like a spreadsheet's count of days. "
+            "Format the column as dates and save again, or use Unix seconds.",
+        )
+    # Since 1973, seconds, milli-, micro- and nanoseconds have had ranges that do not overlap.
+    return numbers / np.select(
+        [numbers >= 1e17, numbers >= 1e14, numbers >= 1e11], [1e9, 1e6, 1e3], 1
+    )

@@ -1,0 +1,1 @@
+"""Tables as people save them: from a file or a DataFrame to columns of text."""

@@ -1,0 +1,135 @@
+"""One column of a table, kept as its distinct texts so that each is parsed once."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.errors import InputError
+
+_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".")
+_NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
+_MAYBE_THOUSANDS = r"[1-9][0-9]{0,2},[0-9]{3}"
+_ROUNDED_BY_SPREADSHEET = r"[0-9]([.,][0-9]{1,5})?E\+[12][0-9]"
+_SPANS_LINES = "runs over several lines. Remove the line break, or close the quote."
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    source: str
+    heading: str
+    texts: "pd.Series[str]"
+    """Distinct and trimmed; an empty cell is ''."""
+    codes: Integers
+    """Each row's index into `texts`."""
+    rows: Integers
+
+    @classmethod
+    def of(cls, source: str, heading: str, cells: pd.Series, rows: Integers) -> Self:
+        try:
+            codes, values = pd.factorize(cells, use_na_sentinel=False)
+        except (TypeError, NotImplementedError):
+            raise InputError(
+                f"{source}: column {heading!r} holds lists. Join each into text, with | between."
+            ) from None
+        raw = _as_text(pd.Series(values))
+        texts = raw.str.strip()
+        if not texts.str.isascii().all():
+            texts = texts.str.normalize("NFC")
+        if not texts.equals(raw) or not isinstance(cells.dtype, pd.StringDtype) or cells.hasnans:
+            tidied, distinct = pd.factorize(texts)
+            codes, texts = tidied[codes], pd.Series(distinct)
+        return cls(source, heading, texts, codes.astype(np.int32), rows)
+
+    def select(self, keep: Flags | Integers) -> Self:
+        """Those rows, with only the texts that they use."""
+        codes = self.codes[keep]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        texts = self.texts if used.all() else self.texts[used].reset_index(drop=True)
+        renumbered = np.cumsum(used, dtype=np.int32) - 1
+        return replace(self, texts=texts, codes=renumbered[codes], rows=self.rows[keep])
+
+    def matches(self, pattern: str) -> Flags:
+        """For each text, whether all of it fits."""
+        return self.texts.str.fullmatch(pattern).to_numpy(dtype=bool)
+
+    def is_empty(self) -> Flags:
+        """For each row, whether its cell is empty."""
+        return self.texts.eq("").to_numpy(dtype=bool)[self.codes]
+
+    def has_no_value(self) -> Flags:
+        """As `is_empty`, where cells are not names, so that `NA` and the like mean nothing."""
+        return self.texts.str.lower().isin(_NO_VALUE).to_numpy(dtype=bool)[self.codes]
+
+    def repeats_heading(self) -> Flags:
+        """For each row, whether its cell is the heading again."""
+        return self.texts.str.lstrip("\ufeff").eq(self.heading).to_numpy(dtype=bool)[self.codes]
+
+    def filled(self, text: str) -> Self:
+        """With `text` in the empty cells."""
+        return replace(self, texts=self.texts.replace("", text))
+
+    def names(self) -> tuple[tuple[str, ...], Integers]:
+        """The names in sorted order, and each row's index into them, or -1 where it has none."""
+        self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
+        self.refuse_rounded()
+        ranks, names = pd.factorize(self.texts.mask(self.texts == ""), sort=True)
+        return tuple(names.tolist()), ranks.astype(np.int32)[self.codes]
+
+    def name_lists(self) -> list[frozenset[str]]:
+        """For each text, the names that it joins with `|` or `~~`."""
+        self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
+        return [
+            frozenset(name.strip() for name in re.split(r"\||~~", text)) - {""}
+            for text in self.texts.tolist()
+        ]
+
+    def numbers(self) -> Floats:
+        """For each text, its number, or NaN."""
+        self.refuse_rounded()
+        has_comma = self.texts.str.contains(",", regex=False).to_numpy(dtype=bool)
+        if has_comma.any():
+            doubtful = self.matches(_MAYBE_THOUSANDS)
+            if not (has_comma & ~doubtful & self.matches(_NUMBER)).any():
+                self.refuse(doubtful, "may have a decimal comma or a thousands one. Leave it out.")
+        return to_numbers(self.texts)
+
+    def refuse_rounded(self) -> None:
+        self.refuse(
+            self.matches(_ROUNDED_BY_SPREADSHEET),
+            "has lost digits in a spreadsheet. Export again, with the column formatted as text.",
+        )
+
+    def refuse(self, is_bad: Flags, problem: str) -> None:
+        """Stop at the first row whose text is marked, if there is one."""
+        if is_bad.any():
+            self.fail(int(is_bad[self.codes].argmax()), problem)
+
+    def fail(self, position: int, problem: str) -> NoReturn:
+        text = self.texts.iloc[int(self.codes[position])]
+        shown = repr(text if len(text) <= 60 else text[:57] + "...") if text else "an empty cell"
+        raise InputError(
+            f"{self.source}, row {self.rows[position]}, column {self.heading!r}: {shown} {problem}"
+        )
+
+
+def to_numbers(texts: "pd.Series[str]") -> Floats:
+    """Each text's number, written with a decimal point or comma, or NaN."""
+    numerals = texts.where(texts.str.fullmatch(_NUMBER)).str.replace(",", ".", regex=False)
+    return numerals.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan, copy=True)
+
+
+def _as_text(values: pd.Series) -> "pd.Series[str]":
+    """Typed values as a file would hold them. Whole numbers that became floats lose their `.0`."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(object)
+    texts = values.astype("str").mask(values.isna(), "")
+    if pd.api.types.is_float_dtype(values):
+        return texts.str.removesuffix(".0")
+    if values.dtype == object:
+        is_float = values.map(pd.api.types.is_float).astype(bool)
+        return texts.mask(is_float, texts.str.removesuffix(".0"))
+    return texts

@@ -1,0 +1,106 @@
+"""Which column plays which role."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+
+from ebbtrace.errors import InputError
+
+# Patterns for `plain` headings, best first. Two columns that fit the same pattern are a tie.
+_HEADINGS = {
+    "learner": ("learner", "(learner|user|student|anonstudent)id", "student|user"),
+    "concept": (
+        "concepts?",
+        "conceptname",
+        "conceptid",
+        "skills?",
+        "skillname",
+        "skillid",
+        # DataShop adds these two models to every export, so they come last.
+        r"kc|kc\((?!singlekc\)|uniquestep\)).*\)",
+        "topics?",
+        r"kc\(.*\)",
+    ),
+    "correct": ("correct", "iscorrect", "correctfirstattempt", "outcome", "score"),
+    "item": ("items?", "itemid", "problemid", "questionid|qid", "question|problem"),
+    "time": ("time", "timestamp", "firsttransactiontime", "datetime", "date"),
+    "order": ("order", "orderid"),
+    "intensity": ("intensity",),
+    "school": ("school", "schoolid", "schoolname"),
+    "split": ("split",),
+    "prerequisites": ("prerequisites?|prereqs?",),
+}
+_ANY_HEADING = re.compile("|".join(pattern for role in _HEADINGS.values() for pattern in role))
+
+
+def plain(heading: str) -> str:
+    """The heading without case, spacing or punctuation, but for the brackets of `KC(...)`."""
+    letters = re.sub(r"[^\w()]|_", "", heading.casefold())
+    return letters if letters.startswith("kc(") else re.sub(r"[()]", "", letters)
+
+
+def is_known(heading: str) -> bool:
+    return _ANY_HEADING.fullmatch(plain(heading)) is not None
+
+
+def find_roles(
+    source: str,
+    headings: Sequence[str],
+    *,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    chosen: Mapping[str, str] | None = None,
+) -> dict[str, str]:
+    """The heading for each role that has one.
+
+    `chosen` is what `--column` said, where an empty name turns a role off. It is None for tables
+    that `--column` does not apply to, so that messages offer only fixes that work.
+    """
+    roles = [*required, *optional]
+    for role in chosen or {}:
+        if role not in roles:
+            raise InputError(f"--column: {role!r} is not a role. Use one of {', '.join(roles)}.")
+    named = {role: _named(source, headings, name) for role, name in (chosen or {}).items() if name}
+    free = [heading for heading in headings if heading not in named.values()]
+    found = {}
+    for role in roles:
+        matches = (
+            [heading for heading in headings if heading == named.get(role)]
+            if role in (chosen or {})
+            else _best_matches(role, free)
+        )
+        fix = f"Name the right one {role!r}"
+        if chosen is not None:
+            fix += f", or pass --column {role}=NAME"
+        if len(set(matches)) < len(matches):
+            raise InputError(f"{source} has two columns named {matches[0]!r}. Rename one.")
+        if len(matches) > 1:
+            raise InputError(f"{source}: any of {_listed(matches)} could be {role}. {fix}.")
+        if matches:
+            found[role] = matches[0]
+        elif role in required:
+            raise InputError(f"{source} has no {role} column, only {_listed(headings)}. {fix}.")
+    return found
+
+
+def _best_matches(role: str, headings: Sequence[str]) -> list[str]:
+    for pattern in _HEADINGS[role]:
+        if matches := [heading for heading in headings if re.fullmatch(pattern, plain(heading))]:
+            return matches
+    return []
+
+
+def _named(source: str, headings: Sequence[str], name: str) -> str:
+    if name in headings:
+        return name
+    alike = {heading for heading in headings if plain(heading) == plain(name)}
+    if len(alike) == 1:
+        return alike.pop()
+    close = get_close_matches(name, headings, n=1)
+    fix = f"Did you mean {close[0]!r}?" if close else f"Choose from {_listed(headings)}."
+    raise InputError(f"{source} has no column {name!r}. {fix}")
+
+
+def _listed(headings: Iterable[str], limit: int = 20) -> str:
+    shown = [repr(heading[:40]) for heading in headings if heading]
+    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
