@@ -19,8 +19,7 @@ DateOrder = Literal["dmy", "mdy"]
 NOT_A_TIME = "is not a date and time. Write it like 2026-03-04 14:30, or as Unix seconds."
 CLOCK = (
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:[.,][0-9]+)?))?"
-    "[ \xa0\u202f]*"
-    r"(?:(?P<half>[ap])\.?m\.?)? *(?:z|utc|gmt)? *"
+    r" *(?:(?P<half>[ap])\.?m\.?)? *(?:z|utc|gmt)? *"
     r"(?:(?P<sign>[+-])(?P<zone_hours>[01]?[0-9])(?::?(?P<zone_minutes>[0-5][0-9]))?\b)?"
 )
 _FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|t")
@@ -46,7 +45,7 @@ def read_dates(column: Column, date_order: DateOrder | None) -> Floats:
     )
     column.refuse(np.isnan(dmy) & np.isnan(mdy), NOT_A_TIME)
     if date_order is not None:
-        times = dmy if date_order == "dmy" else mdy
+        times: Floats = dmy if date_order == "dmy" else mdy
         column.refuse(np.isnan(times), f"does not fit --date-order {date_order}. Correct either.")
         return times
     return _settled(column, dmy, mdy)

@@ -15,9 +15,12 @@ def read_order(column: Column) -> Floats | Integers:
     """A number for each row to sort by."""
     if column.matches("[0-9]{1,18}").all():  # Long ids do not survive as floats.
         return column.texts.astype("int64[pyarrow]").to_numpy(np.int64)[column.codes]
+    if column.matches(r"[0-9]+(\.[0-9]{3})?").all():
+        column.refuse_thousands()
     numbers = column.numbers()
     column.refuse(
-        ~np.isfinite(numbers), "is not a plain number. Correct it, or pass --column order= ."
+        ~np.isfinite(numbers),
+        "is not a plain number. Correct it, or pass --column order= to ignore it.",
     )
     return numbers[column.codes]
 

@@ -163,7 +163,7 @@ def _intensities(column: Column) -> Floats:
     amounts = np.where(column.has_no_value(), 1.0, column.numbers()[column.codes])
     is_bad = ~np.isfinite(amounts) | (amounts < 0)
     if is_bad.any():
-        column.fail(int(is_bad.argmax()), "is not an amount of practice. Use a number, 0 or more.")
+        column.fail(int(is_bad.argmax()), "is not an amount. Use a plain number, 0 or more.")
     return amounts
 
 

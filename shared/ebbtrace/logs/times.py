@@ -76,6 +76,5 @@ def _seconds(column: Column) -> Floats:
             "Format the column as dates and save again, or use Unix seconds.",
         )
     # Since 1973, seconds, milli-, micro- and nanoseconds have had ranges that do not overlap.
-    return numbers / np.select(
-        [numbers >= 1e17, numbers >= 1e14, numbers >= 1e11], [1e9, 1e6, 1e3], 1
-    )
+    units: Floats = np.select([numbers < 1e11, numbers < 1e14, numbers < 1e17], [1, 1e3, 1e6], 1e9)
+    return numbers / units

@@ -12,8 +12,9 @@ from ebbtrace.errors import InputError
 
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".")
 _NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
-_MAYBE_THOUSANDS = r"[1-9][0-9]{0,2},[0-9]{3}"
+_MAYBE_THOUSANDS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _ROUNDED_BY_SPREADSHEET = r"[0-9]([.,][0-9]{1,5})?E\+[12][0-9]"
+_THOUSANDS = "may have a thousands separator. Save the column as plain numbers."
 _SPANS_LINES = "runs over several lines. Remove the line break, or close the quote."
 
 
@@ -36,9 +37,7 @@ class Column:
                 f"{source}: column {heading!r} holds lists. Join each into text, with | between."
             ) from None
         raw = _as_text(pd.Series(values))
-        texts = raw.str.strip()
-        if not texts.str.isascii().all():
-            texts = texts.str.normalize("NFC")
+        texts = _tidied(raw)
         if not texts.equals(raw) or not isinstance(cells.dtype, pd.StringDtype) or cells.hasnans:
             tidied, distinct = pd.factorize(texts)
             codes, texts = tidied[codes], pd.Series(distinct)
@@ -66,7 +65,7 @@ class Column:
 
     def repeats_heading(self) -> Flags:
         """For each row, whether its cell is the heading again."""
-        return self.texts.str.lstrip("\ufeff").eq(self.heading).to_numpy(dtype=bool)[self.codes]
+        return self.texts.eq(self.heading).to_numpy(dtype=bool)[self.codes]
 
     def filled(self, text: str) -> Self:
         """With `text` in the empty cells."""
@@ -90,12 +89,17 @@ class Column:
     def numbers(self) -> Floats:
         """For each text, its number, or NaN."""
         self.refuse_rounded()
+        numbers = to_numbers(self.texts)
         has_comma = self.texts.str.contains(",", regex=False).to_numpy(dtype=bool)
-        if has_comma.any():
-            doubtful = self.matches(_MAYBE_THOUSANDS)
-            if not (has_comma & ~doubtful & self.matches(_NUMBER)).any():
-                self.refuse(doubtful, "may have a decimal comma or a thousands one. Leave it out.")
-        return to_numbers(self.texts)
+        doubtful = self.matches(_MAYBE_THOUSANDS)
+        # 1,250 is a decimal only beside the likes of 0,5, and 1.250 is then not one.
+        commas_are_decimal = (has_comma & ~doubtful & ~np.isnan(numbers)).any()
+        self.refuse(doubtful & (has_comma != commas_are_decimal), _THOUSANDS)
+        return numbers
+
+    def refuse_thousands(self) -> None:
+        """For counts, where 1.000 is more likely a thousand than one."""
+        self.refuse(self.matches(_MAYBE_THOUSANDS), _THOUSANDS)
 
     def refuse_rounded(self) -> None:
         self.refuse(
@@ -120,6 +124,14 @@ def to_numbers(texts: "pd.Series[str]") -> Floats:
     """Each text's number, written with a decimal point or comma, or NaN."""
     numerals = texts.where(texts.str.fullmatch(_NUMBER)).str.replace(",", ".", regex=False)
     return numerals.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan, copy=True)
+
+
+def _tidied(texts: "pd.Series[str]") -> "pd.Series[str]":
+    """Without the differences that nobody can see, which would make two names of one."""
+    if not texts.str.isascii().all():
+        texts = texts.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
+        texts = texts.str.replace("[\xa0\u2009\u202f]", " ", regex=True)
+    return texts.str.strip()
 
 
 def _as_text(values: pd.Series) -> "pd.Series[str]":

@@ -60,8 +60,10 @@ def _encoding(name: str, data: bytes) -> str:
         threshold=100,
         preemptive_behaviour=False,
     ).best()
-    if match is None or "\0" in str(match):
+    if match is None:
         raise InputError(f"{name} is not text in a known encoding. Save it as CSV UTF-8.")
+    if "\0" in str(match):  # pandas would end the cell there.
+        raise InputError(f"{name} holds NUL characters. Remove them, or save it as CSV UTF-8.")
     return match.encoding
 
 
