@@ -1,9 +1,11 @@
 """The `time` column."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.errors import InputError
@@ -31,6 +33,28 @@ def time_column(table: Table, heading: str) -> Column:
 
 def read_times(column: Column, date_order: DateOrder | None) -> Floats:
     """Each row's time in Unix seconds."""
+    times = _strict_iso(column.texts)
+    if times is None:
+        times = _any_form(column, date_order)
+    column.refuse(
+        (times < 0) | (times > _YEAR_2200),
+        "is not between 1970 and 2200. Use dates, or Unix seconds or milliseconds.",
+    )
+    return times[column.codes]
+
+
+def _strict_iso(texts: "pd.Series[str]") -> Floats | None:
+    """The usual form of large exports, which Arrow parses many times faster."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            pa.array(texts[:1]).cast(pa.timestamp("us", zone))  # A failing cast is slow.
+            moments = pa.array(texts).cast(pa.timestamp("us", zone))
+            seconds: Floats = np.asarray(moments.cast(pa.int64())) / 1e6
+            return seconds
+    return None
+
+
+def _any_form(column: Column, date_order: DateOrder | None) -> Floats:
     # Most must fit, since a count of seconds may look like 20260304 by chance.
     if column.matches(_COMPACT_DATE).mean() > 0.5:
         column.refuse(~column.matches(_COMPACT_DATE), NOT_A_TIME)
@@ -40,11 +64,7 @@ def read_times(column: Column, date_order: DateOrder | None) -> Floats:
     if is_date.any():
         times[is_date] = read_dates(column.select(is_date[column.codes]), date_order)
         column.refuse(~is_date & (times < _YEAR_1980), NOT_A_TIME)
-    column.refuse(
-        (times < 0) | (times > _YEAR_2200),
-        "is not between 1970 and 2200. Use dates, or Unix seconds or milliseconds.",
-    )
-    return times[column.codes]
+    return times
 
 
 def refuse_durations(column: Column, time: Floats, learner: Integers) -> None:
