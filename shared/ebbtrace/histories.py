@@ -1,7 +1,9 @@
 """Learners' answers in the form that engines read: ragged, and coded against a curriculum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +13,9 @@ from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
 from ebbtrace.dynamics import Activities
 
 NO_CONCEPT = -1
+
+_Column = Literal["offsets", "model", "activity", "item", "gap", "correct"]
+_View = TypeVar("_View")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +77,29 @@ class Histories:
         for half in np.array_split(np.arange(self.learners), 2):
             yield from self.take(half).pieces(concepts, most_cells)
 
+    def column(self, name: _Column, like: Tensor) -> Tensor:
+        """A field as a tensor on the device of `like`. Floats also take its type."""
+        values = np.ascontiguousarray(getattr(self, name))
+        dtype = like.dtype if name in ("gap", "correct") else None
+        return self._once(name, like, lambda: torch.as_tensor(values).to(like.device, dtype))
+
     def activities(self, like: Tensor) -> Activities:
         """The activities as tensors with the type and device of `like`."""
+        return self._once("activities", like, lambda: self._activities(like))
+
+    @cached_property
+    def _views(self) -> dict[tuple[str, torch.device, torch.dtype], Any]:
+        # Not a field, so that `replace` starts afresh.
+        return {}
+
+    def _once(self, name: str, like: Tensor, upload: Callable[[], _View]) -> _View:
+        key = name, like.device, like.dtype
+        if key not in self._views:
+            self._views[key] = upload()
+        view: _View = self._views[key]
+        return view
+
+    def _activities(self, like: Tensor) -> Activities:
         rows, places = np.nonzero(self.activity_concepts != NO_CONCEPT)
         concepts, columns = np.unique(self.activity_concepts[rows, places], return_inverse=True)
         indicator = np.zeros((len(self.activity_concepts), len(concepts)), dtype=np.float32)

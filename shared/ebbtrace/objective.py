@@ -31,7 +31,7 @@ class Prior:
 
 
 def summed_loss(logits: Tensor, histories: Histories) -> Tensor:
-    correct = torch.as_tensor(histories.correct).to(logits)
+    correct = histories.column("correct", logits)
     return binary_cross_entropy_with_logits(logits, correct, reduction="sum")
 
 
