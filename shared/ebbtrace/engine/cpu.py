@@ -11,17 +11,16 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ebbtrace.architecture import Architecture
-from ebbtrace.arrays import Floats, offsets_of
+from ebbtrace.arrays import Floats
 from ebbtrace.dynamics import Tables
 from ebbtrace.engine import cpu_kernel as kernel
 from ebbtrace.engine.cpu_kernel import Packed, Run
 from ebbtrace.engine.lanes import LANES
+from ebbtrace.engine.planning import chunk_bounds, place_checkpoints
 from ebbtrace.histories import Histories
 
 _Result = TypeVar("_Result")
 
-# Closer checkpoints than this cost more in memory traffic than the tape that they save.
-_LEAST_STRIDE = 32
 _LEAST_CHUNK = 20_000
 _MOST_CHUNKS = 64
 
@@ -62,11 +61,7 @@ class _Fused(torch.autograd.Function):
 def _plan(
     tables: Tables, histories: Histories, architecture: Architecture, stride: int | None
 ) -> Run:
-    lengths = histories.lengths
-    strides = np.maximum(np.ceil(np.sqrt(lengths)).astype(np.int64), _LEAST_STRIDE)
-    if stride is not None:
-        strides[:] = stride
-    checkpoints = offsets_of(-(-lengths // strides))
+    strides, checkpoints = place_checkpoints(histories.lengths, stride)
     width = -(-tables.start.shape[1] // LANES) * LANES
     return Run(
         offsets=histories.offsets,
@@ -127,9 +122,8 @@ def _pull_back(packed: Packed, run: Run, d_logits: Floats) -> Packed:
 
 def _by_chunk(work: Callable[[int, int], _Result], run: Run) -> Iterator[_Result]:
     """Run `work` on runs of learners. The thread count decides none of them, and so no result."""
-    answers = len(run.correct)
-    count = min(max(answers // _LEAST_CHUNK, 1), _MOST_CHUNKS)
-    bounds = np.unique(np.searchsorted(run.offsets, np.linspace(0, answers, count + 1))).tolist()
+    count = min(max(len(run.correct) // _LEAST_CHUNK, 1), _MOST_CHUNKS)
+    bounds = chunk_bounds(run.offsets, count).tolist()
     threads = min(torch.get_num_threads(), len(bounds) - 1)
     if threads == 1:
         yield from itertools.starmap(work, itertools.pairwise(bounds))
