@@ -1,4 +1,49 @@
+import json
+import logging
+from pathlib import Path
+
+import pytest
 from hypothesis import settings
+
+import ebbtrace
+from ebbtrace.cli import main
+from ebbtrace.progress import logger
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cohort():
+    return ebbtrace.generate_cohort(learners=60, concepts=4, answers=30, schools=3, seed=1)
+
+
+@pytest.fixture(scope="session")
+def model(cohort):
+    return ebbtrace.fit(cohort.log)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """The `ebbtrace` command, run in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    for setting in ("handlers", "level", "propagate"):
+        monkeypatch.setattr(logger, setting, getattr(logger, setting))
+
+    def command(*arguments, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return json.loads(printed.out) if "--json" in arguments and not status else printed
+
+    yield command
+    logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def forget_se():
+    path = Path(__file__).parents[2] / "shared" / "data" / "forget_se.csv"
+    if not path.exists():
+        pytest.skip(f"FORGET-SE is not part of the project, and is not at {path}")
+    return path

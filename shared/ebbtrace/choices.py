@@ -6,3 +6,8 @@ Preset = Literal["default", "paper"]
 SchemeName = Literal["semi-implicit", "exact", "rk4"]
 Clock = Literal["days", "answers", "log-hours"]
 DateOrder = Literal["dmy", "mdy"]
+Partition = Literal["school", "curriculum", "random", "learner"]
+Benchmark = Literal["assist09", "assist15", "assist17", "statics"]
+Split = Literal["train", "test"]
+
+DEFAULT_ROUNDS = 40

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -15,7 +14,6 @@ from ebbtrace.logs.reader import read_log
 from ebbtrace.logs.summary import check
 from log_files import answers, saved
 
-FORGET_SE = Path(__file__).resolve().parents[3] / "shared" / "data" / "forget_se.csv"
 HEADER = "learner,concept,correct\n"
 CLEAN = HEADER + 'Zoë,"Fractions, mixed",0.9\nZoë,l’aire,1\nÅsa,Größe,0\n'
 EXPECTED = [
@@ -130,10 +128,9 @@ def test_what_is_written_is_read_back(tmp_path_factory, rows, delimiter, quoting
     assert answers(read_log(pd.DataFrame(rows, columns=header))) == expected
 
 
-@pytest.mark.skipif(not FORGET_SE.exists(), reason="FORGET-SE is not in ../shared/data")
-def test_forget_se():
-    summary = check(FORGET_SE, columns={"concept": "sequence_id", "time": "log_id"})
-    plain = pd.read_csv(FORGET_SE)
+def test_forget_se(forget_se):
+    summary = check(forget_se, columns={"concept": "sequence_id", "time": "log_id"})
+    plain = pd.read_csv(forget_se)
     assert (summary["learners"], summary["answers"], len(summary["concepts"])) == (186, 10_873, 10)
     assert summary["mean_correct"] == pytest.approx(plain["correct"].mean())
     seconds = plain["log_id"].max() - plain["log_id"].min()

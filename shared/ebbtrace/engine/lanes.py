@@ -15,6 +15,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 8
 
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
 
 class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
@@ -58,7 +60,7 @@ def _call(
     return builder.call(function, args, fastmath=flags)
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The vector that begins at `array[index]`."""
 
@@ -68,7 +70,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return Vector(array.dtype)(array, index), emit
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=1)
@@ -76,7 +78,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.none(array, index, vector), emit
 
 
-@intrinsic
+@_intrinsic
 def filled(_: Any, like: Any, value: Any) -> Any:
     """`value` in every lane, in the precision of the array or vector `like`."""
 
@@ -86,7 +88,7 @@ def filled(_: Any, like: Any, value: Any) -> Any:
     return Vector(like.dtype)(like, value), emit
 
 
-@intrinsic
+@_intrinsic
 def total(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         element = args[0].type.element
@@ -95,7 +97,7 @@ def total(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
-@intrinsic
+@_intrinsic
 def exp(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, "exp", args[0].type, [args[0]])
@@ -103,7 +105,7 @@ def exp(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@intrinsic
+@_intrinsic
 def clamp_to_unit(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[0]

@@ -1,4 +1,4 @@
-"""The model's definition in plain torch. It runs on any device; every kernel is tested against it."""
+"""The model's definition in plain torch, for any device. Every kernel is tested against it."""
 
 from typing import NamedTuple
 

@@ -6,15 +6,13 @@ The two are parsed apart: even ten million answers have few distinct days and cl
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ebbtrace.arrays import Floats
+from ebbtrace.choices import DateOrder
 from ebbtrace.tables.column import Column
-
-DateOrder = Literal["dmy", "mdy"]
 
 NOT_A_TIME = "is not a date and time. Write it like 2026-03-04 14:30, or as Unix seconds."
 CLOCK = (

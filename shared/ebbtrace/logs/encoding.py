@@ -21,6 +21,7 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
     for row, concepts in zip(sets, log.concept_sets, strict=True):
         row[: len(concepts)] = [position[log.concepts[concept]] for concept in concepts]
 
+    intensity: Floats
     if log.intensity is None:
         activity, activity_set, intensity = (
             log.concept_set,

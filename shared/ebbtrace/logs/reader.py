@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.choices import DateOrder
 from ebbtrace.errors import InputError
 from ebbtrace.logs.concepts import RowConcepts
-from ebbtrace.logs.dates import DateOrder
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.order import first_rows, read_order, refuse_restarts
 from ebbtrace.logs.scores import read_scores

@@ -1,26 +1,18 @@
 """How a log was read."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from ebbtrace.logs.dates import DateOrder
+from ebbtrace.logs.options import Reading
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.tables.table import TableSource
 
 _SECONDS_PER_DAY = 86_400
 
 
-def check(
-    source: LogSource,
-    *,
-    columns: Mapping[str, str] | None = None,
-    concepts: TableSource | None = None,
-    date_order: DateOrder | None = None,
-) -> dict[str, Any]:
+def check(source: LogSource, **reading: Unpack[Reading]) -> dict[str, Any]:
     """Read a log as `read_log` does, and say what it holds, ready for JSON."""
-    log = read_log(source, columns=columns, concepts=concepts, date_order=date_order)
+    log = read_log(source, **reading)
     return {
         "learners": len(log.learners),
         "answers": len(log),

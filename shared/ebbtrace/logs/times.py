@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from ebbtrace.arrays import Floats, Integers
+from ebbtrace.choices import DateOrder
 from ebbtrace.errors import InputError
-from ebbtrace.logs.dates import CLOCK, NOT_A_TIME, DateOrder, read_dates
+from ebbtrace.logs.dates import CLOCK, NOT_A_TIME, read_dates
 from ebbtrace.tables.column import Column
 from ebbtrace.tables.roles import plain
 from ebbtrace.tables.table import Table

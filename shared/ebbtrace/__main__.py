@@ -1,0 +1,3 @@
+from ebbtrace.cli import main
+
+main()

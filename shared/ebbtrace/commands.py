@@ -1,0 +1,120 @@
+"""Commands on one log or one model. They reach torch through the lazy API, only when run."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import ebbtrace
+from ebbtrace import arguments as arg
+from ebbtrace.choices import Clock
+from ebbtrace.display import show_facts, show_json, show_table, show_written
+from ebbtrace.outputs import check_target, write_csv
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: ebbtrace check answers.csv --column concept=unit")
+def check(
+    log: arg.LogFile,
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Say how a log is read."""
+    show_facts(ebbtrace.check(log, **arg.reading(column, concepts, date_order)), as_json)
+
+
+@app.command(epilog="Example: ebbtrace fit answers.csv --out model.ebb")
+def fit(
+    log: arg.LogFile,
+    out: arg.ModelOut,
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    curriculum: arg.CurriculumFile = None,
+    preset: arg.PresetOption = "default",
+    scheme: arg.SchemeOption = None,
+    clock: Annotated[
+        Clock | None, typer.Option(help="[default: days if the log has times, else answers]")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="[default: 15, and more on a small log]")
+    ] = None,
+    device: arg.Device = "cpu",
+    seed: arg.Seed = 0,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Train a model on a whole log."""
+    check_target(out, force)
+    model = ebbtrace.fit(
+        log,
+        curriculum=curriculum,
+        preset=preset,
+        scheme=scheme,
+        clock=clock,
+        epochs=epochs,
+        device=device,
+        seed=seed,
+        **arg.reading(column, concepts, date_order),
+    )
+    ebbtrace.save_model(model, out)
+    show_written(out, as_json, privacy=model.privacy.model_dump())
+
+
+@app.command(epilog="Example: ebbtrace predict model.ebb answers.csv --out forecasts.csv")
+def predict(
+    model: arg.ModelFile,
+    log: arg.LogFile,
+    out: arg.CsvOut,
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Forecast each answer from the ones before it."""
+    check_target(out, force)
+    forecasts = ebbtrace.predict(model, log, **arg.reading(column, concepts, date_order))
+    write_csv(out, forecasts)
+    show_written(out, as_json, answers=len(forecasts))
+
+
+@app.command(epilog="Example: ebbtrace evaluate model.ebb other-learners.csv")
+def evaluate(
+    model: arg.ModelFile,
+    log: arg.LogFile,
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Score a model's forecasts for a log."""
+    scores = ebbtrace.evaluate(model, log, **arg.reading(column, concepts, date_order))
+    show_facts(scores, as_json)
+
+
+@app.command(epilog="Example: ebbtrace inspect model.ebb")
+def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
+    """Show a model's transfer and forgetting."""
+    found = ebbtrace.inspect(model)
+    if as_json:
+        show_json(found)
+        return
+    names, transfer = found["concepts"], found["transfer"]
+    forgetting: Sequence[object] = found["forgetting"] or ["unknown"] * len(names)
+    show_table(
+        ("Concept", "Learning an answer", "Forgetting a day", "Interference an answer"),
+        (
+            (name, transfer[i][i], forgetting[i], found["interference"][i])
+            for i, name in enumerate(names)
+        ),
+    )
+    if found["edges"]:
+        show_table(
+            ("Practising", "Also teaches", "Transfer an answer"),
+            ((a, b, transfer[names.index(b)][names.index(a)]) for a, b in found["edges"]),
+        )
+    show_facts({"edges": len(found["edges"]), **found["architecture"], "privacy": found["privacy"]})

@@ -1,0 +1,54 @@
+"""Printing a command's result, for people or as JSON."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def show_json(result: Mapping[str, object]) -> None:
+    print(json.dumps(result, allow_nan=False))
+
+
+def show_written(path: object, as_json: bool, **facts: object) -> None:
+    if as_json:
+        show_json({"out": str(path), **facts})
+    else:
+        print(f"Wrote {path}")
+
+
+def show_facts(facts: Mapping[str, object], as_json: bool = False) -> None:
+    if as_json:
+        show_json(facts)
+        return
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        print(f"{name.replace('_', ' '):{width}}  {_text(value)}")
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box, console, table, text
+
+    result = table.Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        result.add_column(heading, overflow="fold")
+    for row in rows:
+        # Text, so that a concept called [red] is not taken for markup.
+        result.add_row(*(text.Text(_text(cell)) for cell in row))
+    console.Console().print(result)
+
+
+def _text(value: object) -> str:
+    match value:
+        case float():
+            return f"{value:.4f}"
+        case dict() if value:
+            return "; ".join(f"{key}: {_text(part)}" for key, part in value.items())
+        case list() | tuple() if value:
+            return "; ".join(map(_text, value))
+        case None | dict() | list() | tuple():
+            return "-"
+        case _:
+            # A name must not be able to drive the terminal.
+            return _CONTROL.sub(" ", str(value))

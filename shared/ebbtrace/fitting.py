@@ -1,0 +1,93 @@
+"""Training a model centrally, on a whole log."""
+
+from dataclasses import replace
+from typing import Unpack
+
+import torch
+
+from ebbtrace.architecture import Architecture, choose_architecture
+from ebbtrace.choices import Clock, Preset, SchemeName
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.curriculum_file import read_curriculum
+from ebbtrace.errors import InputError
+from ebbtrace.logs.encoding import encode, has_rests
+from ebbtrace.logs.log import Log
+from ebbtrace.logs.options import Reading
+from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.model import Model
+from ebbtrace.objective import Prior
+from ebbtrace.tables.table import TableSource
+from ebbtrace.training import Schedule, train
+
+_SCHEDULES = {"default": Schedule(), "paper": Schedule(epochs=25)}
+
+
+def fit(
+    log: LogSource,
+    *,
+    curriculum: TableSource | None = None,
+    preset: Preset = "default",
+    scheme: SchemeName | None = None,
+    clock: Clock | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    **reading: Unpack[Reading],
+) -> Model:
+    """Train a model on every answer in `log`.
+
+    `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
+    """
+    answers = read_log(log, **reading)
+    architecture = choose_architecture(has_rests(answers), preset, scheme, clock)
+    return fit_log(
+        answers,
+        curriculum_for(answers, curriculum),
+        architecture,
+        seed,
+        epochs=epochs,
+        device=device,
+        description="Fitting",
+    )
+
+
+def fit_log(
+    log: Log,
+    curriculum: Curriculum,
+    architecture: Architecture,
+    seed: int,
+    *,
+    epochs: int | None = None,
+    device: str = "cpu",
+    description: str | None = None,
+) -> Model:
+    schedule = _SCHEDULES[architecture.preset]
+    if epochs is not None:
+        if epochs < 1:
+            raise InputError(f"--epochs must be at least 1, not {epochs}.")
+        schedule = replace(schedule, epochs=epochs, least_steps=1)
+    model = Model.untrained(curriculum, architecture, seed)
+    model = replace(model, vector=model.vector.to(usable_device(device)))
+    histories = encode(log, curriculum, architecture.clock)
+    model = train(model, histories, Prior.default(model), schedule, seed, description)
+    return replace(model, vector=model.vector.cpu())
+
+
+def curriculum_for(log: Log, source: TableSource | None = None) -> Curriculum:
+    """The log's own names, or those of a curriculum table that covers its concepts."""
+    if source is None:
+        return Curriculum(concepts=log.concepts, items=log.items)
+    curriculum = read_curriculum(source)
+    if missing := sorted(set(log.concepts) - set(curriculum.concepts)):
+        raise InputError(
+            f"The curriculum lacks {len(missing)} of the log's concepts, such as {missing[0]!r}. "
+            "Add a row for each."
+        )
+    return curriculum.including((), log.items)
+
+
+def usable_device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).cpu().to(name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"Torch cannot use the device {name!r} here. Try --device cpu.") from error

@@ -1,0 +1,50 @@
+"""How good forecasts are. A score of 0.6 counts as 0.6 of a right answer and 0.4 of a wrong one."""
+
+from typing import TypedDict
+
+import numpy as np
+from scipy.special import xlogy
+from sklearn.metrics import roc_auc_score
+
+from ebbtrace.arrays import Floats
+
+_CALIBRATION_BINS = 10
+_SUREST = 1e-7
+
+
+class Scores(TypedDict):
+    auc: float | None
+    """None when all answers have the same score."""
+    log_loss: float
+    brier: float
+    ece: float
+    answers: int
+
+
+def score(correct: Floats, chance: Floats) -> Scores:
+    return Scores(
+        auc=auc(correct, chance),
+        log_loss=float(log_losses(correct, chance).mean()),
+        brier=float(np.mean((correct - chance) ** 2)),
+        ece=calibration_error(correct, chance),
+        answers=len(correct),
+    )
+
+
+def auc(correct: Floats, chance: Floats) -> float | None:
+    if np.ptp(correct) == 0:
+        return None
+    outcome = np.repeat([True, False], len(correct))
+    weight = np.concatenate([correct, 1 - correct])
+    return float(roc_auc_score(outcome, np.tile(chance, 2), sample_weight=weight))
+
+
+def log_losses(correct: Floats, chance: Floats) -> Floats:
+    chance = np.clip(chance, _SUREST, 1 - _SUREST)
+    return np.asarray(-xlogy(correct, chance) - xlogy(1 - correct, 1 - chance))
+
+
+def calibration_error(correct: Floats, chance: Floats) -> float:
+    """ECE over bins of equal width."""
+    bins = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, weights=correct - chance)).sum() / len(correct))

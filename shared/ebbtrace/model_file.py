@@ -1,0 +1,89 @@
+"""The `.ebb` file: safetensors, one tensor for each block of parameters, and a JSON header."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from pydantic import BaseModel, ConfigDict
+from safetensors import SafetensorError, safe_open
+
+from ebbtrace.architecture import Architecture
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.errors import InputError
+from ebbtrace.model import Model, Privacy
+from ebbtrace.outputs import PathLike, write_bytes
+from ebbtrace.parameters import Layout
+
+FORMAT_VERSION = 1
+_HEADER_KEY = "ebbtrace"
+
+ModelSource = Model | PathLike
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: int
+    curriculum: Curriculum
+    architecture: Architecture
+    privacy: Privacy
+    sha256: str
+    """Of the tensors, in the order of their names."""
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    """Write `model` atomically, replacing any file at `path`."""
+    tensors = {name: block.cpu().float().clone() for name, block in model.parameters.items()}
+    header = _Header(
+        version=FORMAT_VERSION,
+        curriculum=model.curriculum,
+        architecture=model.architecture,
+        privacy=model.privacy,
+        sha256=_checksum(tensors),
+    )
+    write_bytes(path, safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()}))
+
+
+def load_model(source: ModelSource) -> Model:
+    """Read a `.ebb` file. A `Model` is returned as it is."""
+    if isinstance(source, Model):
+        return source
+    path = Path(source)
+    if not path.is_file():
+        raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")
+    try:
+        return _read(path)
+    except InputError:
+        raise
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is not an ebbtrace model, or is damaged. "
+            "Give the .ebb file that `ebbtrace fit` or a federation wrote."
+        ) from error
+
+
+def _read(path: Path) -> Model:
+    with safe_open(path, framework="pt") as file:
+        fields = json.loads(file.metadata()[_HEADER_KEY])
+        if fields["version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {fields['version']}, and this ebbtrace reads up to "
+                f"{FORMAT_VERSION}. Upgrade ebbtrace."
+            )
+        tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+    header = _Header.model_validate(fields)
+    layout = Layout(header.curriculum, header.architecture)
+    found = {name: (block.shape, block.dtype) for name, block in tensors.items()}
+    if found != {name: (shape, torch.float32) for name, shape in layout.shapes.items()}:
+        raise ValueError("the tensors do not fit the header")
+    vector = layout.pack(tensors)
+    if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
+        raise ValueError("the tensors have changed")
+    return Model(header.curriculum, header.architecture, vector, header.privacy)
+
+
+def _checksum(tensors: dict[str, torch.Tensor]) -> str:
+    content = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
+    return hashlib.sha256(content).hexdigest()

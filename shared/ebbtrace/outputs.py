@@ -1,0 +1,62 @@
+"""Writing results: whole or not at all, and never over a file unless told to."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ebbtrace.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+
+
+def check_target(path: Path, force: bool, *, folder: bool = False) -> None:
+    """Refuse an output that cannot be written, before the work that makes it."""
+    if path.exists() and path.is_dir() != folder:
+        found, wanted = ("file", "folder") if folder else ("folder", "file")
+        raise InputError(f"{path} is a {found}. Give --out the name of a {wanted}.")
+    if not force and path.exists() and not (folder and not any(path.iterdir())):
+        raise InputError(f"{path} already exists. Add --force to replace it, or change --out.")
+    parent = next(parent for parent in path.absolute().parents if parent.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"{path} cannot be written, as {parent} is not a writable folder.")
+
+
+@contextmanager
+def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
+    """A new file to fill, which takes the place of `path` if nothing goes wrong."""
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    try:
+        draft.touch(mode, exist_ok=False)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, content: bytes, mode: int = 0o666) -> None:
+    with replacing(path, mode) as draft:
+        draft.write_bytes(content)
+
+
+def write_csv(path: PathLike, table: "pd.DataFrame") -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = table.select_dtypes(exclude=["number", "datetime"])
+    safe = {
+        str(name): text[name].astype("category").map(_inert, na_action="ignore") for name in text
+    }
+    with replacing(path) as draft:
+        table.assign(**safe).to_csv(draft, index=False, float_format="%.9g")
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

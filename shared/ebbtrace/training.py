@@ -1,0 +1,58 @@
+"""Minibatch training on histories that are all in one place."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ebbtrace.adam import Adam, AdamState
+from ebbtrace.errors import InputError
+from ebbtrace.histories import Histories
+from ebbtrace.model import Model
+from ebbtrace.objective import Prior, loss_and_gradient
+from ebbtrace.progress import track
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 15
+    least_steps: int = 200
+    """A small log is one batch, and needs more epochs to converge."""
+    rate: float = 0.04
+    batch_answers: int = 16_000
+
+
+def train(
+    model: Model,
+    histories: Histories,
+    prior: Prior,
+    schedule: Schedule,
+    seed: int,
+    description: str | None = None,
+) -> Model:
+    """`model`, moved to the mode of the posterior. With a `description`, progress is shown."""
+    per_epoch = min(math.ceil(len(histories) / schedule.batch_answers), histories.learners)
+    steps = per_epoch * max(schedule.epochs, math.ceil(schedule.least_steps / per_epoch))
+    adam, state = Adam(schedule.rate, steps), AdamState.at(model.vector)
+    batches = itertools.islice(_batches(histories, per_epoch, seed), steps)
+    for batch in track(batches, description, steps) if description else batches:
+        gradient = per_epoch * loss_and_gradient(model, state.vector, batch)[1]
+        state = adam.apply(state, gradient + prior.gradient(state.vector))
+    if not state.vector.isfinite().all():
+        raise InputError(
+            f"Training diverged under the {model.architecture.scheme} scheme. "
+            "The semi-implicit one is stable for any gap: use --scheme semi-implicit."
+        )
+    return replace(model, vector=state.vector)
+
+
+def _batches(histories: Histories, per_epoch: int, seed: int) -> Iterator[Histories]:
+    if per_epoch == 1:
+        yield from itertools.repeat(histories)
+    rng = np.random.default_rng(seed)
+    while True:
+        yield from map(
+            histories.take, np.array_split(rng.permutation(histories.learners), per_epoch)
+        )
