@@ -1,0 +1,1 @@
+"""The coordinator, which holds the shared model and never a log."""

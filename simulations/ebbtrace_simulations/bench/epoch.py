@@ -1,0 +1,65 @@
+"""One epoch, forward and backward: the fused kernel against the paper's batched RK4."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from ebbtrace.architecture import choose_architecture
+from ebbtrace.fitting import usable_device
+from ebbtrace.histories import Histories
+from ebbtrace.model import Model
+from ebbtrace.objective import loss_and_gradient
+from ebbtrace.progress import logger
+from ebbtrace_simulations.bench import paper_solver
+from ebbtrace_simulations.bench.workload import LONG_GAPS, seconds, workload
+
+_BATCHES = {"cpu": (256, 512, 1024, 2048), "cuda": (25_000,)}
+
+
+def bench_epoch(
+    learners: int = 25_000,
+    answers: int = 104,
+    concepts: int = 39,
+    device: str = "cpu",
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Time both solvers on the whole workload, with the threads that torch is set to use."""
+    model, histories = workload(learners, answers, concepts, seed)
+    model = replace(model, vector=model.vector.to(usable_device(device)))
+    logger.info("Timing the fused kernel")
+    epoch = partial(loss_and_gradient, model, model.vector, histories)
+    epoch()  # Compiles, or loads what was compiled.
+    fused = seconds(epoch, repeats=7)
+    logger.info("Timing the batched RK4 solver")
+    batched_rk4, batch = _time_paper_solver(model, histories)
+    return {
+        "seconds": {"fused": fused, "batched_rk4": batched_rk4},
+        "speedup": batched_rk4 / fused,
+        "learners": learners,
+        "answers": len(histories),
+        "concepts": concepts,
+        "long_gaps": LONG_GAPS,
+        "device": device,
+        "threads": torch.get_num_threads(),
+        "rk4_batch": batch,
+    }
+
+
+def _time_paper_solver(ours: Model, histories: Histories) -> tuple[float, int]:
+    """Its time at whichever batch size is fastest here, and that size."""
+    model = Model.untrained(ours.curriculum, choose_architecture(False, "paper"), seed=0)
+    model = replace(model, vector=model.vector.to(ours.vector))
+    shape, device = (histories.learners, -1), model.vector.device
+    concept = torch.tensor(histories.activity.reshape(shape), dtype=torch.long, device=device)
+    correct = torch.tensor(histories.correct.reshape(shape)).to(model.vector)
+
+    def run(learners: int, batch: int, repeats: int) -> float:
+        work = partial(paper_solver.gradient, model, concept[:learners], correct[:learners], batch)
+        return seconds(work, repeats)
+
+    sizes = np.unique(np.minimum(_BATCHES.get(device.type, _BATCHES["cpu"]), len(concept))).tolist()
+    batch = min(sizes, key=lambda size: run(size, size, repeats=3) / size)
+    return run(len(concept), batch, repeats=1), batch

@@ -1,0 +1,44 @@
+"""What ten times the answers cost, as more learners and as longer histories."""
+
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from typing import Any
+
+import psutil
+
+from ebbtrace.objective import loss_and_gradient
+from ebbtrace.progress import track
+from ebbtrace_simulations.bench.workload import seconds, workload
+
+
+def bench_scaling(learners: int, answers: int, concepts: int, seed: int) -> dict[str, Any]:
+    sizes = {
+        "base": (learners, answers),
+        "more_learners": (10 * learners, answers),
+        "longer_histories": (learners, 10 * answers),
+    }
+    # A new process for each size, so that none reuses memory that another left behind.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        return {
+            name: pool.submit(_measure, *size, concepts, seed).result()
+            for name, size in track(sizes.items(), "Timing three sizes", len(sizes))
+        }
+
+
+def _measure(learners: int, answers: int, concepts: int, seed: int) -> dict[str, float]:
+    """Seconds an epoch, and its peak memory, data included, above that of an idle process."""
+    model, tiny = workload(2, 2, concepts, seed)
+    loss_and_gradient(model, model.vector, tiny)
+    process = psutil.Process()
+    idle = process.memory_info().rss
+    histories = workload(learners, answers, concepts, seed)[1]
+    epoch = partial(loss_and_gradient, model, model.vector, histories)
+
+    worker, peak = threading.Thread(target=epoch), idle
+    worker.start()
+    while worker.is_alive():
+        peak = max(peak, process.memory_info().rss)
+        worker.join(timeout=0.001)
+    return {"answers": len(histories), "seconds": seconds(epoch, 7), "mib": (peak - idle) / 2**20}

@@ -1,0 +1,45 @@
+"""The paper's largest workload, in shape: one concept an answer, and few long gaps."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from ebbtrace.architecture import Architecture
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.histories import Histories
+from ebbtrace.model import Model
+
+LONG_GAPS = 0.03
+
+
+def workload(learners: int, answers: int, concepts: int, seed: int) -> tuple[Model, Histories]:
+    rng, count = np.random.default_rng(seed), learners * answers
+    gap = rng.uniform(10, 120, count) / 86400
+    long = rng.random(count) < LONG_GAPS
+    gap[long] = 1 / 24 + rng.exponential(5, long.sum())
+    histories = Histories(
+        offsets=np.arange(learners + 1) * answers,
+        model=np.zeros(learners, dtype=np.int32),
+        activity=rng.integers(concepts, size=count, dtype=np.int32),
+        item=np.zeros(count, dtype=np.int32),
+        gap=gap,
+        correct=(rng.random(count) < 0.7).astype(np.float64),
+        activity_concepts=np.arange(concepts)[:, None],
+        activity_intensity=np.ones(concepts),
+    )
+    curriculum = Curriculum(concepts=tuple(map(str, range(concepts))))
+    return Model.untrained(curriculum, Architecture(), seed), histories
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median time of `work`, including what it leaves queued on a GPU."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - began)
+    return float(np.median(times))

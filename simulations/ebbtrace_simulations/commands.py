@@ -1,0 +1,151 @@
+"""Commands that simulate and measure. Each imports its work only when run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import ebbtrace
+from ebbtrace import arguments as arg
+from ebbtrace.choices import DEFAULT_ROUNDS, Benchmark, Partition, Split
+from ebbtrace.display import show_facts, show_json, show_table, show_written
+from ebbtrace.outputs import check_target, write_csv
+
+app = typer.Typer()
+bench = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace bench epoch")
+app.add_typer(bench, name="bench", help="Measure speed and memory.")
+
+Learners = Annotated[int, Option(min=1, help="How many learners.")]
+Answers = Annotated[int, Option(min=1, help="Answers from each learner.")]
+ConceptCount = Annotated[int, Option(min=1, help="How many concepts.")]
+
+
+@app.command(epilog="Example: ebbtrace simulate answers.csv --schools 5 --out results")
+def simulate(
+    log: Annotated[
+        Path | None, Argument(metavar="[LOG]", help="Without one, a cohort is generated.")
+    ] = None,
+    schools: Annotated[
+        int | None, Option(min=1, help="[default: the log's own schools, or 10]")
+    ] = None,
+    partition: Annotated[
+        Partition | None,
+        Option(help="How learners are divided. `curriculum` groups those who do similar work."),
+    ] = None,
+    rounds: Annotated[int, Option(min=1, help="Rounds of federated training.")] = DEFAULT_ROUNDS,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="[default: a new folder, ebbtrace-simulation]"),
+    ] = None,
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    curriculum: arg.CurriculumFile = None,
+    preset: arg.PresetOption = "default",
+    scheme: arg.SchemeOption = None,
+    seed: arg.Seed = 0,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Run a whole federation on this machine."""
+    out = out or _unused(Path("ebbtrace-simulation"))
+    check_target(out, force, folder=True)
+    from ebbtrace_simulations import simulation_output
+
+    simulation = ebbtrace.simulate(
+        log,
+        schools=schools,
+        partition=partition,
+        rounds=rounds,
+        curriculum=curriculum,
+        preset=preset,
+        scheme=scheme,
+        seed=seed,
+        **arg.reading(column, concepts, date_order),
+    )
+    written = simulation_output.write(simulation, out)
+    if as_json:
+        show_json({**simulation.summary(), "out": str(out)})
+    else:
+        simulation_output.show(simulation)
+        print(f"Wrote {', '.join(map(str, written))}")
+
+
+def _unused(path: Path) -> Path:
+    candidate, number = path, 1
+    while candidate.exists():
+        number += 1
+        candidate = Path(f"{path}-{number}")
+    return candidate
+
+
+@app.command(epilog="Example: ebbtrace generate --out answers.csv")
+def generate(
+    out: arg.CsvOut,
+    learners: Learners = 400,
+    answers: Answers = 80,
+    concepts: ConceptCount = 8,
+    schools: Annotated[int, Option(min=1, help="How many schools.")] = 10,
+    seed: arg.Seed = 0,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Write the log of a generated cohort."""
+    check_target(out, force)
+    cohort = ebbtrace.generate_cohort(learners, concepts, answers, schools, seed)
+    write_csv(out, cohort.log)
+    truth = {"transfer": cohort.transfer.tolist(), "forgetting": cohort.forgetting.tolist()}
+    show_written(out, as_json, concepts=cohort.concepts, **truth)
+
+
+@app.command(epilog="Example: ebbtrace dataset assist09 downloads --out assist09.csv")
+def dataset(
+    name: Annotated[Benchmark, Argument(help="Which benchmark.")],
+    folder: Annotated[Path, Argument(help="Where you put its files.")],
+    out: arg.CsvOut,
+    split: Annotated[Split | None, Option(help="Write only these learners.")] = None,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Convert a public benchmark to a log."""
+    check_target(out, force)
+    log = ebbtrace.load_benchmark(name, folder)
+    write_csv(out, log[log["split"] == split] if split else log)
+    show_written(out, as_json)
+
+
+@bench.command(epilog="Example: ebbtrace bench epoch --threads 1")
+def epoch(
+    learners: Learners = 25_000,
+    answers: Answers = 104,
+    concepts: ConceptCount = 39,
+    threads: Annotated[int | None, Option(min=1, help="[default: one a core]")] = None,
+    device: arg.Device = "cpu",
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Time the fused kernel against the paper's batched RK4."""
+    import torch
+
+    torch.set_num_threads(threads or torch.get_num_threads())
+    show_facts(ebbtrace.bench_epoch(learners, answers, concepts, device, seed), as_json)
+
+
+@bench.command(epilog="Example: ebbtrace bench scaling")
+def scaling(
+    learners: Learners = 25_000,
+    answers: Answers = 104,
+    concepts: ConceptCount = 39,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure an epoch's time and memory at ten times the answers."""
+    from ebbtrace_simulations.bench.scaling import bench_scaling
+
+    sizes = bench_scaling(learners, answers, concepts, seed)
+    if as_json:
+        show_json(sizes)
+    else:
+        rows = ((name, *size.values()) for name, size in sizes.items())
+        show_table(("Workload", "Answers", "Seconds", "MiB"), rows)

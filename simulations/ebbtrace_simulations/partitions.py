@@ -1,0 +1,66 @@
+"""Dividing a log: into held-out and training answers, and among schools."""
+
+import warnings
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.choices import Partition
+from ebbtrace.errors import InputError
+from ebbtrace.logs.log import Log
+
+DEFAULT_SCHOOLS = 10
+
+
+def held_out(log: Log, seed: int) -> Flags:
+    """The answers marked `test` or, without that column, those of a fifth of the learners."""
+    if log.is_test is not None:
+        if log.is_test.all() or not log.is_test.any():
+            raise InputError("The split column needs both train and test rows. Or remove it.")
+        return log.is_test
+    count = len(log.learners)
+    if count < 2:
+        raise InputError("One learner is too few to hold any out. Use `ebbtrace fit` instead.")
+    return (np.random.default_rng(seed).permutation(count) < max(count // 5, 1))[log.learner]
+
+
+def assign_schools(log: Log, partition: Partition, schools: int | None, seed: int) -> Integers:
+    """The school of each learner, numbered from 0. No score has a say in it."""
+    learners = len(log.learners)
+    if partition in ("school", "learner") and schools is not None:
+        raise InputError(f"--partition {partition} settles the number of schools. Drop --schools.")
+    if partition == "learner":
+        return np.arange(learners)
+    if partition == "school":
+        if log.school is None:
+            raise InputError(
+                "--partition school needs a school column. Name it with --column school=NAME, "
+                "or use --partition random."
+            )
+        # A learner who moves stays with their first school, so that their history stays whole.
+        return log.school[np.searchsorted(log.learner, np.arange(learners))]
+
+    count = min(DEFAULT_SCHOOLS, learners) if schools is None else schools
+    if not 1 <= count <= learners:
+        raise InputError(f"--schools must be from 1 to {learners}, the number of learners.")
+    # Not the stream of `held_out`, which would tie the school to the split.
+    rng = np.random.default_rng([seed, 1])
+    if partition == "random":
+        return rng.permutation(learners) % count
+    with warnings.catch_warnings():
+        # Fewer distinct mixes than schools: the result is simply fewer schools.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        clusters = KMeans(count, n_init=3, random_state=rng.integers(2**31))
+        return np.asarray(clusters.fit_predict(_concept_mix(log)))
+
+
+def _concept_mix(log: Log) -> Floats:
+    """[learners, concepts] The share of each learner's practice that goes to each concept."""
+    membership = np.zeros((len(log.concept_sets), len(log.concepts)))
+    for row, concepts in zip(membership, log.concept_sets, strict=True):
+        row[list(concepts)] = 1
+    counts = csr_array((np.ones(len(log)), (log.learner, log.concept_set))) @ membership
+    return np.asarray(counts / counts.sum(1, keepdims=True))

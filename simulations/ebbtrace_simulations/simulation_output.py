@@ -1,0 +1,60 @@
+"""A simulation as a table, a plot and files."""
+
+import json
+from io import BytesIO
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ebbtrace.display import show_table
+from ebbtrace.model_file import save_model
+from ebbtrace.outputs import write_bytes
+from ebbtrace_simulations.simulation import Simulation
+
+# Label, colour and dashes. The colours are Okabe and Ito's, and dashes tell them apart too.
+_ROWS = {
+    "alone": ("Each school alone", "#d55e00", ":"),
+    "federated": ("Federated", "#0072b2", "-"),
+    "federated_tuned": ("Federated and tuned", "#009e73", "-."),
+    "central": ("Pooled", "#000000", "--"),
+}
+
+
+def show(simulation: Simulation) -> None:
+    print(
+        "{learners:,} learners and {answers:,} answers in {schools:,} schools, {rounds} rounds. "
+        "On held-out answers:".format_map(simulation.setting)
+    )
+    show_table(
+        ("Training", "AUC", "Log loss"),
+        ((_ROWS[row][0], s["auc"], s["log_loss"]) for row, s in simulation.scores.items()),
+    )
+
+
+def write(simulation: Simulation, folder: Path) -> list[Path]:
+    model, plot, results = (folder / name for name in ("model.ebb", "rounds.png", "results.json"))
+    picture = _plot(simulation)
+    save_model(simulation.model, model)
+    write_bytes(plot, picture)
+    write_bytes(results, json.dumps(simulation.summary(), indent=2).encode())
+    return [model, plot, results]
+
+
+def _plot(simulation: Simulation) -> bytes:
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for row, scores in simulation.scores.items():
+        label, colour, dashes = _ROWS[row]
+        if row == "federated":
+            losses = [after["log_loss"] for after in simulation.by_round]
+            axes.plot(range(1, len(losses) + 1), losses, ".-", label=label, color=colour)
+        else:
+            axes.axhline(scores["log_loss"], label=label, color=colour, linestyle=dashes)
+    axes.set(xlabel="Round", ylabel="Log loss on held-out answers (lower is better)")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    picture = BytesIO()
+    figure.savefig(picture, format="png", dpi=150)
+    return picture.getvalue()

@@ -1,0 +1,15 @@
+import ebbtrace
+
+
+def test_tuning_learns_what_is_particular_to_a_school(model):
+    log = ebbtrace.generate_cohort(learners=100, concepts=5, answers=40, schools=1, seed=9).log
+    train, test = log[:3200], log[3200:]
+    tuned = ebbtrace.tune(model, train)
+    assert tuned.curriculum.concepts == (*model.curriculum.concepts, "concept 5")
+    assert ebbtrace.evaluate(tuned, test)["log_loss"] < ebbtrace.evaluate(model, test)["log_loss"]
+
+
+def test_a_few_answers_leave_the_shared_model_nearly_as_it_is(cohort, model):
+    tuned = ebbtrace.tune(model, cohort.log[:5])
+    before, after = (ebbtrace.predict(m, cohort.log)["p"] for m in (model, tuned))
+    assert (before - after).abs().mean() < 0.02
