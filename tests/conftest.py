@@ -1,3 +1,4 @@
+import contextlib
 import json
 import logging
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import ebbtrace
+from district import District
 from ebbtrace.cli import main
 from ebbtrace.progress import logger
 
@@ -47,3 +49,9 @@ def forget_se():
     if not path.exists():
         pytest.skip(f"FORGET-SE is not part of the project, and is not at {path}")
     return path
+
+
+@pytest.fixture
+def district(run):
+    with contextlib.closing(District(run)) as district:
+        yield district

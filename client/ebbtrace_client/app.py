@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 
-from ebbtrace.flower import ClientApp, Context, Message
-from ebbtrace.messages import read_request, write_vector
+from ebbtrace.federation.messages import read_plan, read_vector, write_vector
+from ebbtrace.flower import ClientApp, Context, Message, Mod
 from ebbtrace_client.school import School
 
 
-def client_app(school_of: Callable[[Context], School]) -> ClientApp:
+def client_app(school_of: Callable[[Context], School], *mods: Mod) -> ClientApp:
     """An app that answers each request with the update of the node's school."""
-    app = ClientApp()
+    app = ClientApp(mods=list(mods))
 
     @app.train()
     def train(request: Message, context: Context) -> Message:
-        update = school_of(context).update(*read_request(request.content))
-        return Message(write_vector(update.to_vector()), reply_to=request)
+        school = school_of(context)
+        read_plan(request.content, school.terms)
+        update = school.update(read_vector(request.content, school.size))
+        return Message(write_vector(update), reply_to=request)
 
     return app

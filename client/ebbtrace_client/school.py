@@ -1,26 +1,44 @@
-"""A school's part in a round: from the shared model to one vector of sums."""
+"""A school's part in a round: from the shared parameters to one vector of sums."""
+
+import os
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from ebbtrace.arrays import Floats
 from ebbtrace.curriculum import Curriculum
-from ebbtrace.histories import Histories
+from ebbtrace.federation.basis import RESTED, Update
+from ebbtrace.federation.terms import Terms
 from ebbtrace.logs.encoding import encode
 from ebbtrace.logs.log import Log
-from ebbtrace.messages import PROTOCOL_VERSION, Plan, Update
 from ebbtrace.model import Model
 from ebbtrace.objective import loss_and_gradient
+from ebbtrace.stacks import stacks
+from ebbtrace_client.mechanism import Entropy, clipped_sum, gaussian_noise
 
 
 class School:
-    def __init__(self, log: Log, curriculum: Curriculum, plan: Plan) -> None:
-        self._plan, self._curriculum = plan, curriculum
-        self._histories: Histories = encode(log, curriculum, plan.architecture.clock)
+    """`log` must lie within the curriculum. It may be empty: the school then adds only noise."""
 
-    def update(self, plan: Plan, parameters: Floats) -> Update:
-        if plan != self._plan or plan.protocol != PROTOCOL_VERSION:
-            raise ValueError("the request is for another curriculum, model or protocol")
-        model = Model(self._curriculum, plan.architecture, torch.tensor(parameters))
-        loss, gradient = loss_and_gradient(model, model.vector, self._histories)
-        return Update(np.asarray(gradient.numpy()), loss, len(self._histories))
+    def __init__(
+        self, log: Log, curriculum: Curriculum, terms: Terms, entropy: Entropy = os.urandom
+    ) -> None:
+        self.terms, self._entropy = terms, entropy
+        self._model = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed=0)
+        self._histories = encode(log, self._model.curriculum, terms.architecture.clock)
+        self._stacks = list(stacks(self._histories, self._model)) if terms.budget else []
+        self._rested = RESTED * len(np.unique(log.learner[self._histories.gap > 0]))
+
+    @property
+    def size(self) -> int:
+        """How many parameters the shared model has."""
+        return self._model.layout.size
+
+    def update(self, parameters: Floats) -> Floats:
+        model = replace(self._model, vector=torch.tensor(parameters))
+        if self.terms.budget:
+            exact = Update(clipped_sum(model, self._stacks).numpy(), self._rested).to_vector()
+            return exact + gaussian_noise(len(exact), self.terms.noise_share, self._entropy)
+        gradient = loss_and_gradient(model, model.vector, self._histories)[1]
+        return Update(gradient.numpy(), self._rested).to_vector()

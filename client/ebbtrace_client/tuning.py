@@ -5,18 +5,18 @@ from typing import Unpack
 
 import torch
 
-from ebbtrace.logs.encoding import encode
+from ebbtrace.logs.encoding import encode, has_rests
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.options import Reading
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.loosening import loosen
 from ebbtrace.model import Model, Privacy
 from ebbtrace.model_file import ModelSource, load_model
 from ebbtrace.objective import Prior
-from ebbtrace.parameters import Kind
+from ebbtrace.reading import Reading
 from ebbtrace.training import Schedule, train
 
-_SCHEDULE = Schedule(epochs=5, least_steps=30)
-_PENALTIES: dict[Kind, float] = {"shared": 30, "concept": 30, "factor": 1000, "item": 10}
+_SCHEDULE = Schedule(epochs=8, least_steps=50)
+_TIGHTNESS = (64, 8, 1)
 
 
 def tune(model: ModelSource, log: LogSource, *, seed: int = 0, **reading: Unpack[Reading]) -> Model:
@@ -26,8 +26,17 @@ def tune(model: ModelSource, log: LogSource, *, seed: int = 0, **reading: Unpack
 
 def tune_log(shared: Model, log: Log, seed: int, description: str | None = None) -> Model:
     model = replace(shared.including(log.concepts, log.items), privacy=Privacy())
-    # What the shared model never learned is held no tighter than in a fit from nothing.
-    tight = model.layout.spread(lambda block: _PENALTIES[block.kind])
-    prior = Prior(model.vector, torch.where(model.vector == 0, Prior.default(model).penalty, tight))
+    architecture = model.architecture
+    if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
+        model = replace(model, architecture=architecture.model_copy(update={"clock": "days"}))
     histories = encode(log, model.curriculum, model.architecture.clock)
-    return train(model, histories, prior, _SCHEDULE, seed, description)
+
+    # What the shared model never learned is held no tighter than in a fit from nothing.
+    default = Prior.default(model)
+    learned, unit = model.vector != default.centre, default.penalty.clamp(min=1)
+    priors = [
+        Prior(model.vector, torch.where(learned, tightness * unit, default.penalty))
+        for tightness in _TIGHTNESS
+    ]
+    start, prior = loosen(model, histories, priors, seed)
+    return train(start, histories, prior, _SCHEDULE, seed, description)

@@ -4,34 +4,38 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ebbtrace.federation.messages import ROUND, read_vector, write_request
 from ebbtrace.flower import Context, Grid, Message, ServerApp
-from ebbtrace.messages import Update, read_vector, write_request
-from ebbtrace.progress import track
-from ebbtrace_server.coordinator import Coordinator
+from ebbtrace_server.coordinator import Coordinator, Sum
+
+Collect = Callable[[Grid, Coordinator], Sum | None]
+"""Gets one round's sum, or None if the privacy budget allows no more."""
 
 
-def server_app(coordinator: Coordinator, after_round: Callable[[Update], None]) -> ServerApp:
+def server_app(
+    coordinator: Coordinator, collect: Collect, after_round: Callable[[], object]
+) -> ServerApp:
     """An app that runs the coordinator's remaining rounds."""
     app = ServerApp()
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        remaining = range(coordinator.state.step, coordinator.rounds)
-        for _ in track(remaining, "Training across schools", len(remaining)):
-            total = _collect(grid, coordinator)
+        for _ in range(coordinator.plan.rounds_done, coordinator.terms.rounds):
+            total = collect(grid, coordinator)
+            if total is None:
+                return
             coordinator.apply(total)
-            after_round(total)
+            after_round()
 
     return app
 
 
-def _collect(grid: Grid, coordinator: Coordinator) -> Update:
+def plain_sum(grid: Grid, coordinator: Coordinator) -> Sum:
+    """The sum without masks, for simulations. A real school refuses this request."""
     content = write_request(coordinator.plan, coordinator.parameters)
-    requests = [Message(content, node, "train") for node in grid.get_node_ids()]
-    total = Update(np.zeros(len(coordinator.parameters)), 0, 0).to_vector()
-    for reply in grid.send_and_receive(requests):
-        vector = read_vector(reply.content)
-        if vector.shape != total.shape or not np.isfinite(vector).all():
-            raise ValueError(f"node {reply.metadata.src_node_id} sent a malformed update")
-        total += vector
-    return Update.from_vector(total)
+    coordinator.count_release()
+    replies = list(grid.send_and_receive(Message(content, n, ROUND) for n in grid.get_node_ids()))
+    total = np.zeros(len(coordinator.parameters) + 1)
+    for reply in replies:
+        total += read_vector(reply.content, len(total))
+    return Sum(total, len(replies))

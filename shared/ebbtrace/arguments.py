@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ebbtrace.choices import DateOrder, Preset, SchemeName
 from ebbtrace.errors import InputError
-from ebbtrace.logs.options import Reading
+from ebbtrace.reading import Reading
 
 LogFile = Annotated[Path, Argument(metavar="LOG", help="A table with one row per answer.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .ebb file.")]

@@ -11,3 +11,6 @@ Benchmark = Literal["assist09", "assist15", "assist17", "statics"]
 Split = Literal["train", "test"]
 
 DEFAULT_ROUNDS = 40
+DEFAULT_PRIVATE_ROUNDS = 20
+DEFAULT_EPSILON = 4.0
+DEFAULT_DELTA = 1e-6

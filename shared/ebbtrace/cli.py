@@ -2,16 +2,17 @@
 
 import io
 import logging
+import signal
 import sys
 from importlib.metadata import distribution
 from typing import Annotated
 
 import typer
 
-from ebbtrace.errors import InputError
+from ebbtrace.errors import InputError, RunError
 from ebbtrace.progress import logger
 
-_MISTAKE = 2
+_FAILURE, _MISTAKE = 1, 2
 
 
 def build() -> typer.Typer:
@@ -48,8 +49,10 @@ def main(arguments: list[str] | None = None) -> None:
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    # Unwind on a service manager's signal as on Ctrl-C, closing ports and removing drafts.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         build()(arguments, prog_name="ebbtrace")
-    except (InputError, OSError) as error:
+    except (InputError, OSError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(_MISTAKE)
+        sys.exit(_FAILURE if isinstance(error, RunError) else _MISTAKE)

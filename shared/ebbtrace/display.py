@@ -42,7 +42,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def _text(value: object) -> str:
     match value:
         case float():
-            return f"{value:.4f}"
+            return f"{value:.4f}" if abs(value) >= 1e-4 else f"{value:.2g}"
         case dict() if value:
             return "; ".join(f"{key}: {_text(part)}" for key, part in value.items())
         case list() | tuple() if value:

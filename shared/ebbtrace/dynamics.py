@@ -124,7 +124,8 @@ def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
     """Columns of G, low rank plus a positive diagonal, as rows: [sources, K]."""
     cross = parameters["evidence_from"][sources] @ parameters["evidence_to"].T
     direct = _one_hot(sources, cross) * positive(parameters, "direct_evidence")
-    return cross + parameters["cross_evidence"] + direct
+    # This one value acts on every pair of concepts, so it is given a smaller unit.
+    return cross + parameters["cross_evidence"] / 5 + direct
 
 
 def _ability(parameters: Parameters) -> Tensor:

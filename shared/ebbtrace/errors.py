@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """A mistake in what the user gave. The message names the cause and the fix."""
+
+
+class RunError(RuntimeError):
+    """A federation's run cannot go on, through no mistake in the command."""

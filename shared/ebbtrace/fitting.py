@@ -12,14 +12,20 @@ from ebbtrace.curriculum_file import read_curriculum
 from ebbtrace.errors import InputError
 from ebbtrace.logs.encoding import encode, has_rests
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.options import Reading
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.loosening import loosen
 from ebbtrace.model import Model
 from ebbtrace.objective import Prior
+from ebbtrace.reading import Reading
 from ebbtrace.tables.table import TableSource
 from ebbtrace.training import Schedule, train
 
 _SCHEDULES = {"default": Schedule(), "paper": Schedule(epochs=25)}
+
+_SMALL_LOG = 50_000
+"""With fewer answers than this, each concept's own values may need a tighter prior."""
+_TIGHTNESS = (16, 4, 1)
+_AFTER_LOOSENING = Schedule(least_steps=120)
 
 
 def fit(
@@ -69,7 +75,14 @@ def fit_log(
     model = Model.untrained(curriculum, architecture, seed)
     model = replace(model, vector=model.vector.to(usable_device(device)))
     histories = encode(log, curriculum, architecture.clock)
-    model = train(model, histories, Prior.default(model), schedule, seed, description)
+    prior = Prior.default(model)
+    if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
+        own = model.layout.by_kind({"shared": 0, "concept": 1, "factor": 1, "item": 0})
+        priors = [
+            replace(prior, penalty=prior.penalty * t ** own.to(model.vector)) for t in _TIGHTNESS
+        ]
+        (model, prior), schedule = loosen(model, histories, priors, seed), _AFTER_LOOSENING
+    model = train(model, histories, prior, schedule, seed, description)
     return replace(model, vector=model.vector.cpu())
 
 

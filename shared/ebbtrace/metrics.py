@@ -1,12 +1,12 @@
 """How good forecasts are. A score of 0.6 counts as 0.6 of a right answer and 0.4 of a wrong one."""
 
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import stdtrit, xlogy
 from sklearn.metrics import roc_auc_score
 
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Floats, Integers
 
 _CALIBRATION_BINS = 10
 _SUREST = 1e-7
@@ -42,6 +42,25 @@ def auc(correct: Floats, chance: Floats) -> float | None:
 def log_losses(correct: Floats, chance: Floats) -> Floats:
     chance = np.clip(chance, _SUREST, 1 - _SUREST)
     return np.asarray(-xlogy(correct, chance) - xlogy(1 - correct, 1 - chance))
+
+
+class Gain(NamedTuple):
+    """A fall in log loss per answer, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def log_loss_gain(correct: Floats, before: Floats, after: Floats, learner: Integers) -> Gain:
+    """The interval treats learners as independent, and a learner's answers as not."""
+    gains = log_losses(correct, before) - log_losses(correct, after)
+    mean, count = float(gains.mean()), len(np.unique(learner))
+    if count < 2:
+        return Gain(mean, -np.inf, np.inf)
+    spread = np.sum(np.bincount(learner, gains - mean) ** 2) * count / (count - 1)
+    margin = float(stdtrit(count - 1, 0.975) * np.sqrt(spread) / len(gains))
+    return Gain(mean, mean - margin, mean + margin)
 
 
 def calibration_error(correct: Floats, chance: Floats) -> float:

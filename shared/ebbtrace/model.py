@@ -18,7 +18,11 @@ class Privacy(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["un-noised"] = "un-noised"
+    kind: Literal["un-noised", "private"] = "un-noised"
+    """Only the shared model of a real run with noise is private."""
+    epsilon: float | None = None
+    delta: float | None = None
+    """For adding or removing one learner with all their answers."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ class _Header(BaseModel):
     """Of the tensors, in the order of their names."""
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: Model, path: PathLike, mode: int = 0o666) -> None:
     """Write `model` atomically, replacing any file at `path`."""
     tensors = {name: block.cpu().float().clone() for name, block in model.parameters.items()}
     header = _Header(
@@ -43,7 +43,9 @@ def save_model(model: Model, path: PathLike) -> None:
         privacy=model.privacy,
         sha256=_checksum(tensors),
     )
-    write_bytes(path, safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()}))
+    write_bytes(
+        path, safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()}), mode
+    )
 
 
 def load_model(source: ModelSource) -> Model:

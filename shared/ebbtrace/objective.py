@@ -39,7 +39,7 @@ def loss_and_gradient(model: Model, vector: Tensor, histories: Histories) -> tup
     """The summed loss of `model` with the parameters `vector`, and its gradient."""
     vector = vector.detach().requires_grad_()
     loss, gradient = 0.0, torch.zeros_like(vector)
-    for piece in histories.pieces(len(model.curriculum.concepts)):
+    for piece in histories.pieces(len(model.curriculum.concepts)) if len(histories) else ():
         piece_loss = summed_loss(_logits(model, vector, piece), piece)
         gradient += torch.autograd.grad(piece_loss, vector)[0]
         loss += piece_loss.item()

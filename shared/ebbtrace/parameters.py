@@ -53,7 +53,7 @@ _DYNAMICS = {
 _FILTER = {
     **_per_concept("interference", -6.0),  # Γ
     **_per_concept("direct_evidence", -0.4),  # diagonal of G
-    "cross_evidence": _shared(0.02),
+    "cross_evidence": _shared(0.1),
     "evidence_to": Block("factor", penalty=20.0),
     "evidence_from": Block("factor", penalty=20.0),
     "ability_retention": _shared(4.0),  # r
@@ -98,6 +98,9 @@ class Layout:
         """A vector in which each entry holds the `value` of its block."""
         values = torch.tensor([float(value(block)) for block in self.blocks.values()])
         return values.repeat_interleave(torch.tensor(self._sizes))
+
+    def by_kind(self, values: Mapping[Kind, float]) -> Tensor:
+        return self.spread(lambda block: values[block.kind])
 
     def initial(self, seed: int) -> Tensor:
         """The centres, with factors drawn at random: at zero they would have no gradient."""

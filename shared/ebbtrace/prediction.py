@@ -8,13 +8,13 @@ import pandas as pd
 from ebbtrace.arrays import Floats
 from ebbtrace.logs.encoding import encode
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.options import Reading
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.metrics import Scores, score
 from ebbtrace.model import Model
 from ebbtrace.model_file import ModelSource, load_model
 from ebbtrace.objective import forecast
 from ebbtrace.progress import logger
+from ebbtrace.reading import Reading
 
 
 def predict(model: ModelSource, log: LogSource, **reading: Unpack[Reading]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import ebbtrace
 from ebbtrace import arguments as arg
-from ebbtrace.choices import DEFAULT_ROUNDS, Benchmark, Partition, Split
+from ebbtrace.choices import DEFAULT_EPSILON, Benchmark, Partition, Split
 from ebbtrace.display import show_facts, show_json, show_table, show_written
 from ebbtrace.outputs import check_target, write_csv
 
@@ -33,7 +33,8 @@ def simulate(
         Partition | None,
         Option(help="How learners are divided. `curriculum` groups those who do similar work."),
     ] = None,
-    rounds: Annotated[int, Option(min=1, help="Rounds of federated training.")] = DEFAULT_ROUNDS,
+    rounds: Annotated[int | None, Option(min=1, help="[default: 40; 20 with noise]")] = None,
+    epsilon: Annotated[float, Option(help="The private run's budget.")] = DEFAULT_EPSILON,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="[default: a new folder, ebbtrace-simulation]"),
@@ -58,6 +59,7 @@ def simulate(
         schools=schools,
         partition=partition,
         rounds=rounds,
+        epsilon=epsilon,
         curriculum=curriculum,
         preset=preset,
         scheme=scheme,

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable
 
 from ebbtrace import flower
-from ebbtrace.flower import ClientApp, Grid, Message, RecordDict, Run, ServerApp
+from ebbtrace.flower import Context, Grid, Message, RecordDict, Run, ServerApp
 
 _RUN_ID = 1
 
@@ -13,7 +13,10 @@ class LocalGrid(Grid):
     """`tap`, if given, sees the bytes of every message in both directions."""
 
     def __init__(
-        self, app: ClientApp, nodes: Iterable[int], tap: Callable[[bytes], None] | None = None
+        self,
+        app: Callable[[Message, Context], Message],
+        nodes: Iterable[int],
+        tap: Callable[[bytes], None] | None = None,
     ) -> None:
         self._app, self._tap = app, tap
         self._run, self._server_context = flower.begin_run(_RUN_ID)

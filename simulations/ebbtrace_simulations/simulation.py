@@ -1,6 +1,6 @@
 """A whole federation on one machine, beside what each school and a pooled log would achieve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -8,17 +8,20 @@ import numpy as np
 
 from ebbtrace.architecture import choose_architecture
 from ebbtrace.arrays import Flags, Integers
-from ebbtrace.choices import DEFAULT_ROUNDS, Partition, Preset, SchemeName
+from ebbtrace.choices import DEFAULT_EPSILON, Partition, Preset, SchemeName
+from ebbtrace.documents import explaining
 from ebbtrace.errors import InputError
+from ebbtrace.federation.accounting import Budget
+from ebbtrace.federation.terms import LEAST_SCHOOLS, MOST_ROUNDS, Terms
 from ebbtrace.fitting import curriculum_for, fit_log
 from ebbtrace.logs.encoding import has_rests
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.options import Reading
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.metrics import Scores, score
 from ebbtrace.model import Model
 from ebbtrace.prediction import chances
 from ebbtrace.progress import track
+from ebbtrace.reading import Reading
 from ebbtrace.tables.table import TableSource
 from ebbtrace_client.tuning import tune_log
 from ebbtrace_simulations.cohorts import generate_cohort
@@ -28,8 +31,8 @@ from ebbtrace_simulations.partitions import DEFAULT_SCHOOLS, assign_schools, hel
 
 @dataclass(frozen=True)
 class Simulation:
-    scores: dict[str, Scores]
-    """On all held-out answers, for each way of training."""
+    scores: dict[str, Mapping[str, Any] | None]
+    """On all held-out answers, for each way of training. Private ones need three schools."""
     by_round: list[Scores]
     """The shared model's, after each round. They are shown, and decide nothing."""
     model: Model
@@ -73,7 +76,8 @@ def simulate(
     *,
     schools: int | None = None,
     partition: Partition | None = None,
-    rounds: int = DEFAULT_ROUNDS,
+    rounds: int | None = None,
+    epsilon: float = DEFAULT_EPSILON,
     curriculum: TableSource | None = None,
     preset: Preset = "default",
     scheme: SchemeName | None = None,
@@ -84,8 +88,10 @@ def simulate(
 
     Without a `partition`, the log's own schools are used, unless it has none or `schools` is set.
     """
-    if rounds < 1:
-        raise InputError(f"--rounds must be at least 1, not {rounds}.")
+    if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
+        raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}.")
+    with explaining("This budget does not work"):
+        budget = Budget(epsilon=epsilon)
     if log is None:
         log = generate_cohort(schools=schools or DEFAULT_SCHOOLS, seed=seed).log
         if partition in (None, "school"):
@@ -98,27 +104,43 @@ def simulate(
     logs, test, pooled = trial.training_logs(), trial.tested(), answers.select(~is_test)
 
     architecture = choose_architecture(has_rests(pooled), preset, scheme)
-    start = Model.untrained(curriculum_for(answers, curriculum), architecture, seed)
-    by_round = federate(start, list(logs.values()), rounds)
-    shared = by_round[-1]
+    names = curriculum_for(answers, curriculum)
+    start = Model.untrained(names, architecture, seed)
+
+    def train_together(budget: Budget | None) -> tuple[Terms, list[Model]]:
+        terms = Terms.of(names, architecture, len(logs), budget, rounds)
+        return terms, federate(list(logs.values()), names, terms, seed)
 
     def alone(i: int) -> Model:
         if i not in logs:
             return start
-        own = start.curriculum.model_copy(update={"items": logs[i].items})
+        own = names.model_copy(update={"items": logs[i].items})
         return fit_log(logs[i], own, architecture, seed)
 
-    def tuned(i: int) -> Model:
-        return tune_log(shared, logs[i], seed) if i in logs else shared
+    def score_tuned(model: Model) -> Scores:
+        return test.score_each(
+            lambda i: tune_log(model, logs[i], seed) if i in logs else model,
+            "Tuning at each school",
+        )
 
-    central = fit_log(pooled, start.curriculum, architecture, seed, description="Training pooled")
+    by_round = train_together(None)[1]
+    shared = by_round[-1]
+    central = fit_log(pooled, names, architecture, seed, description="Training pooled")
+    scores: dict[str, Mapping[str, Any] | None] = {
+        "alone": test.score_each(alone, "Training each school alone"),
+        "private": None,
+        "private_tuned": None,
+        "federated": test.score_one(shared),
+        "federated_tuned": score_tuned(shared),
+        "central": test.score_one(central),
+    }
+    if len(logs) >= LEAST_SCHOOLS:
+        terms, (*_, private) = train_together(budget)
+        spent = terms.privacy(terms.rounds).model_dump(include={"epsilon", "delta"})
+        scores["private"] = {**test.score_one(private), **spent}
+        scores["private_tuned"] = {**score_tuned(private), **spent}
     return Simulation(
-        scores={
-            "alone": test.score_each(alone, "Training each school alone"),
-            "federated": test.score_one(shared),
-            "federated_tuned": test.score_each(tuned, "Tuning at each school"),
-            "central": test.score_one(central),
-        },
+        scores=scores,
         by_round=[test.score_one(model) for model in by_round],
         model=shared,
         setting={
@@ -126,7 +148,7 @@ def simulate(
             "answers": len(answers),
             "schools": len(logs),
             "partition": partition,
-            "rounds": rounds,
+            "rounds": len(by_round),
             "seed": seed,
         },
     )

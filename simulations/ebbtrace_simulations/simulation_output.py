@@ -3,6 +3,7 @@
 import json
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -13,8 +14,10 @@ from ebbtrace.outputs import write_bytes
 from ebbtrace_simulations.simulation import Simulation
 
 # Label, colour and dashes. The colours are Okabe and Ito's, and dashes tell them apart too.
-_ROWS = {
+_ROWS: dict[str, tuple[str, str, Any]] = {
     "alone": ("Each school alone", "#d55e00", ":"),
+    "private": ("Private", "#cc79a7", (0, (1, 3))),
+    "private_tuned": ("Private and tuned", "#e69f00", (0, (6, 2, 1, 2, 1, 2))),
     "federated": ("Federated", "#0072b2", "-"),
     "federated_tuned": ("Federated and tuned", "#009e73", "-."),
     "central": ("Pooled", "#000000", "--"),
@@ -23,13 +26,19 @@ _ROWS = {
 
 def show(simulation: Simulation) -> None:
     print(
-        "{learners:,} learners and {answers:,} answers in {schools:,} schools, {rounds} rounds. "
+        "{learners:,} learners and {answers:,} answers in {schools:,} schools. "
         "On held-out answers:".format_map(simulation.setting)
     )
     show_table(
-        ("Training", "AUC", "Log loss"),
-        ((_ROWS[row][0], s["auc"], s["log_loss"]) for row, s in simulation.scores.items()),
+        ("Training", "AUC", "Log loss", "Epsilon"),
+        (
+            (_ROWS[row][0], scores["auc"], scores["log_loss"], scores.get("epsilon"))
+            for row, scores in simulation.scores.items()
+            if scores
+        ),
     )
+    if simulation.scores["private"] is None:
+        print("A private federation needs three schools or more.")
 
 
 def write(simulation: Simulation, folder: Path) -> list[Path]:
@@ -49,7 +58,7 @@ def _plot(simulation: Simulation) -> bytes:
         if row == "federated":
             losses = [after["log_loss"] for after in simulation.by_round]
             axes.plot(range(1, len(losses) + 1), losses, ".-", label=label, color=colour)
-        else:
+        elif scores:
             axes.axhline(scores["log_loss"], label=label, color=colour, linestyle=dashes)
     axes.set(xlabel="Round", ylabel="Log loss on held-out answers (lower is better)")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

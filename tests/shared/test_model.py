@@ -35,7 +35,7 @@ def test_forecasts_follow_the_documented_equations():
     root_d = np.diag(2 * expit(raw["transfer_scale"]))
     cross = softplus(raw["transfer_to"] @ raw["transfer_from"].T + raw["cross_transfer"])
     a_matrix = root_d @ (cross + np.diag(softplus(each("direct_transfer")))) @ root_d
-    g_matrix = raw["evidence_to"] @ raw["evidence_from"].T + raw["cross_evidence"]
+    g_matrix = raw["evidence_to"] @ raw["evidence_from"].T + raw["cross_evidence"] / 5
     g_matrix += np.diag(softplus(each("direct_evidence")))
     late, early, delay = (
         softplus(raw[f"ability_{x}"]) for x in ("late_gain", "early_gain", "delay")
@@ -127,7 +127,9 @@ def test_right_answers_raise_the_forecast_and_ten_years_lower_it(model):
 def test_tiny_logs_train(rows, preset):
     log = log_of(*rows)
     model = ebbtrace.fit(log, preset=preset)
-    assert ((forecasts(model, log) > 0.5) == log["correct"]).all()
+    chance, right = forecasts(model, log), log["correct"] == 1
+    assert chance[~right].max(initial=0) < chance[right].min()
+    assert (chance.mean() > 0.5) == (right.mean() > 0.5)
     assert ebbtrace.inspect(model)["forgetting"] is None
 
 

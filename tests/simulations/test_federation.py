@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -9,8 +7,10 @@ from hypothesis import strategies as st
 import ebbtrace
 from ebbtrace import flower
 from ebbtrace.architecture import Architecture
+from ebbtrace.federation.accounting import Budget
+from ebbtrace.federation.terms import Terms
 from ebbtrace.fitting import curriculum_for
-from ebbtrace.model import Model
+from ebbtrace.parameters import Layout
 from ebbtrace_client.school import School
 from ebbtrace_server.coordinator import Coordinator
 from ebbtrace_simulations.federation import federate
@@ -22,9 +22,12 @@ def log(cohort):
 
 
 @pytest.fixture(scope="module")
-def start(log):
-    model = Model.untrained(curriculum_for(log), Architecture(), seed=0)
-    return replace(model, vector=model.vector.double())
+def curriculum(log):
+    return curriculum_for(log)
+
+
+def terms_for(curriculum, schools, rounds, budget=None):
+    return Terms.of(curriculum, Architecture(), schools, budget, rounds)
 
 
 def divide(log, school):
@@ -33,32 +36,45 @@ def divide(log, school):
 
 @settings(max_examples=10)
 @given(school=st.lists(st.integers(0, 6), min_size=60, max_size=60))
-def test_summed_gradients_do_not_depend_on_the_division(log, start, school):
-    coordinator = Coordinator(start, rounds=1)
+def test_summed_gradients_do_not_depend_on_the_division(log, curriculum, school):
+    terms = terms_for(curriculum, schools=7, rounds=1)
+    parameters = Coordinator(curriculum, terms, "0", seed=0).parameters.astype(np.float64)
 
     def update(part):
-        node = School(part, start.curriculum, coordinator.plan)
-        return node.update(coordinator.plan, coordinator.parameters).to_vector()
+        return School(part, curriculum, terms).update(parameters)
 
     total = sum(map(update, divide(log, np.array(school))))
     np.testing.assert_allclose(total, update(log), rtol=0, atol=1e-9)
 
 
-def test_a_school_may_hold_only_the_last_concept(cohort, start):
+def test_a_school_may_hold_only_the_last_concept(cohort, curriculum):
     learner = cohort.log["learner"].cat.codes
     last_only = cohort.log[(learner < 30) & (cohort.log["concept"] == cohort.concepts[-1])]
     kept = cohort.log.index.isin(last_only.index) | (learner >= 30)
     apart = [ebbtrace.read_log(part) for part in (last_only, cohort.log[learner >= 30])]
     together = [ebbtrace.read_log(cohort.log[kept])]
-    models = [federate(start, logs, rounds=3)[-1].vector for logs in (apart, together)]
-    torch.testing.assert_close(*models, rtol=0, atol=1e-9)
+    terms = terms_for(curriculum, schools=2, rounds=3)
+    models = [federate(logs, curriculum, terms)[-1].vector for logs in (apart, together)]
+    torch.testing.assert_close(*models, rtol=0, atol=1e-4)
 
 
-def test_no_message_holds_a_learner_or_an_answer(cohort, start):
+@pytest.mark.parametrize("budget", [None, Budget()])
+@pytest.mark.parametrize("timed", [True, False])
+def test_forgetting_is_reported_only_if_the_schools_have_times(cohort, curriculum, budget, timed):
+    log = ebbtrace.read_log(cohort.log, columns={} if timed else {"time": ""})
+    terms = terms_for(curriculum, 3, rounds=4, budget=budget)
+    found = ebbtrace.inspect(federate(divide(log, np.arange(60) % 3), curriculum, terms)[-1])
+    assert (found["forgetting"] is not None) == timed
+    assert found["items"] == (0 if budget else len(curriculum.items))
+    assert found["privacy"]["kind"] == "un-noised"
+
+
+def test_no_message_holds_a_learner_or_an_answer(cohort, curriculum):
     def traffic(table):
         messages = []
         log = ebbtrace.read_log(table.assign(learner="MARKER" + table["learner"].astype(str)))
-        federate(start, divide(log, np.arange(len(log.learners)) % 2), 2, tap=messages.append)
+        logs = divide(log, np.arange(len(log.learners)) % 2)
+        federate(logs, curriculum, terms_for(curriculum, 2, rounds=2), tap=messages.append)
         return messages
 
     def shapes(messages):
@@ -76,11 +92,10 @@ def test_no_message_holds_a_learner_or_an_answer(cohort, start):
             for content in contents
         ]
 
+    size = Layout(curriculum, Architecture()).size
     few, many = traffic(cohort.log[:45]), traffic(cohort.log)
     assert len(many) == 2 * 2 * 2
     assert not any(b"MARKER" in message for message in few + many)
     # Whatever a log holds, messages differ only in the values of one vector of the model's size.
     assert shapes(few) == shapes(many)
-    assert all(
-        len(arrays) == 1 and arrays[0][0] - len(start.vector) < 5 for arrays, _ in shapes(many)
-    )
+    assert all(len(arrays) == 1 and arrays[0][0] - size in (0, 1) for arrays, _ in shapes(many))

@@ -29,7 +29,9 @@ def logits(
     tables: Tables, histories: Histories, architecture: Architecture, stride: int | None = None
 ) -> Tensor:
     """As `reference.logits`. `stride` replaces the √N answers between checkpoints."""
-    result: Tensor = _Fused.apply(_plan(tables, histories, architecture, stride), *tables)
+    result: Tensor = _Fused.apply(  # type: ignore[no-untyped-call]
+        _plan(tables, histories, architecture, stride), *tables
+    )
     return result
 
 

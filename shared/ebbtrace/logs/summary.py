@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ebbtrace.logs.options import Reading
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.reading import Reading
 
 _SECONDS_PER_DAY = 86_400
 

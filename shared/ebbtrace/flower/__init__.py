@@ -5,6 +5,7 @@ tests/shared/test_flower_contract.py covers each thing assumed of them.
 
 # ruff: noqa: E402
 
+import logging
 import os
 
 SWITCHES = {
@@ -24,6 +25,7 @@ from flwr.app import (
     RecordDict,
 )
 from flwr.clientapp import ClientApp
+from flwr.clientapp.typing import Mod
 from flwr.common.constant import SUPERLINK_NODE_ID
 from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.proto.message_pb2 import Message as MessageProto
@@ -41,6 +43,7 @@ __all__ = [
     "Error",
     "Grid",
     "Message",
+    "Mod",
     "RecordDict",
     "Run",
     "ServerApp",
@@ -50,10 +53,24 @@ __all__ = [
 telemetry.FLWR_TELEMETRY_ENABLED = "0"
 
 
-def begin_run(run_id: int) -> tuple[Run, Context]:
-    """Act as the ServerApp's process of a run, which Flower requires of whoever makes messages."""
+def silence() -> None:
+    """Flower logs every call and every refused request, in terms that mean nothing to a school."""
+    logging.getLogger("flwr").setLevel(logging.CRITICAL)
+
+
+def act_as(run_id: int, node_id: int) -> None:
+    """Flower requires this of any process that makes messages."""
     TaskIdentity.run_id = TaskIdentity.task_id = run_id
-    TaskIdentity.node_id = SUPERLINK_NODE_ID
+    TaskIdentity.node_id = node_id
+
+
+def identify(message: Message, message_id: str) -> None:
+    vars(message.metadata)["_message_id"] = message_id
+
+
+def begin_run(run_id: int) -> tuple[Run, Context]:
+    """Act as the ServerApp's process of a run."""
+    act_as(run_id, SUPERLINK_NODE_ID)
     return Run.create_empty(run_id), new_context(run_id, SUPERLINK_NODE_ID)
 
 

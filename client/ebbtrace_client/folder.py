@@ -1,0 +1,78 @@
+"""A school's folder: its key, its policy, its ledger, and the invitation that it accepted."""
+
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from ebbtrace.documents import OWNER_ONLY, exclusive
+from ebbtrace.errors import InputError
+from ebbtrace.federation.invitation import Invitation, Request, private_pem, public_pem
+from ebbtrace.outputs import write_bytes
+from ebbtrace_client.ledger import Ledger
+from ebbtrace_client.policy import Policy
+
+
+class SchoolFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.request_file = path / "request.json"
+        self.shared_file = path / "shared.ebb"
+        self.tuned_file = path / "tuned.ebb"
+        self.outcome_file = path / "outcome.json"
+        self._invitation_file = path / "invitation.json"
+        self._policy_file = path / "policy.json"
+        self._key_file = path / "key.pem"
+        self._ledger_file = path / "ledger.jsonl"
+
+    def join(self, invitation: Invitation, name: str, policy: Policy, force: bool) -> Request:
+        """Accept an invitation. A key and a ledger that are already here are always kept."""
+        if name not in invitation.members:
+            raise InputError(f"--name must be one of: {', '.join(invitation.members)}.")
+        policy.check(invitation.terms)
+        if self.has_joined() and not force:
+            raise InputError(f"{self.path} has joined already. Add --force to accept this instead.")
+        if not self._ledger_file.exists() and not self.has_joined() and any(self.path.glob("*.*")):
+            raise InputError(f"{self.path} holds other files. Give the school a folder of its own.")
+        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        with exclusive(self.path):
+            if not (self._ledger_file.exists() or self.has_joined()):
+                Ledger.begin(self._ledger_file)
+            if not self._key_file.exists():
+                key = ec.generate_private_key(ec.SECP384R1())
+                write_bytes(self._key_file, private_pem(key), OWNER_ONLY)
+            request = Request(school=name, public_key=public_pem(self.key().public_key()))
+            request.write(self.request_file)
+            invitation.write(self._invitation_file)
+            policy.write(self._policy_file, OWNER_ONLY)
+        return request
+
+    def has_joined(self) -> bool:
+        return self._policy_file.exists()
+
+    def invitation(self) -> Invitation:
+        invitation = Invitation.read(self._joined(self._invitation_file))
+        self.policy().check(invitation.terms)
+        return invitation
+
+    def policy(self) -> Policy:
+        return Policy.read(self._joined(self._policy_file))
+
+    def ledger(self) -> Ledger:
+        return Ledger(self._ledger_file, self.policy())
+
+    def key(self) -> ec.EllipticCurvePrivateKey:
+        try:
+            key = serialization.load_pem_private_key(self._key_file.read_bytes(), password=None)
+        except (OSError, ValueError, TypeError):
+            key = None
+        if not isinstance(key, ec.EllipticCurvePrivateKey):
+            raise InputError(f"{self._key_file} is not usable. Delete it, and join with --force.")
+        return key
+
+    def _joined(self, path: Path) -> Path:
+        if not self.has_joined():
+            raise InputError(
+                f"{self.path} is not a school's folder. `ebbtrace school join` makes one."
+            )
+        return path

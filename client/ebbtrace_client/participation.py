@@ -1,0 +1,93 @@
+"""`ebbtrace school run`: take part in a run, keep its model, tune it, and judge it."""
+
+from typing import Any
+
+from ebbtrace.arrays import Flags, Floats
+from ebbtrace.documents import OWNER_ONLY, Document, exclusive
+from ebbtrace.errors import InputError, RunError
+from ebbtrace.federation.invitation import Invitation, private_pem
+from ebbtrace.federation.messages import Plan, Refusal, shared_model
+from ebbtrace.logs.log import Log
+from ebbtrace.model_file import load_model, save_model
+from ebbtrace.progress import logger
+from ebbtrace_client import node
+from ebbtrace_client.folder import SchoolFolder
+from ebbtrace_client.gatekeeper import Gatekeeper
+from ebbtrace_client.outcome import compare
+from ebbtrace_client.school import School
+from ebbtrace_client.selection import kept_back, within
+from ebbtrace_client.tuning import tune_log
+
+_OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
+
+
+class Outcome(Document):
+    run: str
+    comparison: dict[str, Any] | None = None
+    """None from when the shared model arrives until it has been tuned and judged."""
+
+
+def take_part(folder: SchoolFolder, log: Log, patience: float) -> dict[str, Any]:
+    invitation = folder.invitation()
+    with exclusive(folder.path):
+        inside, is_test = _inside(log, invitation), kept_back(log, private_pem(folder.key()))
+        if not folder.outcome_file.exists() or Outcome.read(folder.outcome_file).comparison:
+            _join_rounds(folder, invitation, log.select(inside & ~is_test), patience)
+
+        shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
+        logger.info("Tuning the shared model, and testing it on held-out learners.")
+        tuned, comparison = tune_log(shared, log, seed=0), compare(shared, log, is_test)
+        for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
+            save_model(tuned, path, OWNER_ONLY)
+        Outcome(run=run, comparison=comparison).write(folder.outcome_file, OWNER_ONLY)
+    return {
+        "run": run,
+        "shared_model": str(folder.shared_file),
+        "privacy": shared.privacy.model_dump(),
+        "tuned_model": str(folder.tuned_file),
+        "answers_outside_curriculum": int((~inside).sum()),
+        **comparison,
+    }
+
+
+def _inside(log: Log, invitation: Invitation) -> Flags:
+    inside = within(log, invitation.curriculum)
+    outside = sorted(set(log.concepts) - set(invitation.curriculum.concepts))
+    names = ", ".join(map(repr, outside[:20])) + (" and more" if outside[20:] else "")
+    if not inside.any():
+        raise InputError(
+            f"No answer is within the curriculum, which has {invitation.curriculum.concepts[0]!r} "
+            f"where the log has {names}. Check --column concept=NAME, or use --concepts."
+        )
+    if outside:
+        logger.warning(
+            "%d answers stay out of the rounds, as the curriculum lacks %s.", (~inside).sum(), names
+        )
+    return inside
+
+
+def _join_rounds(folder: SchoolFolder, invitation: Invitation, log: Log, patience: float) -> None:
+    """Returns once the shared model is on disk."""
+    endings: list[bool] = []
+
+    def on_ending(plan: Plan, parameters: Floats | None) -> None:
+        if parameters is not None:
+            model = shared_model(plan, invitation.curriculum, parameters)
+            for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
+                save_model(model, path)
+            Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
+        endings.append(parameters is not None)
+
+    def done() -> bool:
+        return bool(endings) or gatekeeper.last_refusal in _OUT_OF_STEP
+
+    ledger = folder.ledger()
+    gatekeeper = Gatekeeper(School(log, invitation.curriculum, invitation.terms), ledger, on_ending)
+    node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
+    if gatekeeper.last_refusal:
+        raise RunError(
+            f"Compared with the coordinator, this school {gatekeeper.last_refusal.describe()}. "
+            "Use the same version of ebbtrace, and join with its current invitation and --force."
+        )
+    if not any(endings):
+        raise RunError("The coordinator reports that the run failed. Run again when it resumes.")

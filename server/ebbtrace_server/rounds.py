@@ -1,0 +1,113 @@
+"""Real rounds: waiting for a quorum, retrying, and writing everything down before it counts."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ebbtrace.errors import RunError
+from ebbtrace.federation.messages import ENDING, Refusal, write_request
+from ebbtrace.flower import Grid, Message
+from ebbtrace.progress import logger
+from ebbtrace_server.coordinator import Coordinator, Sum
+from ebbtrace_server.run_record import State
+from ebbtrace_server.secure_sum import RoundError, SecureSum
+
+_MOST_ATTEMPTS = 5
+_POLL_SECONDS = 0.2
+
+
+class Patience(NamedTuple):
+    """Seconds."""
+
+    quorum: float
+    """For a quorum to be online, before the run fails."""
+    latecomers: float
+    """For the other enrolled schools, at the start and at the end."""
+    reply: float
+    """For a school to answer one stage."""
+
+
+class Rounds:
+    def __init__(
+        self,
+        enrolled: Callable[[], dict[int, str]],
+        record: Callable[[State, str], None],
+        patience: Patience,
+    ) -> None:
+        """`enrolled` gives the current names by node id. `record` saves the run as it stands."""
+        self._enrolled, self._record, self._patience = enrolled, record, patience
+        self._begun = False
+        self.seconds = 0.0
+        """How long the last successful attempt took."""
+
+    def collect(self, grid: Grid, coordinator: Coordinator) -> Sum | None:
+        terms = coordinator.terms
+
+        def on_release() -> None:
+            coordinator.count_release()
+            self._record("training", "")
+
+        for _ in range(_MOST_ATTEMPTS):
+            if terms.budget and coordinator.progress.releases >= terms.releases:
+                return None
+            names, began = self._gather(grid, terms.quorum), time.monotonic()
+            attempt = SecureSum(grid, coordinator.plan, self._patience.reply)
+            try:
+                total = attempt.run(list(names), coordinator.parameters, on_release)
+                self.seconds = time.monotonic() - began
+                return total
+            except RoundError as error:
+                problem = str(error)
+                logger.warning("Round %d failed: %s.", coordinator.plan.rounds_done + 1, problem)
+            finally:
+                reasons = [f"{names[n]} {why.describe()}" for n, why in attempt.refusals.items()]
+                for reason in reasons:
+                    logger.warning("%s.", reason)
+            if terms.schools - list(attempt.refusals.values()).count(Refusal.BUDGET) < terms.quorum:
+                return None
+            time.sleep(1)
+        raise RunError(
+            f"{_MOST_ATTEMPTS} attempts at a round failed: {'; '.join([problem, *reasons])}."
+        )
+
+    def announce(self, grid: Grid, coordinator: Coordinator, succeeded: bool) -> list[str]:
+        """Send the model, or the news that there is none. Gives the schools that did not get it."""
+        content = write_request(coordinator.plan, coordinator.parameters if succeeded else None)
+        deadline = time.monotonic() + (self._patience.latecomers if succeeded else 0)
+        answered: dict[int, bool] = {}
+        while True:
+            due = self._online(grid).keys() - answered.keys()
+            requests = [Message(content, node, ENDING) for node in due]
+            for reply in grid.send_and_receive(requests, timeout=self._patience.reply):
+                answered[reply.metadata.src_node_id] = reply.has_content()
+            enrolled = self._enrolled()
+            if enrolled.keys() <= answered.keys() or time.monotonic() > deadline:
+                return [name for node, name in enrolled.items() if not answered.get(node)]
+            time.sleep(_POLL_SECONDS)
+
+    def _online(self, grid: Grid) -> dict[int, str]:
+        enrolled = self._enrolled()
+        return {node: enrolled[node] for node in grid.get_node_ids() if node in enrolled}
+
+    def _gather(self, grid: Grid, quorum: int) -> dict[int, str]:
+        began, reached, reported = time.monotonic(), None, None
+        while True:
+            online, now = self._online(grid), time.monotonic()
+            if len(online) < quorum:
+                reached = None
+                if now - began > self._patience.quorum:
+                    raise RunError(
+                        f"Only {len(online)} schools are online, and the quorum is {quorum}. "
+                        "Start the others, then run again to resume."
+                    )
+            else:
+                reached = reached or now
+                everyone = len(online) == len(self._enrolled())
+                if self._begun or everyone or now - reached > self._patience.latecomers:
+                    self._begun = True
+                    return online
+            if online != reported:
+                reported = online
+                logger.info("Waiting for schools: %d online, quorum %d.", len(online), quorum)
+                self._record("waiting", "")
+            time.sleep(_POLL_SECONDS)

@@ -1,0 +1,119 @@
+"""`ebbtrace server run`: open the port, start or resume a run, and hand out its model."""
+
+import secrets
+import threading
+from datetime import UTC, datetime
+
+from ebbtrace.documents import exclusive
+from ebbtrace.errors import InputError, RunError
+from ebbtrace.federation.invitation import split_address
+from ebbtrace.flower.superlink import SuperLink
+from ebbtrace.model_file import save_model
+from ebbtrace.progress import logger
+from ebbtrace_server.app import server_app
+from ebbtrace_server.coordinator import Coordinator
+from ebbtrace_server.folder import FederationFolder
+from ebbtrace_server.front_door import listening
+from ebbtrace_server.rounds import Patience, Rounds
+from ebbtrace_server.run_record import Run, State, read_run
+
+_ENROLMENT_SECONDS = 1
+
+
+class Service:
+    def __init__(self, folder: FederationFolder, new: bool, seed: int, patience: Patience) -> None:
+        self._folder, invitation = folder, folder.invitation()
+        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        self._coordinator = Coordinator(invitation.curriculum, invitation.terms, name, seed)
+        self._round_seconds: list[float] = []
+        self._finished: Run | None = None
+        earlier = None if new else read_run(folder.run_file)
+        if earlier and earlier.terms != invitation.terms:
+            if earlier.round_seconds:
+                raise InputError("The terms have changed since the last run. Add --new.")
+        elif earlier:
+            self._coordinator.progress = earlier.progress()
+            self._round_seconds = list(earlier.round_seconds)
+            self._finished = earlier if earlier.state == "finished" else None
+        self._link = SuperLink()
+        self._enrolled: dict[int, str] = {}
+        self._rounds = Rounds(lambda: self._enrolled, self._record, patience)
+
+    def run(self, host: str, port: int) -> None:
+        settings, path, stop = self._folder.settings(), self._folder.path, threading.Event()
+        self._admit()
+        threading.Thread(target=self._follow_enrolment, args=[stop], daemon=True).start()
+        with listening(
+            self._link.app, host, port, path / settings.certificate, path / settings.key
+        ):
+            logger.info("Listening on %s:%d for run %s.", host, port, self._coordinator.plan.run)
+            try:
+                self._train()
+                missed = self._rounds.announce(self._link, self._coordinator, succeeded=True)
+            except RunError as error:
+                self._record("failed", str(error))
+                self._rounds.announce(self._link, self._coordinator, succeeded=False)
+                raise
+            finally:
+                stop.set()
+        if missed:
+            logger.warning("The model did not reach %s. Run again to send it.", ", ".join(missed))
+
+    def _train(self) -> None:
+        if self._finished:
+            logger.info("This run has finished: only sending its model. --new starts another.")
+            return
+        coordinator = self._coordinator
+        self._link.serve(server_app(coordinator, self._rounds.collect, self._after_round))
+        done, planned = coordinator.plan.rounds_done, coordinator.terms.rounds
+        if done == 0:
+            raise RunError(
+                "The privacy budget ran out before any round was done. In a new term, each "
+                "school runs `ebbtrace school renew`, and the coordinator adds --new."
+            )
+        note = "" if done == planned else f"The privacy budget ran out after round {done}."
+        if note:
+            logger.warning("%s", note)
+        save_model(coordinator.model, self._folder.path / "runs" / f"{coordinator.plan.run}.ebb")
+        save_model(coordinator.model, self._folder.model_file)
+        self._record("finished", note)
+
+    def _after_round(self) -> None:
+        self._round_seconds.append(self._rounds.seconds)
+        self._record("training", "")
+        done, planned = len(self._round_seconds), self._coordinator.terms.rounds
+        logger.info("Round %d of %d took %.1f s.", done, planned, self._rounds.seconds)
+
+    def _record(self, state: State, note: str) -> None:
+        online = set(self._link.get_node_ids())
+        Run(
+            terms=self._coordinator.terms,
+            state=state,
+            note=note,
+            online=[name for node, name in self._enrolled.items() if node in online],
+            round_seconds=self._round_seconds,
+            **Run.fields_of(self._coordinator.progress),
+        ).write(self._folder.run_file)
+
+    def _admit(self) -> None:
+        keys = {name: key.encode() for name, key in self._folder.settings().enrolled.items()}
+        nodes = self._link.admit(keys.values())
+        self._enrolled = {nodes[key]: name for name, key in keys.items()}
+
+    def _follow_enrolment(self, stop: threading.Event) -> None:
+        while not stop.wait(_ENROLMENT_SECONDS):
+            try:
+                self._admit()
+            except (InputError, OSError) as error:
+                logger.warning("%s", error)
+
+
+def run(
+    folder: FederationFolder, listen: str | None, new: bool, seed: int, patience: Patience
+) -> None:
+    invitation = folder.invitation()
+    host, port = split_address(listen or invitation.address)
+    if not listen and not (host in ("localhost", "::1") or host.startswith("127.")):
+        host = "::" if ":" in host else "0.0.0.0"
+    with exclusive(folder.path):
+        Service(folder, new, seed, patience).run(host, port)

@@ -1,0 +1,71 @@
+"""Small versioned JSON files: invitations, settings and the like."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ebbtrace.errors import InputError
+from ebbtrace.outputs import write_bytes
+
+OWNER_ONLY = 0o600
+
+
+class Document(BaseModel):
+    """A subclass whose format changes raises the default of `version`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: int = 1
+
+    def write(self, path: Path, mode: int = 0o666) -> None:
+        write_bytes(path, self.model_dump_json(indent=2).encode() + b"\n", mode)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        kind = cls.__name__.lower()
+        if not path.is_file():
+            raise InputError(f"There is no {kind} file at {path}. Check the path.")
+        try:
+            fields = json.loads(path.read_bytes())
+            newer = fields["version"] > cls.model_fields["version"].default
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is not an ebbtrace {kind} file, or is damaged.") from error
+        if newer:
+            raise InputError(f"{path} was written by a newer ebbtrace. Upgrade this one.")
+        with explaining(f"{path} is not a valid {kind} file"):
+            return cls.model_validate(fields)
+
+
+@contextmanager
+def explaining(problem: str) -> Iterator[None]:
+    """Turn a failed validation into one line for the user."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        parts = [problem, *map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
+        raise InputError(f"{': '.join(parts)}.") from error
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Hold a folder against other processes. The lock dies with its process."""
+    try:
+        lock = FileLock(folder / "lock", mode=OWNER_ONLY).acquire(timeout=1)
+    except Timeout:
+        raise InputError(f"Another ebbtrace is running in {folder}. Stop it first.") from None
+    with lock:
+        yield
+
+
+def is_held(folder: Path) -> bool:
+    try:
+        with exclusive(folder):
+            return False
+    except InputError:
+        return True

@@ -1,0 +1,1 @@
+"""What a coordinator and its schools agree on: terms, invitations and messages."""

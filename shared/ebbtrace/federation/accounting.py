@@ -1,0 +1,38 @@
+"""The Gaussian mechanism's privacy. Releases compose exactly: their 1/multiplier² add up."""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON
+
+
+class Budget(BaseModel):
+    """(ε, δ) for adding or removing one learner with all their answers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    epsilon: float = Field(default=DEFAULT_EPSILON, ge=0.01, le=100)
+    delta: float = Field(default=DEFAULT_DELTA, ge=1e-12, le=0.01)
+
+
+@cache
+def noise_multiplier(budget: Budget, releases: int) -> float:
+    """Noise per unit of clip at which `releases` sums stay just inside `budget`."""
+    import dp_accounting
+
+    once = float(dp_accounting.get_sigma_gaussian(budget.epsilon, budget.delta))
+    # The margin keeps the last release from being refused over a rounding error.
+    return once * math.sqrt(releases) * (1 + 1e-6)
+
+
+def epsilon_spent(multipliers: Iterable[float], delta: float) -> float:
+    """Of releases with these multipliers together. One without noise makes it infinite."""
+    import dp_accounting
+
+    precision = sum(multiplier**-2 if multiplier else math.inf for multiplier in multipliers)
+    if precision in (0, math.inf):
+        return precision
+    return float(dp_accounting.get_epsilon_gaussian(precision**-0.5, delta))

@@ -1,0 +1,38 @@
+"""An update's layout, and the public units in which one learner's part has length at most 1."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from ebbtrace.arrays import Floats
+from ebbtrace.parameters import Kind, Layout
+
+RESTED = 0.2
+"""What a learner with any time between answers adds to the last entry."""
+GRADIENT_CLIP = math.sqrt(1 - RESTED**2)
+
+# Blocks with large gradients and little to say would otherwise use up the clip.
+_WEIGHTS: dict[Kind, float] = {"shared": 0.5, "concept": 1.0, "factor": 0.2, "item": 0.0}
+_CLIP_IN_LOSS_UNITS = 3.0
+
+
+class Update(NamedTuple):
+    """Sums over learners. Updates add, so the coordinator needs only their total."""
+
+    gradient: Floats
+    rested: float
+    """Tells the coordinator whether the forgetting rates rest on any data."""
+
+    def to_vector(self) -> Floats:
+        return np.append(self.gradient, self.rested).astype(np.float64)
+
+    @classmethod
+    def from_vector(cls, vector: Floats) -> "Update":
+        return cls(vector[:-1], float(vector[-1]))
+
+
+def units(layout: Layout) -> Tensor:
+    """What each entry of a learner's gradient is multiplied by before it is clipped."""
+    return layout.by_kind(_WEIGHTS) / _CLIP_IN_LOSS_UNITS

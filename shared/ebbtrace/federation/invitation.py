@@ -1,0 +1,109 @@
+"""The two files that change hands before a run. Neither holds a secret."""
+
+import hashlib
+import re
+import ssl
+from typing import Annotated, Self
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from pydantic import AfterValidator, StringConstraints, field_validator, model_validator
+
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.documents import Document
+from ebbtrace.errors import InputError
+from ebbtrace.federation.terms import LEAST_SCHOOLS, Terms
+
+_MOST_SCHOOLS = 1000
+"""More could overflow a masked sum."""
+
+SchoolName = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,100}$")
+]
+
+
+def split_address(address: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:([A-Za-z0-9][A-Za-z0-9.-]*)|\[([0-9A-Fa-f:]+)\]):(\d{1,5})", address)
+    if not match or not 0 < int(match[3]) < 2**16:
+        raise InputError(f"Write {address!r} as HOST:PORT, such as kt.example.org:8443")
+    return match[1] or match[2], int(match[3])
+
+
+def _checked_address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+
+
+def fingerprint(text: str) -> str:
+    """128 bits, in groups that can be read out over the phone."""
+    return hashlib.sha256(text.encode()).digest()[:16].hex("-", 2)
+
+
+class Invitation(Document):
+    """From the coordinator to every school: all that a school agrees to by joining."""
+
+    address: Address
+    members: tuple[SchoolName, ...]
+    terms: Terms
+    authority: str
+    """The certificate, in PEM, that must vouch for the coordinator's."""
+    curriculum: Curriculum
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        terms = self.terms
+        if not LEAST_SCHOOLS <= len(set(self.members)) == terms.schools <= _MOST_SCHOOLS:
+            raise ValueError(f"name {LEAST_SCHOOLS} to {_MOST_SCHOOLS} different schools")
+        # Two quorums must share an honest school, or each could reveal one of a school's masks.
+        least = max((terms.schools + terms.colluders) // 2 + 1, terms.colluders + 2, LEAST_SCHOOLS)
+        if terms.quorum < least:
+            raise ValueError(f"masking needs a quorum of {least} or more, or fewer colluders")
+        if terms.curriculum != self.curriculum.fingerprint():
+            raise ValueError("the curriculum has been edited")
+        try:
+            ssl.create_default_context(cadata=self.authority or "-")
+        except (ssl.SSLError, TypeError):
+            raise ValueError("the authority is not a certificate in PEM") from None
+        return self
+
+    def summary(self) -> dict[str, object]:
+        terms = self.terms
+        return {
+            "coordinator": self.address,
+            "members": list(self.members),
+            "quorum": terms.quorum,
+            "colluders": terms.colluders,
+            "privacy": terms.budget.model_dump() if terms.budget else "masked, but without noise",
+            "rounds": terms.rounds,
+            "concepts": len(self.curriculum.concepts),
+            "invitation_fingerprint": fingerprint(self.model_dump_json()),
+        }
+
+
+class Request(Document):
+    """From a school to the coordinator: the key to enrol."""
+
+    school: SchoolName
+    public_key: str
+
+    @field_validator("public_key")
+    @classmethod
+    def _check_key(cls, pem: str) -> str:
+        key = serialization.load_pem_public_key(pem.encode())
+        if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP384R1)):
+            raise ValueError("it is not a P-384 key")
+        return public_pem(key)
+
+
+def public_pem(key: ec.EllipticCurvePublicKey) -> str:
+    """As Flower writes a node's key, and looks it up."""
+    form = serialization.PublicFormat.SubjectPublicKeyInfo
+    return key.public_bytes(serialization.Encoding.PEM, form).decode()
+
+
+def private_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    form, plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    return key.private_bytes(serialization.Encoding.PEM, form, plain)

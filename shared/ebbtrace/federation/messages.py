@@ -1,0 +1,102 @@
+"""All that a coordinator and a school say to each other, apart from SecAgg+'s own records."""
+
+import json
+from enum import IntEnum
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+
+from ebbtrace.arrays import Floats
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.federation.terms import Terms
+from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
+from ebbtrace.model import Model
+
+PROTOCOL_VERSION = 1
+ROUND = "train"
+ENDING = "query"
+"""The two types of message: a stage of a round, and the news that the run is over."""
+
+
+class Refusal(IntEnum):
+    """The only thing that a school says when it does not answer. The details stay with it."""
+
+    FAILED = 100
+    PROTOCOL = 101
+    CURRICULUM = 102
+    TERMS = 103
+    UNMASKED = 104
+    QUORUM = 105
+    BUDGET = 106
+
+    def describe(self) -> str:
+        return {
+            Refusal.FAILED: "could not answer; its own log says why",
+            Refusal.PROTOCOL: "speaks another version of the protocol",
+            Refusal.CURRICULUM: "holds an invitation with another curriculum",
+            Refusal.TERMS: "holds an invitation with other terms",
+            Refusal.UNMASKED: "answers only masked requests",
+            Refusal.QUORUM: "answers only within its pinned quorum",
+            Refusal.BUDGET: "has spent its privacy budget for this period",
+        }[self]
+
+
+class RefusedError(Exception):
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(f"this school {refusal.describe()}")
+        self.refusal = refusal
+
+
+class Plan(BaseModel):
+    """What a request is about."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    protocol: int = PROTOCOL_VERSION
+    terms: Terms
+    run: str = Field(pattern=r"^[0-9a-f-]{1,40}$")
+    rounds_done: int = Field(ge=0)
+    releases: int = Field(ge=0, le=100_000)
+    """Sums asked for so far, retries included."""
+    timed: bool
+    """Whether the sums so far show any time between answers."""
+
+
+def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:
+    content = RecordDict() if parameters is None else write_vector(parameters)
+    content["plan"] = ConfigRecord({"json": plan.model_dump_json()})
+    return content
+
+
+def read_plan(content: RecordDict, agreed: Terms) -> Plan:
+    """The request's plan, which is refused unless it is under the `agreed` terms."""
+    fields = json.loads(str(content.config_records["plan"]["json"]))
+    if fields["protocol"] != PROTOCOL_VERSION:
+        raise RefusedError(Refusal.PROTOCOL)
+    plan = Plan.model_validate(fields)
+    if plan.terms.curriculum != agreed.curriculum:
+        raise RefusedError(Refusal.CURRICULUM)
+    if plan.terms != agreed:
+        raise RefusedError(Refusal.TERMS)
+    return plan
+
+
+def write_vector(vector: Floats) -> RecordDict:
+    return RecordDict({"arrays": ArrayRecord({"vector": Array(vector)})})
+
+
+def read_vector(content: RecordDict, size: int) -> Floats:
+    vector = content.array_records["arrays"]["vector"].numpy()
+    if vector.shape != (size,) or vector.dtype.kind != "f" or not np.isfinite(vector).all():
+        raise ValueError(f"expected {size} finite numbers")
+    return vector
+
+
+def shared_model(plan: Plan, curriculum: Curriculum, parameters: Floats) -> Model:
+    """The model that a run has made, the same on both sides."""
+    architecture = plan.terms.architecture
+    if not plan.timed:
+        architecture = architecture.model_copy(update={"clock": "answers"})
+    vector, privacy = torch.tensor(parameters), plan.terms.privacy(plan.releases)
+    return Model(plan.terms.shared_part(curriculum), architecture, vector, privacy)

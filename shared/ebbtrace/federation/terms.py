@@ -1,0 +1,90 @@
+"""The public settings of a run. No school's data has a say in any of them."""
+
+import math
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ebbtrace.architecture import Architecture
+from ebbtrace.choices import DEFAULT_PRIVATE_ROUNDS, DEFAULT_ROUNDS
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.federation.accounting import Budget, epsilon_spent, noise_multiplier
+from ebbtrace.model import Privacy
+
+LEAST_SCHOOLS = 3
+MOST_ROUNDS = 10_000
+
+
+def default_quorum(schools: int) -> int:
+    return max(-(-4 * schools // 5), min(LEAST_SCHOOLS, schools))
+
+
+class Terms(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    curriculum: str
+    """Its fingerprint. Each side holds the curriculum itself."""
+    architecture: Architecture
+    rounds: int = Field(ge=1, le=MOST_ROUNDS)
+    schools: int = Field(ge=1)
+    quorum: int = Field(ge=1)
+    """The fewest schools whose updates may be summed."""
+    colluders: int = Field(ge=0)
+    """Schools that may tell the coordinator their noise without weakening the guarantee."""
+    budget: Budget | None
+    """For the whole run. None means no clipping and no noise."""
+
+    @classmethod
+    def of(
+        cls,
+        curriculum: Curriculum,
+        architecture: Architecture,
+        schools: int,
+        budget: Budget | None,
+        rounds: int | None = None,
+        quorum: int | None = None,
+        colluders: int = 1,
+    ) -> Self:
+        return cls(
+            curriculum=curriculum.fingerprint(),
+            architecture=architecture,
+            rounds=rounds or (DEFAULT_PRIVATE_ROUNDS if budget else DEFAULT_ROUNDS),
+            schools=schools,
+            quorum=quorum or default_quorum(schools),
+            colluders=colluders,
+            budget=budget,
+        )
+
+    @model_validator(mode="after")
+    def _check_quorum(self) -> Self:
+        if self.quorum > self.schools:
+            raise ValueError(f"the quorum is more than the {self.schools} schools")
+        if self.budget and self.quorum <= self.colluders:
+            raise ValueError("the quorum must be more than the colluders")
+        return self
+
+    @property
+    def releases(self) -> int:
+        """The most updates that a school sends: the rounds, and a reserve for retries."""
+        return self.rounds + max(math.ceil(self.rounds / 10), 2)
+
+    @property
+    def noise_multiplier(self) -> float:
+        """The least noise in a sum, per unit of clip, that the coordinator cannot remove."""
+        return noise_multiplier(self.budget, self.releases) if self.budget else 0.0
+
+    @property
+    def noise_share(self) -> float:
+        """Each school's part, such that a quorum less its colluders makes up the whole."""
+        return self.noise_multiplier / math.sqrt(max(self.quorum - self.colluders, 1))
+
+    def privacy(self, releases: int) -> Privacy:
+        """The guarantee of a model made from that many sums."""
+        if self.budget is None:
+            return Privacy()
+        epsilon = epsilon_spent([self.noise_multiplier] * releases, self.budget.delta)
+        return Privacy(kind="private", epsilon=epsilon, delta=self.budget.delta)
+
+    def shared_part(self, curriculum: Curriculum) -> Curriculum:
+        """Under noise an item's few answers carry no signal, so items stay with each school."""
+        return curriculum.model_copy(update={"items": ()}) if self.budget else curriculum

@@ -1,0 +1,142 @@
+"""A SuperNode's side of Flower's Fleet API, without the calls that fetch code.
+
+The stock SuperNode downloads each run's bundle, runs it, and opens a local port without
+authentication. This one only moves messages, and listens nowhere.
+"""
+
+import ssl
+import threading
+from contextlib import suppress
+from typing import Self
+
+import httpx
+from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
+from flwr.app.message import remove_content_from_message
+from flwr.common.constant import HEARTBEAT_MIN_INTERVAL
+from flwr.common.serde import message_to_proto
+from flwr.proto import fleet_pb2 as fleet
+from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
+from flwr.proto.node_pb2 import Node
+from flwr.supercore.error import ApiErrorCode, FlowerError
+from flwr.supercore.inflatable import inflatable_protobuf_utils as calls
+from flwr.supercore.inflatable.inflatable_object import (
+    get_all_nested_objects,
+    get_object_tree,
+    no_object_id_recompute,
+)
+from flwr.supercore.inflatable.inflatable_utils import (
+    ObjectPullError,
+    ObjectPushError,
+    pull_and_inflate_object_from_tree,
+    push_objects,
+)
+from flwr.supercore.interceptors.http.runtime_version import RuntimeVersionHttpInterceptor
+from flwr.supercore.primitives.asymmetric import public_key_to_bytes
+from flwr.supernode.fleet_http_client import FleetHttpClient
+from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
+
+from ebbtrace import flower
+from ebbtrace.errors import RunError
+from ebbtrace.flower import Message
+
+INTERRUPTIONS = (httpx.HTTPError, ObjectPullError, ObjectPushError)
+"""What connecting again may cure."""
+
+
+class SuperNode:
+    """One connection. Entering it signs in, and raises RunError if trying again cannot help."""
+
+    def __init__(self, address: str, authority: str, key: EllipticCurvePrivateKey) -> None:
+        flower.silence()
+        self._address, self._public_key = address, key.public_key()
+        self._client = FleetHttpClient(
+            f"https://{address}",
+            # Only the invitation's authority is trusted, and none of the system's.
+            verify=ssl.create_default_context(cadata=authority),
+            interceptors=[
+                RuntimeVersionHttpInterceptor(component_name="SuperNode"),
+                NodeAuthHttpInterceptor(key, self._public_key),
+            ],
+        )
+        # Flower follows redirects, with which a coordinator could aim a school at any host.
+        self._client._client.follow_redirects = False
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        request = fleet.ActivateNodeRequest(
+            public_key=public_key_to_bytes(self._public_key),
+            heartbeat_interval=HEARTBEAT_MIN_INTERVAL,
+        )
+        try:
+            self._node = Node(node_id=self._client.ActivateNode(request).node_id)
+        except httpx.HTTPError as error:
+            self._client.close()
+            if reason := _lasting(error):
+                raise RunError(f"The coordinator at {self._address} {reason}") from error
+            raise
+        threading.Thread(target=self._beat, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        with suppress(httpx.HTTPError):
+            self._client.DeactivateNode(fleet.DeactivateNodeRequest(node_id=self._node.node_id))
+        self._client.close()
+
+    def receive(self) -> Message | None:
+        client, node = self._client, self._node
+        response = client.PullMessages(fleet.PullMessagesRequest(node=node))
+        if not response.messages_list:
+            return None
+        run_id, tree = response.messages_list[0].metadata.run_id, response.message_object_trees[0]
+        message = pull_and_inflate_object_from_tree(
+            tree,
+            calls.make_pull_object_fn_protobuf(client.PullObject, node, run_id),
+            calls.make_confirm_message_received_fn_protobuf(
+                client.ConfirmMessageReceived, node, run_id
+            ),
+            return_type=Message,
+            max_time=600,
+        )
+        flower.identify(message, tree.object_id)
+        flower.act_as(run_id, node.node_id)
+        return message
+
+    def send(self, reply: Message) -> None:
+        with no_object_id_recompute():
+            flower.identify(reply, reply.object_id)
+            response = self._client.PushMessages(
+                fleet.PushMessagesRequest(
+                    node=self._node,
+                    messages_list=[message_to_proto(remove_content_from_message(reply))],
+                    message_object_trees=[get_object_tree(reply)],
+                )
+            )
+            push = calls.make_push_object_fn_protobuf(
+                self._client.PushObject, self._node, reply.metadata.run_id, response.session_id
+            )
+            wanted = set(response.objects_to_push)
+            push_objects(get_all_nested_objects(reply), push, object_ids_to_push=wanted)
+
+    def _beat(self) -> None:
+        beat = SendNodeHeartbeatRequest(node=self._node, heartbeat_interval=HEARTBEAT_MIN_INTERVAL)
+        while not self._closed.wait(HEARTBEAT_MIN_INTERVAL / 2):
+            # A broken connection is noticed, and mended, by the thread that polls.
+            with suppress(httpx.HTTPError, RuntimeError):
+                self._client.SendNodeHeartbeat(beat)
+
+
+def _lasting(error: httpx.HTTPError) -> str | None:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return (
+            f"has a certificate that the invitation does not vouch for ({error}). "
+            "Ask its operator for the current invitation."
+        )
+    if not isinstance(error, httpx.HTTPStatusError):
+        return None
+    if error.response.status_code == httpx.codes.UNAUTHORIZED:
+        return "rejects this school's signature. Check the clocks: they must agree within 5 s."
+    refusal = FlowerError.from_json(error.response.text)
+    if refusal and refusal.code == ApiErrorCode.FLEET_NODE_ACTIVATION_FAILED:
+        return "has not enrolled this school, or has revoked it. Send its operator request.json."
+    return None
