@@ -1,0 +1,141 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+import ebbtrace
+from ebbtrace import stacks as stacking
+from ebbtrace.architecture import Architecture
+from ebbtrace.engine import reference
+from ebbtrace.federation.accounting import Budget, epsilon_spent
+from ebbtrace.federation.terms import Terms
+from ebbtrace.fitting import curriculum_for
+from ebbtrace.model import Model
+from ebbtrace.objective import loss_and_gradient, summed_loss
+from ebbtrace_client.school import School
+from ebbtrace_client.selection import kept_back, within
+from problems import ARCHITECTURES, random_histories, random_model
+
+
+def constant_entropy(count):
+    return bytes(count)
+
+
+def closed_form_epsilon(mu, delta):
+    """Balle and Wang's exact curve, for releases whose 1/multiplier² sum to μ²."""
+
+    def excess(epsilon):
+        tails = stats.norm.cdf([mu / 2 - epsilon / mu, -mu / 2 - epsilon / mu])
+        return tails[0] - math.exp(epsilon) * tails[1] - delta
+
+    return optimize.brentq(excess, 0, 200, xtol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def curriculum(cohort):
+    return curriculum_for(ebbtrace.read_log(cohort.log))
+
+
+def private_terms(curriculum, schools=10, **options):
+    return Terms.of(curriculum, Architecture(), schools, Budget(), **options)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_stacked_gradients_are_each_learners_own(name, monkeypatch):
+    monkeypatch.setattr(stacking, "_MOST_CELLS", 300)
+    model, histories = random_model(ARCHITECTURES[name]), random_histories()
+    histories = replace(histories, item=0 * histories.item)
+    stacks = list(stacking.stacks(histories, model))
+    assert len(stacks) > 1
+    assert sorted(np.concatenate([stack.learners for stack in stacks])) == list(range(5))
+    for stack in stacks:
+        vectors = model.vector.expand(len(stack.learners), -1).requires_grad_()
+        loss = summed_loss(stack.logits(model, vectors), stack.histories)
+        for learner, found in zip(stack.learners, *torch.autograd.grad(loss, vectors), strict=True):
+            alone = loss_and_gradient(model, model.vector, histories.take(learner[None]))[1]
+            torch.testing.assert_close(found, alone, rtol=0, atol=1e-9)
+
+
+@settings(max_examples=25)
+@given(
+    answers=st.sampled_from([1, 30, 3000]),
+    correct=st.sampled_from([0, 1]),
+    gap=st.sampled_from([0, 60, 3e6]),
+    spread=st.sampled_from([0, 1, 30]),
+    name=st.sampled_from(["a first", "learner 30b", "z last"]),
+)
+def test_one_learner_moves_an_update_by_at_most_the_clip(
+    cohort, curriculum, answers, correct, gap, spread, name
+):
+    terms = private_terms(curriculum)
+    parameters = Model.untrained(terms.shared_part(curriculum), Architecture(), 0).vector.numpy()
+    parameters += spread * np.random.default_rng(0).normal(size=len(parameters))
+    others = cohort.log.assign(time=cohort.log["time"].astype("int64"))
+    extra = pd.DataFrame({"time": 1.7e9 + gap * np.arange(answers) / answers}).assign(
+        learner=name, concept="concept 1|concept 3", correct=correct
+    )
+    with_, without = (
+        School(ebbtrace.read_log(table), curriculum, terms, constant_entropy).update(parameters)
+        for table in (pd.concat([others, extra]), others)
+    )
+    moved = np.linalg.norm(with_ - without)
+    assert moved <= 1 + 1e-5
+    if answers == 3000 and spread == 0:
+        assert moved > 0.97
+
+
+def test_no_learner_decides_which_others_are_kept_back():
+    log = ebbtrace.read_log(ebbtrace.generate_cohort(500, answers=1).log)
+    lots = kept_back(log, b"secret")
+    assert 0.15 < lots.mean() < 0.25
+    assert np.array_equal(kept_back(log.select(log.learner > 0), b"secret"), lots[1:])
+    assert not np.array_equal(kept_back(log, b"another"), lots)
+
+
+def test_answers_on_any_unknown_concept_stay_out(curriculum):
+    concepts = ["concept 1", "concept 1|other", "other"]
+    log = ebbtrace.read_log(pd.DataFrame({"learner": "a", "concept": concepts, "correct": 1}))
+    assert within(log, curriculum).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(("schools", "colluders", "honest"), [(3, 1, 2), (10, 1, 7), (10, 3, 5)])
+def test_a_quorum_less_its_colluders_makes_the_whole_noise(
+    cohort, curriculum, schools, colluders, honest
+):
+    terms, log = (
+        private_terms(curriculum, schools, colluders=colluders),
+        ebbtrace.read_log(cohort.log),
+    )
+    entropy = np.random.default_rng(0).bytes
+    school = School(log.select(log.learner < 0), curriculum, terms, entropy)
+    parameters = np.zeros(school.size, np.float32)
+    noise = np.ravel([sum(school.update(parameters) for _ in range(honest)) for _ in range(300)])
+    claimed = math.sqrt(terms.releases) / optimize.brentq(
+        lambda mu: closed_form_epsilon(mu, 1e-6) - 4, 0.1, 5
+    )
+    assert noise.std() == pytest.approx(claimed, rel=0.01)
+    assert stats.kstest(noise / claimed, "norm").pvalue > 0.001
+
+
+def test_a_real_school_draws_fresh_noise_on_the_fused_kernel(cohort, curriculum, monkeypatch):
+    monkeypatch.delattr(reference, "logits")
+    updates = []
+    for _ in range(2):
+        np.random.seed(0)
+        torch.manual_seed(0)
+        school = School(ebbtrace.read_log(cohort.log), curriculum, private_terms(curriculum))
+        updates.append(school.update(np.zeros(school.size, np.float32)))
+    assert (updates[0] != updates[1]).all()
+
+
+@settings(max_examples=20)
+@given(multipliers=st.lists(st.floats(0.8, 30), min_size=1, max_size=30), power=st.integers(3, 9))
+def test_epsilon_agrees_with_the_closed_form(multipliers, power):
+    mu, delta = math.sqrt(sum(m**-2 for m in multipliers)), 10.0**-power
+    assert epsilon_spent(multipliers, delta) == pytest.approx(closed_form_epsilon(mu, delta))

@@ -1,0 +1,75 @@
+"""The `ebbtrace` command under watch: `python watched.py RECORDS KILL_AT ARGUMENTS...`.
+
+It records its sockets, and a coordinator records all that it is sent.
+KILL_AT is ROUND:STAGE, at which the process gets SIGKILL, or `-`.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from ebbtrace.cli import main
+
+records, kill_at, *arguments = sys.argv[1:]
+
+
+def note(name, content):
+    with Path(records, name).open("ab") as file:
+        file.write(content + b"\n")
+
+
+def audit(event, details):
+    if event in ("socket.connect", "socket.sendto", "socket.bind"):
+        note("sockets", f"{arguments[0]} {event} {details[1]}".encode())
+    elif event == "socket.getaddrinfo":
+        note("sockets", f"{arguments[0]} {event} {details[:2]}".encode())
+
+
+def reached(plan, stage):
+    if kill_at == f"{plan.rounds_done + 1}:{stage}":
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def watch_coordinator():
+    from ebbtrace_server.front_door import FrontDoor
+    from ebbtrace_server.secure_sum import SecureSum
+
+    enter, ask = FrontDoor.__call__, SecureSum._ask
+
+    async def tapped(self, scope, receive, send):
+        async def overhear():
+            event = await receive()
+            note("traffic", event.get("body", b""))
+            return event
+
+        note("traffic", repr((scope["raw_path"], scope["query_string"], scope["headers"])).encode())
+        await enter(self, scope, overhear, send)
+
+    def asked(self, stage, *rest):
+        answers = ask(self, stage, *rest)
+        note("stages", stage.encode())
+        reached(self._plan, stage)
+        return answers
+
+    FrontDoor.__call__, SecureSum._ask = tapped, asked
+
+
+def watch_school():
+    from ebbtrace.flower import secagg
+    from ebbtrace_client.gatekeeper import Gatekeeper
+
+    answer = Gatekeeper._answer
+
+    def answered(self, request, context, plan):
+        stage = request.content.config_records.get(secagg.RECORD, {}).get(secagg.Key.STAGE)
+        result = answer(self, request, context, plan)
+        reached(plan, stage)
+        return result
+
+    Gatekeeper._answer = answered
+
+
+sys.addaudithook(audit)
+watch_coordinator() if arguments[0] == "server" else watch_school()
+main(arguments)
