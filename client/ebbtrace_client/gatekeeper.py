@@ -83,7 +83,7 @@ class Gatekeeper:
         self, request: Message, context: Context, train: Callable[[Message, Context], Message]
     ) -> Message:
         def update() -> Floats:
-            return read_vector(train(request, context).content, self._school.size + 1)
+            return read_vector(train(request, context).content, self._school.update_size)
 
         return secagg.answer_stage(request, context, update)
 

@@ -29,16 +29,15 @@ class School:
         self._histories = encode(log, self._model.curriculum, terms.architecture.clock)
         self._stacks = list(stacks(self._histories, self._model)) if terms.budget else []
         self._rested = RESTED * len(np.unique(log.learner[self._histories.gap > 0]))
-
-    @property
-    def size(self) -> int:
-        """How many parameters the shared model has."""
-        return self._model.layout.size
+        items = len(self._model.curriculum.items)
+        self._item_learners = self._histories.learners_by_item(items).astype(np.float64)
+        self.size, self.update_size = self._model.layout.size, Update.size(self._model)
 
     def update(self, parameters: Floats) -> Floats:
         model = replace(self._model, vector=torch.tensor(parameters))
         if self.terms.budget:
-            exact = Update(clipped_sum(model, self._stacks).numpy(), self._rested).to_vector()
-            return exact + gaussian_noise(len(exact), self.terms.noise_share, self._entropy)
-        gradient = loss_and_gradient(model, model.vector, self._histories)[1]
-        return Update(gradient.numpy(), self._rested).to_vector()
+            gradient = clipped_sum(model, self._stacks)
+        else:
+            gradient = loss_and_gradient(model, model.vector, self._histories)[1]
+        exact = Update(gradient.numpy(), self._rested, self._item_learners).to_vector()
+        return exact + gaussian_noise(len(exact), self.terms.noise_share, self._entropy)

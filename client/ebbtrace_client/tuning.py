@@ -9,7 +9,7 @@ from ebbtrace.logs.encoding import encode, has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.loosening import loosen
-from ebbtrace.model import Model, Privacy
+from ebbtrace.model import Model, Privacy, common
 from ebbtrace.model_file import ModelSource, load_model
 from ebbtrace.objective import Prior
 from ebbtrace.reading import Reading
@@ -30,6 +30,11 @@ def tune_log(shared: Model, log: Log, seed: int, description: str | None = None)
     if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
         model = replace(model, architecture=architecture.model_copy(update={"clock": "days"}))
     histories = encode(log, model.curriculum, model.architecture.clock)
+
+    # Beside the shared model, a value that a few of this school's learners moved would show them.
+    items = model.curriculum.items
+    here = common(items, histories.learners_by_item(len(items)))
+    model = replace(model, common_items=(shared.common_items - set(log.items)) | here)
 
     # What the shared model never learned is held no tighter than in a fit from nothing.
     default = Prior.default(model)

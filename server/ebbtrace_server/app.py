@@ -35,7 +35,7 @@ def plain_sum(grid: Grid, coordinator: Coordinator) -> Sum:
     content = write_request(coordinator.plan, coordinator.parameters)
     coordinator.count_release()
     replies = list(grid.send_and_receive(Message(content, n, ROUND) for n in grid.get_node_ids()))
-    total = np.zeros(len(coordinator.parameters) + 1)
+    total = np.zeros(coordinator.update_size)
     for reply in replies:
         total += read_vector(reply.content, len(total))
     return Sum(total, len(replies))

@@ -17,7 +17,7 @@ from ebbtrace.curriculum import Curriculum
 from ebbtrace.federation.basis import RESTED, Update, units
 from ebbtrace.federation.messages import Plan, shared_model
 from ebbtrace.federation.terms import Terms
-from ebbtrace.model import Model
+from ebbtrace.model import Model, common
 from ebbtrace.objective import Prior
 from ebbtrace.parameters import Kind
 
@@ -44,6 +44,7 @@ class Progress(NamedTuple):
     rested: float = 0.0
     rested_variance: float = 0.0
     """Of the noise in `rested`."""
+    common_items: frozenset[str] = frozenset()
 
 
 class Coordinator:
@@ -52,15 +53,21 @@ class Coordinator:
         start = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed)
         self.progress = Progress(run, AdamState.at(start.vector))
         self._layout, self._prior = start.layout, Prior.default(start)
+        self.update_size, self._items = Update.size(start), start.curriculum.items
         rates, betas = (_NOISY_RATES, _NOISY_BETAS) if terms.budget else (_RATES, _BETAS)
         self._adam = Adam(start.layout.by_kind(rates), terms.rounds, betas)
 
     @property
     def plan(self) -> Plan:
-        run, adam, releases, rested, variance = self.progress
+        run, adam, releases, rested, variance, common_items = self.progress
         timed = rested > max(3 * math.sqrt(variance), RESTED / 2)
         return Plan(
-            terms=self.terms, run=run, rounds_done=adam.step, releases=releases, timed=timed
+            terms=self.terms,
+            run=run,
+            rounds_done=adam.step,
+            releases=releases,
+            timed=timed,
+            common_items=tuple(sorted(common_items)),
         )
 
     @property
@@ -75,7 +82,11 @@ class Coordinator:
         self.progress = self.progress._replace(releases=self.progress.releases + 1)
 
     def apply(self, total: Sum) -> None:
-        update, before, prior = Update.from_vector(total.vector), self.progress, self._prior
+        update, before, prior = (
+            Update.from_vector(total.vector, self._layout.size),
+            self.progress,
+            self._prior,
+        )
         gradient = torch.tensor(update.gradient).to(before.adam.vector)
         noise = self.terms.noise_share * math.sqrt(total.schools)
         if self.terms.budget:
@@ -87,4 +98,5 @@ class Coordinator:
             adam=self._adam.apply(before.adam, gradient + prior.gradient(before.adam.vector)),
             rested=before.rested + update.rested,
             rested_variance=before.rested_variance + noise**2,
+            common_items=common(self._items, update.item_learners),
         )

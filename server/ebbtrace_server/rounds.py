@@ -51,9 +51,9 @@ class Rounds:
             if terms.budget and coordinator.progress.releases >= terms.releases:
                 return None
             names, began = self._gather(grid, terms.quorum), time.monotonic()
-            attempt = SecureSum(grid, coordinator.plan, self._patience.reply)
+            attempt = SecureSum(grid, coordinator, self._patience.reply)
             try:
-                total = attempt.run(list(names), coordinator.parameters, on_release)
+                total = attempt.run(list(names), on_release)
                 self.seconds = time.monotonic() - began
                 return total
             except RoundError as error:

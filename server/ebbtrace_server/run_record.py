@@ -26,6 +26,7 @@ class Run(Document):
     releases: int
     rested: float
     rested_variance: float
+    common_items: frozenset[str]
     optimiser: str
     """The parameters and Adam's two moments: little-endian float32, in base64."""
 
@@ -33,7 +34,9 @@ class Run(Document):
         values = np.frombuffer(b64decode(self.optimiser), "<f4").reshape(3, -1)
         vector, mean, square = torch.tensor(values)
         adam = AdamState(vector, mean, square, step=len(self.round_seconds))
-        return Progress(self.id, adam, self.releases, self.rested, self.rested_variance)
+        return Progress(
+            self.id, adam, self.releases, self.rested, self.rested_variance, self.common_items
+        )
 
     @staticmethod
     def fields_of(progress: Progress) -> dict[str, Any]:
@@ -43,6 +46,7 @@ class Run(Document):
             "releases": progress.releases,
             "rested": progress.rested,
             "rested_variance": progress.rested_variance,
+            "common_items": progress.common_items,
             "optimiser": b64encode(values.tobytes()).decode(),
         }
 

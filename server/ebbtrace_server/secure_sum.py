@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.federation.messages import ROUND, Plan, Refusal, write_request
+from ebbtrace.federation.messages import ROUND, Refusal, write_request
 from ebbtrace.flower import ConfigRecord, Grid, Message, secagg
 from ebbtrace.flower.secagg import Key, Stage
-from ebbtrace_server.coordinator import Sum
+from ebbtrace_server.coordinator import Coordinator, Sum
 
 _Answer = TypeVar("_Answer")
 _Fields = Mapping[str, Any]
@@ -26,14 +26,12 @@ class RoundError(Exception):
 class SecureSum:
     """One attempt at a round. `refusals` says why any school that answered did not take part."""
 
-    def __init__(self, grid: Grid, plan: Plan, timeout: float) -> None:
-        self._grid, self._plan, self._timeout = grid, plan, timeout
-        self._quorum = plan.terms.quorum
+    def __init__(self, grid: Grid, coordinator: Coordinator, timeout: float) -> None:
+        self._grid, self._coordinator, self._timeout = grid, coordinator, timeout
+        self._plan, self._quorum = coordinator.plan, coordinator.terms.quorum
         self.refusals: dict[int, Refusal] = {}
 
-    def run(
-        self, nodes: Collection[int], parameters: Floats, on_release: Callable[[], None]
-    ) -> Sum:
+    def run(self, nodes: Collection[int], on_release: Callable[[], None]) -> Sum:
         """`on_release` is called just before the schools are asked to spend privacy."""
         sizes = dict.fromkeys((Key.SAMPLE_NUMBER, Key.SHARE_NUMBER), len(nodes))
         setup = {**secagg.SETTINGS, **sizes, Key.THRESHOLD: self._quorum}
@@ -54,11 +52,12 @@ class SecureSum:
             return {Key.SOURCE_LIST: senders, Key.CIPHERTEXT_LIST: post}
 
         on_release()
+        size = self._coordinator.update_size
         masked = self._ask(
             Stage.COLLECT_MASKED_VECTORS,
             {node: post_for(node) for node in sealed},
-            lambda _, reply: secagg.read_masked(reply[Key.MASKED_PARAMETERS], len(parameters) + 1),
-            parameters,
+            lambda _, reply: secagg.read_masked(reply[Key.MASKED_PARAMETERS], size),
+            self._coordinator.parameters,
         )
 
         dead = [node for node in sealed if node not in masked]

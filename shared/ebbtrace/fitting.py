@@ -14,7 +14,7 @@ from ebbtrace.logs.encoding import encode, has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.loosening import loosen
-from ebbtrace.model import Model
+from ebbtrace.model import Model, common
 from ebbtrace.objective import Prior
 from ebbtrace.reading import Reading
 from ebbtrace.tables.table import TableSource
@@ -83,7 +83,10 @@ def fit_log(
         ]
         (model, prior), schedule = loosen(model, histories, priors, seed), _AFTER_LOOSENING
     model = train(model, histories, prior, schedule, seed, description)
-    return replace(model, vector=model.vector.cpu())
+    learners = histories.learners_by_item(len(curriculum.items))
+    return replace(
+        model, vector=model.vector.cpu(), common_items=common(curriculum.items, learners)
+    )
 
 
 def curriculum_for(log: Log, source: TableSource | None = None) -> Curriculum:

@@ -50,6 +50,12 @@ class Histories:
     def lengths(self) -> Integers:
         return np.diff(self.offsets)
 
+    def learners_by_item(self, items: int) -> Integers:
+        """How many learners have answered each of the curriculum's items."""
+        learner = np.repeat(np.arange(self.learners), self.lengths)
+        pairs = np.unique(learner * (items + 1) + self.item)
+        return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
+
     def take(self, learners: Integers) -> "Histories":
         """These learners, with only the activities that they use."""
         lengths = self.offsets[learners + 1] - self.offsets[learners]

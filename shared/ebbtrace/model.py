@@ -1,5 +1,6 @@
 """A model: what it is about, how it is built, its parameters, and what they may reveal."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -11,6 +12,8 @@ from torch import Tensor
 from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.parameters import Layout, Parameters
+
+COMMON = 10
 
 
 class Privacy(BaseModel):
@@ -25,6 +28,10 @@ class Privacy(BaseModel):
     """For adding or removing one learner with all their answers."""
 
 
+def common(items: Sequence[str], learners: Iterable[float]) -> frozenset[str]:
+    return frozenset(item for item, n in zip(items, learners, strict=True) if round(n) >= COMMON)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     curriculum: Curriculum = field(repr=False)
@@ -32,6 +39,8 @@ class Model:
     vector: Tensor = field(repr=False)
     """The free parameters, as `layout` orders them."""
     privacy: Privacy = field(default_factory=Privacy)
+    common_items: frozenset[str] = field(default=frozenset(), repr=False)
+    """Those whose values rest on at least COMMON learners."""
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
@@ -49,6 +58,17 @@ class Model:
     @property
     def parameters(self) -> Parameters:
         return self.layout.unpack(self.vector)
+
+    def redacted(self) -> "Model":
+        """This model without the items whose values could give a few learners' answers away."""
+        items = self.curriculum.items
+        kept = [index for index, name in enumerate(items) if name in self.common_items]
+        curriculum = self.curriculum.model_copy(update={"items": tuple(items[i] for i in kept)})
+        parameters = {
+            name: block[kept] if self.layout.blocks[name].kind == "item" else block
+            for name, block in self.parameters.items()
+        }
+        return replace(self, curriculum=curriculum, vector=self.layout.pack(parameters))
 
     def including(self, concepts: tuple[str, ...], items: tuple[str, ...] = ()) -> "Model":
         """This model, with any new concept or item added as a typical one."""

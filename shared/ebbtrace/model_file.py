@@ -29,6 +29,7 @@ class _Header(BaseModel):
     curriculum: Curriculum
     architecture: Architecture
     privacy: Privacy
+    common_items: list[str]
     sha256: str
     """Of the tensors, in the order of their names."""
 
@@ -41,6 +42,7 @@ def save_model(model: Model, path: PathLike, mode: int = 0o666) -> None:
         curriculum=model.curriculum,
         architecture=model.architecture,
         privacy=model.privacy,
+        common_items=sorted(model.common_items),
         sha256=_checksum(tensors),
     )
     write_bytes(
@@ -83,7 +85,13 @@ def _read(path: Path) -> Model:
     vector = layout.pack(tensors)
     if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
         raise ValueError("the tensors have changed")
-    return Model(header.curriculum, header.architecture, vector, header.privacy)
+    return Model(
+        header.curriculum,
+        header.architecture,
+        vector,
+        header.privacy,
+        frozenset(header.common_items),
+    )
 
 
 def _checksum(tensors: dict[str, torch.Tensor]) -> str:

@@ -56,8 +56,8 @@ class Bench:
         return reply
 
     def attempt(self):
-        self.sum = SecureSum(self.grid, self.coordinator.plan, timeout=1)
-        return self.sum.run(NODES, self.coordinator.parameters, self.coordinator.count_release)
+        self.sum = SecureSum(self.grid, self.coordinator, timeout=1)
+        return self.sum.run(NODES, self.coordinator.count_release)
 
     def assert_sum_of(self, total, nodes):
         expected = sum(self.schools[node].update(self.coordinator.parameters) for node in nodes)
@@ -96,7 +96,7 @@ def test_the_sum_is_exact_and_each_part_looks_random(bench):
     bench.assert_sum_of(bench.attempt(), NODES)
     assert list(seen[0]) == [secagg.RECORD]
     parts = seen[0][secagg.RECORD][Key.MASKED_PARAMETERS]
-    masked = secagg.read_masked(parts, bench.schools[VICTIM].size + 1) / 2**62
+    masked = secagg.read_masked(parts, bench.schools[VICTIM].update_size) / 2**62
     assert masked.std() == pytest.approx(12**-0.5, rel=0.15)
     kinds = [entry.kind for entry in bench.ledgers[VICTIM].entries[1:]]
     assert kinds == ["public keys", "encrypted key shares", "masked update", "unmasking shares"]
@@ -179,7 +179,7 @@ def test_a_school_does_not_mask_a_malformed_update(bench, spoil):
 def test_the_coordinator_leaves_out_a_malformed_update(bench, spoil):
     def alter(reply, _):
         parts = reply.content[secagg.RECORD][Key.MASKED_PARAMETERS]
-        vector = secagg.read_masked(parts, bench.schools[VICTIM].size + 1)[1:]
+        vector = secagg.read_masked(parts, bench.schools[VICTIM].update_size)[1:]
         parts[1] = write_vector(spoil(vector))["arrays"]["vector"].data
 
     bench.on_reply[Stage.COLLECT_MASKED_VECTORS] = alter

@@ -98,4 +98,22 @@ def test_no_message_holds_a_learner_or_an_answer(cohort, curriculum):
     assert not any(b"MARKER" in message for message in few + many)
     # Whatever a log holds, messages differ only in the values of one vector of the model's size.
     assert shapes(few) == shapes(many)
-    assert all(len(arrays) == 1 and arrays[0][0] - size in (0, 1) for arrays, _ in shapes(many))
+    assert all(
+        len(arrays) == 1 and arrays[0][0] - size in (0, 1 + len(curriculum.items))
+        for arrays, _ in shapes(many)
+    )
+
+
+def test_every_way_of_training_knows_which_items_rest_on_few_learners(
+    cohort, log, curriculum, model
+):
+    learners = cohort.log.groupby("item", observed=True)["learner"].nunique()
+    common = set(learners.index[learners >= 10])
+    assert len(common) > 0
+    rare = cohort.log[:18].assign(item=["rare", min(common)] * 9)
+    shared = federate(divide(log, np.arange(60) % 3), curriculum, terms_for(curriculum, 3, 1))[-1]
+    assert set(shared.redacted().curriculum.items) == model.common_items == common
+    tuned = ebbtrace.tune(model, rare)
+    assert set(tuned.redacted().curriculum.items) == common - {min(common)}
+    others = cohort.log[cohort.log["item"].isin(tuned.common_items)]
+    assert ebbtrace.predict(tuned.redacted(), others).equals(ebbtrace.predict(tuned, others))

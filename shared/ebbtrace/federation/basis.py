@@ -7,10 +7,11 @@ import numpy as np
 from torch import Tensor
 
 from ebbtrace.arrays import Floats
+from ebbtrace.model import Model
 from ebbtrace.parameters import Kind, Layout
 
 RESTED = 0.2
-"""What a learner with any time between answers adds to the last entry."""
+"""What a learner with any time between answers adds to `Update.rested`."""
 GRADIENT_CLIP = math.sqrt(1 - RESTED**2)
 
 # Blocks with large gradients and little to say would otherwise use up the clip.
@@ -24,13 +25,19 @@ class Update(NamedTuple):
     gradient: Floats
     rested: float
     """Tells the coordinator whether the forgetting rates rest on any data."""
+    item_learners: Floats
+    """How many learners answered each shared item. Under noise no item is shared."""
 
     def to_vector(self) -> Floats:
-        return np.append(self.gradient, self.rested).astype(np.float64)
+        return np.concatenate([self.gradient, [self.rested], self.item_learners], dtype=np.float64)
 
     @classmethod
-    def from_vector(cls, vector: Floats) -> "Update":
-        return cls(vector[:-1], float(vector[-1]))
+    def from_vector(cls, vector: Floats, parameters: int) -> "Update":
+        return cls(vector[:parameters], float(vector[parameters]), vector[parameters + 1 :])
+
+    @staticmethod
+    def size(model: Model) -> int:
+        return model.layout.size + 1 + len(model.curriculum.items)
 
 
 def units(layout: Layout) -> Tensor:

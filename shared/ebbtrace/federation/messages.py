@@ -61,6 +61,7 @@ class Plan(BaseModel):
     """Sums asked for so far, retries included."""
     timed: bool
     """Whether the sums so far show any time between answers."""
+    common_items: tuple[str, ...]
 
 
 def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:
@@ -99,4 +100,10 @@ def shared_model(plan: Plan, curriculum: Curriculum, parameters: Floats) -> Mode
     if not plan.timed:
         architecture = architecture.model_copy(update={"clock": "answers"})
     vector, privacy = torch.tensor(parameters), plan.terms.privacy(plan.releases)
-    return Model(plan.terms.shared_part(curriculum), architecture, vector, privacy)
+    return Model(
+        plan.terms.shared_part(curriculum),
+        architecture,
+        vector,
+        privacy,
+        frozenset(plan.common_items),
+    )
