@@ -11,12 +11,14 @@ from ebbtrace.federation.messages import (
     Plan,
     Refusal,
     RefusedError,
+    read_ending,
     read_plan,
     read_vector,
 )
 from ebbtrace.federation.terms import Terms
 from ebbtrace.flower import Context, Error, Message, RecordDict, secagg
 from ebbtrace.flower.secagg import Key, Stage
+from ebbtrace.model import Model
 from ebbtrace.progress import logger
 from ebbtrace_client.app import client_app
 from ebbtrace_client.ledger import Ledger
@@ -32,9 +34,9 @@ _KINDS = {
 
 class Gatekeeper:
     def __init__(
-        self, school: School, ledger: Ledger, on_ending: Callable[[Plan, Floats | None], None]
+        self, school: School, ledger: Ledger, on_ending: Callable[[Plan, Model | None], None]
     ) -> None:
-        """`on_ending` gets the shared parameters, or None if the run failed."""
+        """`on_ending` gets the shared model, or None if the run failed."""
         self._school, self._ledger, self._on_ending = school, ledger, on_ending
         self._app = client_app(lambda _: school, self._mask)
         self.last_refusal: Refusal | None = None
@@ -65,8 +67,7 @@ class Gatekeeper:
     def _answer(self, request: Message, context: Context, plan: Plan) -> tuple[str, Message]:
         content, message_type = request.content, request.metadata.message_type
         if message_type == ENDING:
-            parameters = read_vector(content, self._school.size) if content.array_records else None
-            self._on_ending(plan, parameters)
+            self._on_ending(plan, read_ending(content, plan))
             return "receipt", Message(RecordDict(), reply_to=request)
         if message_type != ROUND or secagg.RECORD not in content:
             raise RefusedError(Refusal.UNMASKED)

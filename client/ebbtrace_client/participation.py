@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from ebbtrace.arrays import Flags, Floats
+from ebbtrace.arrays import Flags
 from ebbtrace.documents import OWNER_ONLY, Document, exclusive
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.invitation import Invitation, private_pem
-from ebbtrace.federation.messages import Plan, Refusal, shared_model
+from ebbtrace.federation.messages import Plan, Refusal
 from ebbtrace.logs.log import Log
+from ebbtrace.model import Model
 from ebbtrace.model_file import load_model, save_model
 from ebbtrace.progress import logger
 from ebbtrace_client import node
@@ -70,13 +71,12 @@ def _join_rounds(folder: SchoolFolder, invitation: Invitation, log: Log, patienc
     """Returns once the shared model is on disk."""
     endings: list[bool] = []
 
-    def on_ending(plan: Plan, parameters: Floats | None) -> None:
-        if parameters is not None:
-            model = shared_model(plan, invitation.curriculum, parameters)
+    def on_ending(plan: Plan, model: Model | None) -> None:
+        if model:
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)
             Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
-        endings.append(parameters is not None)
+        endings.append(model is not None)
 
     def done() -> bool:
         return bool(endings) or gatekeeper.last_refusal in _OUT_OF_STEP

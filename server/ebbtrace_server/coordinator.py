@@ -15,7 +15,7 @@ from ebbtrace.adam import Adam, AdamState
 from ebbtrace.arrays import Floats
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.federation.basis import RESTED, Update, units
-from ebbtrace.federation.messages import Plan, shared_model
+from ebbtrace.federation.messages import Plan
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model import Model, common
 from ebbtrace.objective import Prior
@@ -49,26 +49,18 @@ class Progress(NamedTuple):
 
 class Coordinator:
     def __init__(self, curriculum: Curriculum, terms: Terms, run: str, seed: int) -> None:
-        self.terms, self._curriculum = terms, curriculum
-        start = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed)
+        self.terms, self._curriculum = terms, terms.shared_part(curriculum)
+        start = Model.untrained(self._curriculum, terms.architecture, seed)
         self.progress = Progress(run, AdamState.at(start.vector))
         self._layout, self._prior = start.layout, Prior.default(start)
-        self.update_size, self._items = Update.size(start), start.curriculum.items
+        self.update_size = Update.size(start)
         rates, betas = (_NOISY_RATES, _NOISY_BETAS) if terms.budget else (_RATES, _BETAS)
         self._adam = Adam(start.layout.by_kind(rates), terms.rounds, betas)
 
     @property
     def plan(self) -> Plan:
-        run, adam, releases, rested, variance, common_items = self.progress
-        timed = rested > max(3 * math.sqrt(variance), RESTED / 2)
-        return Plan(
-            terms=self.terms,
-            run=run,
-            rounds_done=adam.step,
-            releases=releases,
-            timed=timed,
-            common_items=tuple(sorted(common_items)),
-        )
+        run, adam, releases = self.progress[:3]
+        return Plan(terms=self.terms, run=run, rounds_done=adam.step, releases=releases)
 
     @property
     def parameters(self) -> Floats:
@@ -76,7 +68,12 @@ class Coordinator:
 
     @property
     def model(self) -> Model:
-        return shared_model(self.plan, self._curriculum, self.parameters)
+        progress, architecture = self.progress, self.terms.architecture
+        if progress.rested <= max(3 * math.sqrt(progress.rested_variance), RESTED / 2):
+            architecture = architecture.model_copy(update={"clock": "answers"})
+        privacy = self.terms.privacy(progress.releases)
+        vector = progress.adam.vector
+        return Model(self._curriculum, architecture, vector, privacy, progress.common_items)
 
     def count_release(self) -> None:
         self.progress = self.progress._replace(releases=self.progress.releases + 1)
@@ -98,5 +95,5 @@ class Coordinator:
             adam=self._adam.apply(before.adam, gradient + prior.gradient(before.adam.vector)),
             rested=before.rested + update.rested,
             rested_variance=before.rested_variance + noise**2,
-            common_items=common(self._items, update.item_learners),
+            common_items=common(self._curriculum.items, update.item_learners),
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ebbtrace.errors import RunError
-from ebbtrace.federation.messages import ENDING, Refusal, write_request
+from ebbtrace.federation.messages import ENDING, Refusal, write_ending
 from ebbtrace.flower import Grid, Message
 from ebbtrace.progress import logger
 from ebbtrace_server.coordinator import Coordinator, Sum
@@ -72,7 +72,7 @@ class Rounds:
 
     def announce(self, grid: Grid, coordinator: Coordinator, succeeded: bool) -> list[str]:
         """Send the model, or the news that there is none. Gives the schools that did not get it."""
-        content = write_request(coordinator.plan, coordinator.parameters if succeeded else None)
+        content = write_ending(coordinator.plan, coordinator.model if succeeded else None)
         deadline = time.monotonic() + (self._patience.latecomers if succeeded else 0)
         answered: dict[int, bool] = {}
         while True:

@@ -7,7 +7,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 from pydantic import BaseModel, ConfigDict
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
@@ -36,18 +36,7 @@ class _Header(BaseModel):
 
 def save_model(model: Model, path: PathLike, mode: int = 0o666) -> None:
     """Write `model` atomically, replacing any file at `path`."""
-    tensors = {name: block.cpu().float().clone() for name, block in model.parameters.items()}
-    header = _Header(
-        version=FORMAT_VERSION,
-        curriculum=model.curriculum,
-        architecture=model.architecture,
-        privacy=model.privacy,
-        common_items=sorted(model.common_items),
-        sha256=_checksum(tensors),
-    )
-    write_bytes(
-        path, safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()}), mode
-    )
+    write_bytes(path, to_bytes(model), mode)
 
 
 def load_model(source: ModelSource) -> Model:
@@ -57,27 +46,41 @@ def load_model(source: ModelSource) -> Model:
     path = Path(source)
     if not path.is_file():
         raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")
+    return from_bytes(path.read_bytes(), str(path))
+
+
+def to_bytes(model: Model) -> bytes:
+    tensors = {name: block.cpu().float().clone() for name, block in model.parameters.items()}
+    header = _Header(
+        version=FORMAT_VERSION,
+        curriculum=model.curriculum,
+        architecture=model.architecture,
+        privacy=model.privacy,
+        common_items=sorted(model.common_items),
+        sha256=_checksum(tensors),
+    )
+    return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
+
+
+def from_bytes(content: bytes, name: str) -> Model:
     try:
-        return _read(path)
-    except InputError:
-        raise
+        # Safetensors gives no metadata from bytes: a file begins with its JSON's length.
+        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        fields = json.loads(metadata["__metadata__"][_HEADER_KEY])
+        if fields["version"] <= FORMAT_VERSION:
+            return _assemble(_Header.model_validate(fields), safetensors.torch.load(content))
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"{path} is not an ebbtrace model, or is damaged. "
+            f"{name} is not an ebbtrace model, or is damaged. "
             "Give the .ebb file that `ebbtrace fit` or a federation wrote."
         ) from error
+    raise InputError(
+        f"{name} has format version {fields['version']}, and this ebbtrace reads up to "
+        f"{FORMAT_VERSION}. Upgrade ebbtrace."
+    )
 
 
-def _read(path: Path) -> Model:
-    with safe_open(path, framework="pt") as file:
-        fields = json.loads(file.metadata()[_HEADER_KEY])
-        if fields["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {fields['version']}, and this ebbtrace reads up to "
-                f"{FORMAT_VERSION}. Upgrade ebbtrace."
-            )
-        tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
-    header = _Header.model_validate(fields)
+def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
     layout = Layout(header.curriculum, header.architecture)
     found = {name: (block.shape, block.dtype) for name, block in tensors.items()}
     if found != {name: (shape, torch.float32) for name, shape in layout.shapes.items()}:
@@ -85,13 +88,8 @@ def _read(path: Path) -> Model:
     vector = layout.pack(tensors)
     if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
         raise ValueError("the tensors have changed")
-    return Model(
-        header.curriculum,
-        header.architecture,
-        vector,
-        header.privacy,
-        frozenset(header.common_items),
-    )
+    common_items = frozenset(header.common_items)
+    return Model(header.curriculum, header.architecture, vector, header.privacy, common_items)
 
 
 def _checksum(tensors: dict[str, torch.Tensor]) -> str:

@@ -1,14 +1,14 @@
 """All that a coordinator and a school say to each other, apart from SecAgg+'s own records."""
 
 import json
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
-import torch
 from pydantic import BaseModel, ConfigDict, Field
 
+from ebbtrace import model_file
 from ebbtrace.arrays import Floats
-from ebbtrace.curriculum import Curriculum
 from ebbtrace.federation.terms import Terms
 from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
 from ebbtrace.model import Model
@@ -59,9 +59,6 @@ class Plan(BaseModel):
     rounds_done: int = Field(ge=0)
     releases: int = Field(ge=0, le=100_000)
     """Sums asked for so far, retries included."""
-    timed: bool
-    """Whether the sums so far show any time between answers."""
-    common_items: tuple[str, ...]
 
 
 def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:
@@ -94,16 +91,18 @@ def read_vector(content: RecordDict, size: int) -> Floats:
     return vector
 
 
-def shared_model(plan: Plan, curriculum: Curriculum, parameters: Floats) -> Model:
-    """The model that a run has made, the same on both sides."""
-    architecture = plan.terms.architecture
-    if not plan.timed:
-        architecture = architecture.model_copy(update={"clock": "answers"})
-    vector, privacy = torch.tensor(parameters), plan.terms.privacy(plan.releases)
-    return Model(
-        plan.terms.shared_part(curriculum),
-        architecture,
-        vector,
-        privacy,
-        frozenset(plan.common_items),
-    )
+def write_ending(plan: Plan, model: Model | None) -> RecordDict:
+    """`model` is None if the run failed."""
+    content = write_request(plan)
+    if model:
+        content["model"] = ConfigRecord({"file": model_file.to_bytes(model)})
+    return content
+
+
+def read_ending(content: RecordDict, plan: Plan) -> Model | None:
+    if "model" not in content:
+        return None
+    file = content.config_records["model"]["file"]
+    model = model_file.from_bytes(file if isinstance(file, bytes) else b"", "What was sent")
+    # The label follows from terms that the school agreed to, not from the coordinator's word.
+    return replace(model, privacy=plan.terms.privacy(plan.releases))
