@@ -5,6 +5,7 @@ import torch
 
 from ebbtrace.architecture import Architecture
 from ebbtrace.arrays import offsets_of
+from ebbtrace.counters import FEATURES
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.dynamics import build_tables
 from ebbtrace.histories import NO_CONCEPT, Histories
@@ -12,10 +13,10 @@ from ebbtrace.model import Model
 from ebbtrace.objective import summed_loss
 
 ARCHITECTURES = {
-    "semi-implicit": Architecture(rank=2),
-    "exact": Architecture(rank=2, scheme="exact"),
-    "rk4": Architecture(rank=2, scheme="rk4"),
-    "paper": Architecture(rank=2, preset="paper", scheme="rk4", clock="log-hours"),
+    "semi-implicit": Architecture(rank=2, bound=0),
+    "exact": Architecture(rank=2, bound=0, scheme="exact"),
+    "rk4": Architecture(rank=2, bound=0, scheme="rk4"),
+    "paper": Architecture(rank=2, bound=0, preset="paper", scheme="rk4", clock="log-hours"),
 }
 ITEMS = 4
 
@@ -45,6 +46,7 @@ def random_histories(lengths=(1, 2, 33, 70, 5), concepts=11, seed=0, activities=
         correct=rng.choice([0, 1, 0.6], size=answers),
         activity_concepts=sets,
         activity_intensity=rng.choice([0, 0.5, 1, 3], size=activities),
+        features=rng.normal(size=(answers, FEATURES)),
     )
 
 

@@ -11,7 +11,6 @@ from torch import Tensor
 from ebbtrace.arrays import Floats
 from ebbtrace.federation.basis import GRADIENT_CLIP, units
 from ebbtrace.model import Model
-from ebbtrace.objective import summed_loss
 from ebbtrace.stacks import Stack
 
 Entropy = Callable[[int], bytes]
@@ -23,7 +22,7 @@ def clipped_sum(model: Model, stacks: Iterable[Stack]) -> Tensor:
     total = torch.zeros_like(scale, dtype=torch.float64)
     for stack in stacks:
         vectors = model.vector.expand(len(stack.learners), -1).requires_grad_()
-        loss = summed_loss(stack.logits(model, vectors), stack.histories)
+        loss = stack.logits(model, vectors).loss(stack.histories)
         # A learner whose gradient overflows adds nothing. To refuse would give them away.
         gradients = (torch.autograd.grad(loss, vectors)[0] * scale).nan_to_num_(0, 0, 0).double()
         total += (GRADIENT_CLIP / gradients.norm(dim=1).clamp(min=GRADIENT_CLIP)) @ gradients

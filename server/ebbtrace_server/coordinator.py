@@ -21,13 +21,31 @@ from ebbtrace.model import Model, common
 from ebbtrace.objective import Prior
 from ebbtrace.parameters import Kind
 
-_RATES: dict[Kind, float] = {"shared": 0.3, "concept": 0.15, "factor": 0.1, "item": 0.15}
+_RATES: dict[Kind, float] = {
+    "shared": 0.3,
+    "concept": 0.15,
+    "factor": 0.1,
+    "item": 0.15,
+    "network": 0.05,
+}
 _BETAS = (0.7, 0.8)
-_NOISY_RATES: dict[Kind, float] = {"shared": 0.3, "concept": 0.16, "factor": 0.04, "item": 0}
+_NOISY_RATES: dict[Kind, float] = {
+    "shared": 0.3,
+    "concept": 0.16,
+    "factor": 0.04,
+    "item": 0,
+    "network": 0.04,
+}
 _NOISY_BETAS = (0.6, 0.9)
 # Extra penalty for each unit of noise. It holds still what the data cannot move, and fades
 # beside the gradient as learners are added.
-_SHRINKAGE: dict[Kind, float] = {"shared": 0.03, "concept": 0.12, "factor": 1.0, "item": 0}
+_SHRINKAGE: dict[Kind, float] = {
+    "shared": 0.03,
+    "concept": 0.12,
+    "factor": 1.0,
+    "item": 0,
+    "network": 0.1,
+}
 
 
 class Sum(NamedTuple):

@@ -1,9 +1,14 @@
 """The choices that a model is built with. Its file records them, and every use follows them."""
 
+import math
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from ebbtrace.choices import Clock, Preset, SchemeName
 from ebbtrace.errors import InputError
+
+MONOTONE_BOUND = 3 * math.sqrt(3) / 2
+"""From here on, a higher base forecast could give a lower corrected one."""
 
 
 class Architecture(BaseModel):
@@ -14,6 +19,8 @@ class Architecture(BaseModel):
     clock: Clock = "days"
     rank: int = Field(default=8, ge=1, le=256)
     """Of the cross-concept parts of transfer and evidence."""
+    bound: float = Field(default=2.5, ge=0, lt=MONOTONE_BOUND)
+    """ρ: how far the correction may move a forecast. 0 leaves it out."""
 
     @property
     def rest_step(self) -> float:
@@ -26,6 +33,7 @@ def choose_architecture(
     preset: Preset = "default",
     scheme: SchemeName | None = None,
     clock: Clock | None = None,
+    bound: float | None = None,
 ) -> Architecture:
     """Fill in what the user left open, for a log that is or is not `timed`."""
     if clock not in (None, "answers") and not timed:
@@ -34,8 +42,16 @@ def choose_architecture(
             "Name the column with --column time=NAME, or leave out --clock."
         )
     paper = preset == "paper"
+    if bound is None:
+        bound = 0 if paper else Architecture().bound
+    if not 0 <= bound < MONOTONE_BOUND:
+        raise InputError(
+            f"--bound must be from 0 to below 3√3/2 = {MONOTONE_BOUND:.3f}, not {bound}. "
+            "Past that, the correction could reverse the order of two forecasts."
+        )
     return Architecture(
         preset=preset,
+        bound=bound,
         scheme=scheme or ("rk4" if paper else "semi-implicit"),
         clock=clock or ("days" if timed and not paper else "answers"),
     )

@@ -39,6 +39,9 @@ def fit(
     clock: Annotated[
         Clock | None, typer.Option(help="[default: days if the log has times, else answers]")
     ] = None,
+    bound: Annotated[
+        float | None, typer.Option(help="Of the correction; 0 leaves it out. [default: 2.5]")
+    ] = None,
     epochs: Annotated[
         int | None, typer.Option(min=1, help="[default: 15, and more on a small log]")
     ] = None,
@@ -55,6 +58,7 @@ def fit(
         preset=preset,
         scheme=scheme,
         clock=clock,
+        bound=bound,
         epochs=epochs,
         device=device,
         seed=seed,

@@ -35,6 +35,7 @@ def fit(
     preset: Preset = "default",
     scheme: SchemeName | None = None,
     clock: Clock | None = None,
+    bound: float | None = None,
     epochs: int | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -45,7 +46,7 @@ def fit(
     `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
     """
     answers = read_log(log, **reading)
-    architecture = choose_architecture(has_rests(answers), preset, scheme, clock)
+    architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
     return fit_log(
         answers,
         curriculum_for(answers, curriculum),
@@ -77,7 +78,9 @@ def fit_log(
     histories = encode(log, curriculum, architecture.clock)
     prior = Prior.default(model)
     if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
-        own = model.layout.by_kind({"shared": 0, "concept": 1, "factor": 1, "item": 0})
+        own = model.layout.by_kind(
+            {"shared": 0, "concept": 1, "factor": 1, "item": 0, "network": 0}
+        )
         priors = [
             replace(prior, penalty=prior.penalty * t ** own.to(model.vector)) for t in _TIGHTNESS
         ]

@@ -14,7 +14,7 @@ from ebbtrace.dynamics import Activities
 
 NO_CONCEPT = -1
 
-_Column = Literal["offsets", "model", "activity", "item", "gap", "correct"]
+_Column = Literal["offsets", "model", "activity", "item", "gap", "correct", "features"]
 _View = TypeVar("_View")
 
 
@@ -38,6 +38,8 @@ class Histories:
     """[R, most concepts in one answer] Padded with NO_CONCEPT."""
     activity_intensity: Floats
     """[R] u."""
+    features: Floats
+    """[N, F] What the correction knows before each answer."""
 
     def __len__(self) -> int:
         return len(self.correct)
@@ -71,6 +73,7 @@ class Histories:
             correct=self.correct[answers],
             activity_concepts=self.activity_concepts[used],
             activity_intensity=self.activity_intensity[used],
+            features=self.features.take(answers, axis=0),
         )
 
     def pieces(self, concepts: int, most_cells: int = 1 << 22) -> Iterator["Histories"]:
@@ -86,7 +89,7 @@ class Histories:
     def column(self, name: _Column, like: Tensor) -> Tensor:
         """A field as a tensor on the device of `like`. Floats also take its type."""
         values = np.ascontiguousarray(getattr(self, name))
-        dtype = like.dtype if name in ("gap", "correct") else None
+        dtype = like.dtype if values.dtype.kind == "f" else None
         return self._once(name, like, lambda: torch.as_tensor(values).to(like.device, dtype))
 
     def activities(self, like: Tensor) -> Activities:

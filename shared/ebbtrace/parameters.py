@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from ebbtrace.architecture import Architecture
+from ebbtrace.counters import FEATURES
 from ebbtrace.curriculum import Curriculum
 
 Parameters = Mapping[str, Tensor]
-Kind = Literal["shared", "concept", "factor", "item"]
+Kind = Literal["shared", "concept", "factor", "item", "network"]
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,15 @@ class Block:
     """Unconstrained values: `ebbtrace.dynamics` maps them to rates and probabilities."""
 
     kind: Kind
-    """One value for everything, per concept, per concept and rank, or per item."""
+    """One value for everything, per concept, per concept and rank, or per item; or a layer."""
     centre: float = 0.0
     """Where the values start, and where the prior pulls them."""
     penalty: float = 1.0
     """Weight of the squared distance from the centre, against the summed loss."""
+    shape: tuple[int, ...] = ()
+    """Further axes."""
+    scatter: float = 0.0
+    """Of the random start. A factor of a product has no gradient while the other is 0."""
 
 
 def _shared(centre: float) -> Block:
@@ -46,25 +51,36 @@ _DYNAMICS = {
     **_per_concept("difficulty", 0.0),  # δ
     "cross_transfer": _shared(-6.0),  # b
     "transfer_scale": Block("concept"),  # D
-    "transfer_to": Block("factor"),  # U
-    "transfer_from": Block("factor"),  # V
+    "transfer_to": Block("factor", scatter=0.05),  # U
+    "transfer_from": Block("factor", scatter=0.05),  # V
     "item_difficulty": Block("item"),
 }
 _FILTER = {
     **_per_concept("interference", -6.0),  # Γ
     **_per_concept("direct_evidence", -0.4),  # diagonal of G
     "cross_evidence": _shared(0.1),
-    "evidence_to": Block("factor", penalty=20.0),
-    "evidence_from": Block("factor", penalty=20.0),
+    "evidence_to": Block("factor", penalty=20.0, scatter=0.05),
+    "evidence_from": Block("factor", penalty=20.0, scatter=0.05),
     "ability_retention": _shared(4.0),  # r
     "ability_late_gain": _shared(-2.5),  # η∞
     "ability_early_gain": _shared(1.0),  # η0
     "ability_delay": _shared(4.0),  # n0
 }
-BLOCKS = {
+_HIDDEN, _TRAITS = 16, 2
+_CORRECTION = {
+    "hidden_weights": Block(
+        "network", penalty=8.0, shape=(FEATURES + 2 * _TRAITS, _HIDDEN), scatter=0.3
+    ),
+    "hidden_bias": Block("network", penalty=8.0, shape=(_HIDDEN,)),
+    "output_weights": Block("network", penalty=8.0, shape=(_HIDDEN,), scatter=0.03),
+    "output_bias": Block("network", penalty=8.0),
+    "concept_traits": Block("concept", penalty=4.0, shape=(_TRAITS,)),
+    "item_traits": Block("item", penalty=30.0, shape=(_TRAITS,)),
+}
+_PRESETS = {
     "default": {**_DYNAMICS, **_FILTER},
     "paper": {
-        name: Block(block.kind, block.centre, penalty=0.0)
+        name: replace(block, penalty=0.0)
         for name, block in {**_DYNAMICS, "item_slope": Block("item")}.items()
     },
 }
@@ -80,9 +96,12 @@ class Layout:
             "concept": (concepts,),
             "factor": (concepts, architecture.rank),
             "item": (len(curriculum.items),),
+            "network": (),
         }
-        self.blocks = BLOCKS[architecture.preset]
-        self.shapes = {name: shapes[block.kind] for name, block in self.blocks.items()}
+        self.blocks = _PRESETS[architecture.preset] | (_CORRECTION if architecture.bound else {})
+        self.shapes = {
+            name: shapes[block.kind] + block.shape for name, block in self.blocks.items()
+        }
         self._sizes = [math.prod(shape) for shape in self.shapes.values()]
         self.size = sum(self._sizes)
 
@@ -103,7 +122,6 @@ class Layout:
         return self.spread(lambda block: values[block.kind])
 
     def initial(self, seed: int) -> Tensor:
-        """The centres, with factors drawn at random: at zero they would have no gradient."""
         noise = torch.randn(self.size, generator=torch.Generator().manual_seed(seed))
-        width = self.spread(lambda block: 0.05 * (block.kind == "factor"))
+        width = self.spread(lambda block: block.scatter)
         return self.spread(lambda block: block.centre) + width * noise

@@ -17,7 +17,7 @@ from ebbtrace.federation.accounting import Budget, epsilon_spent
 from ebbtrace.federation.terms import Terms
 from ebbtrace.fitting import curriculum_for
 from ebbtrace.model import Model
-from ebbtrace.objective import loss_and_gradient, summed_loss
+from ebbtrace.objective import loss_and_gradient
 from ebbtrace_client.school import School
 from ebbtrace_client.selection import kept_back, within
 from problems import ARCHITECTURES, random_histories, random_model
@@ -46,17 +46,17 @@ def private_terms(curriculum, schools=10, **options):
     return Terms.of(curriculum, Architecture(), schools, Budget(), **options)
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_stacked_gradients_are_each_learners_own(name, monkeypatch):
+@pytest.mark.parametrize("architecture", [Architecture(rank=2), ARCHITECTURES["paper"]])
+def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
     monkeypatch.setattr(stacking, "_MOST_CELLS", 300)
-    model, histories = random_model(ARCHITECTURES[name]), random_histories()
+    model, histories = random_model(architecture), random_histories()
     histories = replace(histories, item=0 * histories.item)
     stacks = list(stacking.stacks(histories, model))
     assert len(stacks) > 1
     assert sorted(np.concatenate([stack.learners for stack in stacks])) == list(range(5))
     for stack in stacks:
         vectors = model.vector.expand(len(stack.learners), -1).requires_grad_()
-        loss = summed_loss(stack.logits(model, vectors), stack.histories)
+        loss = stack.logits(model, vectors).loss(stack.histories)
         for learner, found in zip(stack.learners, *torch.autograd.grad(loss, vectors), strict=True):
             alone = loss_and_gradient(model, model.vector, histories.take(learner[None]))[1]
             torch.testing.assert_close(found, alone, rtol=0, atol=1e-9)

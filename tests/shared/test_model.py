@@ -23,7 +23,7 @@ def forecasts(model, log):
 
 
 def test_forecasts_follow_the_documented_equations():
-    model = random_model(Architecture(rank=2, scheme="exact"), concepts=3)
+    model = random_model(Architecture(rank=2, bound=0, scheme="exact"), concepts=3)
     raw = {name: block.numpy() for name, block in model.parameters.items()}
 
     def softplus(x):
@@ -95,7 +95,8 @@ def test_a_learner_alone_and_answer_by_answer_gets_the_same_forecasts(cohort, mo
     np.testing.assert_allclose(singly, together, atol=1e-6)
 
 
-def test_new_names_are_typical_and_change_no_earlier_forecast(cohort, model):
+def test_new_names_are_typical_and_change_no_earlier_forecast(cohort):
+    model = ebbtrace.fit(cohort.log, bound=0, epochs=20)
     known = cohort.log.iloc[:10].astype(
         dict.fromkeys(["learner", "school", "concept", "item"], str)
     )

@@ -15,7 +15,13 @@ RESTED = 0.2
 GRADIENT_CLIP = math.sqrt(1 - RESTED**2)
 
 # Blocks with large gradients and little to say would otherwise use up the clip.
-_WEIGHTS: dict[Kind, float] = {"shared": 0.5, "concept": 1.0, "factor": 0.2, "item": 0.0}
+_WEIGHTS: dict[Kind, float] = {
+    "shared": 0.5,
+    "concept": 1.0,
+    "factor": 0.2,
+    "item": 0.0,
+    "network": 0.2,
+}
 _CLIP_IN_LOSS_UNITS = 3.0
 
 

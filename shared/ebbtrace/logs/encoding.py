@@ -6,6 +6,7 @@ import pandas as pd
 from ebbtrace.arrays import Floats, offsets_of
 from ebbtrace.choices import Clock
 from ebbtrace.curriculum import Curriculum
+from ebbtrace.engine import cpu_counters
 from ebbtrace.histories import NO_CONCEPT, Histories
 from ebbtrace.logs.log import Log
 
@@ -35,15 +36,18 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
 
     # The appended 0 is what NO_ITEM, being −1, selects.
     items = np.append(pd.Index(curriculum.items).get_indexer(pd.Index(log.items)) + 1, 0)
+    offsets, gap = offsets_of(np.bincount(log.learner)), gaps(log, clock)
     return Histories(
-        offsets=offsets_of(np.bincount(log.learner)),
+        offsets=offsets,
         model=np.zeros(len(log.learners), dtype=np.int32),
         activity=activity.astype(np.int32),
         item=items.astype(np.int32)[log.item],
-        gap=gaps(log, clock),
+        gap=gap,
         correct=log.correct.astype(np.float64),
         activity_concepts=sets[activity_set],
         activity_intensity=intensity,
+        # The log's own item codes: a learner's history with an item counts even if it is new.
+        features=cpu_counters.features(offsets, sets, log.concept_set, log.item, gap, log.correct),
     )
 
 

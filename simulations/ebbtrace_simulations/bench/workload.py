@@ -28,9 +28,10 @@ def workload(learners: int, answers: int, concepts: int, seed: int) -> tuple[Mod
         correct=(rng.random(count) < 0.7).astype(np.float64),
         activity_concepts=np.arange(concepts)[:, None],
         activity_intensity=np.ones(concepts),
+        features=np.empty((count, 0)),
     )
     curriculum = Curriculum(concepts=tuple(map(str, range(concepts))))
-    return Model.untrained(curriculum, Architecture(), seed), histories
+    return Model.untrained(curriculum, Architecture(bound=0), seed), histories
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ebbtrace
+from ebbtrace import counters
+from ebbtrace.architecture import MONOTONE_BOUND, Architecture
+from ebbtrace.correction import corrected_logit
+from ebbtrace.engine import cpu_counters
+from ebbtrace.objective import loss_and_gradient
+from problems import ITEMS, random_histories, random_model, tables_of
+
+LOGITS = torch.linspace(-12, 12, 4001, dtype=torch.float64)
+CHANCES = LOGITS.sigmoid()
+corrections = given(output=st.floats(-50, 50), bound=st.floats(0, MONOTONE_BOUND, exclude_max=True))
+
+
+def corrected(output, bound):
+    return corrected_logit(LOGITS, torch.tensor(output, dtype=torch.float64), bound)
+
+
+@corrections
+def test_a_higher_forecast_stays_higher(output, bound):
+    assert (corrected(output, bound).diff() > 0).all()
+
+
+@corrections
+def test_the_forecast_moves_by_a_bounded_amount(output, bound):
+    moved = (corrected(output, bound).sigmoid() - CHANCES).abs()
+    assert (moved <= bound * CHANCES * (1 - CHANCES) + 1e-15).all()
+
+
+@corrections
+def test_the_log_loss_moves_by_a_bounded_amount(output, bound):
+    for sign in (1, -1):
+        before, after = (
+            torch.nn.functional.logsigmoid(sign * x) for x in (LOGITS, corrected(output, bound))
+        )
+        assert ((after - before).abs() <= 4 * bound * CHANCES * (1 - CHANCES) + 1e-12).all()
+
+
+@pytest.mark.parametrize("bound", [MONOTONE_BOUND, 2.61, -1, float("nan")])
+def test_a_bound_that_could_reverse_forecasts_is_refused(cohort, bound):
+    assert (corrected(50, 2.61).diff() < 0).any()
+    with pytest.raises(ebbtrace.InputError, match="3√3/2"):
+        ebbtrace.fit(cohort.log, bound=bound)
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 1000))
+def test_the_compiled_features_equal_their_definition(seed):
+    h = random_histories([30, 1, 25], seed=seed)
+    weights = tables_of(random_model(Architecture()), h).weights[h.activity]
+    gap, correct, expected = torch.tensor(h.gap), torch.tensor(h.correct), []
+    for begin, end in zip(h.offsets, h.offsets[1:], strict=False):
+        learner = torch.zeros(1, len(counters.LEARNER_COUNTERS)).double()
+        concept = torch.zeros(1, 11, len(counters.CONCEPT_COUNTERS)).double()
+        items, answered = torch.zeros(1 + ITEMS, len(counters.ITEM_COUNTERS)).double(), {}
+        for n in range(begin, end):
+            item, now, here = h.item[n], gap[: n + 1].sum(), slice(n, n + 1)
+            state = counters.Counters(learner, concept, items[[item]])
+            item_gap = (now - answered.get(item, now))[None]
+            # A first answer has no rest before it.
+            rest = gap[here] * (n > begin)
+            expected.append(counters.features(state, weights[here], rest, item_gap))
+            learner, concept, row = counters.advance(state, weights[here], rest, correct[here])
+            if item:
+                items[item], answered[item] = row[0], now
+    found = cpu_counters.features(
+        h.offsets, h.activity_concepts, h.activity, h.item - 1, h.gap, h.correct
+    )
+    np.testing.assert_allclose(found, torch.cat(expected), atol=1e-6)
+
+
+def test_changing_an_answer_changes_no_corrected_forecast_up_to_its_own(cohort, model):
+    log = cohort.log[:30]
+    before = ebbtrace.predict(model, log)["p"]
+    for changed in (0, 7, 20):
+        flipped = log.assign(
+            correct=np.where(log.index >= changed, 1 - log["correct"], log["correct"])
+        )
+        same = ebbtrace.predict(model, flipped)["p"] == before
+        assert same.tolist() == [n <= changed for n in range(30)]
+
+
+def test_the_correction_leaves_the_gradient_of_the_ode_alone():
+    with_, histories = random_model(Architecture(rank=2)), random_histories()
+    without = random_model(Architecture(rank=2, bound=0))
+    without = replace(without, vector=without.layout.pack(with_.parameters))
+    gradients = [
+        m.layout.unpack(loss_and_gradient(m, m.vector, histories)[1]) for m in (with_, without)
+    ]
+    torch.testing.assert_close({name: gradients[0][name] for name in gradients[1]}, gradients[1])
+    assert all(gradients[0][name].any() for name in gradients[0])
