@@ -1,0 +1,65 @@
+"""Writing the bundle for a model."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ebbtrace.errors import RunError
+from ebbtrace.model import Model
+from ebbtrace.model_file import ModelSource, load_model
+from ebbtrace.outputs import PathLike
+from ebbtrace.progress import logger
+from ebbtrace_client.device import runtime
+from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
+from ebbtrace_client.device.graphs import COUNTERS, build_graphs, item_values
+from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
+from ebbtrace_client.device.personal import TUNING
+from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, checksum, seal
+
+_COPIED = ("ebbtrace_device.py", "ebbtrace_device.mjs", "index.html", "example.mjs")
+_CHECKED_ANSWERS = 200
+_TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
+
+
+def export(model: ModelSource, out: PathLike, *, force: bool = False) -> dict[str, Any]:
+    """Write the folder that runs `model` on a device, without the items that few learners met."""
+    check_folder(Path(out), force)
+    whole = load_model(model)
+    model = whole.redacted()
+    logger.info("Tracing the model's graphs")
+    graphs = {name: graph.SerializeToString() for name, graph in build_graphs(model).items()}
+    contents = {f"{name}.onnx": graph for name, graph in graphs.items()}
+    contents |= {name: (files(runtime) / name).read_bytes() for name in _COPIED}
+    contents[MANIFEST] = seal("bundle", _manifest(model, graphs))
+
+    with replacing_folder(Path(out), contents) as draft:
+        parity = measure_parity(model, Bundle(draft), varied_answers(model, _CHECKED_ANSWERS))
+        if not all(found <= most for found, most in zip(parity, _TOLERANCE, strict=True)):
+            raise RunError(
+                f"The bundle differs from the package by {parity.forecast:.1e} in forecasts and "
+                f"{parity.gradient:.1e} in gradients, so it was not written. "
+                "Install the versions in constraints.txt, and export again."
+            )
+    return {
+        "privacy": model.privacy.model_dump(),
+        "concepts": len(model.curriculum.concepts),
+        "items": len(model.curriculum.items),
+        "items_left_out": len(whole.curriculum.items) - len(model.curriculum.items),
+        "bytes": sum(map(len, contents.values())),
+        "forecast_error": parity.forecast,
+        "gradient_error": parity.gradient,
+    }
+
+
+def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
+    typical, *known = item_values(model).tolist()
+    return {
+        **model.architecture.model_dump(),
+        "privacy": model.privacy.model_dump(),
+        "concepts": model.curriculum.concepts,
+        "items": dict(zip(model.curriculum.items, known, strict=True)),
+        "typical_item": typical,
+        "counters": COUNTERS,
+        "tuning": TUNING,
+        "graphs": {name: checksum(graph) for name, graph in graphs.items()},
+    }

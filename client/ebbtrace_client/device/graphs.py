@@ -1,0 +1,201 @@
+"""The bundle's graphs, all traced from the model's torch definition.
+
+They fit any number of concepts, and meet by name: `table_x` is a row of `Tables.x` for each
+answer, `next_x` is `x` after the answer, and `d_x` is the loss's gradient with respect to `x`.
+"""
+
+from functools import cache, partial
+from typing import cast
+
+import onnx
+import torch
+from torch import Tensor
+from torch.func import vjp
+from torch.nn.functional import pad, softplus
+
+from ebbtrace import correction, counters
+from ebbtrace.architecture import Architecture
+from ebbtrace.curriculum import Curriculum
+from ebbtrace.dynamics import Activities, Tables, build_tables
+from ebbtrace.engine import reference
+from ebbtrace.model import Model
+from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
+from ebbtrace_client.device.scanning import scan
+from ebbtrace_client.device.tracing import Named, bind, part, trace
+
+COUNTERS = {
+    "learner": len(counters.LEARNER_COUNTERS),
+    "concept": len(counters.CONCEPT_COUNTERS),
+    "item": len(counters.ITEM_COUNTERS),
+}
+
+_STATE = ("mastery", "ability", "answers")
+_ITEM = ("item_slope", "item_difficulty")
+_ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in ("start", *_ITEM))
+_PERSONAL_ROWS = ("table_forgetting", "table_rest_log_keep", "table_keep", "table_add")
+# Each answer comes with its own rows, so selecting them needs no node in the graph.
+_OWN_ROW = cast(Tensor, slice(None))
+
+
+def build_graphs(model: Model) -> dict[str, onnx.ModelProto]:
+    weights = _weights(model)
+    return {name: bind(graph, weights) for name, graph in _graphs(model.architecture).items()}
+
+
+def item_values(model: Model) -> Tensor:
+    """[1 + I, n] The graphs' input `item`, for a typical item and then each of the model's."""
+    no_activity = Activities(torch.zeros(1, dtype=torch.long), torch.zeros(1, 1), torch.zeros(1))
+    tables = build_tables(model.parameters, model.architecture, model.mask, no_activity)
+    columns = [getattr(tables, name)[:, None] for name in _ITEM]
+    if model.architecture.bound:
+        columns.append(pad(model.parameters["item_traits"], (0, 0, 1, 0)))
+    return torch.cat(columns, dim=1)
+
+
+def _weights(model: Model) -> Named:
+    """The parameters, with typical concepts after the model's own. Two, for Q between them."""
+    unused = max(model.curriculum.concepts, key=len)
+    model = model.including((unused + "1", unused + "2"))
+    blocks = model.layout.blocks
+    return {"mask": model.mask} | {
+        f"model_{name}": value[:0] if blocks[name].kind == "item" else value
+        for name, value in model.parameters.items()
+    }
+
+
+@cache
+def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
+    # Sizes that all differ, or tracing would take two axes for one.
+    concepts, occurring, answers = architecture.rank + 301, 259, 263
+    model = Model.untrained(Curriculum(concepts=tuple(map(str, range(concepts)))), architecture, 0)
+    given = _weights(model) | {
+        "personal": torch.zeros(len(PRIOR_WIDTHS)),
+        "kinds": torch.arange(concepts),
+        "concepts": torch.arange(occurring),
+        "indicator": torch.ones(answers, occurring),
+        "intensity": torch.ones(answers),
+    }
+    rows = _rows(model, given)
+    changes = {f"d_{name}": rows[name] for name in ("start", *_PERSONAL_ROWS)}
+    tables = trace(partial(_rows_and_reverse, model), given | changes)
+
+    item = item_values(model)
+    each = {name: rows[name] for name in _ROWS}
+    each |= {name: torch.ones(answers) for name in (*_STATE, "gap", "correct")}
+    each |= {"mastery": rows["table_keep"], "item": item.repeat(answers, 1)}
+    changes = {f"d_next_{name}": each[name] for name in ("mastery", "ability")}
+    step = single = trace(partial(_step_and_reverse, architecture), each | changes)
+
+    if architecture.bound:
+        one = {name: value[:1] for name, value in each.items()} | {
+            "concepts": given["concepts"],
+            "traits": rows["traits"][:1],
+            "item_gap": torch.ones(1),
+            "learner_counters": torch.zeros(1, COUNTERS["learner"]),
+            "concept_counters": torch.zeros(1, concepts, COUNTERS["concept"]),
+            "item_counters": torch.zeros(1, COUNTERS["item"]),
+        }
+        one |= {f"model_{name}": given[f"model_{name}"] for name in correction.NETWORK}
+        single = trace(partial(_corrected_step, architecture), one)
+
+    remembered = [value.name for value in single.graph.output if value.name.startswith("next_")]
+    forward = {name: f"next_{name}" for name in _STATE}
+    backward = {name: name.replace("next_", "") for name in changes}
+    row_changes = [f"d_{name}" for name in _PERSONAL_ROWS]
+    return {
+        "tables": part(tables, rows),
+        "tables_reverse": part(tables, ["d_personal"]),
+        "rest": part(step, ["rested"]),
+        "forecast": part(single, ["chance"]),
+        "update": part(single, remembered),
+        "sweep": scan(part(step, [*forward.values(), "loss"]), forward, reverse=False),
+        "sweep_reverse": scan(
+            part(step, [*backward.values(), *row_changes]), backward, reverse=True
+        ),
+    }
+
+
+def _rows(like: Model, given: Named) -> Named:
+    """`kinds` says whose parameters each of the learner's concepts has."""
+    kinds = given["kinds"]
+    parameters = {
+        name: given[f"model_{name}"].index_select(0, kinds)
+        if block.kind in ("concept", "factor")
+        else given[f"model_{name}"]
+        for name, block in like.layout.blocks.items()
+    }
+    # Two unknown concepts share a kind, yet Q between them is not Q's diagonal.
+    places = torch.arange(kinds.shape[0])
+    twins = (kinds[:, None] == kinds) & (places[:, None] != places)
+    mask = given["mask"].index_select(0, kinds).index_select(1, kinds)
+    mask = torch.where(twins, given["mask"][-1, -2], mask)
+
+    activities = Activities(given["concepts"], given["indicator"], given["intensity"])
+    tables = personal_tables(given["personal"], parameters, like.architecture, mask, activities)
+    rows = {f"table_{name}": table for name, table in tables._asdict().items()}
+    count = activities.intensity.shape[0]
+    rows = {name: rows[name].expand(count, *rows[name].shape[1:]) for name in _ROWS}
+    if like.architecture.bound:
+        rows["traits"] = correction.activity_traits(parameters, tables.weights)
+    return {"start": tables.start, **rows}
+
+
+def _rows_and_reverse(like: Model, given: Named) -> Named:
+    def rows(personal: Tensor) -> tuple[Named, Named]:
+        every = _rows(like, given | {"personal": personal})
+        return {name: every[name] for name in ("start", *_PERSONAL_ROWS)}, every
+
+    moved, pull_back, every = vjp(rows, given["personal"], has_aux=True)
+    (change,) = pull_back({name: given[f"d_{name}"] for name in moved})
+    return {**every, "d_personal": change}
+
+
+def _step(architecture: Architecture, given: Named) -> Named:
+    mastery, gap, correct = given["mastery"], given["gap"], given["correct"]
+    rows = {name.removeprefix("table_"): given[name] for name in _ROWS}
+    rows |= {name: given["item"][:, column] for column, name in enumerate(_ITEM)}
+    tables = Tables(start=mastery, **rows)
+    state = reference.initial_state(tables, torch.zeros(1, dtype=torch.long))
+    state = state._replace(**{name: given[name] for name in _STATE})
+    answers = reference.Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, gap, correct)
+    logit, state = reference.step(state, answers, tables, architecture)
+    return {
+        "rested": reference.rest(mastery, gap, _OWN_ROW, tables, architecture),
+        "logit": logit,
+        "chance": torch.sigmoid(logit),
+        "loss": softplus(logit) - correct * logit,
+        **{f"next_{name}": getattr(state, name) for name in _STATE},
+    }
+
+
+def _corrected_step(architecture: Architecture, given: Named) -> Named:
+    result = _step(architecture, given)
+    weights, gap, own = given["table_weights"], given["gap"], given["concepts"]
+    before = counters.Counters(*(given[f"{name}_counters"] for name in counters.Counters._fields))
+    after = counters.advance(before, weights, gap, given["correct"])
+
+    # The other concepts have no weight in the features, and would only cost time.
+    in_hand = before._replace(concept=before.concept.index_select(1, own))
+    features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
+    parameters = {name: given[f"model_{name}"] for name in correction.NETWORK}
+    parameters["item_traits"] = given["item"][:, len(_ITEM) :]
+    first = torch.zeros(1, dtype=torch.long)
+    inputs = correction.network_inputs(parameters, features, given["traits"], first, first + 1)
+    output = correction.network_output(parameters, inputs)
+    logit = correction.corrected_logit(result["logit"], output, architecture.bound)
+    return {
+        "chance": torch.sigmoid(logit),
+        **{f"next_{name}": result[f"next_{name}"] for name in _STATE},
+        **{f"next_{name}_counters": value for name, value in after._asdict().items()},
+    }
+
+
+def _step_and_reverse(architecture: Architecture, given: Named) -> Named:
+    def step(varied: Named) -> tuple[tuple[Tensor, ...], Named]:
+        result = _step(architecture, given | varied)
+        return (result["loss"].sum(), result["next_mastery"], result["next_ability"]), result
+
+    varied = {name: given[name] for name in ("mastery", "ability", *_PERSONAL_ROWS)}
+    _, pull_back, result = vjp(step, varied, has_aux=True)
+    (changes,) = pull_back((torch.ones(()), given["d_next_mastery"], given["d_next_ability"]))
+    return {**result, **{f"d_{name}": change for name, change in changes.items()}}

@@ -1,0 +1,42 @@
+"""What a device may tune to its learner, and how cautiously."""
+
+import torch
+from torch import Tensor
+
+from ebbtrace.architecture import Architecture
+from ebbtrace.dynamics import Activities, Tables, build_tables, positive
+from ebbtrace.parameters import Parameters
+
+PRIOR_WIDTHS = {"forgetting": 0.5, "learning": 0.35, "start": 0.35}
+"""Standard deviations of the log multipliers on Λ and on a, and of the offset to logit k0."""
+
+TUNING = {
+    "widths": PRIOR_WIDTHS,
+    "least_answers": 30,
+    # The share of the answers, the latest, on which values fitted to the others must gain.
+    "held_out": 0.25,
+    # In summed log loss.
+    "least_gain": 0.0,
+    "most_steps": 8,
+    "tolerance": 0.02,
+}
+
+
+def personal_tables(
+    personal: Tensor,
+    parameters: Parameters,
+    architecture: Architecture,
+    mask: Tensor,
+    activities: Activities,
+) -> Tables:
+    """The tables of the shared model, moved by `personal`. Zeros leave it as it is."""
+    forgetting, learning, start = personal.unbind()
+    rate = torch.exp(forgetting) * positive(parameters, "forgetting")
+    before_softplus = rate + torch.log(-torch.expm1(-rate))
+    moved = {
+        **parameters,
+        "forgetting_by_concept": before_softplus - parameters["forgetting"],
+        "start": parameters["start"] + start,
+    }
+    # a is linear in Q.
+    return build_tables(moved, architecture, torch.exp(learning) * mask, activities)

@@ -1,0 +1,1 @@
+"""The files that are copied into every bundle. They use nothing else of this project."""
