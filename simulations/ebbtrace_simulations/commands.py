@@ -11,10 +11,12 @@ from ebbtrace import arguments as arg
 from ebbtrace.choices import DEFAULT_EPSILON, Benchmark, Partition, Split
 from ebbtrace.display import show_facts, show_json, show_table, show_written
 from ebbtrace.outputs import check_target, write_csv
+from ebbtrace_simulations.bench import device_commands
 
 app = typer.Typer()
 bench = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace bench epoch")
 app.add_typer(bench, name="bench", help="Measure speed and memory.")
+bench.add_typer(device_commands.app)
 
 Learners = Annotated[int, Option(min=1, help="How many learners.")]
 Answers = Annotated[int, Option(min=1, help="Answers from each learner.")]

@@ -1,0 +1,50 @@
+"""What a bundle costs on a device, and how closely it follows the package."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ebbtrace.architecture import choose_architecture
+from ebbtrace.fitting import curriculum_for, fit_log
+from ebbtrace.logs.reader import read_log
+from ebbtrace.progress import logger
+from ebbtrace_client.device.export import export
+from ebbtrace_client.device.parity import measure_parity, varied_answers
+from ebbtrace_client.device.runtime.ebbtrace_device import Bundle
+from ebbtrace_simulations.bench import device_probe
+from ebbtrace_simulations.bench.device_learners import invented_learner
+from ebbtrace_simulations.cohorts import generate_cohort
+
+# Far from the shared model, so that tuning is accepted and runs both of its fits.
+_SPEEDS = {"forgetting": 0.4, "learning": 1.8}
+
+
+def bench_device(
+    concepts: int, answers: int, longest: int, bound: float | None, seed: int
+) -> dict[str, Any]:
+    cohort = generate_cohort(300, concepts, 200, seed=seed)
+    log, architecture = read_log(cohort.log), choose_architecture(timed=True, bound=bound)
+    model = fit_log(log, curriculum_for(log), architecture, seed, epochs=15, description="Fitting")
+    history = invented_learner(cohort, answers, np.random.default_rng(seed), **_SPEEDS)
+    lengths = [max(longest // share, 1) for share in (16, 4, 1)]
+    with TemporaryDirectory() as scratch:
+        bundle, file = Path(scratch, "bundle"), Path(scratch, "answers.json")
+        size = export(model, bundle)["bytes"]
+        parity = measure_parity(model.redacted(), Bundle(bundle), varied_answers(model, answers))
+        file.write_text(json.dumps(history))
+        logger.info("Timing the bundle in a process of its own")
+        command = [sys.executable, "-P", device_probe.__file__, bundle, file, *map(str, lengths)]
+        measured = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    memory = [point["arrays_kib"] for point in measured["adjoint"]]
+    return {
+        "bundle_bytes": size,
+        "forecast_error": parity.forecast,
+        "gradient_error": parity.gradient,
+        **measured,
+        "adjoint_memory_exponent": float(np.polyfit(np.log(lengths), np.log(memory), 1)[0]),
+    }

@@ -1,0 +1,95 @@
+"""Timing a bundle as a device runs it. A script, so that no torch counts towards its memory.
+
+Arguments: the bundle, a JSON file of answers, and the lengths at which to weigh the adjoint.
+"""
+
+import json
+import statistics
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
+    sys.path.insert(0, folder)
+    device = import_module("ebbtrace_device")
+    bundle, answers = device.Bundle(folder), json.loads(Path(answers_file).read_text())
+
+    learner, predicting, recording = device.Learner(bundle), [], []
+    for item, concepts, correct, when, _ in answers:
+        predicting.append(_seconds(partial(learner.predict, item, concepts, when)))
+        recording.append(_seconds(partial(learner.record, item, concepts, correct, when)))
+    outcome, zero = learner.tune()["outcome"], [0.0] * len(learner.personal)
+    state = Path(answers_file).with_suffix(".state")
+    learner.save(state)
+    result = {
+        "predict_microseconds": 1e6 * statistics.median(predicting),
+        "record_microseconds": 1e6 * statistics.median(recording),
+        "gradient_seconds": _median_seconds(partial(learner.loss_and_gradient, zero)),
+        "tuning_seconds": _median_seconds(learner.tune),
+        "tuning_outcome": outcome,
+        "restore_seconds": _median_seconds(partial(device.Learner, bundle, state)),
+        "peak_mib": _peak_mib(),
+    }
+
+    adjoint, span = [], answers[-1][3] - answers[0][3]
+    learner, endless = device.Learner(bundle), enumerate(cycle(answers))
+    for length in map(int, lengths):
+        for turn, (item, concepts, correct, when, _) in islice(endless, length - len(learner)):
+            learner.record(item, concepts, correct, when + span * (turn // len(answers)))
+        seconds = _seconds(partial(learner.loss_and_gradient, zero))
+        peak = _peak_mib()
+        adjoint.append(
+            {
+                "answers": length,
+                "seconds": seconds,
+                "arrays_kib": _arrays_kib(bundle, partial(learner.loss_and_gradient, zero)),
+                "process_peak_mib": peak,
+            }
+        )
+    return {**result, "adjoint": adjoint}
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def _median_seconds(work: Callable[[], object]) -> float:
+    return statistics.median(_seconds(work) for _ in range(3))
+
+
+def _arrays_kib(bundle: Any, work: Callable[[], object]) -> float:
+    """The most that `work` holds at once, between graphs."""
+    run = bundle.run
+    # tracemalloc cannot see onnxruntime's buffers, but it can see numpy's copies of them.
+    bundle.run = lambda *given: {name: array.copy() for name, array in run(*given).items()}
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1] / 2**10
+    finally:
+        tracemalloc.stop()
+        bundle.run = run
+
+
+def _peak_mib() -> float:
+    """On Linux the high-water mark. Elsewhere the peak if it is known, or the present size."""
+    status = Path("/proc/self/status")
+    if status.exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 2**10
+    memory = psutil.Process().memory_info()
+    return float(getattr(memory, "peak_wset", memory.rss)) / 2**20
+
+
+if __name__ == "__main__":
+    print(json.dumps(main(*sys.argv[1:])))

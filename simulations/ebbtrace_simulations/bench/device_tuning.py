@@ -1,0 +1,111 @@
+"""Whether personal tuning helps: tune on each learner's first half, and score the second."""
+
+from collections.abc import Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from ebbtrace.errors import InputError
+from ebbtrace.fitting import fit
+from ebbtrace.logs.log import NO_ITEM, Log
+from ebbtrace.metrics import log_loss_gain, log_losses
+from ebbtrace.model import Model
+from ebbtrace.progress import track
+from ebbtrace_client.device.export import export
+from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle, Learner
+from ebbtrace_simulations.bench.device_learners import invented_learner
+from ebbtrace_simulations.cohorts import Cohort, generate_cohort
+
+_SPEEDS = ("forgetting", "learning")
+_SPREAD = 0.6
+"""Of the generated learners' log multipliers."""
+
+
+def bench_generated(learners: int, answers: int, seed: int) -> dict[str, Any]:
+    cohort = generate_cohort(seed=seed)
+    bundle = bundle_of(fit(cohort.log, seed=seed))
+    return recovery(bundle, cohort, learners, answers, seed)
+
+
+def recovery(
+    bundle: Bundle, cohort: Cohort, learners: int, answers: int, seed: int
+) -> dict[str, Any]:
+    """Adds the rank correlation of each true speed with the tuned one, over all the learners."""
+    rng = np.random.default_rng(seed)
+    truth = np.exp(rng.normal(0, _SPREAD, (learners, len(_SPEEDS))))
+    histories = [invented_learner(cohort, answers, rng, *speeds) for speeds in truth]
+    result, personal = second_halves(bundle, histories)
+    for name, true in zip(_SPEEDS, truth.T, strict=True):
+        found = [values[name] for values in personal]
+        result[f"{name}_spearman"] = float(spearmanr(true, found)[0]) if np.ptp(found) else None
+    return result
+
+
+def bench_log(log: Log, validation: bool, seed: int) -> dict[str, Any]:
+    training, checking, testing = split_learners(log, seed)
+    bundle = bundle_of(fit(training, seed=seed))
+    return second_halves(bundle, histories_of(checking if validation else testing))[0]
+
+
+def split_learners(log: Log, seed: int) -> tuple[Log, Log, Log]:
+    """Three fifths to fit the shared model, one to choose settings on, and one to report."""
+    if len(log.learners) < 10:
+        raise InputError(f"This needs a log of 10 learners or more, not {len(log.learners)}.")
+    fifth = np.random.default_rng(seed).permutation(len(log.learners))[log.learner] % 5
+    return log.select(fifth < 3), log.select(fifth == 3), log.select(fifth == 4)
+
+
+def bundle_of(model: Model) -> Bundle:
+    with TemporaryDirectory() as folder:
+        export(model, folder)
+        return Bundle(folder)
+
+
+def histories_of(log: Log) -> list[list[Answer]]:
+    histories: list[list[Answer]] = [[] for _ in log.learners]
+    for row, learner in enumerate(log.learner):
+        answer = Answer(
+            item=None if log.item[row] == NO_ITEM else log.items[log.item[row]],
+            concepts=tuple(log.concepts[c] for c in log.concept_sets[log.concept_set[row]]),
+            correct=log.correct[row],
+            time=None if log.time is None else log.time[row],
+            intensity=1 if log.intensity is None else log.intensity[row],
+        )
+        histories[learner].append(answer)
+    return histories
+
+
+def second_halves(
+    bundle: Bundle, histories: Sequence[list[Answer]]
+) -> tuple[dict[str, Any], list[dict[str, float]]]:
+    """Scores with the shared and the tuned values, and each learner's personal parameters."""
+    rows: list[tuple[float, ...]] = []
+    tunings = []
+    for number, history in enumerate(track(histories, "Tuning learners", len(histories))):
+        earlier, later = history[: len(history) // 2], history[len(history) // 2 :]
+        shared, own = Learner(bundle), Learner(bundle)
+        for answer in earlier:
+            shared.record(*answer)
+            own.record(*answer)
+        tunings.append(own.tune())
+        for answer in later:
+            chances = (_forecast_and_record(learner, answer) for learner in (shared, own))
+            rows.append((number, answer.correct, *chances))
+    learner, correct, before, after = np.array(rows).T
+    gain = log_loss_gain(correct, before, after, learner.astype(int))
+    return {
+        "learners": len(histories),
+        "tuned_learners": sum(tuning["outcome"] == "tuned" for tuning in tunings),
+        "scored_answers": len(correct),
+        "shared_log_loss": float(log_losses(correct, before).mean()),
+        "tuned_log_loss": float(log_losses(correct, after).mean()),
+        "gain": gain._asdict(),
+    }, [tuning["personal"] for tuning in tunings]
+
+
+def _forecast_and_record(learner: Learner, answer: Answer) -> float:
+    chance = learner.predict(answer.item, answer.concepts, answer.time, answer.intensity)
+    learner.record(*answer)
+    return chance
