@@ -75,8 +75,12 @@ class Gatekeeper:
         fields = content.config_records[secagg.RECORD]
         stage = str(fields[Key.STAGE])
         _check_stage(stage, fields, plan.terms, request.metadata.dst_node_id)
-        # Refusing from the first stage spares the other schools a wasted release.
-        if stage != Stage.UNMASK and not self._ledger.affords(plan.terms.noise_multiplier):
+        # Refuse a run that cannot be finished: half a run would replace a whole one's model.
+        terms = plan.terms
+        to_come = min(terms.rounds - plan.rounds_done, terms.releases - plan.releases)
+        if stage != Stage.UNMASK and not self._ledger.affords(
+            terms.noise_multiplier, max(to_come, 1)
+        ):
             raise RefusedError(Refusal.BUDGET)
         return _KINDS[stage], self._app(request, context)
 

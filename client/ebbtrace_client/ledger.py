@@ -42,7 +42,7 @@ class Ledger:
 
     def __init__(self, path: Path, policy: Policy) -> None:
         self._path, self._policy = path, policy
-        advice = "Restore it from a backup: without it the privacy already spent is unknown."
+        advice = "Restore its latest backup: without it the privacy already spent is unknown."
         if not path.is_file():
             raise InputError(f"The ledger {path} is missing. {advice}")
         content = path.read_bytes()
@@ -63,12 +63,11 @@ class Ledger:
     def begin(path: Path) -> None:
         write_bytes(path, Entry(kind=NEW_PERIOD).model_dump_json().encode() + b"\n", OWNER_ONLY)
 
-    def affords(self, noise_multiplier: float) -> bool:
+    def affords(self, noise_multiplier: float, updates: int = 1) -> bool:
         if noise_multiplier == 0:
             return self._policy.allow_no_noise
-        return (
-            self._epsilon([*self._periods()[-1], noise_multiplier]) <= self._policy.budget.epsilon
-        )
+        planned = self._periods()[-1] + [noise_multiplier] * updates
+        return self._epsilon(planned) <= self._policy.budget.epsilon
 
     def record(
         self,

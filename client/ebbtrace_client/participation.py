@@ -14,6 +14,7 @@ from ebbtrace.progress import logger
 from ebbtrace_client import node
 from ebbtrace_client.folder import SchoolFolder
 from ebbtrace_client.gatekeeper import Gatekeeper
+from ebbtrace_client.ledger import NEW_PERIOD, Ledger
 from ebbtrace_client.outcome import compare
 from ebbtrace_client.school import School
 from ebbtrace_client.selection import kept_back, within
@@ -32,10 +33,22 @@ def take_part(folder: SchoolFolder, log: Log, patience: float) -> dict[str, Any]
     invitation = folder.invitation()
     with exclusive(folder.path):
         inside, is_test = _inside(log, invitation), kept_back(log, private_pem(folder.key()))
-        if not folder.outcome_file.exists() or Outcome.read(folder.outcome_file).comparison:
-            _join_rounds(folder, invitation, log.select(inside & ~is_test), patience)
+        ledger = folder.ledger()
+        last = Outcome.read(folder.outcome_file) if folder.outcome_file.exists() else None
+        if last and last.comparison and last.run not in {entry.run for entry in ledger.entries}:
+            raise InputError(
+                f"The ledger in {folder.path} lacks run {last.run}. Restore a newer one."
+            )
+        if last and not last.comparison and ledger.entries[-1].kind != NEW_PERIOD:
+            logger.info("Finishing run %s. Run again afterwards to join another.", last.run)
+        else:
+            _join_rounds(folder, invitation, ledger, log.select(inside & ~is_test), patience)
 
         shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
+        if last and last.comparison and last.run == run:
+            logger.warning(
+                "This is the last run's model again. For another, the coordinator adds --new."
+            )
         logger.info("Tuning the shared model, and testing it on held-out learners.")
         tuned, comparison = tune_log(shared, log, seed=0), compare(shared, log, is_test)
         for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
@@ -60,6 +73,10 @@ def _inside(log: Log, invitation: Invitation) -> Flags:
             f"No answer is within the curriculum, which has {invitation.curriculum.concepts[0]!r} "
             f"where the log has {names}. Check --column concept=NAME, or use --concepts."
         )
+    if log.time is None:
+        logger.warning(
+            "No times were read, so nothing is learned of forgetting. See --column time=."
+        )
     if outside:
         logger.warning(
             "%d answers stay out of the rounds, as the curriculum lacks %s.", (~inside).sum(), names
@@ -67,12 +84,16 @@ def _inside(log: Log, invitation: Invitation) -> Flags:
     return inside
 
 
-def _join_rounds(folder: SchoolFolder, invitation: Invitation, log: Log, patience: float) -> None:
+def _join_rounds(
+    folder: SchoolFolder, invitation: Invitation, ledger: Ledger, log: Log, patience: float
+) -> None:
     """Returns once the shared model is on disk."""
     endings: list[bool] = []
 
     def on_ending(plan: Plan, model: Model | None) -> None:
         if model:
+            if plan.rounds_done < plan.terms.rounds:
+                logger.warning("The budget ran out after round %d.", plan.rounds_done)
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)
             Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
@@ -81,10 +102,9 @@ def _join_rounds(folder: SchoolFolder, invitation: Invitation, log: Log, patienc
     def done() -> bool:
         return bool(endings) or gatekeeper.last_refusal in _OUT_OF_STEP
 
-    ledger = folder.ledger()
     gatekeeper = Gatekeeper(School(log, invitation.curriculum, invitation.terms), ledger, on_ending)
     node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
-    if gatekeeper.last_refusal:
+    if gatekeeper.last_refusal in _OUT_OF_STEP:
         raise RunError(
             f"Compared with the coordinator, this school {gatekeeper.last_refusal.describe()}. "
             "Use the same version of ebbtrace, and join with its current invitation and --force."

@@ -45,8 +45,6 @@ def create(
     as_json: arg.Json = False,
 ) -> None:
     """Make a federation and its invitation."""
-    if not force and folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Add --force to give it new terms.")
     from ebbtrace.curriculum_file import read_curriculum
     from ebbtrace.documents import explaining
     from ebbtrace.federation.accounting import Budget
@@ -67,6 +65,7 @@ def create(
         quorum=quorum,
         colluders=colluders,
         own=own,
+        force=force,
     )
     show_facts(
         {**invitation.summary(), "send_to_schools": str(federation.invitation_file)}, as_json
@@ -104,7 +103,9 @@ def revoke(
 @server.command(epilog="Example: ebbtrace server run district")
 def run(
     folder: Folder,
-    new: Annotated[bool, Option("--new", help="Start again instead of resuming.")] = False,
+    new: Annotated[
+        bool, Option("--new", help="If the last run has finished, start another.")
+    ] = False,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="[default: the invitation's port]")
     ] = None,

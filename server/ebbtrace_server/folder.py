@@ -1,8 +1,11 @@
 """A federation's folder: its invitation, its certificate, and the schools that are let in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+from filelock import FileLock
 
 from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
@@ -59,12 +62,19 @@ class FederationFolder:
         quorum: int | None = None,
         colluders: int = 1,
         own: OwnCertificate | None = None,
+        force: bool = False,
     ) -> Invitation:
         """Make the federation, or give it new terms. Members that stay keep their enrolment."""
-        host = split_address(address)[0]
+        exists, host, key = self._settings_file.exists(), split_address(address)[0], None
+        if exists and not force:
+            raise InputError(f"{self.path} holds a federation. Add --force to give it new terms.")
+        if not exists and self.path.exists() and any(self.path.iterdir()):
+            raise InputError(f"{self.path} holds other files. Give the federation its own folder.")
         if own:
             authority = certificates.check_own(host, *own)
             settings = Federation(certificate=own.certificate.absolute(), key=own.key.absolute())
+        elif exists and split_address(self.invitation().address)[0] == host:
+            authority, settings = self.invitation().authority, self.settings()
         else:
             (authority, key), settings = certificates.issue(host), Federation()
         with explaining("These terms do not work"):
@@ -80,10 +90,10 @@ class FederationFolder:
             )
 
         self.path.mkdir(0o700, parents=True, exist_ok=True)
-        with exclusive(self.path):
-            known = self.settings().enrolled if self._settings_file.exists() else {}
+        with exclusive(self.path), self._editing():
+            known = self.settings().enrolled if exists else {}
             enrolled = {name: known[name] for name in invitation.members if name in known}
-            if not own:
+            if key:
                 write_bytes(self.path / settings.key, key, OWNER_ONLY)
                 write_bytes(self.path / settings.certificate, authority.encode())
             invitation.write(self.invitation_file)
@@ -91,24 +101,30 @@ class FederationFolder:
         return invitation
 
     def enrol(self, requests: Sequence[Request]) -> None:
-        members, enrolled = self.invitation().members, self.settings().enrolled
-        for request in requests:
-            name, key = request.school, request.public_key
-            if name not in members:
-                raise InputError(f"{name!r} is not in the invitation: {', '.join(members)}.")
-            if enrolled.setdefault(name, key) != key:
-                raise InputError(f"{name!r} is enrolled with another key. Revoke that one first.")
-            if list(enrolled.values()).count(key) > 1:
-                raise InputError(f"{name!r} has another school's key. Each needs its own folder.")
-        self._set_enrolled(enrolled)
+        members = self.invitation().members
+        with self._enrolment() as enrolled:
+            for request in requests:
+                name, key = request.school, request.public_key
+                if name not in members:
+                    raise InputError(f"{name!r} is not in the invitation: {', '.join(members)}.")
+                if enrolled.setdefault(name, key) != key:
+                    raise InputError(f"{name!r} is enrolled with another key. Revoke that first.")
+                if list(enrolled.values()).count(key) > 1:
+                    raise InputError(f"{name!r} has another school's key. Each needs a folder.")
 
     def revoke(self, name: str) -> None:
-        enrolled = self.settings().enrolled
-        if enrolled.pop(name, None) is None:
-            raise InputError(
-                f"{name!r} is not enrolled. These are: {', '.join(enrolled) or 'none'}."
-            )
-        self._set_enrolled(enrolled)
+        self.settings()
+        with self._enrolment() as enrolled:
+            if enrolled.pop(name, None) is None:
+                raise InputError(f"{name!r} is not enrolled. These are: {', '.join(enrolled)}.")
 
-    def _set_enrolled(self, enrolled: dict[str, str]) -> None:
-        self.settings().model_copy(update={"enrolled": enrolled}).write(self._settings_file)
+    @contextmanager
+    def _enrolment(self) -> Iterator[dict[str, str]]:
+        with self._editing():
+            settings = self.settings()
+            yield settings.enrolled
+            settings.write(self._settings_file)
+
+    def _editing(self) -> FileLock:
+        # Not the folder's lock, which a run holds. Without one, an enrolment could undo a revoke.
+        return FileLock(self.path / "settings-lock", mode=OWNER_ONLY)

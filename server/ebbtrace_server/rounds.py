@@ -75,6 +75,11 @@ class Rounds:
         content = write_ending(coordinator.plan, coordinator.model if succeeded else None)
         deadline = time.monotonic() + (self._patience.latecomers if succeeded else 0)
         answered: dict[int, bool] = {}
+        if succeeded and len(online := self._online(grid)) < len(self._enrolled()):
+            absent = _names(self._enrolled(), without=online)
+            logger.info(
+                "Waiting up to %.0f s to send the model to %s.", self._patience.latecomers, absent
+            )
         while True:
             due = self._online(grid).keys() - answered.keys()
             requests = [Message(content, node, ENDING) for node in due]
@@ -108,6 +113,14 @@ class Rounds:
                     return online
             if online != reported:
                 reported = online
-                logger.info("Waiting for schools: %d online, quorum %d.", len(online), quorum)
+                enrolled = self._enrolled()
+                logger.info(
+                    "Waiting for schools: %d online, %d enrolled, quorum %d. Not online: %s.",
+                    *(len(online), len(enrolled), quorum, _names(enrolled, without=online)),
+                )
                 self._record("waiting", "")
             time.sleep(_POLL_SECONDS)
+
+
+def _names(enrolled: dict[int, str], without: dict[int, str]) -> str:
+    return ", ".join(name for node, name in enrolled.items() if node not in without) or "none"

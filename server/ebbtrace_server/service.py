@@ -27,11 +27,12 @@ class Service:
         self._coordinator = Coordinator(invitation.curriculum, invitation.terms, name, seed)
         self._round_seconds: list[float] = []
         self._finished: Run | None = None
-        earlier = None if new else read_run(folder.run_file)
+        earlier = read_run(folder.run_file)
         if earlier and earlier.terms != invitation.terms:
-            if earlier.round_seconds:
+            if earlier.round_seconds and not new:
                 raise InputError("The terms have changed since the last run. Add --new.")
-        elif earlier:
+        # Rounds that schools have paid for are never thrown away, with --new or without.
+        elif earlier and earlier.round_seconds and not (new and earlier.state == "finished"):
             self._coordinator.progress = earlier.progress()
             self._round_seconds = list(earlier.round_seconds)
             self._finished = earlier if earlier.state == "finished" else None
@@ -68,8 +69,8 @@ class Service:
         done, planned = coordinator.plan.rounds_done, coordinator.terms.rounds
         if done == 0:
             raise RunError(
-                "The privacy budget ran out before any round was done. In a new term, each "
-                "school runs `ebbtrace school renew`, and the coordinator adds --new."
+                "Too little privacy budget is left for a run. In a new term, each school runs "
+                "`ebbtrace school renew`, and the coordinator runs with --new."
             )
         note = "" if done == planned else f"The privacy budget ran out after round {done}."
         if note:

@@ -16,7 +16,7 @@ def status(folder: FederationFolder) -> dict[str, object]:
         name: "not enrolled" if name not in enrolled else "online" if name in online else "enrolled"
         for name in invitation.members
     }
-    if run is None:
+    if run is None or run.terms != invitation.terms:
         return {**facts, "state": "not started"}
     return {
         **facts,

@@ -36,12 +36,14 @@ def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, r
         assert district.coordinator(kill_at=kill_at).wait(120) == -signal.SIGKILL
         status = district.status()
         assert (status["state"], status["rounds_done"]) == ("interrupted", rounds_kept)
-    coordinator = district.coordinator()
+    # --new must not throw an unfinished run away.
+    run_id, coordinator = status["run"], district.coordinator("--new")
     for kill_at in [*school_kills[1:], "-"]:
         assert victim.wait(120) == -signal.SIGKILL
         victim = district.school("C", kill_at=kill_at)
 
     assert [process.wait(120) for process in (coordinator, victim, *others)] == [0] * 4
+    assert district.status()["run"] == run_id
     shared = ebbtrace.load_model("fed/shared.ebb")
     torch.testing.assert_close(shared.vector, in_process("ABC").vector, rtol=0, atol=1e-4)
     assert shared.privacy.kind == "un-noised"
@@ -80,6 +82,9 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
     assert run("inspect", "A/tuned.ebb", "--json")["privacy"]["kind"] == "un-noised"
     assert "MARKER concept" in district.said("A")
     assert "verdict" in district.said("A")
+    ledger = Path("A/ledger.jsonl")
+    ledger.write_text(ledger.read_text().splitlines(keepends=True)[0])
+    assert "Restore a newer one" in run("school", "run", "A", "A.csv", status=2).err
 
     assert b"masked_params" in Path("records/traffic").read_bytes()
     coordinators = [

@@ -204,17 +204,27 @@ def test_an_error_that_quotes_the_log_stays_at_the_school(bench, caplog):
     assert not any(b"MARKER" in message for message in bench.traffic)
 
 
-def test_a_run_past_the_budget_is_refused_and_ends_with_its_last_model(private_bench):
+def test_a_run_whose_retries_use_up_the_budget_ends_with_its_last_model(private_bench):
+    bench = private_bench
+    for _ in range(bench.terms.releases - 1):
+        bench.attempt()
+    bench.train()
+    assert bench.coordinator.plan.rounds_done == 1
+    assert 3.999 < bench.coordinator.model.privacy.epsilon <= 4
+    with pytest.raises(RoundError):
+        bench.attempt()
+    assert set(bench.sum.refusals.values()) == {Refusal.BUDGET}
+    assert all(3.999 < ledger.entries[-1].epsilon <= 4 for ledger in bench.ledgers.values())
+
+
+def test_a_second_run_that_cannot_be_finished_spends_nothing(private_bench):
     bench = private_bench
     for _ in range(bench.terms.releases - 1):
         bench.attempt()
     bench.coordinator = Coordinator(bench.curriculum, bench.terms, "1", seed=0)
     bench.train()
-    assert bench.coordinator.plan.rounds_done == 1
-    assert bench.coordinator.model.privacy.kind == "private"
-    for ledger in bench.ledgers.values():
-        assert ledger.entries[-1].kind == "refusal: budget"
-        assert 3.999 < ledger.entries[-1].epsilon <= 4
+    assert bench.coordinator.plan.releases == 0
+    assert {ledger.entries[-1].kind for ledger in bench.ledgers.values()} == {"refusal: budget"}
 
 
 def test_a_round_that_keeps_failing_fails_the_run(private_bench):

@@ -53,10 +53,10 @@ def test_new_terms_keep_keys_ledgers_and_enrolments(shell):
     shell("school join a fed/invitation.json --name A")
     shell("server enrol fed a/request.json")
     shell("school renew a")
-    key = Path("a/key.pem").read_bytes()
+    keys = {path: path.read_bytes() for path in Path().glob("*/key.pem")}
     shell(f"{CREATE} {SCHOOLS} --rounds 9 --force")
     assert shell("school join a fed/invitation.json --name A --force --json")["rounds"] == 9
-    assert Path("a/key.pem").read_bytes() == key
+    assert {path: path.read_bytes() for path in keys} == keys
     assert shell("school ledger a --json")["period"] == 2
     assert shell("server status fed --json")["members"]["A"] == "enrolled"
 
@@ -87,6 +87,8 @@ def test_an_operators_own_certificate_is_checked(shell):
         ("school join a fed/invitation.json --name A", "--force"),
         ("school join b c.csv --name B", "not an ebbtrace invitation"),
         ("school join b newer.json --name B", "Upgrade"),
+        (f"{CREATE} {SCHOOLS} --force".replace(" fed ", " a "), "holds other files"),
+        ("school join fed fed/invitation.json --name B --force", "holds other files"),
         ("school ledger fed", "school join"),
         ("server enrol fed fed/invitation.json", "not a valid request"),
         ("server revoke fed B", "not enrolled"),
