@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ebbtrace.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from ebbtrace.auditing import audit as audit
     from ebbtrace.fitting import fit as fit
     from ebbtrace.inspection import inspect as inspect
     from ebbtrace.logs.reader import read_log as read_log
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Model": "model",
+    "audit": "auditing",
     "check": "logs.summary",
     "evaluate": "prediction",
     "fit": "fitting",

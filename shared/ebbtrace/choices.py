@@ -9,6 +9,8 @@ DateOrder = Literal["dmy", "mdy"]
 Partition = Literal["school", "curriculum", "random", "learner"]
 Benchmark = Literal["assist09", "assist15", "assist17", "statics"]
 Split = Literal["train", "test"]
+ScheduleName = Literal["designed", "observational"]
+StrategyName = Literal["fedavg", "fedprox", "fedadam"]
 
 DEFAULT_ROUNDS = 40
 DEFAULT_PRIVATE_ROUNDS = 20

@@ -1,7 +1,7 @@
 """Commands on one log or one model. They reach torch through the lazy API, only when run."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 import typer
 
@@ -121,4 +121,29 @@ def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
             ("Practising", "Also teaches", "Transfer an answer"),
             ((a, b, transfer[names.index(b)][names.index(a)]) for a, b in found["edges"]),
         )
+    _show_verdict(found["verdict"] or {})
     show_facts({"edges": len(found["edges"]), **found["architecture"], "privacy": found["privacy"]})
+
+
+@app.command(epilog="Example: ebbtrace audit answers.csv")
+def audit(
+    log: arg.LogFile,
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Say whether a log can support forgetting rates and transfer."""
+    found = ebbtrace.audit(log, seed=seed, **arg.reading(column, concepts, date_order))
+    if as_json:
+        show_json(found)
+        return
+    _show_verdict({name: found[name] for name in ("forgetting", "transfer")})
+    show_facts(found["schedule"] | found["controls"])
+
+
+def _show_verdict(verdict: Mapping[str, Any]) -> None:
+    for name, support in verdict.items():
+        print(f"{name.capitalize()} is {'' if support['supported'] else 'not '}supported.")
+        print(*(f"  {reason}" for reason in support["reasons"]), "", sep="\n")

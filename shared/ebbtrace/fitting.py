@@ -7,6 +7,7 @@ import torch
 
 from ebbtrace.architecture import Architecture, choose_architecture
 from ebbtrace.choices import Clock, Preset, SchemeName
+from ebbtrace.controls import judge
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.curriculum_file import read_curriculum
 from ebbtrace.errors import InputError
@@ -41,19 +42,21 @@ def fit(
     device: str = "cpu",
     **reading: Unpack[Reading],
 ) -> Model:
-    """Train a model on every answer in `log`.
+    """Train a model on every answer in `log`, and judge whether the log supports its parameters.
 
     `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
     """
     answers = read_log(log, **reading)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
+    names = curriculum_for(answers, curriculum)
     return fit_log(
         answers,
-        curriculum_for(answers, curriculum),
+        names,
         architecture,
         seed,
         epochs=epochs,
         device=device,
+        verdict=True,
         description="Fitting",
     )
 
@@ -66,6 +69,7 @@ def fit_log(
     *,
     epochs: int | None = None,
     device: str = "cpu",
+    verdict: bool = False,
     description: str | None = None,
 ) -> Model:
     schedule = _SCHEDULES[architecture.preset]
@@ -76,6 +80,8 @@ def fit_log(
     model = Model.untrained(curriculum, architecture, seed)
     model = replace(model, vector=model.vector.to(usable_device(device)))
     histories = encode(log, curriculum, architecture.clock)
+    if verdict:
+        model = replace(model, verdict=judge(model, histories, seed))
     prior = Prior.default(model)
     if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
         own = model.layout.by_kind(

@@ -1,6 +1,6 @@
 """Learners' answers in the form that engines read: ragged, and coded against a curriculum."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -52,10 +52,14 @@ class Histories:
     def lengths(self) -> Integers:
         return np.diff(self.offsets)
 
+    @property
+    def learner(self) -> Integers:
+        """[N] Whose each answer is."""
+        return np.repeat(np.arange(self.learners), self.lengths)
+
     def learners_by_item(self, items: int) -> Integers:
         """How many learners have answered each of the curriculum's items."""
-        learner = np.repeat(np.arange(self.learners), self.lengths)
-        pairs = np.unique(learner * (items + 1) + self.item)
+        pairs = np.unique(self.learner * (items + 1) + self.item)
         return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
 
     def take(self, learners: Integers) -> "Histories":
@@ -76,15 +80,24 @@ class Histories:
             features=self.features.take(answers, axis=0),
         )
 
-    def pieces(self, concepts: int, most_cells: int = 1 << 22) -> Iterator["Histories"]:
-        """Runs of learners whose tables stay small, even if every intensity is different."""
-        if len(self.activity_intensity) <= max(most_cells // concepts, 4 * concepts) or (
-            self.learners == 1
+    def pieces(self, most_activities: int, most_answers: int) -> list["Histories"]:
+        """Runs of learners that stay within both limits, where more than one learner allows it."""
+        if self.learners <= 1 or (
+            len(self.activity_intensity) <= most_activities and len(self) <= most_answers
         ):
-            yield self
-            return
-        for half in np.array_split(np.arange(self.learners), 2):
-            yield from self.take(half).pieces(concepts, most_cells)
+            return [self] if self.learners else []
+        key = most_activities, most_answers
+        if key not in self._pieces:
+            count = min(max(-(-len(self) // most_answers), 2), self.learners)
+            parts = map(self.take, np.array_split(np.arange(self.learners), count))
+            self._pieces[key] = [
+                p for part in parts for p in part.pieces(most_activities, 2 * most_answers)
+            ]
+        return self._pieces[key]
+
+    @cached_property
+    def _pieces(self) -> dict[tuple[int, int], list["Histories"]]:
+        return {}
 
     def column(self, name: _Column, like: Tensor) -> Tensor:
         """A field as a tensor on the device of `like`. Floats also take its type."""

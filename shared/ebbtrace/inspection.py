@@ -19,12 +19,14 @@ class Inspection(TypedDict):
     transfer: list[list[float]]
     """A φ(1): the rate at which the row's concept gains from an answer on the column's."""
     edges: list[tuple[str, str]]
-    """(practised, gains) for each pair whose transfer is large enough to matter; largest first."""
+    """(practised, gains) for each pair whose transfer matters, largest first. Empty if the
+    verdict is that the data do not support transfer."""
     forgetting: list[float] | None
     """Λ per day, or None if the model was not trained on real time."""
     interference: list[float]
     """Γ per answer."""
     privacy: dict[str, Any]
+    verdict: dict[str, Any] | None
     architecture: dict[str, Any]
     items: int
 
@@ -34,13 +36,15 @@ def inspect(model: ModelSource) -> Inspection:
     model = load_model(model)
     names, transfer = model.curriculum.concepts, unit_transfer(model)
     forgetting = dynamics.positive(model.parameters, "forgetting")
+    edges = _edges(transfer) if model.verdict is None or model.verdict.transfer.supported else []
     return Inspection(
         concepts=list(names),
         transfer=transfer.tolist(),
-        edges=[(names[source], names[target]) for target, source in _edges(transfer)],
+        edges=[(names[source], names[target]) for target, source in edges],
         forgetting=forgetting.tolist() if model.architecture.clock == "days" else None,
         interference=dynamics.interference(model.parameters, model.architecture).tolist(),
         privacy=model.privacy.model_dump(),
+        verdict=model.verdict.model_dump() if model.verdict else None,
         architecture=model.architecture.model_dump(),
         items=len(model.curriculum.items),
     )

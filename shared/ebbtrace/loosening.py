@@ -26,13 +26,12 @@ def loosen(
         return model, priors[0]
     order = np.random.default_rng(seed).permutation(histories.learners)
     check, rest = map(histories.take, np.split(order, [len(order) // 4]))
-    learner = np.repeat(np.arange(check.learners), check.lengths)
 
     best = train(model, rest, priors[0], _TRIAL, seed), priors[0]
     for prior in priors[1:]:
         looser = train(best[0], rest, prior, _TRIAL, seed)
         before, after = (forecast(each, check).numpy() for each in (best[0], looser))
-        gain = log_loss_gain(check.correct, before, after, learner)
+        gain = log_loss_gain(check.correct, before, after, check.learner)
         # About one standard error, so that a few learners' luck does not decide.
         if gain.mean <= (gain.mean - gain.low) / 2:
             break

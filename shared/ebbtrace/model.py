@@ -12,6 +12,7 @@ from torch import Tensor
 from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.parameters import Layout, Parameters
+from ebbtrace.verdict import Verdict
 
 COMMON = 10
 
@@ -41,6 +42,8 @@ class Model:
     privacy: Privacy = field(default_factory=Privacy)
     common_items: frozenset[str] = field(default=frozenset(), repr=False)
     """Those whose values rest on at least COMMON learners."""
+    verdict: Verdict | None = field(default=None, repr=False)
+    """From the model's own training."""
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
@@ -58,6 +61,12 @@ class Model:
     @property
     def parameters(self) -> Parameters:
         return self.layout.unpack(self.vector)
+
+    def uncorrected(self) -> "Model":
+        """The ODE alone."""
+        architecture = self.architecture.model_copy(update={"bound": 0})
+        vector = Layout(self.curriculum, architecture).pack(self.parameters)
+        return replace(self, architecture=architecture, vector=vector)
 
     def redacted(self) -> "Model":
         """This model without the items whose values could give a few learners' answers away."""

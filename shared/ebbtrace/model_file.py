@@ -15,6 +15,7 @@ from ebbtrace.errors import InputError
 from ebbtrace.model import Model, Privacy
 from ebbtrace.outputs import PathLike, write_bytes
 from ebbtrace.parameters import Layout
+from ebbtrace.verdict import Verdict
 
 FORMAT_VERSION = 1
 _HEADER_KEY = "ebbtrace"
@@ -30,6 +31,7 @@ class _Header(BaseModel):
     architecture: Architecture
     privacy: Privacy
     common_items: list[str]
+    verdict: Verdict | None
     sha256: str
     """Of the tensors, in the order of their names."""
 
@@ -57,6 +59,7 @@ def to_bytes(model: Model) -> bytes:
         architecture=model.architecture,
         privacy=model.privacy,
         common_items=sorted(model.common_items),
+        verdict=model.verdict,
         sha256=_checksum(tensors),
     )
     return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
@@ -89,7 +92,9 @@ def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
     if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
         raise ValueError("the tensors have changed")
     common_items = frozenset(header.common_items)
-    return Model(header.curriculum, header.architecture, vector, header.privacy, common_items)
+    return Model(
+        header.curriculum, header.architecture, vector, header.privacy, common_items, header.verdict
+    )
 
 
 def _checksum(tensors: dict[str, torch.Tensor]) -> str:

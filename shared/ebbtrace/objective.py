@@ -57,7 +57,7 @@ def loss_and_gradient(model: Model, vector: Tensor, histories: Histories) -> tup
     """The summed loss of `model` with the parameters `vector`, and its gradient."""
     vector = vector.detach().requires_grad_()
     loss, gradient = 0.0, torch.zeros_like(vector)
-    for piece in histories.pieces(len(model.curriculum.concepts)) if len(histories) else ():
+    for piece in _pieces(model, histories):
         piece_loss = _logits(model, vector, piece).loss(piece)
         gradient += torch.autograd.grad(piece_loss, vector)[0]
         loss += piece_loss.item()
@@ -67,10 +67,17 @@ def loss_and_gradient(model: Model, vector: Tensor, histories: Histories) -> tup
 @torch.no_grad()
 def forecast(model: Model, histories: Histories) -> Tensor:
     """The chance of each answer being right, from the answers before it."""
-    pieces = histories.pieces(len(model.curriculum.concepts))
+    pieces = _pieces(model, histories)
     solved = (_logits(model, model.vector, piece) for piece in pieces)
     logits = torch.cat([base if corrected is None else corrected for base, corrected in solved])
     return torch.sigmoid(logits.cpu().double())
+
+
+def _pieces(model: Model, histories: Histories) -> list[Histories]:
+    """Tables stay small even if every intensity differs, and the network's layers stay in cache."""
+    concepts = len(model.curriculum.concepts)
+    layered = model.architecture.bound and model.vector.device.type == "cpu"
+    return histories.pieces(max((1 << 22) // concepts, 4 * concepts), 1 << (17 if layered else 26))
 
 
 def _logits(model: Model, vector: Tensor, histories: Histories) -> Logits:

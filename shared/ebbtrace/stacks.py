@@ -59,7 +59,7 @@ class Stack:
 
 def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
     """Every learner, grouped with others who use about as many activities."""
-    learner = np.repeat(np.arange(histories.learners), histories.lengths)
+    learner = histories.learner
     count = len(histories.activity_intensity)
     used = np.bincount(np.unique(learner * count + histories.activity) // max(count, 1))
     remaining = np.argsort(-used, kind="stable")
@@ -70,7 +70,7 @@ def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
 
 
 def _stack(learners: Integers, histories: Histories, like: Tensor) -> Stack:
-    learner = np.repeat(np.arange(len(learners)), histories.lengths)
+    learner = histories.learner
     owner, activity, row, of_answer = _number_within(learner, histories.activity)
     pair, place = np.nonzero(histories.activity_concepts[activity] != NO_CONCEPT)
     practised = histories.activity_concepts[activity[pair], place]

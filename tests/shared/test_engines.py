@@ -124,7 +124,7 @@ def test_threads_and_precision_do_not_change_the_result():
 def test_a_log_in_pieces_gives_the_same_result():
     model = random_model(ARCHITECTURES["semi-implicit"])
     histories = random_histories([40] * 9, activities=300)
-    pieces = list(histories.pieces(concepts=11, most_cells=11 * 60))
+    pieces = histories.pieces(most_activities=60, most_answers=1000)
     assert max(len(piece.activity_intensity) for piece in pieces) <= 60
     assert_close(torch.cat([forecast(model, p) for p in pieces]), forecast(model, histories))
     gradients = [loss_and_gradient(model, model.vector, piece)[1] for piece in pieces]

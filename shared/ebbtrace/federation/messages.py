@@ -38,7 +38,7 @@ class Refusal(IntEnum):
             Refusal.TERMS: "holds an invitation with other terms",
             Refusal.UNMASKED: "answers only masked requests",
             Refusal.QUORUM: "answers only within its pinned quorum",
-            Refusal.BUDGET: "has spent its privacy budget for this period",
+            Refusal.BUDGET: "has too little privacy budget left until it runs `school renew`",
         }[self]
 
 
