@@ -1,0 +1,122 @@
+"""What every experiment gives: our figures beside the paper's, notes, and a plot."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from ebbtrace.display import show_table
+from ebbtrace.outputs import PathLike, write_bytes
+
+# Keywords for `plot` and `errorbar`. Shape tells them apart as well as colour.
+OURS: dict[str, Any] = {"label": "Ours", "color": "#0072b2", "marker": "o", "linestyle": ""}
+THEIRS: dict[str, Any] = {
+    "label": "Paper",
+    "color": "#d55e00",
+    "marker": "s",
+    "linestyle": "",
+    "markersize": 9,
+    "fillstyle": "none",
+}
+_STYLE: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "legend.frameon": False,
+}
+
+
+class Estimate(NamedTuple):
+    value: float
+    sd: float | None = None
+    """Over seeds."""
+    interval: tuple[float, float] | None = None
+    """95%."""
+
+    @classmethod
+    def over_seeds(cls, values: Iterable[float | None]) -> "Estimate | None":
+        """Of the seeds that have a value, if any does."""
+        known = [value for value in values if value is not None]
+        if not known:
+            return None
+        return cls(float(np.mean(known)), float(np.std(known, ddof=1)) if known[1:] else None)
+
+
+Cell = Estimate | float | None
+
+
+class Row(NamedTuple):
+    quantity: str
+    ours: Cell
+    theirs: Cell = None
+    style: str = ".3f"
+    """How the numbers are printed."""
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    title: str
+    rows: list[Row]
+    notes: list[str]
+    draw: Callable[[Figure], None]
+
+    def summary(self) -> dict[str, Any]:
+        rows = {
+            row.quantity: {"ours": _as_json(row.ours), "theirs": _as_json(row.theirs)}
+            for row in self.rows
+        }
+        return {"title": self.title, "rows": rows, "notes": self.notes}
+
+    def show(self) -> None:
+        print(self.title)
+        show_table(
+            ("Quantity", "Ours", "Paper"),
+            (
+                (quantity, _as_text(ours, style), _as_text(theirs, style))
+                for quantity, ours, theirs, style in self.rows
+            ),
+        )
+        print(*self.notes, sep="\n")
+
+    def write(self, folder: PathLike) -> list[Path]:
+        plot, results, picture = Path(folder, "plot.png"), Path(folder, "results.json"), BytesIO()
+        with rc_context(_STYLE):
+            figure = Figure(figsize=(9, 4.5), layout="constrained")
+            figure.suptitle(self.title)
+            self.draw(figure)
+            # Outside the axes, where its markers cannot be taken for data.
+            keys = figure.axes[0].get_legend_handles_labels()
+            figure.legend(*keys, loc="outside lower center", ncols=4)
+            figure.savefig(picture, format="png", dpi=150)
+        write_bytes(plot, picture.getvalue())
+        write_bytes(results, json.dumps(self.summary(), indent=2).encode())
+        return [plot, results]
+
+
+def estimate_of(cell: Cell) -> Estimate | None:
+    return cell if cell is None or isinstance(cell, Estimate) else Estimate(float(cell))
+
+
+def _as_json(cell: Cell) -> dict[str, Any] | None:
+    estimate = estimate_of(cell)
+    if estimate is None:
+        return None
+    return {name: part for name, part in estimate._asdict().items() if part is not None}
+
+
+def _as_text(cell: Cell, style: str) -> str | None:
+    estimate = estimate_of(cell)
+    if estimate is None:
+        return None
+    text = format(estimate.value, style)
+    if estimate.sd is not None:
+        text += f" ± {estimate.sd:{style}}"
+    if estimate.interval is not None:
+        text += f" [{estimate.interval[0]:{style}}, {estimate.interval[1]:{style}}]"
+    return text
