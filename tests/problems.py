@@ -11,6 +11,7 @@ from ebbtrace.dynamics import build_tables
 from ebbtrace.histories import NO_CONCEPT, Histories
 from ebbtrace.model import Model
 from ebbtrace.objective import summed_loss
+from ebbtrace_client.school import School
 
 ARCHITECTURES = {
     "semi-implicit": Architecture(rank=2, bound=0),
@@ -62,3 +63,8 @@ def solve(engine, model, histories, **options):
     logits = engine(tables_of(model, histories, vector), histories, model.architecture, **options)
     summed_loss(logits, histories).backward()
     return logits.detach(), vector.grad
+
+
+def school_of(log, curriculum, terms, *entropy):
+    """With nothing kept back."""
+    return School(log, log.select(log.learner < 0), curriculum, terms, *entropy)

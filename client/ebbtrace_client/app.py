@@ -14,8 +14,8 @@ def client_app(school_of: Callable[[Context], School], *mods: Mod) -> ClientApp:
     @app.train()
     def train(request: Message, context: Context) -> Message:
         school = school_of(context)
-        read_plan(request.content, school.terms)
-        update = school.update(read_vector(request.content, school.size))
+        task = read_plan(request.content, school.terms).task
+        update = school.update(task, read_vector(request.content, school.sizes(task)[0]))
         return Message(write_vector(update), reply_to=request)
 
     return app

@@ -77,7 +77,7 @@ class Gatekeeper:
         _check_stage(stage, fields, plan.terms, request.metadata.dst_node_id)
         # Refuse a run that cannot be finished: half a run would replace a whole one's model.
         terms = plan.terms
-        to_come = min(terms.rounds - plan.rounds_done, terms.releases - plan.releases)
+        to_come = min(len(terms.tasks) - plan.rounds_done, terms.releases - plan.releases)
         if stage != Stage.UNMASK and not self._ledger.affords(
             terms.noise_multiplier, max(to_come, 1)
         ):
@@ -88,7 +88,8 @@ class Gatekeeper:
         self, request: Message, context: Context, train: Callable[[Message, Context], Message]
     ) -> Message:
         def update() -> Floats:
-            return read_vector(train(request, context).content, self._school.update_size)
+            size = self._school.sizes(read_plan(request.content, self._school.terms).task)[1]
+            return read_vector(train(request, context).content, size)
 
         return secagg.answer_stage(request, context, update)
 

@@ -42,7 +42,9 @@ def take_part(folder: SchoolFolder, log: Log, patience: float) -> dict[str, Any]
         if last and not last.comparison and ledger.entries[-1].kind != NEW_PERIOD:
             logger.info("Finishing run %s. Run again afterwards to join another.", last.run)
         else:
-            _join_rounds(folder, invitation, ledger, log.select(inside & ~is_test), patience)
+            parts = log.select(inside & ~is_test), log.select(inside & is_test)
+            school = School(*parts, invitation.curriculum, invitation.terms)
+            _join_rounds(folder, invitation, ledger, school, patience)
 
         shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
         if last and last.comparison and last.run == run:
@@ -85,7 +87,7 @@ def _inside(log: Log, invitation: Invitation) -> Flags:
 
 
 def _join_rounds(
-    folder: SchoolFolder, invitation: Invitation, ledger: Ledger, log: Log, patience: float
+    folder: SchoolFolder, invitation: Invitation, ledger: Ledger, school: School, patience: float
 ) -> None:
     """Returns once the shared model is on disk."""
     endings: list[bool] = []
@@ -102,7 +104,7 @@ def _join_rounds(
     def done() -> bool:
         return bool(endings) or gatekeeper.last_refusal in _OUT_OF_STEP
 
-    gatekeeper = Gatekeeper(School(log, invitation.curriculum, invitation.terms), ledger, on_ending)
+    gatekeeper = Gatekeeper(school, ledger, on_ending)
     node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
     if gatekeeper.last_refusal in _OUT_OF_STEP:
         raise RunError(

@@ -1,43 +1,88 @@
 """A school's part in a round: from the shared parameters to one vector of sums."""
 
+import math
 import os
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ebbtrace.arrays import Floats
+from ebbtrace.controls import gains, without_gaps, without_transfer
 from ebbtrace.curriculum import Curriculum
-from ebbtrace.federation.basis import RESTED, Update
-from ebbtrace.federation.terms import Terms
+from ebbtrace.federation.basis import RESTED, Update, sizes, write_margins
+from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.logs.encoding import encode
 from ebbtrace.logs.log import Log
 from ebbtrace.model import Model
 from ebbtrace.objective import loss_and_gradient
-from ebbtrace.stacks import stacks
+from ebbtrace.stacks import Stack, stacks
+from ebbtrace.verdict import CONTROLS
 from ebbtrace_client.mechanism import Entropy, clipped_sum, gaussian_noise
 
 
 class School:
-    """`log` must lie within the curriculum. It may be empty: the school then adds only noise."""
+    """Logs must lie within the curriculum. They may be empty: the school then adds only noise."""
 
     def __init__(
-        self, log: Log, curriculum: Curriculum, terms: Terms, entropy: Entropy = os.urandom
+        self,
+        log: Log,
+        held_out: Log,
+        curriculum: Curriculum,
+        terms: Terms,
+        entropy: Entropy = os.urandom,
+        shares: int = 1,
+        device: str = "cpu",
     ) -> None:
+        """`shares` is how many schools' noise to add, when one object stands in for them all."""
         self.terms, self._entropy = terms, entropy
-        self._model = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed=0)
-        self._histories = encode(log, self._model.curriculum, terms.architecture.clock)
-        self._stacks = list(stacks(self._histories, self._model)) if terms.budget else []
+        self._noise = terms.noise_share * math.sqrt(shares)
+        model = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed=0)
+        self._model = replace(model, vector=model.vector.to(device))
+        self._histories, self._held_out = (
+            encode(part, self._model.curriculum, terms.architecture.clock)
+            for part in (log, held_out)
+        )
         self._rested = RESTED * len(np.unique(log.learner[self._histories.gap > 0]))
         items = len(self._model.curriculum.items)
         self._item_learners = self._histories.learners_by_item(items).astype(np.float64)
-        self.size, self.update_size = self._model.layout.size, Update.size(self._model)
 
-    def update(self, parameters: Floats) -> Floats:
-        model = replace(self._model, vector=torch.tensor(parameters))
+    def sizes(self, task: Task) -> tuple[int, int]:
+        return sizes(task, self._model)
+
+    def update(self, task: Task, parameters: Floats) -> Floats:
+        vector = torch.tensor(parameters, device=self._model.vector.device)
+        exact = self._margins(vector) if task is Task.JUDGE else self._gradient(task, vector)
+        if self.terms.budget is None:
+            return exact
+        return exact + gaussian_noise(len(exact), self._noise, self._entropy)
+
+    def _gradient(self, task: Task, vector: Tensor) -> Floats:
+        model, gapless = replace(self._model, vector=vector), task is Task.REFIT_WITHOUT_GAPS
+        if task is Task.REFIT_WITHOUT_TRANSFER:
+            model = without_transfer(model)
         if self.terms.budget:
-            gradient = clipped_sum(model, self._stacks)
+            stacked = self._stacks
+            if gapless:
+                stacked = [
+                    replace(each, histories=without_gaps(each.histories)) for each in stacked
+                ]
+            gradient = clipped_sum(model, stacked)
         else:
-            gradient = loss_and_gradient(model, model.vector, self._histories)[1]
-        exact = Update(gradient.numpy(), self._rested, self._item_learners).to_vector()
-        return exact + gaussian_noise(len(exact), self.terms.noise_share, self._entropy)
+            histories = without_gaps(self._histories) if gapless else self._histories
+            gradient = loss_and_gradient(model, vector, histories)[1]
+        return Update(gradient.cpu().numpy(), self._rested, self._item_learners).to_vector()
+
+    def _margins(self, vectors: Tensor) -> Floats:
+        found = np.zeros((0, CONTROLS))
+        if self._held_out.learners:
+            model, no_gaps, no_transfer = (replace(self._model, vector=v) for v in vectors.chunk(3))
+            rng = np.random.default_rng(int.from_bytes(self._entropy(16)))
+            found = np.nan_to_num(gains(model, no_gaps, no_transfer, self._held_out, rng))
+        return write_margins(found, clip=self.terms.budget is not None)
+
+    @cached_property
+    def _stacks(self) -> list[Stack]:
+        return list(stacks(self._histories, self._model))

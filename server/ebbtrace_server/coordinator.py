@@ -10,16 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ebbtrace.adam import Adam, AdamState
 from ebbtrace.arrays import Floats
 from ebbtrace.curriculum import Curriculum
-from ebbtrace.federation.basis import RESTED, Update, units
+from ebbtrace.federation.basis import RESTED, Update, read_margins, sizes, units
 from ebbtrace.federation.messages import Plan
-from ebbtrace.federation.terms import Terms
+from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model import Model, common
 from ebbtrace.objective import Prior
 from ebbtrace.parameters import Kind
+from ebbtrace.verdict import Verdict
 
 _RATES: dict[Kind, float] = {
     "shared": 0.3,
@@ -46,6 +48,7 @@ _SHRINKAGE: dict[Kind, float] = {
     "item": 0,
     "network": 0.1,
 }
+_REFIT_PACE = 0.3
 
 
 class Sum(NamedTuple):
@@ -58,60 +61,97 @@ class Progress(NamedTuple):
 
     run: str
     adam: AdamState
+    fitted: tuple[Tensor, ...] = ()
+    """The results of the tasks that are finished: the model, then its refits."""
+    rounds_done: int = 0
     releases: int = 0
     rested: float = 0.0
     rested_variance: float = 0.0
     """Of the noise in `rested`."""
     common_items: frozenset[str] = frozenset()
+    verdict: Verdict | None = None
 
 
 class Coordinator:
     def __init__(self, curriculum: Curriculum, terms: Terms, run: str, seed: int) -> None:
-        self.terms, self._curriculum = terms, terms.shared_part(curriculum)
-        start = Model.untrained(self._curriculum, terms.architecture, seed)
-        self.progress = Progress(run, AdamState.at(start.vector))
-        self._layout, self._prior = start.layout, Prior.default(start)
-        self.update_size = Update.size(start)
-        rates, betas = (_NOISY_RATES, _NOISY_BETAS) if terms.budget else (_RATES, _BETAS)
-        self._adam = Adam(start.layout.by_kind(rates), terms.rounds, betas)
+        self.terms = terms
+        self._start = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed)
+        self.progress = Progress(run, AdamState.at(self._start.vector))
 
     @property
     def plan(self) -> Plan:
-        run, adam, releases = self.progress[:3]
-        return Plan(terms=self.terms, run=run, rounds_done=adam.step, releases=releases)
+        now = self.progress
+        return Plan(
+            terms=self.terms, run=now.run, rounds_done=now.rounds_done, releases=now.releases
+        )
 
     @property
     def parameters(self) -> Floats:
-        return np.asarray(self.progress.adam.vector.numpy())
+        """What this round's request carries."""
+        judging = self.plan.task is Task.JUDGE
+        vector = torch.cat(self.progress.fitted) if judging else self.progress.adam.vector
+        return np.asarray(vector.numpy())
+
+    @property
+    def update_size(self) -> int:
+        return sizes(self.plan.task, self._start)[1]
 
     @property
     def model(self) -> Model:
-        progress, architecture = self.progress, self.terms.architecture
-        if progress.rested <= max(3 * math.sqrt(progress.rested_variance), RESTED / 2):
+        now, architecture = self.progress, self.terms.architecture
+        if not self._timed():
             architecture = architecture.model_copy(update={"clock": "answers"})
-        privacy = self.terms.privacy(progress.releases)
-        vector = progress.adam.vector
-        return Model(self._curriculum, architecture, vector, privacy, progress.common_items)
+        return replace(
+            self._start,
+            architecture=architecture,
+            vector=(*now.fitted, now.adam.vector)[0],
+            privacy=self.terms.privacy(now.releases),
+            common_items=now.common_items,
+            verdict=now.verdict,
+        )
 
     def count_release(self) -> None:
         self.progress = self.progress._replace(releases=self.progress.releases + 1)
 
     def apply(self, total: Sum) -> None:
-        update, before, prior = (
-            Update.from_vector(total.vector, self._layout.size),
-            self.progress,
-            self._prior,
-        )
-        gradient = torch.tensor(update.gradient).to(before.adam.vector)
-        noise = self.terms.noise_share * math.sqrt(total.schools)
+        task, noise = self.plan.task, self.terms.noise_share * math.sqrt(total.schools)
+        if task is Task.JUDGE:
+            concepts = len(self._start.curriculum.concepts)
+            verdict = read_margins(total.vector, noise).verdict(self._timed(), concepts)
+            now = self.progress._replace(verdict=verdict)
+        else:
+            now = self._step(task, total, noise)
+        self.progress = now._replace(rounds_done=now.rounds_done + 1)
+
+    def _step(self, task: Task, total: Sum, noise: float) -> Progress:
+        now, layout, prior = self.progress, self._start.layout, Prior.default(self._start)
+        update = Update.from_vector(total.vector, layout.size)
+        # Those who came speak for those who did not, so the prior's weight does not drift.
+        turnout = total.schools / self.terms.schools
+        gradient = torch.tensor(update.gradient / turnout).to(now.adam.vector)
+        rates, betas = (_NOISY_RATES, _NOISY_BETAS) if self.terms.budget else (_RATES, _BETAS)
         if self.terms.budget:
-            scale = units(self._layout)
-            gradient /= scale
-            extra = noise / scale * self._layout.by_kind(_SHRINKAGE)
+            gradient /= units(layout)
+            extra = noise / turnout / units(layout) * layout.by_kind(_SHRINKAGE)
             prior = replace(prior, penalty=prior.penalty + extra)
-        self.progress = before._replace(
-            adam=self._adam.apply(before.adam, gradient + prior.gradient(before.adam.vector)),
-            rested=before.rested + update.rested,
-            rested_variance=before.rested_variance + noise**2,
-            common_items=common(self._curriculum.items, update.item_learners),
+
+        rate = layout.by_kind(rates) * (1 if task is Task.TRAIN else _REFIT_PACE)
+        optimiser = Adam(rate, self.terms.tasks.count(task), betas)
+        adam, fitted = (
+            optimiser.apply(now.adam, gradient + prior.gradient(now.adam.vector)),
+            now.fitted,
         )
+        if adam.step == optimiser.steps:
+            fitted = (*fitted, adam.vector)
+            adam = AdamState.at(fitted[0])
+        common_items = common(self._start.curriculum.items, update.item_learners)
+        return now._replace(
+            adam=adam,
+            fitted=fitted,
+            rested=now.rested + update.rested,
+            rested_variance=now.rested_variance + noise**2,
+            common_items=common_items if task is Task.TRAIN else now.common_items,
+        )
+
+    def _timed(self) -> bool:
+        return self.progress.rested > max(3 * math.sqrt(self.progress.rested_variance), RESTED / 2)

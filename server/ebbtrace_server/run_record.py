@@ -10,9 +10,11 @@ import torch
 from ebbtrace.adam import AdamState
 from ebbtrace.documents import Document
 from ebbtrace.federation.terms import Terms
+from ebbtrace.verdict import Verdict
 from ebbtrace_server.coordinator import Progress
 
 State = Literal["waiting", "training", "finished", "failed"]
+_SAME = ("releases", "rested", "rested_variance", "common_items", "verdict")
 
 
 class Run(Document):
@@ -27,27 +29,29 @@ class Run(Document):
     rested: float
     rested_variance: float
     common_items: frozenset[str]
-    optimiser: str
-    """The parameters and Adam's two moments: little-endian float32, in base64."""
+    verdict: Verdict | None
+    step: int
+    vectors: list[str]
+    """Adam's parameters and two moments, then the fitted ones: little-endian float32 in base64."""
 
     def progress(self) -> Progress:
-        values = np.frombuffer(b64decode(self.optimiser), "<f4").reshape(3, -1)
-        vector, mean, square = torch.tensor(values)
-        adam = AdamState(vector, mean, square, step=len(self.round_seconds))
-        return Progress(
-            self.id, adam, self.releases, self.rested, self.rested_variance, self.common_items
+        vector, mean, square, *fitted = (
+            torch.tensor(np.frombuffer(b64decode(text), "<f4")) for text in self.vectors
         )
+        adam, same = (
+            AdamState(vector, mean, square, self.step),
+            {n: getattr(self, n) for n in _SAME},
+        )
+        return Progress(self.id, adam, tuple(fitted), len(self.round_seconds), **same)
 
     @staticmethod
     def fields_of(progress: Progress) -> dict[str, Any]:
-        values = torch.stack(progress.adam[:3]).numpy().astype("<f4")
+        vectors = (*progress.adam[:3], *progress.fitted)
         return {
             "id": progress.run,
-            "releases": progress.releases,
-            "rested": progress.rested,
-            "rested_variance": progress.rested_variance,
-            "common_items": progress.common_items,
-            "optimiser": b64encode(values.tobytes()).decode(),
+            "step": progress.adam.step,
+            "vectors": [b64encode(v.numpy().astype("<f4").tobytes()).decode() for v in vectors],
+            **{name: getattr(progress, name) for name in _SAME},
         }
 
 

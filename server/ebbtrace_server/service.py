@@ -66,7 +66,7 @@ class Service:
             return
         coordinator = self._coordinator
         self._link.serve(server_app(coordinator, self._rounds.collect, self._after_round))
-        done, planned = coordinator.plan.rounds_done, coordinator.terms.rounds
+        done, planned = coordinator.plan.rounds_done, len(coordinator.terms.tasks)
         if done == 0:
             raise RunError(
                 "Too little privacy budget is left for a run. In a new term, each school runs "
@@ -82,7 +82,7 @@ class Service:
     def _after_round(self) -> None:
         self._round_seconds.append(self._rounds.seconds)
         self._record("training", "")
-        done, planned = len(self._round_seconds), self._coordinator.terms.rounds
+        done, planned = len(self._round_seconds), len(self._coordinator.terms.tasks)
         logger.info("Round %d of %d took %.1f s.", done, planned, self._rounds.seconds)
 
     def _record(self, state: State, note: str) -> None:

@@ -13,10 +13,10 @@ from ebbtrace.metrics import log_losses
 from ebbtrace.model import Model
 from ebbtrace.objective import Prior, forecast
 from ebbtrace.training import Schedule, train
-from ebbtrace.verdict import Margins, Verdict
+from ebbtrace.verdict import CONTROLS, Margins, Verdict
 
-_FIT = Schedule(epochs=6, least_steps=100, rate=0.08)
-_REFIT = Schedule(epochs=3, least_steps=60, rate=0.05)
+_FIT = Schedule(epochs=6, least_steps=100, rate=0.05)
+_REFIT = Schedule(epochs=3, least_steps=60, rate=0.03)
 _MOST_ANSWERS = 1_000_000
 
 
@@ -49,8 +49,10 @@ def gains(
     gap[later] = gap[later[shuffle_within_learners(learner[later], rng)]]
     shuffled = {name: getattr(histories, name)[order] for name in ("activity", "item", "correct")}
     controls = (
+        loss(model, without_gaps(histories)),
         loss(no_gaps, without_gaps(histories)),
         loss(model, replace(histories, gap=gap)),
+        loss(without_transfer(model), histories),
         loss(without_transfer(no_transfer), histories),
         loss(model, replace(histories, **shuffled)),
     )
@@ -64,7 +66,7 @@ def judge(untrained: Model, histories: Histories, seed: int) -> Verdict:
     order = rng.permutation(histories.learners)
     order = order[: max(np.searchsorted(histories.lengths[order].cumsum(), _MOST_ANSWERS), 30)]
     if len(order) < 3:
-        return Margins.of(np.zeros((0, 4))).verdict(timed, concepts)
+        return Margins.of(np.zeros((0, CONTROLS))).verdict(timed, concepts)
     held_out, rest = map(histories.take, np.split(order, [len(order) // 3]))
 
     prior = Prior.default(start)

@@ -14,7 +14,7 @@ from ebbtrace.model import Model
 from ebbtrace.objective import Prior, forecast
 from ebbtrace.training import Schedule, train
 
-_TRIAL = Schedule(epochs=3, least_steps=40, rate=0.06)
+_TRIAL = Schedule(epochs=3, least_steps=40)
 _LEAST_LEARNERS = 8
 
 

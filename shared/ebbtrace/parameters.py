@@ -43,8 +43,8 @@ def _per_concept(name: str, centre: float) -> dict[str, Block]:
 
 
 _DYNAMICS = {
-    **_per_concept("start", 0.0),  # k0
-    **_per_concept("forgetting", -5.0),  # Λ
+    **_per_concept("start", -0.5),  # k0
+    **_per_concept("forgetting", -4.0),  # Λ
     **_per_concept("gain", 0.5),  # α
     **_per_concept("direct_transfer", -2.0),  # d
     **_per_concept("slope", 5.0),  # β

@@ -12,7 +12,11 @@ from ebbtrace.errors import InputError
 from ebbtrace.histories import Histories
 from ebbtrace.model import Model
 from ebbtrace.objective import Prior, loss_and_gradient
+from ebbtrace.parameters import Kind
 from ebbtrace.progress import track
+
+# Start, difficulty and forgetting trade off along a long ridge, and have the furthest to go.
+_PACE: dict[Kind, float] = {"shared": 2.5, "concept": 2, "factor": 1, "item": 1, "network": 1}
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ def train(
     """`model`, moved to the mode of the posterior. With a `description`, progress is shown."""
     per_epoch = min(math.ceil(len(histories) / schedule.batch_answers), histories.learners)
     steps = per_epoch * max(schedule.epochs, math.ceil(schedule.least_steps / per_epoch))
-    adam, state = Adam(schedule.rate, steps), AdamState.at(model.vector)
+    rates = schedule.rate * model.layout.by_kind(_PACE).to(model.vector)
+    adam, state = Adam(rates, steps), AdamState.at(model.vector)
     batches = itertools.islice(_batches(histories, per_epoch, seed), steps)
     for batch in track(batches, description, steps) if description else batches:
         gradient = per_epoch * loss_and_gradient(model, state.vector, batch)[1]

@@ -1,4 +1,4 @@
-"""Whether the data support a model's forgetting and transfer, from how it beats four controls."""
+"""Whether the data support a model's forgetting and transfer, from how it beats controls."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 from ebbtrace.arrays import Floats
 
-CONTROLS = (
-    "a model refitted without gaps",
-    "shuffled gaps",
-    "a model refitted without transfer between concepts",
-    "shuffled order",
-)
+CONTROLS = 6
+"""For forgetting, then for transfer: the part taken out, the same refitted, and a shuffle."""
 _SURE = 1.96
 
 
@@ -43,20 +39,25 @@ class Margins(NamedTuple):
         return cls(gains.sum(0), (gains**2).sum(0))
 
     def verdict(self, timed: bool, concepts: int) -> Verdict:
+        errors = self.total / np.maximum(np.sqrt(self.variance), 1e-9)
         untimed = Support(supported=False, reasons=["The data show no time between answers."])
         single = Support(supported=False, reasons=["There is only one concept."])
         return Verdict(
-            forgetting=self._support(0, 1) if timed else untimed,
-            transfer=self._support(2, 3) if concepts > 1 else single,
+            forgetting=_support(errors[:3], "no gaps", "shuffled gaps") if timed else untimed,
+            transfer=_support(errors[3:], "no transfer", "shuffled order")
+            if concepts > 1
+            else single,
         )
 
-    def _support(self, *controls: int) -> Support:
-        errors = {c: self.total[c] / max(np.sqrt(self.variance[c]), 1e-9) for c in controls}
-        return Support(
-            supported=all(z > _SURE for z in errors.values()),
-            reasons=[
-                f"The model {'beats' if z > _SURE else 'does not clearly beat'} {CONTROLS[control]} "
-                f"on held-out learners ({z:+.1f} standard errors)."
-                for control, z in errors.items()
-            ],
-        )
+
+def _support(errors: Floats, removal: str, shuffle: str) -> Support:
+    # A short or noisy refit can come out worse than none, so the better of the two counts.
+    margins = {f"a refit with {removal}": errors[:2].min(), shuffle: errors[2]}
+    return Support(
+        supported=bool(errors.min() > _SURE),
+        reasons=[
+            f"The model {'beats' if z > _SURE else 'does not clearly beat'} {control} "
+            f"on held-out learners ({z:+.1f} standard errors)."
+            for control, z in margins.items()
+        ],
+    )

@@ -33,13 +33,17 @@ class Nature(TypedDict, total=False):
     """σ of the paper's fluctuation term, over one answer."""
     pace_spread: float
     """Of the logarithms of each learner's own speeds of learning and forgetting."""
+    slow_when_hard: float
+    """How strongly a hard concept is also slow to learn. Forgetting never depends on either."""
     items: int
     """For each concept."""
     item_memory: float
     """Logits gained on an item by having just met it, as in a drill."""
 
 
-_USUAL = Nature(forgetting=1, transfer=1, noise=0.01, pace_spread=0.1, items=8, item_memory=0)
+_USUAL = Nature(
+    forgetting=1, transfer=1, noise=0.01, pace_spread=0.1, slow_when_hard=0, items=8, item_memory=0
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +75,8 @@ def generate_cohort(
     rng = np.random.default_rng(seed)
     school = np.arange(learners) % schools
     planned = _SCHEDULES[schedule](school, concepts, answers, rng)
+    if schedule == "observational":
+        nature = Nature(transfer=0.2, slow_when_hard=1, items=20) | nature
     if not rests:
         planned = planned._replace(gap=schedules.pace(learners, answers, rng))
     return follow(planned, school, concepts, rng, **nature)
@@ -90,7 +96,9 @@ def follow(
     concept, gap, intensity = schedule
     (learners, answers), each = concept.shape, np.arange(len(concept))
     item = concept * nature["items"] + rng.integers(nature["items"], size=concept.shape)
-    difficulty = rng.normal(-0.5, 0.6, concepts).repeat(nature["items"])
+    hardness = rng.normal(0, 0.6, concepts)
+    transfer *= np.exp(-nature["slow_when_hard"] * hardness)[:, None]
+    difficulty = (hardness - 0.5).repeat(nature["items"])
     difficulty += rng.normal(0, 0.5, len(difficulty))
     # φ(u) / φ(1), with α = 1.
     practice = np.ones_like(gap) if intensity is None else np.expm1(-intensity) / np.expm1(-1)

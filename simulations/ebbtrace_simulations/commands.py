@@ -1,14 +1,22 @@
 """Commands that simulate and measure. Each imports its work only when run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
+from click import Choice
 from typer import Argument, Option
 
 import ebbtrace
 from ebbtrace import arguments as arg
-from ebbtrace.choices import DEFAULT_EPSILON, Benchmark, Partition, Split
+from ebbtrace.choices import (
+    DEFAULT_EPSILON,
+    Benchmark,
+    Partition,
+    ScheduleName,
+    Split,
+    StrategyName,
+)
 from ebbtrace.display import show_facts, show_json, show_table, show_written
 from ebbtrace.outputs import check_target, write_csv
 from ebbtrace_simulations.bench import device_commands
@@ -37,6 +45,17 @@ def simulate(
     ] = None,
     rounds: Annotated[int | None, Option(min=1, help="[default: 40; 20 with noise]")] = None,
     epsilon: Annotated[float, Option(help="The private run's budget.")] = DEFAULT_EPSILON,
+    sample: Annotated[float, Option(help="The share of schools asked in each round.")] = 1.0,
+    dropout: Annotated[float, Option(help="The chance that one does not answer.")] = 0.0,
+    strategy: Annotated[
+        list[str] | None,
+        Option(
+            click_type=Choice(get_args(StrategyName)),
+            help="Also train with this strategy of Flower's. Repeatable.",
+        ),
+    ] = None,
+    learners: Annotated[int, Option(min=2, help="In the generated cohort.")] = 400,
+    device: arg.Device = "cpu",
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="[default: a new folder, ebbtrace-simulation]"),
@@ -62,6 +81,11 @@ def simulate(
         partition=partition,
         rounds=rounds,
         epsilon=epsilon,
+        sample=sample,
+        dropout=dropout,
+        strategies=strategy or (),
+        learners=learners,
+        device=device,
         curriculum=curriculum,
         preset=preset,
         scheme=scheme,
@@ -91,16 +115,42 @@ def generate(
     answers: Answers = 80,
     concepts: ConceptCount = 8,
     schools: Annotated[int, Option(min=1, help="How many schools.")] = 10,
+    schedule: Annotated[ScheduleName, Option(help="What learners do, and when.")] = "designed",
     seed: arg.Seed = 0,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
     """Write the log of a generated cohort."""
     check_target(out, force)
-    cohort = ebbtrace.generate_cohort(learners, concepts, answers, schools, seed)
+    cohort = ebbtrace.generate_cohort(learners, concepts, answers, schools, seed, schedule=schedule)
     write_csv(out, cohort.log)
     truth = {"transfer": cohort.transfer.tolist(), "forgetting": cohort.forgetting.tolist()}
     show_written(out, as_json, concepts=cohort.concepts, **truth)
+
+
+@app.command(epilog="Example: ebbtrace design --curriculum unit.csv --out timetable.csv")
+def design(
+    concepts: ConceptCount = 5,
+    curriculum: Annotated[
+        Path | None, Option(metavar="FILE", help="Plan for its concepts.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="CSV", help="[default: print it]")] = None,
+    seed: arg.Seed = 0,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Plan lessons that make forgetting and transfer measurable."""
+    if out:
+        check_target(out, force)
+    plan = ebbtrace.design(concepts, curriculum=curriculum, seed=seed)
+    if out:
+        write_csv(out, plan.timetable)
+    if as_json:
+        show_json({**plan.summary(), "timetable": plan.timetable.to_dict("records")})
+        return
+    if not out:
+        show_table(list(plan.timetable), plan.timetable.itertuples(index=False))
+    show_facts({name: fact for name, fact in plan.summary().items() if name != "trials"})
 
 
 @app.command(epilog="Example: ebbtrace dataset assist09 downloads --out assist09.csv")
@@ -134,6 +184,21 @@ def epoch(
 
     torch.set_num_threads(threads or torch.get_num_threads())
     show_facts(ebbtrace.bench_epoch(learners, answers, concepts, device, seed), as_json)
+
+
+@bench.command(epilog="Example: ebbtrace bench cohort")
+def cohort(
+    learners: Annotated[int, Option(min=3, help="Each is a client.")] = 100_000,
+    answers: Answers = 50,
+    rounds: Annotated[int, Option(min=1, help="Rounds of training.")] = 30,
+    device: arg.Device = "cpu",
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Time a federation of one-learner clients."""
+    from ebbtrace_simulations.bench.cohort import bench_cohort
+
+    show_facts(bench_cohort(learners, answers, rounds, device, seed), as_json)
 
 
 @bench.command(epilog="Example: ebbtrace bench scaling")

@@ -1,51 +1,73 @@
-"""Running the ServerApp and the ClientApp over schools' logs on this machine."""
+"""Running a federation on this machine: message by message, or all clients in one solve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.federation.terms import Terms
-from ebbtrace.logs.log import Log
+from ebbtrace.flower import Grid
 from ebbtrace.model import Model, Privacy
 from ebbtrace.progress import track
 from ebbtrace_client.app import client_app
+from ebbtrace_client.mechanism import Entropy
 from ebbtrace_client.school import School
 from ebbtrace_server.app import plain_sum, server_app
-from ebbtrace_server.coordinator import Coordinator
-from ebbtrace_simulations.grid import LocalGrid
-
-# Flower keeps 0 and 1 for itself.
-_FIRST_NODE = 2
+from ebbtrace_server.coordinator import Coordinator, Sum
+from ebbtrace_simulations.clients import Clients
+from ebbtrace_simulations.grid import FIRST_NODE, LocalGrid
 
 
 def federate(
-    logs: Sequence[Log],
+    clients: Clients,
     curriculum: Curriculum,
     terms: Terms,
     seed: int = 0,
+    *,
+    batched: bool = False,
+    device: str = "cpu",
+    entropy: Entropy | None = None,
     tap: Callable[[bytes], None] | None = None,
 ) -> list[Model]:
     """The shared model after each round. `tap` sees every message.
 
     Clipping and noise are a real school's. Masks are left out, as they do not change a sum.
+    Since the coordinator needs only that sum, `batched` computes it for all who are present as
+    if they were one school, with all their shares of noise.
     """
     coordinator = Coordinator(curriculum, terms, run="0", seed=seed)
-    entropy = np.random.default_rng(seed).bytes
-    schools = {
-        node: School(log, curriculum, terms, entropy) for node, log in enumerate(logs, _FIRST_NODE)
-    }
-    models: list[Model] = []
-    label = "Training across schools" + (", privately" if terms.budget else "")
-    ticks = track(range(terms.rounds), label, terms.rounds)
+    noise_source = entropy or np.random.default_rng(seed).bytes
+
+    @lru_cache(maxsize=1 if batched else None)
+    def school_of(members: tuple[int, ...]) -> School:
+        present = np.zeros(clients.count, dtype=bool)
+        present[list(members)] = True
+        return School(*clients.logs(present), curriculum, terms, noise_source, len(members), device)
+
+    def collect(grid: Grid, coordinator: Coordinator) -> Sum:
+        present = np.flatnonzero(clients.present(seed, coordinator.plan.rounds_done))
+        if not batched:
+            return plain_sum(grid, coordinator, (FIRST_NODE + present).tolist())
+        coordinator.count_release()
+        everyone = school_of(tuple(present.tolist()))
+        return Sum(everyone.update(coordinator.plan.task, coordinator.parameters), len(present))
+
+    judge = clients.held_out is not None
+    rounds = len(terms.tasks) if judge else terms.rounds
+    ticks = track(
+        range(rounds), f"Training across schools{', privately' * bool(terms.budget)}", rounds
+    )
     next(ticks)
+    models: list[Model] = []
 
     def after_round() -> None:
         # Whoever knows the seed knows the noise, so the result is not private.
         models.append(replace(coordinator.model, privacy=Privacy()))
         next(ticks, None)
 
-    grid = LocalGrid(client_app(lambda context: schools[context.node_id]), schools, tap)
-    grid.serve(server_app(coordinator, plain_sum, after_round))
+    app = client_app(lambda context: school_of((context.node_id - FIRST_NODE,)))
+    grid = LocalGrid(app, () if batched else range(FIRST_NODE, FIRST_NODE + clients.count), tap)
+    grid.serve(server_app(coordinator, collect, after_round, judge))
     return models

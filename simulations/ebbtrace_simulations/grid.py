@@ -7,6 +7,8 @@ from ebbtrace import flower
 from ebbtrace.flower import Context, Grid, Message, RecordDict, Run, ServerApp
 
 _RUN_ID = 1
+FIRST_NODE = 2
+"""Flower keeps 0 and 1 for itself."""
 
 
 class LocalGrid(Grid):

@@ -1,32 +1,36 @@
 """A whole federation on one machine, beside what each school and a pooled log would achieve."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from ebbtrace.architecture import choose_architecture
-from ebbtrace.arrays import Flags, Integers
-from ebbtrace.choices import DEFAULT_EPSILON, Partition, Preset, SchemeName
+from ebbtrace.choices import DEFAULT_EPSILON, Partition, Preset, SchemeName, StrategyName
 from ebbtrace.documents import explaining
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import LEAST_SCHOOLS, MOST_ROUNDS, Terms
-from ebbtrace.fitting import curriculum_for, fit_log
+from ebbtrace.fitting import curriculum_for, fit_log, usable_device
 from ebbtrace.logs.encoding import has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.metrics import Scores, score
+from ebbtrace.metrics import Scores
 from ebbtrace.model import Model
-from ebbtrace.prediction import chances
-from ebbtrace.progress import track
 from ebbtrace.reading import Reading
 from ebbtrace.tables.table import TableSource
 from ebbtrace_client.tuning import tune_log
+from ebbtrace_simulations.averaging import average
+from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.cohorts import generate_cohort
 from ebbtrace_simulations.federation import federate
 from ebbtrace_simulations.partitions import DEFAULT_SCHOOLS, assign_schools, held_out
+from ebbtrace_simulations.trial import Trial
+
+_MOST_NODES = 200
+"""More clients than this advance in one batched solve, and not message by message."""
 
 
 @dataclass(frozen=True)
@@ -43,34 +47,6 @@ class Simulation:
         return {**self.scores, **self.setting, "by_round": self.by_round}
 
 
-@dataclass(frozen=True)
-class _Trial:
-    log: Log
-    is_test: Flags
-    school: Integers
-    """Of each answer."""
-
-    def training_logs(self) -> dict[int, Log]:
-        """Of each school that has anything to train on."""
-        schools = np.unique(self.school[~self.is_test]).tolist()
-        return {i: self.log.select((self.school == i) & ~self.is_test) for i in schools}
-
-    def tested(self) -> "_Trial":
-        """Only the learners with held-out answers; their other answers are their history."""
-        keep = np.isin(self.log.learner, self.log.learner[self.is_test])
-        return _Trial(self.log.select(keep), self.is_test[keep], self.school[keep])
-
-    def score_one(self, model: Model) -> Scores:
-        return score(self.log.correct[self.is_test], chances(model, self.log)[self.is_test])
-
-    def score_each(self, model_of: Callable[[int], Model], description: str) -> Scores:
-        chance, schools = np.empty(len(self.log)), np.unique(self.school).tolist()
-        for school in track(schools, description, len(schools)):
-            here = self.school == school
-            chance[here] = chances(model_of(school), self.log.select(here))
-        return score(self.log.correct[self.is_test], chance[self.is_test])
-
-
 def simulate(
     log: LogSource | None = None,
     *,
@@ -78,6 +54,11 @@ def simulate(
     partition: Partition | None = None,
     rounds: int | None = None,
     epsilon: float = DEFAULT_EPSILON,
+    sample: float = 1.0,
+    dropout: float = 0.0,
+    strategies: Sequence[StrategyName] = (),
+    learners: int = 400,
+    device: str = "cpu",
     curriculum: TableSource | None = None,
     preset: Preset = "default",
     scheme: SchemeName | None = None,
@@ -87,68 +68,76 @@ def simulate(
     """Divide `log`, or a generated cohort, among schools, and train it in every way.
 
     Without a `partition`, the log's own schools are used, unless it has none or `schools` is set.
+    `sample` and `dropout` thin out each round. `strategies` are Flower's, to compare with ours.
+    `learners` is the size of the generated cohort.
     """
     if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
         raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}.")
     with explaining("This budget does not work"):
         budget = Budget(epsilon=epsilon)
     if log is None:
-        log = generate_cohort(schools=schools or DEFAULT_SCHOOLS, seed=seed).log
+        log = generate_cohort(learners, schools=schools or DEFAULT_SCHOOLS, seed=seed).log
         if partition in (None, "school"):
             schools = None
     answers = read_log(log, **reading)
     partition = partition or ("school" if answers.schools and schools is None else "random")
     is_test = held_out(answers, seed)
     school = assign_schools(answers, partition, schools, seed)[answers.learner]
-    trial = _Trial(answers, is_test, school)
-    logs, test, pooled = trial.training_logs(), trial.tested(), answers.select(~is_test)
-
-    architecture = choose_architecture(has_rests(pooled), preset, scheme)
+    trial, pooled = Trial(answers, is_test, school), answers.select(~is_test)
+    client = np.unique(school[~is_test], return_inverse=True)[1]
+    clients = Clients(pooled, client, sample=sample, dropout=dropout)
+    batched = clients.count > _MOST_NODES or usable_device(device).type != "cpu"
     names = curriculum_for(answers, curriculum)
+    architecture = choose_architecture(has_rests(pooled), preset, scheme)
     start = Model.untrained(names, architecture, seed)
 
     def train_together(budget: Budget | None) -> tuple[Terms, list[Model]]:
-        terms = Terms.of(names, architecture, len(logs), budget, rounds)
-        return terms, federate(list(logs.values()), names, terms, seed)
+        terms = Terms.of(names, architecture, clients.count, budget, rounds, clients.quorum)
+        return terms, federate(clients, names, terms, seed, batched=batched, device=device)
 
-    def alone(i: int) -> Model:
-        if i not in logs:
-            return start
-        own = names.model_copy(update={"items": logs[i].items})
-        return fit_log(logs[i], own, architecture, seed)
+    def alone(own: Log) -> Model:
+        return fit_log(own, names.model_copy(update={"items": own.items}), architecture, seed)
 
     def score_tuned(model: Model) -> Scores:
-        return test.score_each(
-            lambda i: tune_log(model, logs[i], seed) if i in logs else model,
-            "Tuning at each school",
-        )
+        return trial.score_own(partial(tune_log, model, seed=seed), model, "Tuning at each school")
 
     by_round = train_together(None)[1]
-    shared = by_round[-1]
-    central = fit_log(pooled, names, architecture, seed, description="Training pooled")
+    central = fit_log(
+        pooled,
+        names,
+        architecture,
+        seed,
+        device=device,
+        verdict=True,
+        description="Training pooled",
+    )
     scores: dict[str, Mapping[str, Any] | None] = {
-        "alone": test.score_each(alone, "Training each school alone"),
+        "alone": trial.score_own(alone, start, "Training each school alone"),
         "private": None,
         "private_tuned": None,
-        "federated": test.score_one(shared),
-        "federated_tuned": score_tuned(shared),
-        "central": test.score_one(central),
+        **{name: trial.score(average(name, clients, start, len(by_round))) for name in strategies},
+        "federated": trial.score(by_round[-1]),
+        "federated_tuned": score_tuned(by_round[-1]),
+        "central": trial.score(central),
     }
-    if len(logs) >= LEAST_SCHOOLS:
+    if clients.quorum >= LEAST_SCHOOLS:
         terms, (*_, private) = train_together(budget)
         spent = terms.privacy(terms.rounds).model_dump(include={"epsilon", "delta"})
-        scores["private"] = {**test.score_one(private), **spent}
+        scores["private"] = {**trial.score(private), **spent}
         scores["private_tuned"] = {**score_tuned(private), **spent}
     return Simulation(
         scores=scores,
-        by_round=[test.score_one(model) for model in by_round],
-        model=shared,
+        by_round=[trial.score(model) for model in by_round],
+        # Real schools judge on learners that they keep back. Here those are the test learners,
+        # which must not touch the model, so the verdict comes from the pooled training log.
+        model=replace(by_round[-1], verdict=central.verdict),
         setting={
             "learners": len(answers.learners),
             "answers": len(answers),
-            "schools": len(logs),
+            "schools": clients.count,
             "partition": partition,
             "rounds": len(by_round),
+            "batched": batched,
             "seed": seed,
         },
     )

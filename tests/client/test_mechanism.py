@@ -14,13 +14,13 @@ from ebbtrace import stacks as stacking
 from ebbtrace.architecture import Architecture
 from ebbtrace.engine import reference
 from ebbtrace.federation.accounting import Budget, epsilon_spent
-from ebbtrace.federation.terms import Terms
+from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.fitting import curriculum_for
 from ebbtrace.model import Model
 from ebbtrace.objective import loss_and_gradient
 from ebbtrace_client.school import School
 from ebbtrace_client.selection import kept_back, within
-from problems import ARCHITECTURES, random_histories, random_model
+from problems import ARCHITECTURES, random_histories, random_model, school_of
 
 
 def constant_entropy(count):
@@ -81,13 +81,27 @@ def test_one_learner_moves_an_update_by_at_most_the_clip(
         learner=name, concept="concept 1|concept 3", correct=correct
     )
     with_, without = (
-        School(ebbtrace.read_log(table), curriculum, terms, constant_entropy).update(parameters)
+        school_of(ebbtrace.read_log(table), curriculum, terms, constant_entropy).update(
+            Task.TRAIN, parameters
+        )
         for table in (pd.concat([others, extra]), others)
     )
     moved = np.linalg.norm(with_ - without)
     assert moved <= 1 + 1e-5
     if answers == 3000 and spread == 0:
         assert moved > 0.97
+
+
+def test_one_learner_moves_the_verdicts_sums_by_at_most_the_clip(cohort, curriculum):
+    terms, log = private_terms(curriculum), ebbtrace.read_log(cohort.log)
+    one, nobody = log.select(log.learner == 0), log.select(log.learner < 0)
+    size = school_of(one, curriculum, terms).sizes(Task.JUDGE)[0]
+    parameters = 3 * np.random.default_rng(0).normal(size=size)
+    with_, without = (
+        School(log, held_out, curriculum, terms, constant_entropy).update(Task.JUDGE, parameters)
+        for held_out in (one, nobody)
+    )
+    assert 0.5 < np.linalg.norm(with_ - without) <= 1 + 1e-9
 
 
 def test_no_learner_decides_which_others_are_kept_back():
@@ -113,9 +127,11 @@ def test_a_quorum_less_its_colluders_makes_the_whole_noise(
         ebbtrace.read_log(cohort.log),
     )
     entropy = np.random.default_rng(0).bytes
-    school = School(log.select(log.learner < 0), curriculum, terms, entropy)
-    parameters = np.zeros(school.size, np.float32)
-    noise = np.ravel([sum(school.update(parameters) for _ in range(honest)) for _ in range(300)])
+    school = school_of(log.select(log.learner < 0), curriculum, terms, entropy)
+    parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
+    noise = np.ravel(
+        [sum(school.update(Task.TRAIN, parameters) for _ in range(honest)) for _ in range(300)]
+    )
     claimed = math.sqrt(terms.releases) / optimize.brentq(
         lambda mu: closed_form_epsilon(mu, 1e-6) - 4, 0.1, 5
     )
@@ -129,8 +145,8 @@ def test_a_real_school_draws_fresh_noise_on_the_fused_kernel(cohort, curriculum,
     for _ in range(2):
         np.random.seed(0)
         torch.manual_seed(0)
-        school = School(ebbtrace.read_log(cohort.log), curriculum, private_terms(curriculum))
-        updates.append(school.update(np.zeros(school.size, np.float32)))
+        school = school_of(ebbtrace.read_log(cohort.log), curriculum, private_terms(curriculum))
+        updates.append(school.update(Task.TRAIN, np.zeros(school.sizes(Task.TRAIN)[0], np.float32)))
     assert (updates[0] != updates[1]).all()
 
 

@@ -13,16 +13,18 @@ from ebbtrace.federation.invitation import private_pem
 from ebbtrace.flower.secagg import Stage
 from ebbtrace_client.folder import SchoolFolder
 from ebbtrace_client.selection import kept_back
+from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.federation import federate
 
 
 def in_process(names):
-    logs = []
-    for name in names:
-        folder, log = SchoolFolder(Path(name)), ebbtrace.read_log(f"{name}.csv")
-        logs.append(log.select(~kept_back(log, private_pem(folder.key()))))
+    tables = [pd.read_csv(f"{name}.csv") for name in names]
+    log, held_out = ebbtrace.read_log(pd.concat(tables)), False
+    for index, name in enumerate(names):
+        folder = SchoolFolder(Path(name))
+        held_out |= kept_back(log, private_pem(folder.key())) & (log.school == index)
     invitation = folder.invitation()
-    return federate(logs, invitation.curriculum, invitation.terms)[-1]
+    return federate(Clients(log, log.school, held_out), invitation.curriculum, invitation.terms)[-1]
 
 
 def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, run):
@@ -46,6 +48,7 @@ def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, r
     assert district.status()["run"] == run_id
     shared = ebbtrace.load_model("fed/shared.ebb")
     torch.testing.assert_close(shared.vector, in_process("ABC").vector, rtol=0, atol=1e-4)
+    assert shared.verdict is not None
     assert shared.privacy.kind == "un-noised"
     received = Path("records/stages").read_text().count(Stage.COLLECT_MASKED_VECTORS)
     assert received > 9

@@ -8,20 +8,20 @@ from ebbtrace.architecture import Architecture
 from ebbtrace.errors import RunError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.messages import Refusal, write_request, write_vector
-from ebbtrace.federation.terms import Terms
+from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.fitting import curriculum_for
 from ebbtrace.flower import ConfigRecord, Error, Message, RecordDict, secagg
 from ebbtrace.flower.secagg import Key, Stage
 from ebbtrace_client.gatekeeper import Gatekeeper
 from ebbtrace_client.ledger import Ledger
 from ebbtrace_client.policy import Policy
-from ebbtrace_client.school import School
 from ebbtrace_server import rounds as rounds_module
 from ebbtrace_server.app import plain_sum, server_app
 from ebbtrace_server.coordinator import Coordinator
 from ebbtrace_server.rounds import Patience, Rounds
 from ebbtrace_server.secure_sum import RoundError, SecureSum
 from ebbtrace_simulations.grid import LocalGrid
+from problems import school_of
 
 NODES = [11, 12, 13, 14, 15]
 VICTIM = 13
@@ -40,7 +40,7 @@ class Bench:
             Ledger.begin(folder / str(node))
             self.ledgers[node] = Ledger(folder / str(node), Policy(allow_no_noise=not budget))
             own = log.select(log.learner % 5 == index)
-            self.schools[node] = School(own, self.curriculum, self.terms)
+            self.schools[node] = school_of(own, self.curriculum, self.terms)
             self.gates[node] = Gatekeeper(self.schools[node], self.ledgers[node], print)
         self.on_request, self.on_reply, self.traffic = {}, {}, []
         self.grid = LocalGrid(self.deliver, NODES, self.traffic.append)
@@ -60,7 +60,9 @@ class Bench:
         return self.sum.run(NODES, self.coordinator.count_release)
 
     def assert_sum_of(self, total, nodes):
-        expected = sum(self.schools[node].update(self.coordinator.parameters) for node in nodes)
+        expected = sum(
+            self.schools[node].update(Task.TRAIN, self.coordinator.parameters) for node in nodes
+        )
         np.testing.assert_allclose(total.vector, expected, rtol=0, atol=3 * secagg.RESOLUTION)
         assert total.schools == len(nodes)
 
@@ -96,7 +98,7 @@ def test_the_sum_is_exact_and_each_part_looks_random(bench):
     bench.assert_sum_of(bench.attempt(), NODES)
     assert list(seen[0]) == [secagg.RECORD]
     parts = seen[0][secagg.RECORD][Key.MASKED_PARAMETERS]
-    masked = secagg.read_masked(parts, bench.schools[VICTIM].update_size) / 2**62
+    masked = secagg.read_masked(parts, bench.coordinator.update_size) / 2**62
     assert masked.std() == pytest.approx(12**-0.5, rel=0.15)
     kinds = [entry.kind for entry in bench.ledgers[VICTIM].entries[1:]]
     assert kinds == ["public keys", "encrypted key shares", "masked update", "unmasking shares"]
@@ -170,7 +172,7 @@ def test_other_terms_are_refused(private_bench):
 )
 def test_a_school_does_not_mask_a_malformed_update(bench, spoil):
     honest = bench.schools[VICTIM].update
-    bench.schools[VICTIM].update = lambda parameters: spoil(honest(parameters))
+    bench.schools[VICTIM].update = lambda *request: spoil(honest(*request))
     bench.assert_sum_of(bench.attempt(), OTHERS)
     assert bench.sum.refusals == {VICTIM: Refusal.FAILED}
 
@@ -179,7 +181,7 @@ def test_a_school_does_not_mask_a_malformed_update(bench, spoil):
 def test_the_coordinator_leaves_out_a_malformed_update(bench, spoil):
     def alter(reply, _):
         parts = reply.content[secagg.RECORD][Key.MASKED_PARAMETERS]
-        vector = secagg.read_masked(parts, bench.schools[VICTIM].update_size)[1:]
+        vector = secagg.read_masked(parts, bench.coordinator.update_size)[1:]
         parts[1] = write_vector(spoil(vector))["arrays"]["vector"].data
 
     bench.on_reply[Stage.COLLECT_MASKED_VECTORS] = alter
@@ -195,7 +197,7 @@ def test_masks_from_another_generator_are_noticed(bench, monkeypatch):
 
 
 def test_an_error_that_quotes_the_log_stays_at_the_school(bench, caplog):
-    def fail(_):
+    def fail(*_):
         raise KeyError("MARKER")
 
     bench.schools[VICTIM].update = fail

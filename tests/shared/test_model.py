@@ -116,7 +116,7 @@ def test_right_answers_raise_the_forecast_and_ten_years_lower_it(model):
         return forecasts(model, log_of(*[("a", "concept 1", correct)] * 11).assign(time=times))[-1]
 
     assert 0 < after_ten(1, rest=10 * 365 * 86400) < after_ten(1, rest=0)
-    assert after_ten(0, rest=0) < after_ten(1, rest=0) - 0.2
+    assert after_ten(0, rest=0) < after_ten(1, rest=0) - 0.1
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

@@ -8,12 +8,14 @@ import ebbtrace
 from ebbtrace import flower
 from ebbtrace.architecture import Architecture
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.terms import Terms
+from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.fitting import curriculum_for
 from ebbtrace.parameters import Layout
 from ebbtrace_client.school import School
 from ebbtrace_server.coordinator import Coordinator
+from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.federation import federate
+from problems import school_of
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def test_summed_gradients_do_not_depend_on_the_division(log, curriculum, school)
     parameters = Coordinator(curriculum, terms, "0", seed=0).parameters.astype(np.float64)
 
     def update(part):
-        return School(part, curriculum, terms).update(parameters)
+        return school_of(part, curriculum, terms).update(Task.TRAIN, parameters)
 
     total = sum(map(update, divide(log, np.array(school))))
     np.testing.assert_allclose(total, update(log), rtol=0, atol=1e-9)
@@ -51,10 +53,14 @@ def test_a_school_may_hold_only_the_last_concept(cohort, curriculum):
     learner = cohort.log["learner"].cat.codes
     last_only = cohort.log[(learner < 30) & (cohort.log["concept"] == cohort.concepts[-1])]
     kept = cohort.log.index.isin(last_only.index) | (learner >= 30)
-    apart = [ebbtrace.read_log(part) for part in (last_only, cohort.log[learner >= 30])]
-    together = [ebbtrace.read_log(cohort.log[kept])]
-    terms = terms_for(curriculum, schools=2, rounds=3)
-    models = [federate(logs, curriculum, terms)[-1].vector for logs in (apart, together)]
+    log = ebbtrace.read_log(cohort.log[kept])
+    apart = (log.learner >= last_only["learner"].nunique()).astype(int)
+    models = [
+        federate(Clients(log, client), curriculum, terms_for(curriculum, client.max() + 1, 3))[
+            -1
+        ].vector
+        for client in (apart, 0 * apart)
+    ]
     torch.testing.assert_close(*models, rtol=0, atol=1e-4)
 
 
@@ -63,7 +69,7 @@ def test_a_school_may_hold_only_the_last_concept(cohort, curriculum):
 def test_forgetting_is_reported_only_if_the_schools_have_times(cohort, curriculum, budget, timed):
     log = ebbtrace.read_log(cohort.log, columns={} if timed else {"time": ""})
     terms = terms_for(curriculum, 3, rounds=4, budget=budget)
-    found = ebbtrace.inspect(federate(divide(log, np.arange(60) % 3), curriculum, terms)[-1])
+    found = ebbtrace.inspect(federate(Clients(log, log.learner % 3), curriculum, terms)[-1])
     assert (found["forgetting"] is not None) == timed
     assert found["items"] == (0 if budget else len(curriculum.items))
     assert found["privacy"]["kind"] == "un-noised"
@@ -73,7 +79,7 @@ def test_no_message_holds_a_learner_or_an_answer(cohort, curriculum):
     def traffic(table):
         messages = []
         log = ebbtrace.read_log(table.assign(learner="MARKER" + table["learner"].astype(str)))
-        logs = divide(log, np.arange(len(log.learners)) % 2)
+        logs = Clients(log, log.learner % 2)
         federate(logs, curriculum, terms_for(curriculum, 2, rounds=2), tap=messages.append)
         return messages
 
@@ -111,9 +117,36 @@ def test_every_way_of_training_knows_which_items_rest_on_few_learners(
     common = set(learners.index[learners >= 10])
     assert len(common) > 0
     rare = cohort.log[:18].assign(item=["rare", min(common)] * 9)
-    shared = federate(divide(log, np.arange(60) % 3), curriculum, terms_for(curriculum, 3, 1))[-1]
+    shared = federate(Clients(log, log.learner % 3), curriculum, terms_for(curriculum, 3, 1))[-1]
     assert set(shared.redacted().curriculum.items) == model.common_items == common
     tuned = ebbtrace.tune(model, rare)
     assert set(tuned.redacted().curriculum.items) == common - {min(common)}
     others = cohort.log[cohort.log["item"].isin(tuned.common_items)]
     assert ebbtrace.predict(tuned.redacted(), others).equals(ebbtrace.predict(tuned, others))
+
+
+def no_noise(count):
+    """Bytes that stand for the median of the Gaussian."""
+    return np.full(count // 8, 2**63, np.uint64).tobytes()
+
+
+@pytest.mark.parametrize("budget", [None, Budget()])
+def test_one_batched_solve_equals_the_run_message_by_message(log, curriculum, budget):
+    clients = Clients(log, log.learner, sample=0.3, dropout=0.2)
+    attendance = np.array([clients.present(0, number) for number in range(3)])
+    assert all(clients.quorum <= count <= 18 for count in attendance.sum(1))
+    assert attendance.sum() < 3 * 18 < 3 * attendance.any(0).sum()
+    terms = Terms.of(curriculum, Architecture(), 60, budget, 3, clients.quorum)
+    singly, batched = (
+        federate(clients, curriculum, terms, batched=batched, entropy=no_noise)[-1].vector
+        for batched in (False, True)
+    )
+    torch.testing.assert_close(batched, singly, rtol=0, atol=2e-4)
+
+
+def test_a_batch_adds_the_noise_of_all_its_clients(log, curriculum):
+    terms, nobody = terms_for(curriculum, 60, 3, Budget()), log.select(log.learner < 0)
+    school = School(nobody, nobody, curriculum, terms, np.random.default_rng(0).bytes, shares=49)
+    parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
+    noise = [school.update(Task.TRAIN, parameters) for _ in range(20)]
+    assert np.std(noise) == pytest.approx(7 * terms.noise_share, rel=0.03)

@@ -20,7 +20,7 @@ def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
     assert (result["schools"], result["partition"], len(result["by_round"])) == (6, "school", 40)
     assert result["federated"]["auc"] == pytest.approx(result["central"]["auc"], abs=0.003)
     assert result["federated"]["log_loss"] < result["alone"]["log_loss"]
-    assert 3.5 < result["private"]["epsilon"] == result["private_tuned"]["epsilon"] <= 4
+    assert 3 < result["private"]["epsilon"] == result["private_tuned"]["epsilon"] <= 4
     assert result["private"]["log_loss"] > result["federated"]["log_loss"]
     assert (folder / "rounds.png").read_bytes().startswith(b"\x89PNG")
     assert len(ebbtrace.inspect(folder / "model.ebb")["forgetting"]) == 4

@@ -7,8 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from ebbtrace.arrays import Floats
+from ebbtrace.federation.terms import Task
 from ebbtrace.model import Model
 from ebbtrace.parameters import Kind, Layout
+from ebbtrace.verdict import CONTROLS, Margins
 
 RESTED = 0.2
 """What a learner with any time between answers adds to `Update.rested`."""
@@ -23,6 +25,9 @@ _WEIGHTS: dict[Kind, float] = {
     "network": 0.2,
 }
 _CLIP_IN_LOSS_UNITS = 3.0
+
+_LARGEST_GAIN = 1.0
+_GAIN_WEIGHT, _SQUARE_WEIGHT = math.sqrt(0.9 / CONTROLS), math.sqrt(0.1 / CONTROLS)
 
 
 class Update(NamedTuple):
@@ -41,9 +46,23 @@ class Update(NamedTuple):
     def from_vector(cls, vector: Floats, parameters: int) -> "Update":
         return cls(vector[:parameters], float(vector[parameters]), vector[parameters + 1 :])
 
-    @staticmethod
-    def size(model: Model) -> int:
-        return model.layout.size + 1 + len(model.curriculum.items)
+
+def sizes(task: Task, model: Model) -> tuple[int, int]:
+    """Of a request and of its update. To be judged, a model is sent with its two refits."""
+    if task is Task.JUDGE:
+        return 3 * model.layout.size, 2 * CONTROLS
+    return model.layout.size, model.layout.size + 1 + len(model.curriculum.items)
+
+
+def write_margins(gains: Floats, clip: bool) -> Floats:
+    """Sums of the learners' gains over each control, and of their squares."""
+    scaled = np.clip(gains / _LARGEST_GAIN, -1, 1) if clip else gains / _LARGEST_GAIN
+    return np.concatenate([_GAIN_WEIGHT * scaled.sum(0), _SQUARE_WEIGHT * (scaled**2).sum(0)])
+
+
+def read_margins(vector: Floats, noise: float) -> Margins:
+    total, squares = vector[:CONTROLS] / _GAIN_WEIGHT, vector[CONTROLS:] / _SQUARE_WEIGHT
+    return Margins(total, np.maximum(squares, 0) + (noise / _GAIN_WEIGHT) ** 2)
 
 
 def units(layout: Layout) -> Tensor:

@@ -78,6 +78,7 @@ class Invitation(Document):
             "colluders": terms.colluders,
             "privacy": terms.budget.model_dump() if terms.budget else "masked, but without noise",
             "rounds": terms.rounds,
+            "rounds_for_the_verdict": len(terms.tasks) - terms.rounds,
             "concepts": len(self.curriculum.concepts),
             "invitation_fingerprint": fingerprint(self.model_dump_json()),
         }

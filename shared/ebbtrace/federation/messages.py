@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ebbtrace import model_file
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.terms import Terms
+from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
 from ebbtrace.model import Model
 
@@ -59,6 +59,10 @@ class Plan(BaseModel):
     rounds_done: int = Field(ge=0)
     releases: int = Field(ge=0, le=100_000)
     """Sums asked for so far, retries included."""
+
+    @property
+    def task(self) -> Task:
+        return self.terms.tasks[self.rounds_done]
 
 
 def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:

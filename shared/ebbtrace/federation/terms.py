@@ -1,6 +1,7 @@
 """The public settings of a run. No school's data has a say in any of them."""
 
 import math
+from enum import Enum, auto
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -15,6 +16,15 @@ LEAST_SCHOOLS = 3
 MOST_ROUNDS = 10_000
 
 
+class Task(Enum):
+    """What a round is for. The last three give the model its verdict."""
+
+    TRAIN = auto()
+    REFIT_WITHOUT_GAPS = auto()
+    REFIT_WITHOUT_TRANSFER = auto()
+    JUDGE = auto()
+
+
 def default_quorum(schools: int) -> int:
     return max(-(-4 * schools // 5), min(LEAST_SCHOOLS, schools))
 
@@ -26,6 +36,7 @@ class Terms(BaseModel):
     """Its fingerprint. Each side holds the curriculum itself."""
     architecture: Architecture
     rounds: int = Field(ge=1, le=MOST_ROUNDS)
+    """Of training."""
     schools: int = Field(ge=1)
     quorum: int = Field(ge=1)
     """The fewest schools whose updates may be summed."""
@@ -64,9 +75,16 @@ class Terms(BaseModel):
         return self
 
     @property
+    def tasks(self) -> list[Task]:
+        """Of each round, in order."""
+        refits = [Task.REFIT_WITHOUT_GAPS, Task.REFIT_WITHOUT_TRANSFER]
+        each = max(self.rounds // 6, 1)
+        return [Task.TRAIN] * self.rounds + [t for t in refits for _ in range(each)] + [Task.JUDGE]
+
+    @property
     def releases(self) -> int:
-        """The most updates that a school sends: the rounds, and a reserve for retries."""
-        return self.rounds + max(math.ceil(self.rounds / 10), 2)
+        """The most updates that a school sends: one a round, and a reserve for retries."""
+        return len(self.tasks) + max(math.ceil(self.rounds / 10), 2)
 
     @property
     def noise_multiplier(self) -> float:

@@ -22,6 +22,7 @@ from flwr.app import (
     Context,
     Error,
     Message,
+    MetricRecord,
     RecordDict,
 )
 from flwr.clientapp import ClientApp
@@ -43,6 +44,7 @@ __all__ = [
     "Error",
     "Grid",
     "Message",
+    "MetricRecord",
     "Mod",
     "RecordDict",
     "Run",

@@ -1,6 +1,5 @@
 """What ten times the answers cost, as more learners and as longer histories."""
 
-import threading
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -10,7 +9,7 @@ import psutil
 
 from ebbtrace.objective import loss_and_gradient
 from ebbtrace.progress import track
-from ebbtrace_simulations.bench.workload import seconds, workload
+from ebbtrace_simulations.bench.workload import peak_memory, seconds, workload
 
 
 def bench_scaling(learners: int, answers: int, concepts: int, seed: int) -> dict[str, Any]:
@@ -31,14 +30,14 @@ def _measure(learners: int, answers: int, concepts: int, seed: int) -> dict[str,
     """Seconds an epoch, and its peak memory, data included, above that of an idle process."""
     model, tiny = workload(2, 2, concepts, seed)
     loss_and_gradient(model, model.vector, tiny)
-    process = psutil.Process()
-    idle = process.memory_info().rss
+    idle = psutil.Process().memory_info().rss
     histories = workload(learners, answers, concepts, seed)[1]
     epoch = partial(loss_and_gradient, model, model.vector, histories)
 
-    worker, peak = threading.Thread(target=epoch), idle
-    worker.start()
-    while worker.is_alive():
-        peak = max(peak, process.memory_info().rss)
-        worker.join(timeout=0.001)
-    return {"answers": len(histories), "seconds": seconds(epoch, 7), "mib": (peak - idle) / 2**20}
+    with peak_memory() as peak:
+        epoch()
+    return {
+        "answers": len(histories),
+        "seconds": seconds(epoch, 7),
+        "mib": (peak[0] - idle) / 2**20,
+    }

@@ -1,9 +1,12 @@
 """The paper's largest workload, in shape: one concept an answer, and few long gaps."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
+import psutil
 import torch
 
 from ebbtrace.architecture import Architecture
@@ -44,3 +47,19 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
             torch.cuda.synchronize()
         times.append(time.perf_counter() - began)
     return float(np.median(times))
+
+
+@contextmanager
+def peak_memory() -> Iterator[list[int]]:
+    """A list whose one entry follows the most bytes that this process has had resident."""
+    process, peak, done = psutil.Process(), [0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            peak[0] = max(peak[0], process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peak
+    finally:
+        done.set()

@@ -1,0 +1,62 @@
+"""Flower's own strategies, which average locally trained models, for comparison with ours."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from ebbtrace.adam import Adam, AdamState
+from ebbtrace.choices import StrategyName
+from ebbtrace.federation.messages import read_vector, write_vector
+from ebbtrace.flower import ClientApp, Context, Message, MetricRecord, silence
+from ebbtrace.flower.strategies import FedAdam, FedAvg, FedProx
+from ebbtrace.logs.encoding import encode
+from ebbtrace.model import Model
+from ebbtrace.objective import Prior, loss_and_gradient
+from ebbtrace_simulations.clients import Clients
+from ebbtrace_simulations.grid import FIRST_NODE, LocalGrid
+
+_LOCAL = Adam(rate=0.1, steps=5, betas=(0.5, 0.9))
+_PROXIMAL = 1.0
+_SERVER_RATE = 0.1
+
+
+def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> Model:
+    """Every client takes part in every round, with five steps of Adam on its own log."""
+    logs = (clients.logs(np.arange(clients.count) == index)[0] for index in range(clients.count))
+    histories = {
+        node: encode(log, start.curriculum, start.architecture.clock)
+        for node, log in enumerate(logs, FIRST_NODE)
+    }
+    prior, app = Prior.default(start), ClientApp()
+
+    @app.train()
+    def train(request: Message, context: Context) -> Message:
+        own, size = histories[context.node_id], start.layout.size
+        sent = torch.tensor(read_vector(request.content, size), dtype=torch.float32)
+        proximal = cast(float, request.content.config_records["config"].get("proximal-mu", 0))
+        state = AdamState.at(sent)
+        for _ in range(_LOCAL.steps):
+            gradient = loss_and_gradient(start, state.vector, own)[1]
+            # Its share of the prior, so that the clients' objectives add up to the pooled one.
+            gradient += prior.gradient(state.vector) * len(own) / len(clients.log)
+            state = _LOCAL.apply(state, gradient + proximal * (state.vector - sent))
+        content = write_vector(state.vector.numpy())
+        content["metrics"] = MetricRecord({"num-examples": len(own)})
+        return Message(content, reply_to=request)
+
+    silence()
+    everyone: dict[str, Any] = {
+        "fraction_evaluate": 0,
+        "min_train_nodes": 1,
+        "min_available_nodes": 1,
+    }
+    strategy = {
+        "fedavg": FedAvg(**everyone),
+        "fedprox": FedProx(proximal_mu=_PROXIMAL, **everyone),
+        "fedadam": FedAdam(eta=_SERVER_RATE, **everyone),
+    }
+    initial = write_vector(start.vector.numpy()).array_records["arrays"]
+    result = strategy[name].start(LocalGrid(app, histories), initial, num_rounds=rounds)
+    return replace(start, vector=torch.tensor(result.arrays["vector"].numpy(), dtype=torch.float32))
