@@ -4,13 +4,13 @@ They fit any number of concepts, and meet by name: `table_x` is a row of `Tables
 answer, `next_x` is `x` after the answer, and `d_x` is the loss's gradient with respect to `x`.
 """
 
+from collections.abc import Callable
 from functools import cache, partial
-from typing import cast
+from typing import Any, cast
 
 import onnx
 import torch
 from torch import Tensor
-from torch.func import vjp
 from torch.nn.functional import pad, softplus
 
 from ebbtrace import correction, counters
@@ -35,6 +35,7 @@ _ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in ("start"
 _PERSONAL_ROWS = ("table_forgetting", "table_rest_log_keep", "table_keep", "table_add")
 # Each answer comes with its own rows, so selecting them needs no node in the graph.
 _OWN_ROW = cast(Tensor, slice(None))
+_vjp: Callable[..., Any] = partial(torch.func.vjp, has_aux=True)
 
 
 def build_graphs(model: Model) -> dict[str, onnx.ModelProto]:
@@ -77,7 +78,7 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     }
     rows = _rows(model, given)
     changes = {f"d_{name}": rows[name] for name in ("start", *_PERSONAL_ROWS)}
-    tables = trace(partial(_rows_and_reverse, model), given | changes)
+    tables = trace(partial(_rows_and_reverse, model), given | changes, tiny_values=True)
 
     item = item_values(model)
     each = {name: rows[name] for name in _ROWS}
@@ -145,7 +146,7 @@ def _rows_and_reverse(like: Model, given: Named) -> Named:
         every = _rows(like, given | {"personal": personal})
         return {name: every[name] for name in ("start", *_PERSONAL_ROWS)}, every
 
-    moved, pull_back, every = vjp(rows, given["personal"], has_aux=True)
+    moved, pull_back, every = _vjp(rows, given["personal"])
     (change,) = pull_back({name: given[f"d_{name}"] for name in moved})
     return {**every, "d_personal": change}
 
@@ -196,6 +197,6 @@ def _step_and_reverse(architecture: Architecture, given: Named) -> Named:
         return (result["loss"].sum(), result["next_mastery"], result["next_ability"]), result
 
     varied = {name: given[name] for name in ("mastery", "ability", *_PERSONAL_ROWS)}
-    _, pull_back, result = vjp(step, varied, has_aux=True)
+    _, pull_back, result = _vjp(step, varied)
     (changes,) = pull_back((torch.ones(()), given["d_next_mastery"], given["d_next_ability"]))
     return {**result, **{f"d_{name}": change for name, change in changes.items()}}

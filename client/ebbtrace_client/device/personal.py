@@ -12,7 +12,7 @@ PRIOR_WIDTHS = {"forgetting": 0.5, "learning": 0.35, "start": 0.35}
 
 TUNING = {
     "widths": PRIOR_WIDTHS,
-    "least_answers": 30,
+    "least_answers": 20,
     # The share of the answers, the latest, on which values fitted to the others must gain.
     "held_out": 0.25,
     # In summed log loss.

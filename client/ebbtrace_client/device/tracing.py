@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import onnx
 import torch
@@ -19,8 +20,13 @@ Named = dict[str, Tensor]
 _IR_VERSION, _OPSET = 10, 20
 
 
-def trace(function: Callable[[Named], Named], example: Named) -> onnx.ModelProto:
-    """Any axis may change its length, unless that is 1 in `example` or the function fixes it."""
+def trace(
+    function: Callable[[Named], Named], example: Named, *, tiny_values: bool = False
+) -> onnx.ModelProto:
+    """Any axis may change its length, unless that is 1 in `example` or the function fixes it.
+
+    `tiny_values` keeps log1p and expm1 accurate near 0, at the cost of a few nodes each.
+    """
     outputs: list[str] = []
 
     def positional(*inputs: Tensor) -> tuple[Tensor, ...]:
@@ -29,9 +35,10 @@ def trace(function: Callable[[Named], Named], example: Named) -> onnx.ModelProto
         return tuple(value.clone() for value in result.values())
 
     inputs = tuple(value.clone() for value in example.values())
+    rewritten = _QUICKER | (_ACCURATE if tiny_values else {})
     with _quiet():
         # The exporter cannot see through `torch.func.vjp` by itself.
-        flat = make_fx(positional, _ACCURATE, tracing_mode="symbolic")(*inputs)
+        flat = make_fx(positional, rewritten, tracing_mode="symbolic")(*inputs)
         program = torch.onnx.export(
             flat,
             inputs,
@@ -103,6 +110,12 @@ def _expm1(x: Tensor) -> Tensor:
     return torch.where(x.abs() < 0.2, series, torch.exp(x) - 1)
 
 
+def _unbind(x: Tensor, dim: int = 0) -> list[Tensor]:
+    return [x.select(dim, index) for index in range(x.shape[dim])]
+
+
+# The exporter would go through a sequence, which is slow to run.
+_QUICKER: dict[Any, Callable[..., Any]] = {torch.ops.aten.unbind.int: _unbind}
 # ONNX lacks both, and log(1 + x) in float32 would keep three digits of an hour's forgetting.
 _ACCURATE = {torch.ops.aten.log1p.default: _log1p, torch.ops.aten.expm1.default: _expm1}
 

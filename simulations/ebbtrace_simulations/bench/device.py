@@ -15,7 +15,7 @@ from ebbtrace.logs.reader import read_log
 from ebbtrace.progress import logger
 from ebbtrace_client.device.export import export
 from ebbtrace_client.device.parity import measure_parity, varied_answers
-from ebbtrace_client.device.runtime.ebbtrace_device import Bundle
+from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle
 from ebbtrace_simulations.bench import device_probe
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.cohorts import generate_cohort
@@ -33,13 +33,11 @@ def bench_device(
     history = invented_learner(cohort, answers, np.random.default_rng(seed), **_SPEEDS)
     lengths = [max(longest // share, 1) for share in (16, 4, 1)]
     with TemporaryDirectory() as scratch:
-        bundle, file = Path(scratch, "bundle"), Path(scratch, "answers.json")
+        bundle = Path(scratch)
         size = export(model, bundle)["bytes"]
         parity = measure_parity(model.redacted(), Bundle(bundle), varied_answers(model, answers))
-        file.write_text(json.dumps(history))
         logger.info("Timing the bundle in a process of its own")
-        command = [sys.executable, "-P", device_probe.__file__, bundle, file, *map(str, lengths)]
-        measured = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        measured = probe(bundle, history, lengths)
     memory = [point["arrays_kib"] for point in measured["adjoint"]]
     return {
         "bundle_bytes": size,
@@ -48,3 +46,13 @@ def bench_device(
         **measured,
         "adjoint_memory_exponent": float(np.polyfit(np.log(lengths), np.log(memory), 1)[0]),
     }
+
+
+def probe(bundle: Path, answers: list[Answer], lengths: list[int]) -> dict[str, Any]:
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, "answers.json")
+        file.write_text(json.dumps(answers))
+        arguments = map(str, (device_probe.__file__, bundle, file, *lengths))
+        done = subprocess.run([sys.executable, "-BP", *arguments], stdout=subprocess.PIPE)
+    done.check_returncode()
+    return dict(json.loads(done.stdout))

@@ -95,8 +95,6 @@ class Bundle:
         self.manifest = unseal("bundle", Path(folder, "manifest.json"), remedy)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        # The graphs are small, and their shapes change from call to call.
-        options.enable_mem_pattern = False
         self._graphs = {}
         for name, expected in self.manifest["graphs"].items():
             path = Path(folder, f"{name}.onnx")

@@ -1,0 +1,59 @@
+"""Exported models and the places where they run, shared by the device tests."""
+
+import functools
+import os
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import ebbtrace
+from ebbtrace.architecture import Architecture
+from ebbtrace_client.device.parity import varied_answers
+from problems import random_model
+
+# Tracing takes a while, so these three cover every scheme, preset and clock between them.
+ARCHITECTURES = {
+    "default": Architecture(),
+    "uncorrected": Architecture(scheme="exact", clock="answers", bound=0),
+    "paper": Architecture(preset="paper", scheme="rk4", clock="log-hours", bound=0),
+}
+
+
+@functools.cache
+def device_model(name):
+    """Its item q3 is a rare one."""
+    model = random_model(ARCHITECTURES[name], dtype=torch.float32, spread=0.3)
+    curriculum = model.curriculum
+    if name == "uncorrected":
+        curriculum = curriculum.model_copy(update={"prerequisites": (("c1", "c0"), ("c5", "c1"))})
+    return replace(model, curriculum=curriculum, common_items=frozenset({"q0", "q1", "q2"}))
+
+
+def device_answers(name, count):
+    return varied_answers(device_model(name), count, seed=5)
+
+
+def package_forecasts(model, answers):
+    log = pd.DataFrame(answers).assign(learner="ada")
+    log["concept"] = log.pop("concepts").map("|".join)
+    log["time"] = pd.to_datetime(log["time"], unit="s")
+    return ebbtrace.predict(model.redacted(), log.dropna(axis=1, how="all"))["p"].to_numpy()
+
+
+def device_forecasts(learner, answers):
+    chances = []
+    for item, concepts, correct, time, intensity in answers:
+        chances.append(learner.predict(item, concepts, time, intensity))
+        learner.record(item, concepts, correct, time, intensity)
+    return np.array(chances)
+
+
+def assert_gradient_close(found, wanted):
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-4 * np.abs(wanted).max())
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
