@@ -1,0 +1,71 @@
+"""The commands that a teacher's questions lead to."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import ebbtrace
+from ebbtrace import arguments as arg
+from ebbtrace.display import show_written
+from ebbtrace.outputs import check_target, write_csv
+from ebbtrace_client.mastery import DEFAULT_TARGET
+
+app = typer.Typer()
+
+At = Annotated[
+    str | None,
+    Option(metavar="DATE", help="Use answers up to then. [default: the log's last time]"),
+]
+Target = Annotated[float, Option(metavar="P", help="A review is due below this chance.")]
+
+
+@app.command(epilog="Example: ebbtrace mastery model.ebb answers.csv --at 2026-03-04 --out now.csv")
+def mastery(
+    model: arg.ModelFile,
+    log: arg.LogFile,
+    out: arg.CsvOut,
+    at: At = None,
+    target: Target = DEFAULT_TARGET,
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Say where each learner stands, and when to review."""
+    check_target(out, force)
+    reading = arg.reading(column, concepts, date_order)
+    table = ebbtrace.mastery(model, log, at=at, target=target, **reading)
+    # It holds learners' data, so only its owner may read it.
+    usual = os.umask(0o077)
+    try:
+        write_csv(out, table)
+    finally:
+        os.umask(usual)
+    show_written(out, as_json, **table.attrs)
+
+
+@app.command(epilog="Example: ebbtrace report model.ebb answers.csv --out class.html")
+def report(
+    model: arg.ModelFile,
+    log: arg.LogFile,
+    out: Annotated[Path, Option(metavar="HTML", help="The page to write.")],
+    at: At = None,
+    target: Target = DEFAULT_TARGET,
+    title: Annotated[str, Option(help="The page's heading.")] = "Class report",
+    column: arg.Columns = None,
+    concepts: arg.Concepts = None,
+    date_order: arg.Dates = None,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Write a page for the teacher: who is stuck, and what to review."""
+    check_target(out, force)
+    reading = arg.reading(column, concepts, date_order)
+    facts = ebbtrace.report(
+        model, log, out, at=at, target=target, title=title, force=force, **reading
+    )
+    show_written(out, as_json, **facts)

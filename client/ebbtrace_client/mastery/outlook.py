@@ -1,0 +1,124 @@
+"""Forecasts for a fresh, typical item of each concept, if nothing is practised meanwhile."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ebbtrace import correction, counters
+from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.counters import CONCEPT_COUNTERS, ITEM_COUNTERS, Counters
+from ebbtrace.dynamics import Activities, Tables, build_tables
+from ebbtrace.engine import reference
+from ebbtrace.engine.reference import Answers, State
+from ebbtrace.model import Model
+from ebbtrace_client.mastery.replay import Replay
+
+
+def practice_tables(model: Model, intensity: float = 1) -> Tables:
+    """Tables whose activity j is an answer on concept j alone."""
+    count, like = len(model.curriculum.concepts), model.vector
+    each = Activities(torch.arange(count), torch.eye(count).to(like), like.new_ones(count))
+    each = each._replace(intensity=each.intensity * intensity)
+    return build_tables(model.parameters, model.architecture, model.mask, each)
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """P pairs of a learner and a concept, as of that learner's last answer.
+
+    Rest and the forecast treat concepts apart. So each pair runs through the model's own step as
+    a learner of a one-concept model, at a cost of 1 instead of K.
+    """
+
+    model: Model
+    concept: Tensor
+    """[P]"""
+    state: State
+    counters: Counters
+
+    @classmethod
+    def of(cls, replay: Replay, wanted: Flags | None = None) -> "Outlook":
+        """The pairs marked in the [L, K] array `wanted`, or all, learner by learner."""
+        mastery, ability, answers, unused = replay.state
+        wanted = np.ones(mastery.shape, dtype=bool) if wanted is None else wanted
+        learner, concept = map(torch.from_numpy, np.nonzero(wanted))
+        return cls(
+            replay.model,
+            concept,
+            State(
+                mastery[learner, concept, None], ability[learner], answers[learner], unused[learner]
+            ),
+            Counters(
+                replay.learner_counters[learner],
+                replay.concept_counters()[learner, concept, None],
+                mastery.new_zeros(len(concept), len(ITEM_COUNTERS)),
+            ),
+        )
+
+    def take(self, pairs: Integers) -> "Outlook":
+        return Outlook(
+            self.model,
+            self.concept[pairs],
+            State(*(part[pairs] for part in self.state)),
+            Counters(*(part[pairs] for part in self.counters)),
+        )
+
+    @property
+    def answers(self) -> Integers:
+        return self.counters.concept[:, 0, CONCEPT_COUNTERS.index("answers")].long().numpy()
+
+    def mastery(self, days: Floats) -> Floats:
+        """k, `days` after the learner's last answer."""
+        return self._rested(self._gap(days))[:, 0].numpy()
+
+    def chance(self, days: Floats) -> Floats:
+        """What `predict` would give, `days` after the learner's last answer."""
+        gap = self._gap(days)
+        return self._chance(self._rested(gap), gap).numpy()
+
+    def sensitivity(self, days: Floats) -> Floats:
+        """The slope of `chance` against `mastery`."""
+        gap = self._gap(days)
+        with torch.enable_grad():
+            mastery = self._rested(gap).requires_grad_()
+            return torch.autograd.grad(self._chance(mastery, gap).sum(), mastery)[0][:, 0].numpy()
+
+    def _gap(self, days: Floats) -> Tensor:
+        clock = self.model.architecture.clock
+        gap = np.log1p(24 * days) if clock == "log-hours" else days * (clock == "days")
+        return torch.as_tensor(gap).to(self.model.vector)
+
+    def _rested(self, gap: Tensor) -> Tensor:
+        mastery, architecture = self.state.mastery, self.model.architecture
+        return reference.rest(mastery, gap, self.concept, self._tables, architecture)
+
+    def _chance(self, rested: Tensor, gap: Tensor) -> Tensor:
+        parameters, architecture = self.model.parameters, self.model.architecture
+        zero, no_item = torch.zeros_like(gap), torch.zeros_like(self.concept)
+        probe = Answers(self.concept, self.concept, no_item, gap=zero, correct=zero)
+        state = self.state._replace(mastery=rested)
+        logit, _ = reference.step(state, probe, self._tables, architecture)
+        if architecture.bound:
+            features = counters.features(self.counters, torch.ones_like(rested), gap, zero)
+            each = torch.eye(len(self._tables.start)).to(gap)
+            traits = correction.activity_traits(parameters, each)
+            inputs = correction.network_inputs(parameters, features, traits, self.concept, no_item)
+            output = correction.network_output(parameters, inputs)
+            logit = correction.corrected_logit(logit, output, architecture.bound)
+        return torch.sigmoid(logit)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        """K stacked models, each of one concept and one activity."""
+        whole = practice_tables(self.model)
+        return whole._replace(
+            ability=whole.ability.expand(len(whole.slope), -1),
+            **{name: getattr(whole, name).T for name in ("start", "forgetting", "rest_log_keep")},
+            **{
+                name: getattr(whole, name).diag()[:, None]
+                for name in ("weights", "evidence", "keep", "add")
+            },
+        )

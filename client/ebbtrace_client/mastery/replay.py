@@ -1,0 +1,70 @@
+"""Learners' states partway through a log. The engines give forecasts, and keep no state."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ebbtrace import counters
+from ebbtrace.arrays import Integers
+from ebbtrace.counters import CONCEPT_COUNTERS, ITEM_COUNTERS, LEARNER_COUNTERS, Counters
+from ebbtrace.dynamics import build_tables
+from ebbtrace.engine import reference
+from ebbtrace.engine.reference import Answers, State
+from ebbtrace.logs.encoding import encode
+from ebbtrace.logs.log import Log
+from ebbtrace.model import Model
+
+_IDLE = CONCEPT_COUNTERS.index("idle")
+
+
+class Replay:
+    """L learners, each after some of their answers. The model must hold the log's K concepts."""
+
+    def __init__(self, model: Model, log: Log) -> None:
+        self.model, like = model, model.vector
+        self.histories = histories = encode(log, model.curriculum, model.architecture.clock)
+        self.done = np.zeros(histories.learners, dtype=np.int64)
+        self._tables = build_tables(
+            model.parameters, model.architecture, model.mask, histories.activities(like)
+        )
+        self._answers = Answers(
+            histories.column("model", like)[histories.learner],
+            *(histories.column(name, like) for name in ("activity", "item", "gap", "correct")),
+        )
+        start = reference.initial_state(self._tables, histories.column("model", like))
+        self.state = State(*(part.clone() for part in start))
+        learners, concepts = start.mastery.shape
+        self.learner_counters = like.new_zeros(learners, len(LEARNER_COUNTERS))
+        # NO_CONCEPT, being −1, selects a spare last column.
+        self._concept_counters = like.new_zeros(learners, concepts + 1, len(CONCEPT_COUNTERS))
+        self._practised_at = torch.zeros(learners, concepts + 1, dtype=torch.float64)
+        self._clock = torch.zeros(learners, dtype=torch.float64)
+
+    def advance(self, counts: Integers) -> None:
+        """Go on until each learner has given `counts` answers."""
+        while len(running := np.flatnonzero(self.done < counts)):
+            place = torch.from_numpy(self.histories.offsets[running] + self.done[running])
+            who, answers = torch.from_numpy(running), Answers(*(a[place] for a in self._answers))
+            before = State(*(part.index_select(0, who) for part in self.state))
+            _, after = reference.step(before, answers, self._tables, self.model.architecture)
+            for part, value in zip(self.state, after, strict=True):
+                part.index_copy_(0, who, value)
+            self._count(who, answers)
+            self.done[running] += 1
+
+    def concept_counters(self) -> Tensor:
+        """[L, K, CONCEPT_COUNTERS]"""
+        self._concept_counters[..., _IDLE] = self._clock[:, None] - self._practised_at
+        return self._concept_counters[:, :-1].clone()
+
+    def _count(self, who: Tensor, answers: Answers) -> None:
+        # Only the answer's own concepts are touched: the others' idle time follows from the clock.
+        concepts = torch.from_numpy(self.histories.activity_concepts)[answers.activity]
+        touched = who[:, None], concepts
+        # A fresh item is never a retry, so items need no counters.
+        no_item = answers.gap.new_zeros(len(who), len(ITEM_COUNTERS))
+        before = Counters(self.learner_counters[who], self._concept_counters[touched], no_item)
+        after = counters.advance(before, torch.ones_like(concepts), answers.gap, answers.correct)
+        self.learner_counters[who], self._concept_counters[touched] = after.learner, after.concept
+        self._clock[who] += answers.gap
+        self._practised_at[touched] = self._clock[who, None]

@@ -1,0 +1,70 @@
+"""The page's two figures on the model itself: transfer and calibration."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ebbtrace.inspection import inspect
+from ebbtrace.metrics import calibration_error
+from ebbtrace.prediction import chances
+from ebbtrace_client.mastery.standing import Standing
+
+_MOST_EDGES = 15
+_BINS = 10
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    share: float
+    """Of what practising the target itself gives it."""
+
+
+class Graph(NamedTuple):
+    sources: list[str]
+    targets: list[str]
+    edges: list[Edge]
+    """The strongest of them."""
+    total: int
+
+
+def transfer_graph(standing: Standing) -> Graph:
+    """The model's edges between concepts of this log, if the data support any."""
+    found, taught = inspect(standing.model), set(standing.log.concepts) - set(standing.unknown)
+    pairs = [pair for pair in found["edges"] if standing.transfer.supported and {*pair} <= taught]
+    edges = []
+    for source, target in pairs[:_MOST_EDGES]:
+        column, row = map(standing.concepts.index, (source, target))
+        gains = found["transfer"][row]
+        edges.append(Edge(source, target, gains[column] / gains[row]))
+    sources = list(dict.fromkeys(edge.source for edge in edges))
+    # Targets follow their sources, so that few arrows cross.
+    by_source = sorted(edges, key=lambda edge: sources.index(edge.source))
+    targets = list(dict.fromkeys(edge.target for edge in by_source))
+    return Graph(sources, targets, edges, len(pairs))
+
+
+class Bin(NamedTuple):
+    forecast: float
+    correct: float
+    answers: int
+
+
+class Calibration(NamedTuple):
+    bins: list[Bin]
+    error: float
+    """ECE."""
+    by_luck: float
+    """The ECE that perfect forecasts would have on average, with this few answers."""
+
+
+def calibration(standing: Standing) -> Calibration:
+    correct, chance = standing.log.correct, chances(standing.model, standing.log)
+    place = np.minimum(chance * _BINS, _BINS - 1).astype(int)
+    bins = [
+        Bin(float(chance[inside].mean()), float(correct[inside].mean()), int(inside.sum()))
+        for inside in (place == used for used in np.unique(place))
+    ]
+    # E|x| = σ √(2/π) for each bin's normal sum of errors.
+    luck = np.sqrt(2 / np.pi * np.bincount(place, chance * (1 - chance))).sum() / len(chance)
+    return Calibration(bins, calibration_error(correct, chance), float(luck))

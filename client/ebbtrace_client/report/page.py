@@ -1,0 +1,79 @@
+"""Putting the page together, and writing it."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+from typing import Unpack
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ebbtrace.logs.reader import LogSource
+from ebbtrace.model_file import ModelSource
+from ebbtrace.outputs import PathLike, check_target, write_bytes
+from ebbtrace.reading import Reading
+from ebbtrace_client.mastery import DEFAULT_TARGET
+from ebbtrace_client.mastery.moments import When
+from ebbtrace_client.mastery.standing import ENOUGH_ANSWERS, Standing
+from ebbtrace_client.report import evidence, lists, wording
+from ebbtrace_client.report.payload import payload
+
+_PACKAGE = "ebbtrace_client.report"
+
+
+def report(
+    model: ModelSource,
+    log: LogSource,
+    out: PathLike,
+    *,
+    at: When | None = None,
+    target: float = DEFAULT_TARGET,
+    title: str = "Class report",
+    force: bool = False,
+    **reading: Unpack[Reading],
+) -> dict[str, object]:
+    """Write a self-contained HTML page on the class in `log`, readable only by its owner.
+
+    `at` and `target` are as for `mastery`. Returns what the page covers and the data support.
+    """
+    check_target(Path(out), force)
+    standing = Standing.read(model, log, at, target, reading)
+    page = _render(standing, title).encode(errors="replace")
+    write_bytes(out, page, mode=0o600)
+    return {**standing.facts(), "concepts": len(standing.log.concepts), "bytes": len(page)}
+
+
+def _render(standing: Standing, title: str) -> str:
+    environment = Environment(
+        loader=PackageLoader(_PACKAGE, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": wording.percent, "counted": wording.counted}
+    style, script = (
+        files(_PACKAGE).joinpath("assets", name).read_text(encoding="utf-8")
+        for name in ("page.css", "page.js")
+    )
+    return environment.get_template("page.html").render(
+        title=title,
+        standing=standing,
+        today=wording.day(standing, 0, year=True) if standing.moment is not None else None,
+        enough=ENOUGH_ANSWERS,
+        stuck_below=lists.stuck_below(standing),
+        stuck=lists.stuck(standing),
+        reviews=lists.reviews(standing),
+        graph=evidence.transfer_graph(standing),
+        calibration=evidence.calibration(standing),
+        data=payload(standing),
+        style=Markup(style),
+        script=Markup(script),
+        style_hash=_hash(style),
+        script_hash=_hash(script),
+    )
+
+
+def _hash(source: str) -> str:
+    return base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

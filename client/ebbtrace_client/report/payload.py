@@ -1,0 +1,53 @@
+"""The numbers that the page's script draws, packed small."""
+
+import base64
+import gzip
+
+import numpy as np
+
+from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace_client.mastery.moments import DAY
+from ebbtrace_client.mastery.standing import Standing
+from ebbtrace_client.report import wording
+from ebbtrace_client.report.curves import DAYS_AHEAD, PAST_POINTS, curves
+
+_MOST_HELPFUL = 3
+
+
+def payload(standing: Standing) -> dict[str, object]:
+    """Tables have a row per learner, and a column per concept that the class has practised."""
+    taught = np.flatnonzero(standing.answers.any(0))
+    drawn, timed = curves(standing), standing.moment is not None
+    review = np.nan_to_num(standing.review_in_days[:, taught], nan=-1)
+    starts = np.floor((standing.moment or 0) % DAY / DAY - drawn.span + 1e-9).astype(int)
+    days = np.unique(np.concatenate([[0], review[review > 0], starts]))
+    return {
+        "learners": standing.log.learners,
+        "concepts": [standing.concepts[concept] for concept in taught],
+        "target": round(100 * standing.target, 6),
+        "timed": timed,
+        "pastPoints": PAST_POINTS,
+        "daysAhead": DAYS_AHEAD if standing.dates.supported else (),
+        "days": {int(day): wording.day(standing, day) for day in days} if timed else {},
+        "spans": drawn.span.round(3).tolist(),
+        "starts": starts.tolist(),
+        "helpful": (-standing.benefit[:, taught]).argsort(stable=True)[:, :_MOST_HELPFUL].tolist(),
+        "tables": {
+            "chance": _packed(_percent(standing.chance[:, taught])),
+            "answers": _packed(standing.answers[:, taught]),
+            "tentative": _packed(standing.tentative[:, taught]),
+            "review": _packed(review),
+            # Steps along a curve are small, so they compress far better than its values.
+            "steps": _packed(np.diff(_percent(drawn.chance), prepend=0)),
+            "practised": _packed(drawn.practised),
+        },
+    }
+
+
+def _percent(chance: Floats) -> Floats:
+    return np.floor(100 * chance.astype(float))
+
+
+def _packed(table: Floats | Integers | Flags) -> str:
+    numbers = np.minimum(table, np.iinfo(np.int16).max, dtype=float).astype("<i2")
+    return base64.b64encode(gzip.compress(numbers.tobytes(), compresslevel=6, mtime=0)).decode()

@@ -1,0 +1,25 @@
+"""Numbers and dates as the page says them."""
+
+from datetime import timedelta
+
+from ebbtrace_client.mastery.moments import DAY, day_of, has_calendar
+from ebbtrace_client.mastery.standing import Standing
+
+
+def percent(chance: float) -> str:
+    """Rounded down, so that a chance below the target never reads as the target."""
+    return f"{int(100 * chance + 1e-9)}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def day(standing: Standing, ahead: float, year: bool = False) -> str:
+    """The day that is `ahead` days from the report's. Without a calendar, the log's first is 1."""
+    assert standing.moment is not None
+    assert standing.log.time is not None
+    date = day_of(standing.moment) + timedelta(days=ahead)
+    if has_calendar(standing.log):
+        return f"{date.day} {date:%B %Y}" if year else f"{date.day} {date:%b}"
+    return f"day {int(standing.moment // DAY + ahead - standing.log.time.min() // DAY) + 1}"
