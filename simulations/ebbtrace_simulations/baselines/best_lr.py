@@ -82,7 +82,7 @@ def _log_counts(correct: Floats, *groups: Integers) -> Floats:
     keys = [pd.Series(group) for group in groups]
     # Shifted before the sum: subtracting afterwards would leave rounding from the answer itself.
     earlier = outcomes.groupby(keys).shift(fill_value=0).groupby(keys).cumsum()
-    return np.log1p(earlier.to_numpy())
+    return np.asarray(np.log1p(earlier.to_numpy()))
 
 
 def _examples(log: Log, vocabulary: Vocabulary) -> tuple[Any, Floats, Floats]:
