@@ -20,7 +20,7 @@ from ebbtrace_simulations.bench import device_probe
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.cohorts import generate_cohort
 
-# Far from the shared model, so that tuning is accepted and runs both of its fits.
+# Far from the shared model, so that tuning has a long way to go.
 _SPEEDS = {"forgetting": 0.4, "learning": 1.8}
 
 

@@ -4,6 +4,7 @@ Arguments: the bundle, a JSON file of answers, and the lengths at which to weigh
 """
 
 import json
+import math
 import statistics
 import sys
 import time
@@ -27,7 +28,9 @@ def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
     for item, concepts, correct, when, _ in answers:
         predicting.append(_seconds(partial(learner.predict, item, concepts, when)))
         recording.append(_seconds(partial(learner.record, item, concepts, correct, when)))
-    outcome, zero = learner.tune()["outcome"], [0.0] * len(learner.personal)
+    # Accepting any gain times the longest path, which fits twice.
+    bundle.manifest["tuning"]["least_gain"] = -math.inf
+    zero = [0.0] * len(learner.personal)
     state = Path(answers_file).with_suffix(".state")
     learner.save(state)
     result = {
@@ -35,7 +38,6 @@ def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
         "record_microseconds": 1e6 * statistics.median(recording),
         "gradient_seconds": _median_seconds(partial(learner.loss_and_gradient, zero)),
         "tuning_seconds": _median_seconds(learner.tune),
-        "tuning_outcome": outcome,
         "restore_seconds": _median_seconds(partial(device.Learner, bundle, state)),
         "peak_mib": _peak_mib(),
     }
@@ -45,7 +47,7 @@ def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
     for length in map(int, lengths):
         for turn, (item, concepts, correct, when, _) in islice(endless, length - len(learner)):
             learner.record(item, concepts, correct, when + span * (turn // len(answers)))
-        seconds = _seconds(partial(learner.loss_and_gradient, zero))
+        seconds = _seconds(partial(learner.loss_and_gradient, zero), time.process_time)
         peak = _peak_mib()
         adjoint.append(
             {
@@ -58,14 +60,15 @@ def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
     return {**result, "adjoint": adjoint}
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    began = clock()
     work()
-    return time.perf_counter() - began
+    return clock() - began
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
-    return statistics.median(_seconds(work) for _ in range(3))
+    """In CPU time: the runtime has one thread, and other programs should not count."""
+    return statistics.median(_seconds(work, time.process_time) for _ in range(3))
 
 
 def _arrays_kib(bundle: Any, work: Callable[[], object]) -> float:

@@ -15,7 +15,9 @@ import json
 import math
 import os
 import tempfile
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -145,7 +147,7 @@ class Learner:
             [saved["personal"].get(name, 0.0) for name in self._manifest["tuning"]["widths"]]
         )
         self._answers: list[Answer] = []
-        self._gaps: list[float] = []
+        self._gaps = array("f")
         self._clock = _Clock(self._manifest["clock"])
         self._items: dict[str | None, tuple[NDArray[Any], float]] = {}
         self._activities: dict[tuple[tuple[str, ...], float], Values] = {}
@@ -409,8 +411,13 @@ def _checked(
         raise InputError(f"The score is {correct!r}. Give a number from 0 to 1.")
     if not _within(intensity, 0, _MOST_INTENSITY):
         raise InputError(f"The intensity is {intensity!r}. Give a number, 0 or more.")
-    concepts = tuple(sorted(set(names)))
-    return Answer(item, concepts, float(correct), _checked_time(time), float(intensity))
+    return Answer(item, _concept_set(*names), float(correct), _checked_time(time), float(intensity))
+
+
+@lru_cache(_CACHED_ACTIVITIES)
+def _concept_set(*names: str) -> tuple[str, ...]:
+    """Cached, so that a long history holds each set once."""
+    return tuple(sorted(set(names)))
 
 
 def _checked_time(time: float | None) -> float | None:
