@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from ebbtrace import limits
 from ebbtrace.arrays import Flags
 
 
@@ -23,6 +24,7 @@ class Curriculum(BaseModel):
     def _check_names(self) -> Self:
         if not self.concepts:
             raise ValueError("a curriculum needs at least one concept")
+        limits.check_names("it", concepts=len(self.concepts), items=len(self.items))
         if any(len(set(names)) < len(names) for names in (self.concepts, self.items)):
             raise ValueError("a concept or item is listed twice")
         if not {name for pair in self.prerequisites or () for name in pair} <= set(self.concepts):
@@ -42,11 +44,10 @@ class Curriculum(BaseModel):
 
     def including(self, concepts: tuple[str, ...], items: tuple[str, ...]) -> "Curriculum":
         """This curriculum, with any new names added after its own."""
-        return Curriculum(
-            concepts=tuple(dict.fromkeys(self.concepts + concepts)),
-            items=tuple(dict.fromkeys(self.items + items)),
-            prerequisites=self.prerequisites,
-        )
+        concepts = tuple(dict.fromkeys(self.concepts + concepts))
+        items = tuple(dict.fromkeys(self.items + items))
+        limits.check_names("With the log, the model", concepts=len(concepts), items=len(items))
+        return Curriculum(concepts=concepts, items=items, prerequisites=self.prerequisites)
 
     def fingerprint(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()

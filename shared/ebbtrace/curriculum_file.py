@@ -1,8 +1,10 @@
 """A curriculum from a table of concepts, with their items and prerequisites."""
 
+from ebbtrace import limits
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.errors import InputError
 from ebbtrace.tables.column import Column
+from ebbtrace.tables.header import Sought
 from ebbtrace.tables.roles import find_roles
 from ebbtrace.tables.table import TableSource, read_table
 
@@ -13,11 +15,13 @@ def read_curriculum(source: TableSource) -> Curriculum:
     Any cell may join several names with `|` or `~~`. Names are sorted, so that the order of the
     rows does not change the fingerprint.
     """
-    table = read_table(source)
+    table = read_table(source, Sought(["concept"]))
     headings = find_roles(
         table.name, table.headings, required=["concept"], optional=["item", "prerequisites"]
     )
     columns = {role: table.column(heading) for role, heading in headings.items()}
+    counts = {role: column.count_names() for role, column in columns.items()}
+    limits.check_names(table.name, concepts=counts["concept"], items=counts.get("item", 0))
     names = {role: _names_by_row(column) for role, column in columns.items()}
     concepts = set[str]().union(*names["concept"])
     if not concepts:

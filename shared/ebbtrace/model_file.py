@@ -9,6 +9,7 @@ import torch
 from pydantic import BaseModel, ConfigDict
 from safetensors import SafetensorError
 
+from ebbtrace import limits
 from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.errors import InputError
@@ -48,6 +49,7 @@ def load_model(source: ModelSource) -> Model:
     path = Path(source)
     if not path.is_file():
         raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")
+    _check_size(path.stat().st_size, str(path))
     return from_bytes(path.read_bytes(), str(path))
 
 
@@ -66,13 +68,18 @@ def to_bytes(model: Model) -> bytes:
 
 
 def from_bytes(content: bytes, name: str) -> Model:
+    _check_size(len(content), name)
     try:
         # Safetensors gives no metadata from bytes: a file begins with its JSON's length.
         metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         fields = json.loads(metadata["__metadata__"][_HEADER_KEY])
         if fields["version"] <= FORMAT_VERSION:
+            names = fields["curriculum"]
+            limits.check_names(name, concepts=len(names["concepts"]), items=len(names["items"]))
             return _assemble(_Header.model_validate(fields), safetensors.torch.load(content))
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+    except InputError:
+        raise
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(
             f"{name} is not an ebbtrace model, or is damaged. "
             "Give the .ebb file that `ebbtrace fit` or a federation wrote."
@@ -81,6 +88,10 @@ def from_bytes(content: bytes, name: str) -> Model:
         f"{name} has format version {fields['version']}, and this ebbtrace reads up to "
         f"{FORMAT_VERSION}. Upgrade ebbtrace."
     )
+
+
+def _check_size(size: int, name: str) -> None:
+    limits.refuse_over(limits.MODEL_BYTES, size, name, "bytes", "Check that it is the .ebb file.")
 
 
 def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:

@@ -8,7 +8,10 @@ from scipy.sparse import load_npz
 
 from ebbtrace.choices import Benchmark
 from ebbtrace.errors import InputError
+from ebbtrace.logs.sequences import unroll
 from ebbtrace.outputs import PathLike
+from ebbtrace.tables.header import Sought
+from ebbtrace.tables.table import read_table
 
 _GERVET = "github.com/theophilee/learner-performance-prediction"
 _AKT = "github.com/arghosh/AKT"
@@ -19,6 +22,7 @@ _SOURCES = {
     "assist17": (_AKT, "assist2017_pid"),
 }
 _FOLDS = range(1, 6)
+_FIELDS = {"questions": "item", "concepts": "concept", "responses": "correct"}
 
 
 def load_benchmark(name: Benchmark, folder: PathLike) -> pd.DataFrame:
@@ -54,18 +58,17 @@ def _read_tables(folder: Path) -> pd.DataFrame:
 
 
 def _read_folds(folder: Path, stem: str) -> pd.DataFrame:
-    """Each learner has a line of ids, then one line for each field. Fold 1 is the test set."""
-    fields = ("item", "concept", "correct") if stem.endswith("_pid") else ("concept", "correct")
-    learners = []
+    """Fold 1 is the test set."""
+    folds = []
     for fold in _FOLDS:
-        lines = (folder / f"{stem}_test{fold}.csv").read_text().split()
-        for start in range(0, len(lines), 1 + len(fields)):
-            values = (
-                np.array(line.split(","), dtype=int) for line in lines[start + 1 :][: len(fields)]
-            )
-            columns = dict(zip(fields, values, strict=True))
-            split = "test" if fold == 1 else "train"
-            learner = lines[start].split(",")[0]
-            learners.append({"learner": learner, **columns, "split": split})
-    table = pd.DataFrame(learners).explode(list(fields), ignore_index=True)
-    return table.astype(dict.fromkeys(fields, "int64"))
+        table = unroll(read_table(folder / f"{stem}_test{fold}.csv", Sought()))
+        fields = {
+            role: table.column(heading).by_row().astype("int64")
+            for heading, role in _FIELDS.items()
+            if heading in table.headings
+        }
+        split = "test" if fold == 1 else "train"
+        folds.append(
+            pd.DataFrame({"learner": table.column("uid").by_row(), **fields, "split": split})
+        )
+    return pd.concat(folds, ignore_index=True)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from ebbtrace.errors import InputError
-from ebbtrace.logs.reader import NO_SCHOOL, read_log
+from ebbtrace.logs.reader import read_log
+from ebbtrace.logs.schools import NO_SCHOOL
 from ebbtrace.logs.summary import check
 from log_files import answers, frame, saved
 
@@ -197,9 +198,16 @@ def test_the_callers_frame_is_untouched_and_its_index_may_repeat():
     pd.testing.assert_frame_equal(table, before)
 
 
-def test_lists_in_cells_are_refused():
-    with pytest.raises(InputError, match="'concept' holds lists"):
-        read_log(frame(concept=[["a", "b"]]))
+def test_a_list_in_a_cell_is_several_concepts():
+    log = read_log(frame(concept=[["b", "a"], "a", [], None]))
+    assert [row[1] for row in answers(log)] == ["a|b", "a"]
+    with pytest.raises(InputError, match="'concept' holds objects"):
+        read_log(frame(concept=[{"name": "a"}]))
+
+
+def test_ids_too_long_for_a_float_are_refused():
+    with pytest.raises(InputError, match="lost digits"):
+        read_log(frame(learner=[12345678901234567890.0]))
 
 
 def test_check_describes_the_log_as_json():

@@ -41,6 +41,7 @@ SAVED_FORMS = {
     "spaces": CLEAN.replace(",", " , ").replace('Fractions ,  mixed" ', 'Fractions, mixed"'),
     "trailing delimiters": CLEAN.replace("\n", ",,,\n").replace("correct,,,", "correct"),
     "empty first column": "".join("," + line for line in CLEAN.splitlines(keepends=True)),
+    "heading on two lines": CLEAN.replace("correct", 'correct,"Note,\nif any"'),
     "short rows": CLEAN.replace("correct", "correct,note,more"),
     "header again": CLEAN.replace("Åsa", HEADER + "Åsa"),
 }
@@ -88,10 +89,11 @@ def test_a_header_of_chosen_names_is_found_below_a_title(tmp_path):
         (HEADER + 'a,"x,1\na,y",0\n', "row 2.*several lines"),
         ("learner,concept,correct,correct\na,x,1,0\n", "two columns named 'correct'"),
         (HEADER + "1.23457E+11,x,1\n", "row 2.*lost digits"),
-        (b"PK\x03\x04\x14\x00", "Excel.*Save it as CSV"),
-        (b"PAR1\x15\x04", "Parquet"),
-        ('{"learner": "a", "concept": "x", "correct": 1}\n', "JSON"),
-        (gzip.compress(CLEAN.encode()), "compressed"),
+        (b"PK\x03\x04\x14\x00", "damaged"),
+        (b"PAR1\x15\x04", "damaged"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
+        (HEADER + 'a,x,1\na,"x,1\n', "row 3: a quote"),
         (bytes(range(256)), "not text"),
         (HEADER + "a,x\0y,1\n", "NUL"),
     ],
@@ -130,6 +132,7 @@ def test_what_is_written_is_read_back(tmp_path_factory, rows, delimiter, quoting
 
 def test_forget_se(forget_se):
     summary = check(forget_se, columns={"concept": "sequence_id", "time": "log_id"})
+    assert check(forget_se) == summary
     plain = pd.read_csv(forget_se)
     assert (summary["learners"], summary["answers"], len(summary["concepts"])) == (186, 10_873, 10)
     assert summary["mean_correct"] == pytest.approx(plain["correct"].mean())

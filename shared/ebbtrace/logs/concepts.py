@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ebbtrace import limits
 from ebbtrace.arrays import Flags, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.tables.column import Column
+from ebbtrace.tables.header import Sought
 from ebbtrace.tables.roles import find_roles
 from ebbtrace.tables.table import TableSource, read_table
 
@@ -23,15 +25,17 @@ class RowConcepts:
 
     @classmethod
     def from_column(cls, column: Column) -> Self:
-        return cls._distinct(column.name_lists(), column.codes)
+        return cls._distinct(_concept_lists(column), column.codes)
 
     @classmethod
     def from_items(cls, item: Column, source: TableSource) -> Self:
         """Look each row's item up in a table of items and concepts."""
-        table = read_table(source)
-        headings = find_roles(table.name, table.headings, required=["item", "concept"])
+        required = ["item", "concept"]
+        table = read_table(source, Sought(required))
+        headings = find_roles(table.name, table.headings, required=required)
         listed, concept = table.column(headings["item"]), table.column(headings["concept"])
-        names, lists = listed.texts.tolist(), concept.name_lists()
+        limits.check_names(table.name, items=len(listed.texts) - int(listed.is_empty().any()))
+        names, lists = listed.texts.tolist(), _concept_lists(concept)
         concepts_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
         for position in np.flatnonzero(~listed.is_empty()):
             concepts_of[names[listed.codes[position]]] |= lists[concept.codes[position]]
@@ -64,6 +68,16 @@ class RowConcepts:
         codes[list(pools)] = len(self.sets) + np.arange(len(pools))
         return self._distinct([*self.sets, *pools.values()], codes)
 
+    def refuse_crowded(self, column: Column) -> None:
+        """`column` has the same rows, and names the one at fault."""
+        most = limits.CONCEPTS_PER_ANSWER
+        is_crowded = np.array([len(names) > most for names in self.sets])[self.codes]
+        if is_crowded.any():
+            column.fail(
+                int(is_crowded.argmax()),
+                f"is an answer with more concepts than the limit of {most}. Keep its main ones.",
+            )
+
     def numbered(self) -> tuple[tuple[str, ...], tuple[tuple[int, ...], ...], Integers]:
         """`concepts`, `concept_sets` and `concept_set`, as a Log holds them."""
         used = sorted(pd.unique(self.codes).tolist(), key=lambda code: sorted(self.sets[code]))
@@ -73,3 +87,9 @@ class RowConcepts:
         renumbered = np.zeros(len(self.sets), dtype=np.int64)
         renumbered[used] = np.arange(len(used))
         return tuple(concepts), sets, renumbered[self.codes]
+
+
+def _concept_lists(column: Column) -> list[frozenset[str]]:
+    source = f"{column.source}: column {column.heading!r}"
+    limits.check_names(source, concepts=column.count_names())
+    return column.name_lists()

@@ -4,21 +4,24 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import DateOrder
 from ebbtrace.errors import InputError
+from ebbtrace.logs import exports
 from ebbtrace.logs.concepts import RowConcepts
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.order import first_rows, read_order, refuse_restarts
+from ebbtrace.logs.schools import read_schools, refuse_shared_ids
 from ebbtrace.logs.scores import read_scores
 from ebbtrace.logs.times import read_times, refuse_durations, time_column
 from ebbtrace.tables.column import Column
-from ebbtrace.tables.roles import find_roles
-from ebbtrace.tables.table import TableSource, read_table
+from ebbtrace.tables.header import Sought
+from ebbtrace.tables.roles import find_roles, named_heading
+from ebbtrace.tables.table import Table, TableSource, read_table
 
 LogSource = TableSource | Log
 
-NO_SCHOOL = "(no school)"
 _OPTIONAL = ("item", "time", "order", "intensity", "school", "split")
 _NAMES = ("learner", "concept", "item", "school")
 
@@ -32,7 +35,8 @@ def read_log(
 ) -> Log:
     """Read a log of answers, or raise an InputError that says what to change.
 
-    `columns` maps a role to the source's name for it; an empty name turns the role off.
+    `columns` maps a role to the source's name for it; an empty name turns the role off, and
+    `school+student` joins two columns.
     `concepts` is a table of items and concepts, which replaces any concept column.
     `date_order` says whether 03/04/2026 has its day or its month first.
     """
@@ -41,18 +45,23 @@ def read_log(
     if date_order not in (None, "dmy", "mdy"):
         raise InputError(f"--date-order is dmy or mdy, not {date_order!r}.")
     chosen = {role: str(name).strip() for role, name in (columns or {}).items()}
-    found = _read_columns(source, chosen, by_item=concepts is not None)
+    required = ("learner", "concept" if concepts is None else "item", "correct")
+    export = exports.recognise(read_table(source, Sought(required, chosen, exports.HEADINGS)))
+    found = _find_columns(export, required, chosen)
+    name, left_out, has_global_ids = export.table.name, export.left_out, export.has_global_ids
+    del export  # Its cells are the largest thing in memory.
     if concepts is None:
         about = RowConcepts.from_column(found["concept"])
     else:
         about = RowConcepts.from_items(found["item"], concepts)
 
-    keep, skipped = _usable_rows(found, about)
+    keep, skipped = _usable_rows(found, about, left_out)
     found = {role: column.select(keep) for role, column in found.items()}
     about = about.select(keep)
 
     learners, learner = found["learner"].names()
     items, item = found["item"].names() if "item" in found else ((), np.full(len(learner), NO_ITEM))
+    limits.check_names(name, items=len(items))
     correct = read_scores(found["correct"])
     time = read_times(found["time"], date_order) if "time" in found else None
     if time is not None and "time" not in chosen:
@@ -64,11 +73,14 @@ def read_log(
         known = {name: fact for name, fact in facts.items() if fact is not None}
         first = first_rows(found["order"], learner, about.codes, known)
         about, answers = about.pooled(first), np.flatnonzero(first == answers)
+    about.refuse_crowded(found["concept" if concepts is None else "item"])
     answers = _in_sequence(answers, learner, time, found.get("order"))
 
     concept_names, concept_sets, concept_set = about.select(answers).numbered()
-    schools, school = _schools(found["school"].select(answers)) if "school" in found else ((), None)
-    return Log(
+    schools, school = (
+        read_schools(found["school"].select(answers)) if "school" in found else ((), None)
+    )
+    log = Log(
         learners=learners,
         concepts=concept_names,
         concept_sets=concept_sets,
@@ -87,18 +99,23 @@ def read_log(
         skipped=skipped,
         merged=len(learner) - len(answers),
     )
+    if not has_global_ids:
+        refuse_shared_ids(log, name)
+    return log
 
 
-def _read_columns(source: TableSource, chosen: dict[str, str], by_item: bool) -> dict[str, Column]:
+def _find_columns(
+    export: exports.Export, required: tuple[str, ...], chosen: dict[str, str]
+) -> dict[str, Column]:
     """Each role's column. An optional one with nothing in it counts as absent."""
-    table = read_table(source, expected=chosen.values())
-    required = ("learner", "item" if by_item else "concept", "correct")
+    table = _with_joins(export.table, chosen)
     headings = find_roles(
         table.name,
         table.headings,
         required=required,
         optional=[role for role in ("concept", *_OPTIONAL) if role not in required],
-        chosen=chosen | ({"concept": ""} if by_item else {}),
+        chosen=chosen | ({} if "concept" in required else {"concept": ""}),
+        usual=export.usual,
     )
     if not len(table.rows):
         raise InputError(f"{table.name} has column names but no answers. Add a row for each.")
@@ -113,13 +130,23 @@ def _read_columns(source: TableSource, chosen: dict[str, str], by_item: bool) ->
     }
 
 
+def _with_joins(table: Table, chosen: dict[str, str]) -> Table:
+    for name in chosen.values():
+        if "+" in name and name not in table.headings:
+            parts = [named_heading(table.name, table.headings, part) for part in name.split("+")]
+            table = table.with_joined(name, parts)
+    return table
+
+
 def _is_missing(role: str, column: Column) -> Flags:
     return column.is_empty() if role in _NAMES else column.has_no_value()
 
 
-def _usable_rows(found: dict[str, Column], about: RowConcepts) -> tuple[Flags, dict[str, int]]:
+def _usable_rows(
+    found: dict[str, Column], about: RowConcepts, left_out: dict[str, Flags]
+) -> tuple[Flags, dict[str, int]]:
     """The rows that hold a whole answer, and how many of the others lack what."""
-    lacks = {
+    lacks = left_out | {
         "no learner": found["learner"].is_empty(),
         "no concept": about.is_empty(),
         "no score": found["correct"].has_no_value(),
@@ -128,9 +155,7 @@ def _usable_rows(found: dict[str, Column], about: RowConcepts) -> tuple[Flags, d
         lacks[f"no {sequence}"] = found[sequence].has_no_value()
     # Empty rows, and the header again where files were joined, are layout and are not counted.
     is_empty = np.logical_and.reduce([column.is_empty() for column in found.values()])
-    is_header = np.logical_and.reduce(
-        [found[role].repeats_heading() for role in ("learner", "correct")]
-    )
+    is_header = sum(column.repeats_heading().astype(np.int8) for column in found.values()) > 1
     keep, skipped = ~is_empty & ~is_header, {}
     for reason, is_lacking in lacks.items():
         if count := int((keep & is_lacking).sum()):
@@ -165,12 +190,6 @@ def _intensities(column: Column) -> Floats:
     if is_bad.any():
         column.fail(int(is_bad.argmax()), "is not an amount. Use a plain number, 0 or more.")
     return amounts
-
-
-def _schools(column: Column) -> tuple[tuple[str, ...], Integers]:
-    """Answers without a school still count for everything else, so they are not skipped."""
-    names, codes = column.filled(NO_SCHOOL).names()
-    return names, codes.astype(np.int64)
 
 
 def _is_test(column: Column) -> Flags:

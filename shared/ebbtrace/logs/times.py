@@ -27,8 +27,9 @@ def time_column(table: Table, heading: str) -> Column:
     if len(dates) != 1 or not column.matches(f"(?i){CLOCK}").any():
         return column
     date = table.column(dates[0])
-    days, clocks = (part.texts.take(part.codes).reset_index(drop=True) for part in (date, column))
-    joined = (days + " " + clocks).mask(date.has_no_value() | column.has_no_value(), "")
+    # A date that was typed as one has midnight for its time.
+    days = replace(date, texts=date.texts.str.removesuffix(" 00:00:00")).by_row()
+    joined = (days + " " + column.by_row()).mask(date.has_no_value() | column.has_no_value(), "")
     return Column.of(table.name, f"{date.heading} + {heading}", joined, table.rows)
 
 
@@ -56,6 +57,8 @@ def _strict_iso(texts: "pd.Series[str]") -> Floats | None:
 
 
 def _any_form(column: Column, date_order: DateOrder | None) -> Floats:
+    if column.texts.str.contains(":", regex=False).all():  # Then none is a number.
+        return read_dates(column, date_order)
     # Most must fit, since a count of seconds may look like 20260304 by chance.
     if column.matches(_COMPACT_DATE).mean() > 0.5:
         column.refuse(~column.matches(_COMPACT_DATE), NOT_A_TIME)

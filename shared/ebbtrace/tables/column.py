@@ -6,7 +6,10 @@ from typing import NoReturn, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.errors import InputError
 
@@ -14,6 +17,9 @@ _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".")
 _NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 _MAYBE_THOUSANDS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _ROUNDED_BY_SPREADSHEET = r"[0-9]([.,][0-9]{1,5})?E\+[12][0-9]"
+_INEXACT_FLOAT = r"[0-9](\.[0-9]+)?e\+[12][0-9]"
+_LISTS = (list, tuple, set, np.ndarray)
+_JOINER = r"\||~~"
 _THOUSANDS = "may have a thousands separator. Save the column as plain numbers."
 _SPANS_LINES = "runs over several lines. Remove the line break, or close the quote."
 
@@ -32,16 +38,22 @@ class Column:
     def of(cls, source: str, heading: str, cells: pd.Series, rows: Integers) -> Self:
         try:
             codes, values = pd.factorize(cells, use_na_sentinel=False)
-        except (TypeError, NotImplementedError):
-            raise InputError(
-                f"{source}: column {heading!r} holds lists. Join each into text, with | between."
-            ) from None
-        raw = _as_text(pd.Series(values))
+        except (TypeError, NotImplementedError):  # Lists cannot be hashed.
+            return cls.of(source, heading, as_text(source, heading, cells.astype(object)), rows)
+        raw = as_text(source, heading, pd.Series(values))
+        column = cls(source, heading, raw, codes.astype(np.int32), rows)
+        column.refuse(
+            raw.str.len().to_numpy() > limits.FIELD_LENGTH,
+            f"is longer than the limit of {limits.FIELD_LENGTH:,} characters. Shorten it.",
+        )
         texts = _tidied(raw)
-        if not texts.equals(raw) or not isinstance(cells.dtype, pd.StringDtype) or cells.hasnans:
-            tidied, distinct = pd.factorize(texts)
-            codes, texts = tidied[codes], pd.Series(distinct)
-        return cls(source, heading, texts, codes.astype(np.int32), rows)
+        if texts.equals(raw) and isinstance(cells.dtype, pd.StringDtype) and not cells.hasnans:
+            return column
+        tidied, distinct = pd.factorize(texts)
+        return replace(column, texts=pd.Series(distinct), codes=tidied.astype(np.int32)[codes])
+
+    def by_row(self) -> "pd.Series[str]":
+        return self.texts.take(self.codes).reset_index(drop=True)
 
     def select(self, keep: Flags | Integers) -> Self:
         """Those rows, with only the texts that they use."""
@@ -74,7 +86,7 @@ class Column:
     def names(self) -> tuple[tuple[str, ...], Integers]:
         """The names in sorted order, and each row's index into them, or -1 where it has none."""
         self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
-        self.refuse_rounded()
+        self.refuse_rounded(f"{_ROUNDED_BY_SPREADSHEET}|{_INEXACT_FLOAT}")
         ranks, names = pd.factorize(self.texts.mask(self.texts == ""), sort=True)
         return tuple(names.tolist()), ranks.astype(np.int32)[self.codes]
 
@@ -82,9 +94,15 @@ class Column:
         """For each text, the names that it joins with `|` or `~~`."""
         self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
         return [
-            frozenset(name.strip() for name in re.split(r"\||~~", text)) - {""}
+            frozenset(name.strip() for name in re.split(_JOINER, text)) - {""}
             for text in self.texts.tolist()
         ]
+
+    def count_names(self) -> int:
+        """How many names `name_lists` would hold, at a small part of its cost."""
+        names = pc.list_flatten(pc.split_pattern_regex(pa.array(self.texts), _JOINER))
+        distinct = pc.unique(pc.utf8_trim_whitespace(names))
+        return len(distinct.filter(pc.not_equal(distinct, "")))
 
     def numbers(self) -> Floats:
         """For each text, its number, or NaN."""
@@ -101,9 +119,9 @@ class Column:
         """For counts, where 1.000 is more likely a thousand than one."""
         self.refuse(self.matches(_MAYBE_THOUSANDS), _THOUSANDS)
 
-    def refuse_rounded(self) -> None:
+    def refuse_rounded(self, pattern: str = _ROUNDED_BY_SPREADSHEET) -> None:
         self.refuse(
-            self.matches(_ROUNDED_BY_SPREADSHEET),
+            self.matches(pattern),
             "has lost digits in a spreadsheet. Export again, with the column formatted as text.",
         )
 
@@ -134,14 +152,21 @@ def _tidied(texts: "pd.Series[str]") -> "pd.Series[str]":
     return texts.str.strip()
 
 
-def _as_text(values: pd.Series) -> "pd.Series[str]":
+def as_text(source: str, heading: str, values: pd.Series, joiner: str = "|") -> "pd.Series[str]":
     """Typed values as a file would hold them. Whole numbers that became floats lose their `.0`."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
+    kinds = set(map(type, values)) if values.dtype == object else set()
+    if dict in kinds:
+        raise InputError(f"{source}: column {heading!r} holds objects. Give one plain value a row.")
+    if not kinds.isdisjoint(_LISTS):
+        values = values.map(
+            lambda cell: joiner.join(map(str, cell)) if isinstance(cell, _LISTS) else cell
+        )
     texts = values.astype("str").mask(values.isna(), "")
     if pd.api.types.is_float_dtype(values):
         return texts.str.removesuffix(".0")
-    if values.dtype == object:
+    if any(issubclass(kind, float | np.floating) for kind in kinds):
         is_float = values.map(pd.api.types.is_float).astype(bool)
         return texts.mask(is_float, texts.str.removesuffix(".0"))
     return texts

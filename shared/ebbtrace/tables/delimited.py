@@ -3,76 +3,46 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
 
-import charset_normalizer
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
+from ebbtrace import limits
 from ebbtrace.errors import InputError
-from ebbtrace.tables.roles import is_known, plain
+from ebbtrace.tables.header import MAX_TITLE_ROWS, Sheet, Sought
 
 _DELIMITERS = "\t;,|"  # The rarest inside a heading comes first.
-_MAX_TITLE_LINES = 100
-_SPARE_COLUMNS = 1  # Catches the cell that an unquoted delimiter pushes out of its row.
+_GLIMPSE = 4096  # Of a line: enough to tell its delimiter.
+_BATCH = 100_000
 
 
-def read_delimited(name: str, data: bytes, expected: Collection[str]) -> pd.DataFrame:
-    """The cells below the header as text, indexed by their rows as a spreadsheet numbers them.
-
-    `expected` holds headings to look for besides the known ones.
-    """
-    text = io.TextIOWrapper(io.BytesIO(data), encoding=_encoding(name, data))
-    head = [line.removeprefix("\ufeff") for line in islice(text, _MAX_TITLE_LINES)]
-    if not "".join(head).strip():
-        raise InputError(f"{name} is empty. It needs a row of column names, then the data.")
-    header_line = _header_line(head, {plain(heading) for heading in expected})
-    delimiter = _delimiter(head[header_line])
-    header = next(csv.reader([head[header_line]], delimiter=delimiter, skipinitialspace=True))
-    first_row = len(list(csv.reader(head[:header_line], delimiter=delimiter))) + 2
-
-    def body() -> io.TextIOWrapper:
-        text.seek(0)
-        for _ in range(header_line + 1):
-            text.readline()
-        return text
-
-    try:
-        cells = _parse(body(), delimiter, len(header) + _SPARE_COLUMNS)
-        is_regular = _is_regular(cells)
-    except pd.errors.ParserError:
-        is_regular = False
-    if not is_regular:
-        width = _checked_width(name, body(), delimiter, len(header), first_row)
-        cells = _parse(body(), delimiter, width)
-    cells = cells.iloc[:, : len(header)].set_axis(header, axis="columns")
-    return cells.set_axis(pd.RangeIndex(first_row, first_row + len(cells)))
-
-
-def _encoding(name: str, data: bytes) -> str:
-    # A sample of one character leaves nothing to judge by taste, so the first encoding that can
-    # decode the whole file wins. Judging takes short Latin-1 files for other alphabets.
-    match = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise InputError(f"{name} is not text in a known encoding. Save it as CSV UTF-8.")
-    if "\0" in str(match):  # pandas would end the cell there.
-        raise InputError(f"{name} holds NUL characters. Remove them, or save it as CSV UTF-8.")
-    return match.encoding
-
-
-def _header_line(lines: list[str], expected: set[str]) -> int:
-    """The first line with the most known headings, or else with the most cells."""
-    rows = [set(map(plain, re.split(f"[{_DELIMITERS}]", line))) - {""} for line in lines]
-    known = [sum(cell in expected or is_known(cell) for cell in row) for row in rows]
-    counts = known if any(known) else [len(row) for row in rows]
-    return counts.index(max(counts))
+def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
+    """`text` is UTF-8, with plain line feeds."""
+    # Only cells that are used have a limit, and Column names the one that is over it.
+    csv.field_size_limit(2**31 - 1)
+    head = [line.decode() for line in islice(io.BytesIO(text), MAX_TITLE_ROWS)]
+    start = sought.header_row(
+        re.split(f"[{_DELIMITERS}]", line, maxsplit=limits.COLUMNS)[: limits.COLUMNS]
+        for line in head
+    )
+    delimiter = _delimiter(head[start][:_GLIMPSE])
+    limits.check_shape(name, columns=head[start].count(delimiter) + 1)
+    reader = csv.reader(head[start:], delimiter=delimiter, skipinitialspace=True)
+    headings = next(reader)
+    body = _Body(
+        name,
+        text,
+        offset=len("".join(head[: start + reader.line_num]).encode()),
+        first_row=len(list(csv.reader(head[:start], delimiter=delimiter))) + 2,
+        delimiter=delimiter,
+        width=len(headings),
+        wanted=sought.wanted(headings),
+    )
+    return Sheet(headings, body.cells())
 
 
 def _delimiter(header: str) -> str:
@@ -84,44 +54,88 @@ def _delimiter(header: str) -> str:
         return "\t"  # One column, whose cells may hold commas.
 
 
-def _parse(body: io.TextIOWrapper, delimiter: str, width: int) -> pd.DataFrame:
-    return pd.read_csv(
-        body,
-        sep=delimiter,
-        header=None,
-        names=list(range(width)),
-        dtype="str",
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
+@dataclass(frozen=True)
+class _Body:
+    """The rows below the header."""
 
+    name: str
+    text: bytes
+    offset: int
+    first_row: int
+    delimiter: str
+    width: int
+    wanted: list[int]
 
-def _is_regular(cells: pd.DataFrame) -> bool:
-    """Whether no row is too long and no cell spans lines, as one does after a stray quote."""
-    return (
-        isinstance(cells.index, pd.RangeIndex)  # pandas makes an index of a long first row.
-        and not cells.iloc[:, -1].ne("").any()
-        and not any(column.str.contains("\n", regex=False).any() for _, column in cells.items())
-    )
+    def cells(self) -> pd.DataFrame:
+        if not self.wanted:
+            return pd.DataFrame()
+        lines = self.text.count(b"\n", self.offset)
+        table = self._even(quoted=True)
+        if self.delimiter == "\t" and (table is None or len(table) != lines):
+            # DataShop and database dumps quote nothing, so a cell may begin with a lone quote.
+            table = self._even(quoted=False) or table
+        if table is None:
+            table = self._ragged()
+        if len(table) != lines:
+            self._refuse_open_quotes()
+        cells: pd.DataFrame = table.to_pandas().set_axis(self.wanted, axis="columns")
+        return cells.set_axis(pd.RangeIndex(self.first_row, self.first_row + len(cells)))
 
+    def _even(self, quoted: bool) -> pa.Table | None:
+        """The fast way, for rows that all have the header's width."""
+        if b' "' in self.text and re.search(f'[{self.delimiter}] +"'.encode(), self.text):
+            return None  # Arrow would take the quotes after a space for text.
+        names = [str(position) for position in range(self.width)]
+        try:
+            return pyarrow.csv.read_csv(
+                pa.py_buffer(self.text).slice(self.offset),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=16 * limits.MIB),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter,
+                    quote_char=quoted and '"',
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=[names[position] for position in self.wanted],
+                    column_types=dict.fromkeys(names, pa.large_string()),
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
 
-def _checked_width(
-    name: str, lines: Iterable[str], delimiter: str, columns: int, first_row: int
-) -> int:
-    """The length of the longest row, from a slow, strict pass that names the first broken one."""
-    width, row = columns, first_row
-    try:
-        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-            if "".join(cells[columns:]).strip():
-                raise InputError(
-                    f"{name}, row {row}: {len(cells)} cells under {columns} column names. "
-                    f"Put quotes around any cell that holds {delimiter!r}, or name every column."
-                )
-            width, row = max(width, len(cells)), row + 1
-    except csv.Error:
-        raise InputError(
-            f'{name}, row {row}: a quote (") is not closed at the end of its cell. '
-            "Close it or remove it."
-        ) from None
-    return width
+    def _ragged(self) -> pa.Table:
+        """A short row ends in empty cells, and a long one must."""
+        schema = pa.schema((str(position), pa.large_string()) for position in self.wanted)
+        rows, batches = map(self._kept, enumerate(self._rows(), self.first_row)), []
+        while batch := list(islice(rows, _BATCH)):
+            batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+        return pa.Table.from_batches(batches, schema)[:-1]
+
+    def _kept(self, numbered: tuple[int, list[str]]) -> list[str]:
+        row, cells = numbered
+        if len(cells) > self.width and "".join(cells[self.width :]).strip():
+            raise InputError(
+                f"{self.name}, row {row}: {len(cells)} cells under {self.width} column names. "
+                f"Put quotes around any cell that holds {self.delimiter!r}, or name every column."
+            )
+        return [cells[position] if position < len(cells) else "" for position in self.wanted]
+
+    def _refuse_open_quotes(self) -> None:
+        """Where cells span lines, a stray quote may have swallowed rows."""
+        row = self.first_row
+        try:
+            for _ in self._rows(strict=True):
+                row += 1
+        except csv.Error:
+            raise InputError(
+                f'{self.name}, row {row}: a quote (") is not closed at the end of its cell. '
+                "Close it or remove it."
+            ) from None
+
+    def _rows(self, strict: bool = False) -> Iterator[list[str]]:
+        stream = io.BytesIO(self.text)
+        stream.seek(self.offset)
+        # One more line, which goes missing if the last row leaves a quote open.
+        lines = chain(map(bytes.decode, stream), ["\n"])
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)

@@ -8,7 +8,7 @@ from ebbtrace.errors import InputError
 
 # Patterns for `plain` headings, best first. Two columns that fit the same pattern are a tie.
 _HEADINGS = {
-    "learner": ("learner", "(learner|user|student|anonstudent)id", "student|user"),
+    "learner": ("learner", "(learner|user|student|anonstudent)id", "student|user", "itestid"),
     "concept": (
         "concepts?",
         "conceptname",
@@ -16,6 +16,7 @@ _HEADINGS = {
         "skills?",
         "skillname",
         "skillid",
+        r"kc\(default\)",
         # DataShop adds these two models to every export, so they come last.
         r"kc|kc\((?!singlekc\)|uniquestep\)).*\)",
         "topics?",
@@ -23,7 +24,7 @@ _HEADINGS = {
     ),
     "correct": ("correct", "iscorrect", "correctfirstattempt", "outcome", "score"),
     "item": ("items?", "itemid", "problemid", "questionid|qid", "question|problem"),
-    "time": ("time", "timestamp", "firsttransactiontime", "datetime", "date"),
+    "time": ("time", "timestamp", "firsttransactiontime", "datetime", "date", "starttime"),
     "order": ("order", "orderid"),
     "intensity": ("intensity",),
     "school": ("school", "schoolid", "schoolname"),
@@ -50,24 +51,28 @@ def find_roles(
     required: Sequence[str],
     optional: Sequence[str] = (),
     chosen: Mapping[str, str] | None = None,
+    usual: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     """The heading for each role that has one.
 
     `chosen` is what `--column` said, where an empty name turns a role off. It is None for tables
     that `--column` does not apply to, so that messages offer only fixes that work.
+    `usual` holds the headings that this kind of export prefers.
     """
     roles = [*required, *optional]
     for role in chosen or {}:
         if role not in roles:
             raise InputError(f"--column: {role!r} is not a role. Use one of {', '.join(roles)}.")
-    named = {role: _named(source, headings, name) for role, name in (chosen or {}).items() if name}
+    named = {
+        role: named_heading(source, headings, name) for role, name in (chosen or {}).items() if name
+    }
     free = [heading for heading in headings if heading not in named.values()]
     found = {}
     for role in roles:
         matches = (
             [heading for heading in headings if heading == named.get(role)]
             if role in (chosen or {})
-            else _best_matches(role, free)
+            else _alike(free, (usual or {}).get(role)) or best_matches(role, free)
         )
         fix = f"Name the right one {role!r}"
         if chosen is not None:
@@ -83,22 +88,26 @@ def find_roles(
     return found
 
 
-def _best_matches(role: str, headings: Sequence[str]) -> list[str]:
+def best_matches(role: str, headings: Sequence[str]) -> list[str]:
     for pattern in _HEADINGS[role]:
         if matches := [heading for heading in headings if re.fullmatch(pattern, plain(heading))]:
             return matches
     return []
 
 
-def _named(source: str, headings: Sequence[str], name: str) -> str:
+def named_heading(source: str, headings: Sequence[str], name: str) -> str:
     if name in headings:
         return name
-    alike = {heading for heading in headings if plain(heading) == plain(name)}
+    alike = set(_alike(headings, name))
     if len(alike) == 1:
         return alike.pop()
     close = get_close_matches(name, headings, n=1)
     fix = f"Did you mean {close[0]!r}?" if close else f"Choose from {_listed(headings)}."
     raise InputError(f"{source} has no column {name!r}. {fix}")
+
+
+def _alike(headings: Sequence[str], name: str | None) -> list[str]:
+    return [heading for heading in headings if heading and name and plain(heading) == plain(name)]
 
 
 def _listed(headings: Iterable[str], limit: int = 20) -> str:

@@ -1,26 +1,19 @@
 """A table from any source that is supported."""
 
 import os
-from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import pandas as pd
 
 from ebbtrace.arrays import Integers
-from ebbtrace.errors import InputError
 from ebbtrace.tables.column import Column
-from ebbtrace.tables.delimited import read_delimited
+from ebbtrace.tables.files import read_file
+from ebbtrace.tables.header import Sought
+from ebbtrace.tables.roles import plain
 
 TableSource = str | os.PathLike[str] | pd.DataFrame
-
-# Known by their first bytes, since a file's name may say anything.
-_OTHER_FORMATS = {
-    "an Excel workbook or a zip archive": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
-    "a Parquet file": (b"PAR1",),
-    "JSON": (b'{"', b"{\n", b"{\r", b'{ "', b"[{", b"[\n", b"[\r"),
-    "compressed": (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,33 +21,38 @@ class Table:
     name: str
     """What messages call it."""
     headings: list[str]
-    cells: pd.DataFrame
+    cells: dict[int, pd.Series]
+    """By position in `headings`. Of a file, only the columns that were sought."""
     rows: Integers
     """As a spreadsheet numbers them; in a DataFrame, positions from 0."""
 
     def column(self, heading: str) -> Column:
-        cells = self.cells.iloc[:, self.headings.index(heading)]
-        return Column.of(self.name, heading, cells, self.rows)
+        return Column.of(self.name, heading, self.cells[self.headings.index(heading)], self.rows)
+
+    def find(self, name: str) -> str | None:
+        """The first heading that is `name`, but for case, spacing and punctuation."""
+        return next((heading for heading in self.headings if plain(heading) == plain(name)), None)
+
+    def with_column(self, heading: str, cells: pd.Series) -> Self:
+        """In place of any columns with that heading."""
+        others = ["" if name == heading else name for name in self.headings]
+        return replace(self, headings=[*others, heading], cells=self.cells | {len(others): cells})
+
+    def with_joined(self, heading: str, parts: Sequence[str]) -> Self:
+        """Add names that are unique only together, such as `north/7`. The last must be there."""
+        *firsts, last = (self.column(part).by_row() for part in parts)
+        joined = last
+        for first in reversed(firsts):
+            joined = first + "/" + joined
+        return self.with_column(heading, joined.mask(last == "", ""))
 
 
-def read_table(source: TableSource, expected: Collection[str] = ()) -> Table:
-    """`expected` holds unusual headings, which help to tell the header from a title above it."""
+def read_table(source: TableSource, sought: Sought) -> Table:
     if isinstance(source, pd.DataFrame):
-        name, cells = "the DataFrame", source.reset_index(drop=True)
+        name, headings = "the DataFrame", list(map(str, source.columns))
+        cells = source.reset_index(drop=True).set_axis(range(len(headings)), axis="columns")
     else:
-        name, cells = os.fspath(source), _read_file(Path(source), expected)
-    headings = [str(heading).strip() for heading in cells.columns]
-    return Table(name, headings, cells, cells.index.to_numpy())
-
-
-def _read_file(path: Path, expected: Collection[str]) -> pd.DataFrame:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the path of a CSV or TSV file.")
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    for kind, signatures in _OTHER_FORMATS.items():
-        if data.startswith(signatures):
-            raise InputError(f"{path} is {kind}, which cannot be read. Save it as CSV or TSV.")
-    return read_delimited(str(path), data, expected)
+        name = os.fspath(source)
+        headings, cells = read_file(name, sought)
+    columns = {position: cells[position] for position in map(int, cells.columns)}
+    return Table(name, [heading.strip() for heading in headings], columns, cells.index.to_numpy())

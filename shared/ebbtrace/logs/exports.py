@@ -1,0 +1,94 @@
+"""Other systems' exports, known by their headings."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.arrays import Flags
+from ebbtrace.logs import sequences
+from ebbtrace.tables.column import as_text
+from ebbtrace.tables.roles import plain
+from ebbtrace.tables.table import Table
+
+# In both, `sequence_id` is the concept. They differ in the role of `log_id`.
+_EXACTLY = {
+    frozenset({"userid", "logid", "sequenceid", "correct"}): "order",  # ASSISTments 2015
+    frozenset({"userid", "qid", "logid", "sequenceid", "correct"}): "time",  # FORGET-SE
+}
+_EXTRA = ("sequence_id", "log_id", "Problem Name", "Step Name", "Attempt At Step", "First Attempt")
+HEADINGS = frozenset(map(plain, (*_EXTRA, "MiddleSchoolId", *sequences.HEADINGS)))
+"""Those that are needed here, besides the ones that name a role."""
+
+# DataShop keeps each tutor's own words. It counts a hint as a wrong first attempt.
+_OUTCOMES = {"ok": "correct", "error": "incorrect", "bug": "incorrect", "study": "", "unknown": ""}
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    table: Table
+    usual: dict[str, str] = field(default_factory=dict)
+    """Headings for roles, unless the user chooses others."""
+    left_out: dict[str, Flags] = field(default_factory=dict)
+    """Rows that are not answers, by reason."""
+    has_global_ids: bool = True
+
+
+def recognise(table: Table) -> Export:
+    names = frozenset(map(plain, table.headings)) - {""}
+    if {"uid", "responses"} <= names:
+        usual = {"learner": "uid", "item": "questions", "correct": "responses"}
+        return Export(sequences.unroll(table), usual | {"time": "timestamps"})
+    if {"anonstudentid", "problemname"} <= names:
+        return _datashop(table)
+    if names in _EXACTLY:
+        return Export(table, {"concept": "sequence_id", _EXACTLY[names]: "log_id"})
+    if "assistmentid" in names:
+        return Export(_with_skills(table), {"school": "MiddleSchoolId"})
+    return Export(table, has_global_ids=False)
+
+
+def _with_skills(table: Table) -> Table:
+    """ASSISTments names only some skills, and of `2_37` only the first, so the ids decide."""
+    heading, id_heading = table.find("skill_name") or table.find("skill"), table.find("skill_id")
+    if heading is None:
+        return table
+    names = table.column(heading).by_row().replace("noskill", "")
+    if id_heading is None:
+        return table.with_column(heading, names)
+    ids = table.column(id_heading)
+    pairs = pd.DataFrame({"id": ids.by_row(), "name": names})
+    name_of = dict(pairs[names != ""].drop_duplicates("id").itertuples(index=False))
+    texts = ["|".join(name_of.get(id_, id_) for id_ in text.split("_")) for text in ids.texts]
+    skills = replace(ids, texts=pd.Series(texts, dtype="str")).by_row()
+    return table.with_column(heading, skills.mask(ids.has_no_value(), names))
+
+
+def _datashop(table: Table) -> Export:
+    """Student-step tables, the KDD Cup's among them, and transactions."""
+    usual, left_out = {"correct": "First Attempt", "item": "Problem Name"}, {}
+    if step := table.find("Step Name"):
+        parts = [table.find("Problem Name") or "", step]
+        usual["item"] = "+".join(parts)
+        table = table.with_joined(usual["item"], parts)
+    if attempt := table.find("Attempt At Step"):
+        number = table.column(attempt)
+        left_out["a later attempt"] = np.greater(number.numbers(), 1)[number.codes]
+    if outcome := table.find("First Attempt") or table.find("Outcome"):
+        words = table.column(outcome)
+        texts = words.texts.str.lower().replace(_OUTCOMES).replace(".*hint.*", "hint", regex=True)
+        table = table.with_column(outcome, replace(words, texts=texts).by_row())
+    return Export(_with_models_joined(table), usual, left_out)
+
+
+def _with_models_joined(table: Table) -> Table:
+    """A transaction's second concept is in a second column of the same name."""
+    for heading in dict.fromkeys(table.headings):
+        places = [place for place, name in enumerate(table.headings) if name == heading]
+        if len(places) > 1 and re.fullmatch(r"kc\(.*\)", plain(heading)):
+            first, *rest = (as_text(table.name, heading, table.cells[place]) for place in places)
+            for cells in rest:
+                first = first + "|" + cells
+            table = table.with_column(heading, first)
+    return table

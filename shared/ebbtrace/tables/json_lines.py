@@ -1,0 +1,55 @@
+"""JSON Lines, and a JSON list of objects."""
+
+import io
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from ebbtrace import limits
+from ebbtrace.errors import InputError
+from ebbtrace.tables.column import as_text
+from ebbtrace.tables.header import Sheet, Sought
+
+_BATCH = 100_000
+_FIX = 'Write one object a line, such as {"learner": "ann", "concept": "sums", "correct": 1}.'
+
+
+def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
+    """Not by Arrow or pandas, which settle on one type for each key: 7 and "007" may both occur."""
+    keys: dict[str, None] = {}
+    batches, records = [], _records(name, text)
+    while batch := dict(islice(records, _BATCH)):
+        keys |= {key: None for record in batch.values() for key in record}
+        limits.check_shape(name, columns=len(keys))
+        headings, cells = list(keys), {}
+        for position in sought.wanted(headings):
+            values = [record.get(headings[position]) for record in batch.values()]
+            cells[position] = as_text(name, headings[position], pd.Series(values, dtype=object))
+        batches.append(pd.DataFrame(cells, range(len(batch))).set_axis(list(batch)))
+    return Sheet(list(keys), pd.concat(batches))
+
+
+def _records(name: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object, with its line, or its place in the list."""
+    numbered: Iterator[tuple[int, Any]]
+    if text.lstrip().startswith(b"["):
+        numbered = enumerate(_parsed(name, text, 1), 1)
+    else:
+        lines = enumerate(io.BytesIO(text), 1)
+        numbered = ((row, _parsed(name, line.rstrip(), row)) for row, line in lines if line.strip())
+    for row, record in numbered:
+        if not isinstance(record, dict):
+            raise InputError(f"{name}, row {row}: this is not a JSON object. {_FIX}")
+        yield row, record
+
+
+def _parsed(name: str, text: bytes, first_row: int) -> Any:
+    try:
+        return json.loads(text.decode())
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}, row {first_row + error.lineno - 1}: this is not JSON ({error.msg}). {_FIX}"
+        ) from None
