@@ -17,7 +17,7 @@ app = typer.Typer()
 
 @app.command(epilog="Example: ebbtrace reproduce recovery --out results")
 def reproduce(
-    name: Annotated[Experiment, Argument(metavar="NAME", help="Which experiment.")],
+    name: Annotated[Experiment, Argument(metavar="NAME")],
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="For the plot and figures. [default: ebbtrace-NAME]"),

@@ -14,5 +14,6 @@ def stand_in_note(learners: int, concepts: int, seeds: int) -> str:
     return (
         f"The paper used Junyi, which we could not obtain. Ours is the mean ± sd over {seeds} "
         f"generated observational cohorts: {concepts} concepts, {learners:,} learners, and "
-        f"{_ANSWERS} answers each."
+        f"{_ANSWERS} answers each. In them transfer is weak and hard concepts are slow to learn. "
+        "The figures depend on those choices, so agreement with the paper does not confirm it."
     )
