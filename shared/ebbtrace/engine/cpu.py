@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ebbtrace.architecture import Architecture
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Floats, Integers
 from ebbtrace.dynamics import Tables
 from ebbtrace.engine import cpu_kernel as kernel
 from ebbtrace.engine.cpu_kernel import Packed, Run
@@ -23,6 +23,7 @@ _Result = TypeVar("_Result")
 
 _LEAST_CHUNK = 20_000
 _MOST_CHUNKS = 64
+_TAKING_TURNS = 4
 
 
 def logits(
@@ -43,7 +44,7 @@ class _Fused(torch.autograd.Function):
         result = np.empty(len(run.correct), packed.models.dtype)
 
         def advance(first: int, last: int) -> None:
-            kernel.forward(packed, run, first, last, np.empty_like(packed.models[0, 0]), result)
+            kernel.forward(packed, run, first, last, result, *_tapes(packed, _TAKING_TURNS))
 
         list(_by_chunk(advance, run))
         ctx.packed, ctx.run, ctx.concepts = packed, run, tables.start.shape[1]
@@ -66,10 +67,10 @@ def _plan(
     strides, checkpoints = place_checkpoints(histories.lengths, stride)
     width = -(-tables.start.shape[1] // LANES) * LANES
     return Run(
-        offsets=histories.offsets,
-        model=histories.model,
-        activity=histories.activity,
-        item=histories.item,
+        offsets=_unsigned(histories.offsets),
+        model=_unsigned(histories.model),
+        activity=_unsigned(histories.activity),
+        item=_unsigned(histories.item),
         gap=histories.gap,
         correct=histories.correct,
         scheme=kernel.SCHEME_CODES[architecture.scheme],
@@ -80,6 +81,10 @@ def _plan(
         saved_ability=np.empty(checkpoints[-1]),
         chance=np.empty(len(histories)),
     )
+
+
+def _unsigned(indices: Integers) -> Integers:
+    return indices.astype(np.int32, copy=False).view(np.uint32)
 
 
 def _pack(tables: Tables, width: int) -> Packed:
@@ -107,9 +112,9 @@ def _pull_back(packed: Packed, run: Run, d_logits: Floats) -> Packed:
         models = slice(int(model.min()), int(model.max()) + 1)
         activities = slice(int(activity.min()), int(activity.max()) + 1)
         rows = (models, models, activities, activities, slice(None))
-        d = Packed(*(np.zeros_like(table[span]) for table, span in zip(packed, rows, strict=True)))
-        row, stride = packed.models[0, 0], run.stride[first:last].max()
-        scratch = np.empty_like(row), np.empty((stride + 1, len(row)), row.dtype), np.empty(stride)
+        d = Packed(*(_zeros(table[span]) for table, span in zip(packed, rows, strict=True)))
+        tapes = _tapes(packed, int(run.stride[first:last].max()) + 1)
+        scratch = _zeros(packed.models[0, 0]), *tapes
         kernel.backward(
             packed, run, first, last, d_logits, d, models.start, activities.start, *scratch
         )
@@ -120,6 +125,16 @@ def _pull_back(packed: Packed, run: Run, d_logits: Floats) -> Packed:
         for table, part, span in zip(total, d, rows, strict=True):
             table[span] += part
     return total
+
+
+def _tapes(packed: Packed, rows: int) -> tuple[Floats, Floats]:
+    shape = rows, kernel.TAPED, packed.models.shape[2]
+    return torch.from_numpy(packed.models).new_empty(shape).numpy(), np.empty(rows)
+
+
+def _zeros(like: Floats) -> Floats:
+    """Through torch, which aligns what it allocates: no vector then straddles two cache lines."""
+    return torch.zeros_like(torch.from_numpy(like)).numpy()
 
 
 def _by_chunk(work: Callable[[int, int], _Result], run: Run) -> Iterator[_Result]:
