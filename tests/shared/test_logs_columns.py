@@ -83,6 +83,14 @@ def test_names_that_look_the_same_are_the_same():
     assert read_log(frame(concept=alike)).concepts == ("à b",)
 
 
+@pytest.mark.parametrize("role", ["learner", "concept", "school"])
+def test_a_name_typed_in_several_ways_takes_its_commonest(role):
+    typed = ["O'Neil", "O'Neil", "O’Neil", "o'neil", "O'NEIL.", "Ｏ'Ｎｅｉｌ"]
+    distinct = ["CO", "Co", "aBcD", "abCD", "sum x2", "sum x²"]
+    log = read_log(frame(**{"learner": range(12), role: typed + distinct}))
+    assert getattr(log, f"{role}s") == tuple(sorted(["O'Neil", *distinct]))
+
+
 def test_several_concepts_in_a_cell_are_a_set():
     log = read_log(frame(concept=["b|a", "a ~~ b", "a|a|", "c"]))
     assert log.concepts == ("a", "b", "c")

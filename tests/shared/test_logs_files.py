@@ -94,6 +94,7 @@ def test_a_header_of_chosen_names_is_found_below_a_title(tmp_path):
         (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (HEADER + 'a,x,1\na,"x,1\n', "row 3: a quote"),
+        ('// Export\n{"learner": "a"}\n', "row 1: this is not JSON"),
         (bytes(range(256)), "not text"),
         (HEADER + "a,x\0y,1\n", "NUL"),
     ],

@@ -23,7 +23,7 @@ WRITERS = {
     "csv.gz": lambda table, path: table.to_csv(path, sep=";", decimal=","),
     "tsv.zip": lambda table, path: table.to_csv(path, sep="\t", encoding="utf-16"),
     "xlsx": lambda table, path: table.to_excel(path, startrow=2, startcol=1),
-    "ods": lambda table, path: table.to_excel(path, index=False),
+    "ods": lambda table, path: table.to_excel(path, index=False, engine="odf"),
     "parquet": lambda table, path: table.set_index("learner").to_parquet(path),
     "jsonl": lambda table, path: table.to_json(
         path, orient="records", lines=True, date_format="iso"

@@ -10,6 +10,7 @@ import pandas as pd
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Integers
 from ebbtrace.errors import InputError
+from ebbtrace.logs.spelling import respelt_lists
 from ebbtrace.tables.column import Column
 from ebbtrace.tables.header import Sought
 from ebbtrace.tables.roles import find_roles
@@ -92,4 +93,4 @@ class RowConcepts:
 def _concept_lists(column: Column) -> list[frozenset[str]]:
     source = f"{column.source}: column {column.heading!r}"
     limits.check_names(source, concepts=column.count_names())
-    return column.name_lists()
+    return respelt_lists(column)

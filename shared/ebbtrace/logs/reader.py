@@ -14,6 +14,7 @@ from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.order import first_rows, read_order, refuse_restarts
 from ebbtrace.logs.schools import read_schools, refuse_shared_ids
 from ebbtrace.logs.scores import read_scores
+from ebbtrace.logs.spelling import respelt
 from ebbtrace.logs.times import read_times, refuse_durations, time_column
 from ebbtrace.tables.column import Column
 from ebbtrace.tables.header import Sought
@@ -59,7 +60,7 @@ def read_log(
     found = {role: column.select(keep) for role, column in found.items()}
     about = about.select(keep)
 
-    learners, learner = found["learner"].names()
+    learners, learner = respelt(found["learner"]).names()
     items, item = found["item"].names() if "item" in found else ((), np.full(len(learner), NO_ITEM))
     limits.check_names(name, items=len(items))
     correct = read_scores(found["correct"])

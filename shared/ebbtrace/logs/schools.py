@@ -6,6 +6,7 @@ import pandas as pd
 from ebbtrace.arrays import Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
+from ebbtrace.logs.spelling import respelt
 from ebbtrace.tables.column import Column
 
 NO_SCHOOL = "(no school)"
@@ -14,7 +15,7 @@ _MOST_RETURNS = 2
 
 def read_schools(column: Column) -> tuple[tuple[str, ...], Integers]:
     """Answers without a school still count for everything else, so they are not skipped."""
-    names, codes = column.filled(NO_SCHOOL).names()
+    names, codes = respelt(column.filled(NO_SCHOOL)).names()
     return names, codes.astype(np.int64)
 
 

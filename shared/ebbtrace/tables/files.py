@@ -21,6 +21,8 @@ from ebbtrace.tables.parquet import read_parquet
 from ebbtrace.tables.workbook import read_workbook
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+# Also below a comment or a code fence, so that the message is about JSON.
+_JSON = re.compile(rb"""((//|#|```).*\n)*\s*(\[\s*)?\{\s*["']""")
 _DAMAGE = (
     *(BadZipFile, EOFError, lzma.LZMAError, NotImplementedError, OSError, zlib.error),
     *(CalamineError, pa.ArrowException, RecursionError, UnicodeError),
@@ -44,7 +46,7 @@ def read_file(name: str, sought: Sought) -> Sheet:
         if data.startswith(b"ustar", 257):
             raise InputError(f"{name} is a tar archive. Unpack it, and give the file inside.")
         data = _plain_text(name, data)
-        if re.match(rb'\s*(\[\s*)?\{\s*["\']', data):
+        if _JSON.match(data):
             return read_json(name, data, sought)
         if is_line_groups(data):
             return read_line_groups(name, data)

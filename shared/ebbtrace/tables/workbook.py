@@ -2,7 +2,6 @@
 
 import io
 import re
-from contextlib import suppress
 from typing import Any
 from zipfile import ZipFile
 
@@ -31,7 +30,7 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str | None) -> S
     sheets = {
         title: _below_header(rows, sought)
         for title in ([choose(name, "sheets", titles, part)] if part else titles)
-        if (rows := _rows(book.get_sheet_by_name(title, load_merged_cells=True)))
+        if (rows := _rows(book, title))
     }
     fitting = [
         title for title, sheet in sheets.items() if len(sheet.cells) and sought.fits(sheet.headings)
@@ -41,13 +40,17 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str | None) -> S
     return sheets[choose(name, "sheets", fitting or nearest, None)]
 
 
-def _rows(sheet: calamine.CalamineSheet) -> list[list[Any]]:
+def _rows(book: calamine.CalamineWorkbook, title: str) -> list[list[Any]]:
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
     rows = sheet.to_python(skip_empty_area=False)
     # A name merged down several rows is stored in the first alone.
-    with suppress(calamine.MergedCellsNotSupported):
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            for row in rows[top + 1 : bottom + 1]:
-                row[left : left + 1] = rows[top][left : left + 1]
+    for (top, left), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     return rows
 
 

@@ -1,0 +1,52 @@
+"""One name that was typed in several ways: `Fractions`, `fractions`, `FRACTIONS.`"""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.tables.column import Column
+
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
+_WORD = re.compile(r"[^\W\d_]{3}")
+
+
+def respelt(column: Column) -> Column:
+    """With each name in its commonest spelling."""
+    names = column.texts.tolist()
+    usual = _usual(Counter(dict(zip(names, _counts(column), strict=True))))
+    codes, texts = pd.factorize(pd.Series([usual[name] for name in names], dtype="str"))
+    return replace(column, texts=pd.Series(texts), codes=codes.astype(np.int32)[column.codes])
+
+
+def respelt_lists(column: Column) -> list[frozenset[str]]:
+    """`column.name_lists()`, with each name in its commonest spelling."""
+    lists, uses = column.name_lists(), Counter[str]()
+    for names, count in zip(lists, _counts(column), strict=True):
+        uses.update(dict.fromkeys(names, count))
+    usual = _usual(uses)
+    return [frozenset(usual[name] for name in names) for names in lists]
+
+
+def _counts(column: Column) -> list[int]:
+    counts: list[int] = np.bincount(column.codes, minlength=len(column.texts)).tolist()
+    return counts
+
+
+def _usual(uses: Counter[str]) -> dict[str, str]:
+    first: dict[str, str] = {}
+    ranked = sorted(uses, key=lambda name: (-uses[name], name))
+    return {name: first.setdefault(_folded(name), name) for name in ranked}
+
+
+def _folded(name: str) -> str:
+    """Case is meant in `Co` and `CO`, and in a generated id such as `aBcD`, so they stay."""
+    is_typed = " " in name or name in (name.lower(), name.upper(), name.title())
+    if not (is_typed and _WORD.search(name)):
+        return name
+    # Only full-width letters: the rest of NFKC would confuse `x²` with `x2`.
+    narrow = re.sub("[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+    return narrow.translate(_STRAIGHT).casefold().removesuffix(".")
