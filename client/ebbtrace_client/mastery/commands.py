@@ -42,7 +42,7 @@ def mastery(
     # It holds learners' data, so only its owner may read it.
     usual = os.umask(0o077)
     try:
-        write_csv(out, table)
+        write_csv(out, table.astype({"tentative": int}))
     finally:
         os.umask(usual)
     show_written(out, as_json, **table.attrs)

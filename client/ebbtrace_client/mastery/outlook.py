@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ebbtrace import correction, counters
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.counters import CONCEPT_COUNTERS, ITEM_COUNTERS, Counters
+from ebbtrace.counters import TALLY, Counters
 from ebbtrace.dynamics import Activities, Tables, build_tables
 from ebbtrace.engine import reference
 from ebbtrace.engine.reference import Answers, State
@@ -54,7 +54,7 @@ class Outlook:
             Counters(
                 replay.learner_counters[learner],
                 replay.concept_counters()[learner, concept, None],
-                mastery.new_zeros(len(concept), len(ITEM_COUNTERS)),
+                mastery.new_zeros(len(concept), len(TALLY)),
             ),
         )
 
@@ -68,7 +68,12 @@ class Outlook:
 
     @property
     def answers(self) -> Integers:
-        return self.counters.concept[:, 0, CONCEPT_COUNTERS.index("answers")].long().numpy()
+        return self.counters.concept[:, 0, TALLY.index("answers")].long().numpy()
+
+    @property
+    def recent(self) -> Floats:
+        """A moving average of the answers on the concept: −1 if all wrong, 1 if all right."""
+        return self.counters.concept[:, 0, TALLY.index("recent")].numpy()
 
     def mastery(self, days: Floats) -> Floats:
         """k, `days` after the learner's last answer."""

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ebbtrace import counters
 from ebbtrace.arrays import Integers
-from ebbtrace.counters import CONCEPT_COUNTERS, ITEM_COUNTERS, LEARNER_COUNTERS, Counters
+from ebbtrace.counters import TALLY, Counters
 from ebbtrace.dynamics import build_tables
 from ebbtrace.engine import reference
 from ebbtrace.engine.reference import Answers, State
@@ -14,7 +14,7 @@ from ebbtrace.logs.encoding import encode
 from ebbtrace.logs.log import Log
 from ebbtrace.model import Model
 
-_IDLE = CONCEPT_COUNTERS.index("idle")
+_IDLE = TALLY.index("idle")
 
 
 class Replay:
@@ -31,12 +31,13 @@ class Replay:
             histories.column("model", like)[histories.learner],
             *(histories.column(name, like) for name in ("activity", "item", "gap", "correct")),
         )
+        self._retry = histories.column("features", like)[:, counters.RETRY]
         start = reference.initial_state(self._tables, histories.column("model", like))
         self.state = State(*(part.clone() for part in start))
         learners, concepts = start.mastery.shape
-        self.learner_counters = like.new_zeros(learners, len(LEARNER_COUNTERS))
+        self.learner_counters = like.new_zeros(learners, len(TALLY))
         # NO_CONCEPT, being −1, selects a spare last column.
-        self._concept_counters = like.new_zeros(learners, concepts + 1, len(CONCEPT_COUNTERS))
+        self._concept_counters = like.new_zeros(learners, concepts + 1, len(TALLY))
         self._practised_at = torch.zeros(learners, concepts + 1, dtype=torch.float64)
         self._clock = torch.zeros(learners, dtype=torch.float64)
 
@@ -49,21 +50,21 @@ class Replay:
             _, after = reference.step(before, answers, self._tables, self.model.architecture)
             for part, value in zip(self.state, after, strict=True):
                 part.index_copy_(0, who, value)
-            self._count(who, answers)
+            self._count(who, answers, self._retry[place])
             self.done[running] += 1
 
     def concept_counters(self) -> Tensor:
-        """[L, K, CONCEPT_COUNTERS]"""
+        """[L, K, TALLY]"""
         self._concept_counters[..., _IDLE] = self._clock[:, None] - self._practised_at
         return self._concept_counters[:, :-1].clone()
 
-    def _count(self, who: Tensor, answers: Answers) -> None:
+    def _count(self, who: Tensor, answers: Answers, retry: Tensor) -> None:
         # Only the answer's own concepts are touched: the others' idle time follows from the clock.
         concepts = torch.from_numpy(self.histories.activity_concepts)[answers.activity]
         touched = who[:, None], concepts
-        # A fresh item is never a retry, so items need no counters.
-        no_item = answers.gap.new_zeros(len(who), len(ITEM_COUNTERS))
-        before = Counters(self.learner_counters[who], self._concept_counters[touched], no_item)
+        # Of an item's row only its turn matters here, and a retry's is the learner's own.
+        learner = self.learner_counters[who]
+        before = Counters(learner, self._concept_counters[touched], retry[:, None] * learner)
         after = counters.advance(before, torch.ones_like(concepts), answers.gap, answers.correct)
         self.learner_counters[who], self._concept_counters[touched] = after.learner, after.concept
         self._clock[who] += answers.gap

@@ -46,8 +46,7 @@ def mastery(
     day when `chance`, the forecast for a typical item, falls below `target`. The table's `attrs`
     say whether the data support such dates, and why.
     """
-    standing = Standing.read(model, log, at, target, reading)
-    return standing.table()
+    return Standing.read(model, log, at, target, reading).table()
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +112,10 @@ class Standing:
     def answers(self) -> Integers:
         return self._outlook.answers.reshape(self._shape)
 
+    @property
+    def recent(self) -> Floats:
+        return self._outlook.recent.reshape(self._shape)
+
     @cached_property
     def mastery(self) -> Floats:
         return self._outlook.mastery(self._idle).reshape(self._shape)
@@ -139,13 +142,17 @@ class Standing:
 
     @cached_property
     def benefit(self) -> Floats:
-        """What one practice answer adds to the sum of the learner's chances, to first order."""
+        """What one practice answer adds to the learner's chances, summed, to first order."""
         # Against a mere test, so that the interference of any answer cancels.
         practice, test = practice_tables(self.model), practice_tables(self.model, intensity=0)
-        reach = 1 if self.transfer.supported else np.eye(len(self.concepts))
-        keep, add = (practice.keep - test.keep).numpy() * reach, practice.add.numpy() * reach
+        keep, add = (practice.keep - test.keep).numpy(), practice.add.numpy()
         slope = self._outlook.sensitivity(self._idle).reshape(self._shape)
-        return np.asarray(((slope * self.mastery) @ keep.T + slope @ add.T).clip(min=0))
+        benefit = slope * (self.mastery * keep.diagonal() + add.diagonal())
+        if self.transfer.supported:
+            # Over concepts never met, many tiny gains would give every learner the same advice.
+            met, others = slope * (self.answers > 0), 1 - np.eye(len(self.concepts))
+            benefit += (met * self.mastery) @ (keep * others).T + met @ (add * others).T
+        return np.asarray(benefit)
 
     def table(self) -> pd.DataFrame:
         learner, concept = np.indices(self._shape).reshape(2, -1)
@@ -159,13 +166,13 @@ class Standing:
                 "chance": self.chance.ravel().astype(float),
                 "answers": self.answers.ravel(),
                 "review_on": today + pd.to_timedelta(days, unit="D"),
-                "review_in_days": pd.array(days, dtype="Int64"),
-                "tentative": self.tentative.ravel().astype(int),
+                "review_in_days": pd.Series(days).astype("Int64"),
+                "tentative": self.tentative.ravel(),
                 "rank": self.chance.argsort(stable=True).argsort().ravel() + 1,
                 "benefit": self.benefit.ravel().astype(float),
             }
         )
-        table.attrs = self.facts()
+        table.attrs = dict(self.facts().items())
         return table
 
     def facts(self) -> dict[str, object]:

@@ -10,6 +10,8 @@ from ebbtrace_client.report import wording
 
 WEEK = 7
 _MOST_NAMES = 6
+_RUN_OF_WRONG = -0.7
+"""About four in a row. A model that expects practice to work may stay hopeful; a teacher not."""
 
 
 class Mention(NamedTuple):
@@ -38,8 +40,10 @@ def stuck_below(standing: Standing) -> float:
 
 
 def stuck(standing: Standing) -> list[Entry]:
-    """Learners who have practised a concept, and are still more likely wrong than right."""
-    chosen = (standing.answers >= ENOUGH_ANSWERS) & (standing.chance < stuck_below(standing))
+    """Learners who have practised a concept, and still get it wrong."""
+    # One who got it right and has since forgotten needs a review, and is not stuck.
+    unlikely = (standing.chance < stuck_below(standing)) & (standing.recent < 0)
+    chosen = (standing.answers >= ENOUGH_ANSWERS) & (unlikely | (standing.recent < _RUN_OF_WRONG))
     return _entries(standing, chosen, slipping=np.zeros_like(chosen))
 
 
@@ -63,7 +67,7 @@ def _entries(standing: Standing, chosen: Flags, slipping: Flags) -> list[Entry]:
         # Those about to slip come first: no other list shows them.
         soonest = np.where(slipping[:, concept], standing.review_in_days[:, concept], np.inf)
         order = np.lexsort((standing.chance[:, concept], tentative[:, concept], soonest))
-        return order[chosen[order, concept]][:_MOST_NAMES]
+        return np.extract(chosen[order, concept], order)[:_MOST_NAMES]
 
     mean_chance = (standing.chance * chosen).sum(0) / counts.clip(min=1)
     return [

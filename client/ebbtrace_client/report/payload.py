@@ -20,7 +20,7 @@ def payload(standing: Standing) -> dict[str, object]:
     drawn, timed = curves(standing), standing.moment is not None
     review = np.nan_to_num(standing.review_in_days[:, taught], nan=-1)
     starts = np.floor((standing.moment or 0) % DAY / DAY - drawn.span + 1e-9).astype(int)
-    days = np.unique(np.concatenate([[0], review[review > 0], starts]))
+    days = np.unique(np.concatenate([review[review > 0], starts]))
     return {
         "learners": standing.log.learners,
         "concepts": [standing.concepts[concept] for concept in taught],
@@ -31,7 +31,7 @@ def payload(standing: Standing) -> dict[str, object]:
         "days": {int(day): wording.day(standing, day) for day in days} if timed else {},
         "spans": drawn.span.round(3).tolist(),
         "starts": starts.tolist(),
-        "helpful": (-standing.benefit[:, taught]).argsort(stable=True)[:, :_MOST_HELPFUL].tolist(),
+        "helpful": _most_helpful(standing.benefit[:, taught], standing.answers[:, taught] > 0),
         "tables": {
             "chance": _packed(_percent(standing.chance[:, taught])),
             "answers": _packed(standing.answers[:, taught]),
@@ -44,8 +44,16 @@ def payload(standing: Standing) -> dict[str, object]:
     }
 
 
+def _most_helpful(benefit: Floats, practised: Flags) -> list[list[int]]:
+    # Anyone gains most from what they have never met, which tells a teacher nothing.
+    return [
+        [int(concept) for concept in order if met[concept]][:_MOST_HELPFUL]
+        for order, met in zip((-benefit).argsort(stable=True), practised, strict=True)
+    ]
+
+
 def _percent(chance: Floats) -> Floats:
-    return np.floor(100 * chance.astype(float))
+    return np.asarray(np.floor(100 * chance.astype(float)))
 
 
 def _packed(table: Floats | Integers | Flags) -> str:

@@ -19,7 +19,9 @@ def day(standing: Standing, ahead: float, year: bool = False) -> str:
     """The day that is `ahead` days from the report's. Without a calendar, the log's first is 1."""
     assert standing.moment is not None
     assert standing.log.time is not None
-    date = day_of(standing.moment) + timedelta(days=ahead)
+    today = day_of(standing.moment)
+    date = today + timedelta(days=ahead)
     if has_calendar(standing.log):
-        return f"{date.day} {date:%B %Y}" if year else f"{date.day} {date:%b}"
+        form = "%b %Y" if year or date.year != today.year else "%b"
+        return f"{date.day} {date:{form}}"
     return f"day {int(standing.moment // DAY + ahead - standing.log.time.min() // DAY) + 1}"

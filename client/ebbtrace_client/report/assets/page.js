@@ -11,7 +11,8 @@ const { learners, concepts, target, pastPoints, daysAhead } = data;
 const stuckBelow = Number(byId("heat").dataset.stuck);
 const tables = {};
 for (const [name, text] of Object.entries(data.tables)) {
-  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   tables[name] = new Int16Array(await new Response(stream).arrayBuffer());
 }
@@ -49,9 +50,10 @@ function story({ chance, answers, review }) {
 
 // The heat map
 
-const byName = [...learners.keys()].sort((a, b) =>
-  learners[a].localeCompare(learners[b], undefined, { numeric: true }),
-);
+const { compare } = new Intl.Collator(undefined, { numeric: true });
+const alphabetical = (names) => [...names.keys()].sort((a, b) => compare(names[a], names[b]));
+const byName = alphabetical(learners);
+const conceptsByName = alphabetical(concepts);
 const overall = learners.map((_, learner) => mean(practised(learner).map((e) => e.chance)));
 let page = 0;
 let shown = [];
@@ -93,7 +95,7 @@ function drawHeat(wantedPage = 0) {
   shown = found.slice(page * ROWS, (page + 1) * ROWS);
   // The concept that sets the order comes first, so that it is in view.
   const first = Number(byId("order").value);
-  byId("heat").replaceChildren(heatTable([...concepts.keys()].sort((a, b) => (b === first) - (a === first))));
+  byId("heat").replaceChildren(heatTable([...conceptsByName].sort((a, b) => (b === first) - (a === first))));
   byId("heat").querySelector("td")?.setAttribute("tabindex", 0);
   byId("shown").textContent = shown.length
     ? `Learners ${page * ROWS + 1} to ${page * ROWS + shown.length} of ${found.length}.`
@@ -153,9 +155,7 @@ function chart(learner, curve) {
   const y = (chance) => 86 - 0.8 * chance;
   const places = chances.map((chance, point) => [x(point), y(chance)]);
   const label = (left, top, anchor, text) => svg("text", { x: left, y: top, "text-anchor": anchor }, text);
-  const [start, end] = data.timed
-    ? [data.days[data.starts[learner]], data.days[0]]
-    : ["start", `answer ${span}`];
+  const [start, end] = data.timed ? [data.days[data.starts[learner]], "now"] : ["start", `answer ${span}`];
   return svg(
     "svg",
     { viewBox: "0 0 240 104", role: "img", "aria-label": `From ${chances[0]}% to ${chances[pastPoints - 1]}%` },
@@ -182,7 +182,6 @@ function drawLearner() {
   const helpful = data.helpful[learner].flatMap((concept, place) => [
     place ? ", then " : "",
     html("b", {}, concepts[concept]),
-    estimate(learner, concept).answers ? "" : " (not yet practised)",
   ]);
   byId("helpful").replaceChildren(...helpful);
   const figures = all.slice(0, byId("every").checked ? all.length : WEAKEST).map((found) => {
@@ -212,7 +211,7 @@ function openConcept(name) {
 
 let folded = [];
 addEventListener("beforeprint", () => {
-  const columns = [...concepts.keys()].filter((c) => shown.some((learner) => estimate(learner, c).answers));
+  const columns = conceptsByName.filter((c) => shown.some((learner) => estimate(learner, c).answers));
   const width = Math.ceil(columns.length / Math.ceil(columns.length / PRINTED_COLUMNS));
   byId("printed-heat").replaceChildren();
   while (columns.length) byId("printed-heat").append(heatTable(columns.splice(0, width)));
@@ -223,7 +222,7 @@ addEventListener("afterprint", () => {
   for (const details of folded) details.open = false;
 });
 
-byId("order").append(...concepts.map((name, concept) => new Option(`Weakest on ${name}`, concept)));
+byId("order").append(...conceptsByName.map((c) => new Option(`Weakest on ${concepts[c]}`, c)));
 for (const learner of byName) byId("who").append(new Option(learners[learner], learner));
 byId("find").oninput = byId("order").onchange = () => drawHeat();
 byId("previous").onclick = () => drawHeat(page - 1);
