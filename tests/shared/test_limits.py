@@ -74,6 +74,13 @@ BOMBS = {
     "zip": lambda: zipped({"log.csv": BLANK}),
     "xlsx": lambda: zipped({"[Content_Types].xml": "", "xl/worksheets/sheet1.xml": BLANK}),
     "shared text": lambda: workbook(a=[HEADER, *[["x" * 30_000, "a", 1]] * 300]),
+    "ods": lambda: zipped(
+        {
+            "META-INF/manifest.xml": "",
+            "content.xml": '<table:table ><table:table-row table:number-rows-repeated="900000">'
+            '<table:table-cell office:value-type="string"><text:p>x</text:p>',
+        }
+    ),
     "parquet": lambda: frame(correct=[1] * 200_000).to_parquet(),
 }
 

@@ -29,5 +29,7 @@ def read_parquet(name: str, data: bytes, sought: Sought) -> Sheet:
         if any(f"{chunk.path_in_schema}.".startswith(f"{heading}.") for heading in wanted)
     )
     limits.check_unpacked(name, len(data), size)
-    cells = file.read(list(wanted)).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    # Without pandas' notes, a column that was an index is a column like any other.
+    table = file.read(list(wanted)).replace_schema_metadata(None)
+    cells = table.to_pandas(integer_object_nulls=True)
     return Sheet(headings, cells.rename(columns=wanted).set_axis(pd.RangeIndex(1, len(cells) + 1)))

@@ -112,4 +112,4 @@ def _alike(headings: Sequence[str], name: str | None) -> list[str]:
 
 def _listed(headings: Iterable[str], limit: int = 20) -> str:
     shown = [repr(heading[:40]) for heading in headings if heading]
-    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")
+    return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "") or "unnamed ones"

@@ -1,25 +1,20 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-import re
 from typing import Any
-from zipfile import ZipFile
 
 import pandas as pd
 import python_calamine as calamine
 
-from ebbtrace import limits
-from ebbtrace.errors import InputError
 from ebbtrace.tables.header import MAX_TITLE_ROWS, Sheet, Sought
-from ebbtrace.tables.packed import ZIP, choose, is_workbook
-
-_AS_CSV = "Delete stray cells far from the table, or save the sheet as CSV."
+from ebbtrace.tables.packed import ZIP, choose
+from ebbtrace.tables.workbook_size import check_size
 
 
 def read_workbook(name: str, data: bytes, sought: Sought, part: str | None) -> Sheet:
     """The sheet named `part`, or else the visible one that has the required columns."""
     if data.startswith(ZIP):
-        _check_size(name, data)
+        check_size(name, data)
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
     titles = [
         sheet.name
@@ -59,27 +54,3 @@ def _below_header(rows: list[list[Any]], sought: Sought) -> Sheet:
     headings, body = [str(cell) for cell in rows[header]], rows[header + 1 :]
     cells = {position: [row[position] for row in body] for position in sought.wanted(headings)}
     return Sheet(headings, pd.DataFrame(cells, range(header + 2, len(rows) + 1), dtype=object))
-
-
-def _check_size(name: str, data: bytes) -> None:
-    """Calamine builds each sheet as a full rectangle, with a copy of every shared text."""
-    archive = ZipFile(io.BytesIO(data))
-    if not is_workbook(archive):
-        raise InputError(f"{name} is packed twice. Unpack it first.")
-    size = sum(member.file_size for member in archive.infolist())
-    limits.check_unpacked(name, len(data), size)
-    limits.refuse_over(limits.WORKBOOK_BYTES, size, name, "bytes once unpacked", _AS_CSV)
-    files = archive.namelist()
-    shared = b"".join(archive.read(file) for file in files if file.endswith("sharedStrings.xml"))
-    lengths = {b"%d" % index: len(text) for index, text in enumerate(shared.split(b"</si>"))}
-    for xml in (archive.read(file) for file in files if "worksheets/" in file):
-        letters = set(re.findall(rb' r="([A-Z]{1,3})[0-9]', xml))
-        width = max(map(_column_number, letters), default=0)
-        height = max(map(int, re.findall(rb'row r="([0-9]+)"', xml)), default=0)
-        limits.refuse_over(limits.SHEET_CELLS, width * height, name, "cells in a sheet", _AS_CSV)
-        size += sum(lengths.get(use, 0) for use in re.findall(rb't="s"[^>]*><v>([0-9]+)', xml))
-        limits.check_unpacked(name, len(data), size)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
