@@ -8,6 +8,7 @@ from importlib.metadata import distribution
 from typing import Annotated
 
 import typer
+import typer.core
 
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.progress import logger
@@ -16,6 +17,8 @@ _FAILURE, _MISTAKE = 1, 2
 
 
 def build() -> typer.Typer:
+    # Otherwise typer escapes plain help for rich, and prints `\[required]`.
+    typer.core.HAS_RICH = False
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,

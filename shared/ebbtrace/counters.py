@@ -2,6 +2,7 @@
 
 This is their definition, for logs and devices alike. `engine.cpu_counters` is its fast form.
 Every counter starts at 0, and every scale is a constant, so no feature depends on other learners.
+Rows are worked on whole, since on a device each operation costs more than its arithmetic.
 """
 
 from typing import NamedTuple
@@ -9,26 +10,36 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-TALLY = ("answers", "balance", "last", "recent", "turn")
-"""Kept for the learner, for each concept and for each item. With an answer counted as 2y − 1,
-`balance` is their sum and `recent` their moving average. `turn` is the number of the last one."""
+TALLY = (
+    "answers",
+    "tries",  # Answers that do not repeat the item just before; the others are retries.
+    "balance",  # The sum of 2y − 1.
+    "try_balance",
+    "last",
+    "recent",  # A moving average of 2y − 1.
+    "try_recent",
+    "turn",  # The number of the last answer.
+    "retries",  # In a row, up to the last answer.
+    "idle",  # Time from the last answer here to the learner's last. Only a concept's is kept.
+)
+"""One row is kept for the learner, one for each concept and one for each item."""
 
-LEARNER_COUNTERS = (*TALLY, "retries")
-CONCEPT_COUNTERS = (*TALLY, "idle")
-ITEM_COUNTERS = TALLY
-FEATURES = 18
+DESCRIBED = 9
+RETRY = 3 * DESCRIBED
+"""The features describe three rows, then say if this answer is a retry, and after how many."""
+FEATURES = RETRY + 2
 
-RECENCY = 0.3
+RECENCY, TRY_RECENCY = 0.3, 0.15
 MINUTES = 1440
 
 
 class Counters(NamedTuple):
     learner: Tensor
-    """[B, LEARNER_COUNTERS] `retries` counts repeats, in a row, of the last answer's item."""
+    """[B, TALLY]"""
     concept: Tensor
-    """[B, K, CONCEPT_COUNTERS] `idle` is the time from its last answer to the learner's last."""
+    """[B, K, TALLY]"""
     item: Tensor
-    """[B, ITEM_COUNTERS] Of the item in hand, which the caller looks up. Zeros if there is none."""
+    """[B, TALLY] Of the item in hand, which the caller looks up. Zeros if there is none."""
 
 
 def features(counters: Counters, weights: Tensor, gap: Tensor, item_gap: Tensor) -> Tensor:
@@ -38,50 +49,63 @@ def features(counters: Counters, weights: Tensor, gap: Tensor, item_gap: Tensor)
     that since their last on this item, or 0. Both are on the model's clock.
     """
     learner, concept, item = counters
-    turn, again = learner[:, 0] + 1, _is_retry(counters)
-    seen = (concept[..., 0] > 0).to(concept.dtype)
-    by_concept = _describe(concept, turn[:, None], seen * (concept[..., 5] + gap[:, None]))
-    return torch.cat(
-        [
-            _describe(learner, turn, gap)[:, :5],
-            (weights[..., None] * by_concept).sum(1),
-            _describe(item, turn, item_gap),
-            (again * (1 + torch.log1p(learner[:, 5])))[:, None],
-        ],
-        dim=1,
+    rows = torch.cat([learner[:, None], item[:, None], concept], dim=1)
+    counts, balances, averages, last_turn = (
+        rows[..., :2],
+        rows[..., 2:4],
+        rows[..., 4:7],
+        rows[..., 7:8],
     )
+    seen, gap = rows[..., :1].clamp(max=1), gap[:, None]
+    idle = torch.cat([gap, item_gap[:, None], concept[..., 9] + gap], dim=1)[..., None]
+    described = torch.cat(
+        [
+            torch.log1p(counts) / 2,
+            balances / (counts + 2),
+            averages,
+            seen / (learner[:, None, :1] + 1 - last_turn),
+            seen * torch.log1p(MINUTES * idle) / 5,
+        ],
+        dim=2,
+    )
+    of_concepts = (weights[..., None] * described[:, 2:]).sum(1)
+    retries = torch.log1p(learner[:, 8:9])
+    return torch.cat([described[:, :2].flatten(1), of_concepts, _retry(counters), retries], dim=1)
 
 
 def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -> Counters:
     """The counters after the answer. The caller drops the item's if there is no item."""
     learner, concept, item = counters
-    turn, outcome = learner[:, 0] + 1, 2 * correct - 1
-    retries = _is_retry(counters) * (learner[:, 5] + 1)
-    practised = _tally(concept, turn[:, None], outcome[:, None])
+    retry, outcome, turn = _retry(counters), 2 * correct[:, None] - 1, learner[:, :1] + 1
+    first, zero = 1 - retry, 0 * retry
+    one, first_outcome = zero + 1, first * outcome
+    # What each counter keeps of itself, and what is added to it.
+    changes = {
+        "answers": (one, one),
+        "tries": (one, first),
+        "balance": (one, outcome),
+        "try_balance": (one, first_outcome),
+        "last": (zero, outcome),
+        "recent": (one - RECENCY, RECENCY * outcome),
+        "try_recent": (1 - TRY_RECENCY * first, TRY_RECENCY * first_outcome),
+        "turn": (zero, turn),
+        "retries": (retry, retry),
+        "idle": (zero, zero),
+    }
+    keep, add = (torch.cat([changes[name][side] for name in TALLY], dim=1) for side in (0, 1))
+    waited = torch.cat([zero] * (len(TALLY) - 1) + [gap[:, None]], dim=1)
     return Counters(
-        learner=torch.cat([_tally(learner, turn, outcome), retries[:, None]], dim=1),
+        learner=keep * learner + add,
         concept=torch.where(
             weights[..., None] > 0,
-            torch.cat([practised, torch.zeros_like(concept[..., 5:])], dim=2),
-            torch.cat([concept[..., :5], concept[..., 5:] + gap[:, None, None]], dim=2),
+            keep[:, None] * concept + add[:, None],
+            concept + waited[:, None],
         ),
-        item=_tally(item, turn, outcome),
+        item=keep * item + add,
     )
 
 
-def _is_retry(counters: Counters) -> Tensor:
+def _retry(counters: Counters) -> Tensor:
+    """[B, 1] Whether the item in hand was that of the learner's last answer."""
     learner, _, item = counters
-    return ((item[:, 0] > 0) & (item[:, 4] == learner[:, 0])).to(item.dtype)
-
-
-def _tally(row: Tensor, turn: Tensor, outcome: Tensor) -> Tensor:
-    answers, balance, recent = row[..., 0], row[..., 1], row[..., 3]
-    parts = answers + 1, balance + outcome, outcome, recent + RECENCY * (outcome - recent), turn
-    return torch.stack(torch.broadcast_tensors(*parts), dim=-1)
-
-
-def _describe(row: Tensor, turn: Tensor, idle: Tensor) -> Tensor:
-    answers, balance, last, recent, last_turn = (row[..., place] for place in range(len(TALLY)))
-    nearness = answers.clamp(max=1) / (turn - last_turn)
-    amount, rest = torch.log1p(answers) / 2, torch.log1p(MINUTES * idle) / 5
-    return torch.stack([amount, balance / (answers + 2), last, recent, rest, nearness], dim=-1)
+    return (item[:, 7:8] == learner[:, :1].clamp(min=1)).to(item.dtype)

@@ -97,13 +97,11 @@ def build_tables(
         count=scheme.practice_steps,
     )
     forgetting = positive(parameters, "forgetting")[None]
-    item_difficulty = pad(parameters["item_difficulty"], (1, 0))
     if paper:
         evidence, ability = torch.zeros_like(keep), keep.new_tensor([0, 0, 0, 1])
-        item_slope = torch.exp(pad(parameters["item_slope"], (1, 0)))
     else:
         evidence = torch.tanh(share @ _evidence(parameters, concepts))
-        ability, item_slope = _ability(parameters), torch.ones_like(item_difficulty)
+        ability = _ability(parameters)
     return Tables(
         start=torch.sigmoid(per_concept(parameters, "start"))[None],
         forgetting=forgetting,
@@ -115,8 +113,8 @@ def build_tables(
         add=add,
         slope=share @ positive(parameters, "slope")[concepts],
         difficulty=share @ per_concept(parameters, "difficulty")[concepts],
-        item_slope=item_slope,
-        item_difficulty=item_difficulty,
+        item_slope=torch.exp(pad(parameters["item_slope"], (1, 0))),
+        item_difficulty=pad(parameters["item_difficulty"], (1, 0)),
     )
 
 

@@ -1,5 +1,6 @@
 """Training a model centrally, on a whole log."""
 
+import math
 from dataclasses import replace
 from typing import Unpack
 
@@ -21,7 +22,7 @@ from ebbtrace.reading import Reading
 from ebbtrace.tables.table import TableSource
 from ebbtrace.training import Schedule, train
 
-_SCHEDULES = {"default": Schedule(), "paper": Schedule(epochs=25)}
+_SCHEDULES = {"default": Schedule(), "paper": Schedule(epochs=25, most_answers=math.inf)}
 
 _SMALL_LOG = 50_000
 """With fewer answers than this, each concept's own values may need a tighter prior."""
@@ -76,7 +77,7 @@ def fit_log(
     if epochs is not None:
         if epochs < 1:
             raise InputError(f"--epochs must be at least 1, not {epochs}.")
-        schedule = replace(schedule, epochs=epochs, least_steps=1)
+        schedule = replace(schedule, epochs=epochs, least_steps=1, most_answers=math.inf)
     model = Model.untrained(curriculum, architecture, seed)
     model = replace(model, vector=model.vector.to(usable_device(device)))
     histories = encode(log, curriculum, architecture.clock)

@@ -54,6 +54,7 @@ _DYNAMICS = {
     "transfer_to": Block("factor", scatter=0.05),  # U
     "transfer_from": Block("factor", scatter=0.05),  # V
     "item_difficulty": Block("item"),
+    "item_slope": Block("item", penalty=15.0),
 }
 _FILTER = {
     **_per_concept("interference", -6.0),  # Γ
@@ -79,10 +80,7 @@ _CORRECTION = {
 }
 _PRESETS = {
     "default": {**_DYNAMICS, **_FILTER},
-    "paper": {
-        name: replace(block, penalty=0.0)
-        for name, block in {**_DYNAMICS, "item_slope": Block("item")}.items()
-    },
+    "paper": {name: replace(block, penalty=0.0) for name, block in _DYNAMICS.items()},
 }
 
 

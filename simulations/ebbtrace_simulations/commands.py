@@ -28,6 +28,7 @@ bench.add_typer(device_commands.app)
 
 Learners = Annotated[int, Option(min=1, help="How many learners.")]
 Answers = Annotated[int, Option(min=1, help="Answers from each learner.")]
+Seeds = Annotated[int, Option(min=1, help="How many cohorts of each kind.")]
 ConceptCount = Annotated[int, Option(min=1, help="How many concepts.")]
 
 
@@ -199,6 +200,36 @@ def cohort(
     from ebbtrace_simulations.bench.cohort import bench_cohort
 
     show_facts(bench_cohort(learners, answers, rounds, device, seed), as_json)
+
+
+@bench.command(epilog="Example: ebbtrace bench recovery")
+def recovery(learners: Learners = 5000, seeds: Seeds = 5, as_json: arg.Json = False) -> None:
+    """Measure how well designed cohorts' graphs and rates are recovered."""
+    from ebbtrace_simulations.bench.recovery import bench_recovery
+
+    show_facts(bench_recovery(learners, seeds), as_json)
+
+
+@bench.command(epilog="Example: ebbtrace bench verdicts")
+def verdicts(learners: Learners = 400, seeds: Seeds = 20, as_json: arg.Json = False) -> None:
+    """Count the verdicts on cohorts with and without forgetting and transfer."""
+    from ebbtrace_simulations.bench.recovery import bench_verdicts
+
+    show_facts(bench_verdicts(learners, seeds), as_json)
+
+
+@bench.command(epilog="Example: ebbtrace bench large")
+def large(
+    learners: Learners = 100_000,
+    answers: Answers = 100,
+    concepts: ConceptCount = 1000,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure `fit` on ten million answers and a thousand concepts."""
+    from ebbtrace_simulations.bench.large import bench_large
+
+    show_facts(bench_large(learners, answers, concepts, seed), as_json)
 
 
 @bench.command(epilog="Example: ebbtrace bench scaling")

@@ -25,7 +25,9 @@ def every_command(group, path=()):
 
 @pytest.mark.parametrize("path", list(every_command(typer.main.get_command(build()))), ids=" ".join)
 def test_help_has_an_example(run, path):
-    assert f"Example: ebbtrace {' '.join(path)}" in run(*path, "--help").out
+    text = run(*path, "--help").out
+    assert f"Example: ebbtrace {' '.join(path)}" in text
+    assert "\\[" not in text
 
 
 def test_help_loads_nothing_heavy():

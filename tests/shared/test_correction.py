@@ -57,9 +57,9 @@ def test_the_compiled_features_equal_their_definition(seed):
     weights = tables_of(random_model(Architecture()), h).weights[h.activity]
     gap, correct, expected = torch.tensor(h.gap), torch.tensor(h.correct), []
     for begin, end in zip(h.offsets, h.offsets[1:], strict=False):
-        learner = torch.zeros(1, len(counters.LEARNER_COUNTERS)).double()
-        concept = torch.zeros(1, 11, len(counters.CONCEPT_COUNTERS)).double()
-        items, answered = torch.zeros(1 + ITEMS, len(counters.ITEM_COUNTERS)).double(), {}
+        learner = torch.zeros(1, len(counters.TALLY)).double()
+        concept = torch.zeros(1, 11, len(counters.TALLY)).double()
+        items, answered = torch.zeros(1 + ITEMS, len(counters.TALLY)).double(), {}
         for n in range(begin, end):
             item, now, here = h.item[n], gap[: n + 1].sum(), slice(n, n + 1)
             state = counters.Counters(learner, concept, items[[item]])

@@ -47,7 +47,11 @@ def test_forecasts_follow_the_documented_equations():
         k = k * np.exp(-softplus(each("forgetting")) * gap)
         delta = each("difficulty")[concepts].mean() + raw["item_difficulty"][n - 1]
         p = expit(
-            softplus(each("slope"))[concepts].mean() * (k[concepts].mean() - 0.5) - delta + theta
+            np.exp(raw["item_slope"][n - 1])
+            * softplus(each("slope"))[concepts].mean()
+            * (k[concepts].mean() - 0.5)
+            - delta
+            + theta
         )
         k = k + np.tanh(g_matrix[:, concepts].mean(1)) * k * (1 - k) * (y - p)
         theta = expit(raw["ability_retention"]) * theta + (late + early / (n + delay)) * (y - p)

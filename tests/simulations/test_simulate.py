@@ -63,3 +63,14 @@ def test_a_cohort_depends_only_on_its_seed():
     first, again, other = (ebbtrace.generate_cohort(20, seed=seed).log for seed in (1, 1, 2))
     assert first.equals(again)
     assert not first.equals(other)
+
+
+def test_one_learner_clients_and_flowers_strategies(cohort):
+    many = ebbtrace.simulate(learners=300, partition="learner", rounds=5, sample=0.5, dropout=0.1)
+    assert (many.setting["schools"], many.setting["batched"]) == (240, True)
+    assert many.scores["federated"]["log_loss"] < many.scores["alone"]["log_loss"]
+    strategies = ["fedavg", "fedprox", "fedadam"]
+    few = ebbtrace.simulate(cohort.log, schools=2, rounds=4, strategies=strategies).scores
+    assert len({few[name]["log_loss"] for name in strategies}) == 3
+    assert all(few[name]["auc"] > 0.6 for name in strategies)
+    assert few["private"] is None

@@ -24,9 +24,9 @@ from ebbtrace_client.device.scanning import scan
 from ebbtrace_client.device.tracing import Named, bind, part, trace
 
 COUNTERS = {
-    "learner": len(counters.LEARNER_COUNTERS),
-    "concept": len(counters.CONCEPT_COUNTERS),
-    "item": len(counters.ITEM_COUNTERS),
+    "learner": len(counters.TALLY),
+    "concept": len(counters.TALLY),
+    "item": len(counters.TALLY),
 }
 
 _STATE = ("mastery", "ability", "answers")

@@ -6,11 +6,12 @@ import numpy as np
 from numba import njit
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.counters import FEATURES, MINUTES, RECENCY
+from ebbtrace.counters import DESCRIBED, FEATURES, MINUTES, RECENCY, RETRY, TRY_RECENCY
 
 # Here a row holds the time of its last answer, which saves ageing every concept each turn.
-_ANSWERS, _BALANCE, _LAST, _RECENT, _TURN, _TIME = range(6)
-_LEARNER, _CONCEPT, _ITEM, _RETRY = 0, 5, 11, 17
+_WIDTH = 9
+_ANSWERS, _TRIES, _BALANCE, _TRY_BALANCE, _LAST, _RECENT, _TRY_RECENT, _TURN, _TIME = range(_WIDTH)
+_LEARNER, _ITEM, _CONCEPT = range(0, RETRY, DESCRIBED)
 
 
 def features(
@@ -24,27 +25,32 @@ def features(
     """`sets` holds each activity's concepts, padded with −1. `item` is −1 where there is none."""
     result = np.zeros((len(correct), FEATURES), dtype=np.float32)
     rows = 1 + (sets.max(initial=0) + 1) + (item.max(initial=0) + 1)
-    _fill(result, np.zeros((rows, 6)), offsets, sets, activity, item, gap, correct)
+    _fill(result, np.zeros((rows, _WIDTH)), offsets, sets, activity, item, gap, correct)
     return result
 
 
 @njit(inline="always", error_model="numpy")  # type: ignore[untyped-decorator]
 def _visit(
-    out: Floats, first: int, weight: float, row: Floats, turn: int, now: float, outcome: float
+    out: Floats, first: int, weight: float, row: Floats, answer: tuple[int, float, float, bool]
 ) -> None:
     """Describe a row into `out`, then count the answer in it."""
+    turn, now, outcome, retry = answer
     if row[_ANSWERS] > 0:
-        out[first] += weight * math.log1p(row[_ANSWERS]) / 2
-        out[first + 1] += weight * row[_BALANCE] / (row[_ANSWERS] + 2)
-        out[first + 2] += weight * row[_LAST]
-        out[first + 3] += weight * row[_RECENT]
+        for count in (_ANSWERS, _TRIES):
+            out[first + count] += weight * math.log(1 + row[count]) / 2
+            out[first + 2 + count] += weight * row[2 + count] / (row[count] + 2)
+        for average in (_LAST, _RECENT, _TRY_RECENT):
+            out[first + average] += weight * row[average]
+        out[first + _TURN] += weight / (turn - row[_TURN])
         if now > row[_TIME]:
-            out[first + 4] += weight * math.log1p(MINUTES * (now - row[_TIME])) / 5
-        if first != _LEARNER:
-            out[first + 5] += weight / (turn - row[_TURN])
+            out[first + _TIME] += weight * math.log(1 + MINUTES * (now - row[_TIME])) / 5
     row[_ANSWERS] += 1
     row[_BALANCE] += outcome
     row[_RECENT] += RECENCY * (outcome - row[_RECENT])
+    if not retry:
+        row[_TRIES] += 1
+        row[_TRY_BALANCE] += outcome
+        row[_TRY_RECENT] += TRY_RECENCY * (outcome - row[_TRY_RECENT])
     row[_LAST], row[_TURN], row[_TIME] = outcome, turn, now
 
 
@@ -65,28 +71,22 @@ def _fill(
         now, retries = 0.0, 0
         for n in range(begin, end):
             now += gap[n]
-            out, turn, outcome, concepts = (
-                result[n],
-                n - begin + 1,
-                2 * correct[n] - 1,
-                sets[activity[n]],
-            )
-            _visit(out, _LEARNER, 1.0, rows[0], turn, now, outcome)
+            out, concepts = result[n], sets[activity[n]]
+            retry = n > begin and item[n] >= 0 and item[n] == item[n - 1]
+            answer = n - begin + 1, now, 2 * correct[n] - 1, retry
+            _visit(out, _LEARNER, 1.0, rows[0], answer)
             count = 0
             for concept in concepts:
                 count += concept >= 0
             for concept in concepts:
                 if concept >= 0:
-                    _visit(out, _CONCEPT, 1 / count, rows[1 + concept], turn, now, outcome)
+                    _visit(out, _CONCEPT, 1 / count, rows[1 + concept], answer)
             if item[n] >= 0:
-                _visit(out, _ITEM, 1.0, rows[-1 - item[n]], turn, now, outcome)
-            if n > begin and item[n] >= 0 and item[n] == item[n - 1]:
-                out[_RETRY] = 1 + math.log1p(retries)
-                retries += 1
-            else:
-                retries = 0
+                _visit(out, _ITEM, 1.0, rows[-1 - item[n]], answer)
+            out[RETRY], out[RETRY + 1] = retry, math.log(1 + retries)
+            retries = retries + 1 if retry else 0
         for n in range(begin, end):
-            for place in range(6):
+            for place in range(_WIDTH):
                 rows[0, place] = rows[-1 - max(item[n], 0), place] = 0
                 for concept in sets[activity[n]]:
                     rows[1 + concept, place] = 0

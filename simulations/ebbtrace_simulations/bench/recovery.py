@@ -1,0 +1,62 @@
+"""How well known parameters are recovered, and how often the verdict on them is right."""
+
+from typing import Any
+
+import numpy as np
+
+from ebbtrace.architecture import Architecture
+from ebbtrace.controls import judge
+from ebbtrace.federation.terms import Terms
+from ebbtrace.fitting import curriculum_for, fit
+from ebbtrace.inspection import inspect
+from ebbtrace.logs.encoding import encode
+from ebbtrace.logs.reader import read_log
+from ebbtrace.model import Model
+from ebbtrace.progress import track
+from ebbtrace_simulations.clients import Clients
+from ebbtrace_simulations.cohorts import Cohort, generate_cohort
+from ebbtrace_simulations.federation import federate
+from ebbtrace_simulations.partitions import held_out
+
+_KINDS: dict[str, dict[str, Any]] = {
+    "designed": {},
+    "no_rests": {"rests": False},
+    "no_forgetting": {"forgetting": 0},
+    "no_transfer": {"transfer": 0},
+}
+
+
+def recovery(model: Model, cohort: Cohort) -> dict[str, float]:
+    """F1 of `inspect`'s edges, and the median relative error of the forgetting rates."""
+    found, names = inspect(model), cohort.concepts
+    true = {(names[j], names[i]) for i, j in np.argwhere(cohort.transfer) if i != j}
+    errors = np.abs(np.array(found["forgetting"]) / cohort.forgetting - 1)
+    return {
+        "f1": 2 * len(true & set(found["edges"])) / (len(true) + len(found["edges"])),
+        "rate_error": float(np.median(errors)),
+    }
+
+
+def bench_recovery(learners: int, seeds: int) -> dict[str, list[dict[str, float]]]:
+    """Six concepts and 80 answers a learner, fitted centrally and by ten schools without noise."""
+    results: dict[str, list[dict[str, float]]] = {"fit": [], "federated": []}
+    for seed in range(seeds):
+        cohort = generate_cohort(learners, concepts=6, seed=seed)
+        log = read_log(cohort.log)
+        names, clients = curriculum_for(log), Clients(log, log.learner % 10, held_out(log, seed))
+        terms = Terms.of(names, Architecture(), clients.count, budget=None)
+        results["fit"].append(recovery(fit(log), cohort))
+        results["federated"].append(recovery(federate(clients, names, terms)[-1], cohort))
+    return results
+
+
+def bench_verdicts(learners: int, seeds: int) -> dict[str, dict[str, int]]:
+    """For each kind of cohort, on how many seeds each parameter is called supported."""
+    counts = {kind: {"forgetting": 0, "transfer": 0} for kind in _KINDS}
+    for seed in track(range(seeds), "Judging cohorts", seeds):
+        for kind, nature in _KINDS.items():
+            log = read_log(generate_cohort(learners, concepts=6, seed=seed, **nature).log)
+            model = Model.untrained(curriculum_for(log), Architecture(), seed=0)
+            for name, support in judge(model, encode(log, model.curriculum, "days"), seed=0):
+                counts[kind][name] += support.supported
+    return counts
