@@ -25,10 +25,10 @@ from ebbtrace.verdict import Verdict
 
 _RATES: dict[Kind, float] = {
     "shared": 0.3,
-    "concept": 0.15,
+    "concept": 0.2,
     "factor": 0.1,
-    "item": 0.15,
-    "network": 0.05,
+    "item": 0.12,
+    "network": 0.08,
 }
 _BETAS = (0.7, 0.8)
 _NOISY_RATES: dict[Kind, float] = {

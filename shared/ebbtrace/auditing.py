@@ -23,7 +23,6 @@ from ebbtrace.reading import Reading
 
 _BLOCK = 3
 _FEW_CONCEPTS = 8
-_STRONG = 0.5
 
 
 def audit(log: LogSource, *, seed: int = 0, **reading: Unpack[Reading]) -> dict[str, Any]:
@@ -84,7 +83,9 @@ def _paper_controls(log: Log, seed: int) -> dict[str, Any]:
     if len(log.concepts) < _FEW_CONCEPTS:
         return {**controls, "artefact": None, "reading": "Over so few concepts these are noise."}
     following = (controls["rates_and_difficulty"], controls["shuffled_rates_and_difficulty"])
-    artefact = all((correlation or 0) >= _STRONG for correlation in following)
+    # What chance alone exceeds one time in twenty.
+    notable = 1.645 / np.sqrt(len(log.concepts) - 1)
+    artefact = all((correlation or 0) >= notable for correlation in following)
     reading = (
         "The paper preset's rates follow difficulty, and still do when the answers are shuffled. "
         "They are an artefact of difficulty, and no evidence of forgetting."

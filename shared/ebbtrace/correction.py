@@ -39,4 +39,11 @@ def network_inputs(
 ) -> Tensor:
     """z: the `counters.features` of each answer, then the traits of its activity and its item."""
     item_traits = pad(parameters["item_traits"], (0, 0, 1, 0))
-    return torch.cat([features, embedding(activity, traits), embedding(item, item_traits)], dim=1)
+    return torch.cat([features, _rows(traits, activity), _rows(item_traits, item)], dim=1)
+
+
+def _rows(table: Tensor, index: Tensor) -> Tensor:
+    # Each has a backward pass that is reproducible where it is used. On a CPU this one is faster.
+    if table.requires_grad and table.device.type == "cpu":
+        return table.T.index_select(1, index).T
+    return embedding(index, table)

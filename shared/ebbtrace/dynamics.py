@@ -119,11 +119,13 @@ def build_tables(
 
 
 def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
-    """Columns of G, low rank plus a positive diagonal, as rows: [sources, K]."""
+    """Columns of G, low rank with a positive diagonal, as rows: [sources, K]."""
     cross = parameters["evidence_from"][sources] @ parameters["evidence_to"].T
-    direct = _one_hot(sources, cross) * positive(parameters, "direct_evidence")
+    # The diagonal is kept clear of the rest, so a right answer never lowers its own concept.
+    own = _one_hot(sources, cross)
     # This one value acts on every pair of concepts, so it is given a smaller unit.
-    return cross + parameters["cross_evidence"] / 5 + direct
+    cross = cross + parameters["cross_evidence"] / 5
+    return (1 - own) * cross + own * positive(parameters, "direct_evidence")
 
 
 def _ability(parameters: Parameters) -> Tensor:

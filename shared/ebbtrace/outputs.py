@@ -48,13 +48,13 @@ def write_bytes(path: PathLike, content: bytes, mode: int = 0o666) -> None:
         draft.write_bytes(content)
 
 
-def write_csv(path: PathLike, table: "pd.DataFrame") -> None:
+def write_csv(path: PathLike, table: "pd.DataFrame", mode: int = 0o666) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = table.select_dtypes(exclude=["number", "datetime"])
+    text = table.select_dtypes(exclude=["number", "datetime", "bool"])
     safe = {
         str(name): text[name].astype("category").map(_inert, na_action="ignore") for name in text
     }
-    with replacing(path) as draft:
+    with replacing(path, mode) as draft:
         table.assign(**safe).to_csv(draft, index=False, float_format="%.9g")
 
 

@@ -54,14 +54,14 @@ _DYNAMICS = {
     "transfer_to": Block("factor", scatter=0.05),  # U
     "transfer_from": Block("factor", scatter=0.05),  # V
     "item_difficulty": Block("item"),
-    "item_slope": Block("item", penalty=15.0),
+    "item_slope": Block("item", penalty=20.0),
 }
 _FILTER = {
     **_per_concept("interference", -6.0),  # Γ
     **_per_concept("direct_evidence", -0.4),  # diagonal of G
     "cross_evidence": _shared(0.1),
-    "evidence_to": Block("factor", penalty=20.0, scatter=0.05),
-    "evidence_from": Block("factor", penalty=20.0, scatter=0.05),
+    "evidence_to": Block("factor", penalty=50.0, scatter=0.05),
+    "evidence_from": Block("factor", penalty=50.0, scatter=0.05),
     "ability_retention": _shared(4.0),  # r
     "ability_late_gain": _shared(-2.5),  # η∞
     "ability_early_gain": _shared(1.0),  # η0
@@ -70,13 +70,13 @@ _FILTER = {
 _HIDDEN, _TRAITS = 16, 2
 _CORRECTION = {
     "hidden_weights": Block(
-        "network", penalty=8.0, shape=(FEATURES + 2 * _TRAITS, _HIDDEN), scatter=0.3
+        "network", penalty=5.0, shape=(FEATURES + 2 * _TRAITS, _HIDDEN), scatter=0.2
     ),
-    "hidden_bias": Block("network", penalty=8.0, shape=(_HIDDEN,)),
-    "output_weights": Block("network", penalty=8.0, shape=(_HIDDEN,), scatter=0.03),
-    "output_bias": Block("network", penalty=8.0),
+    "hidden_bias": Block("network", penalty=5.0, shape=(_HIDDEN,)),
+    "output_weights": Block("network", penalty=5.0, shape=(_HIDDEN,), scatter=0.03),
+    "output_bias": Block("network", penalty=5.0),
     "concept_traits": Block("concept", penalty=4.0, shape=(_TRAITS,)),
-    "item_traits": Block("item", penalty=30.0, shape=(_TRAITS,)),
+    "item_traits": Block("item", penalty=20.0, shape=(_TRAITS,)),
 }
 _PRESETS = {
     "default": {**_DYNAMICS, **_FILTER},

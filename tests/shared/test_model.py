@@ -36,7 +36,7 @@ def test_forecasts_follow_the_documented_equations():
     cross = softplus(raw["transfer_to"] @ raw["transfer_from"].T + raw["cross_transfer"])
     a_matrix = root_d @ (cross + np.diag(softplus(each("direct_transfer")))) @ root_d
     g_matrix = raw["evidence_to"] @ raw["evidence_from"].T + raw["cross_evidence"] / 5
-    g_matrix += np.diag(softplus(each("direct_evidence")))
+    np.fill_diagonal(g_matrix, softplus(each("direct_evidence")))
     late, early, delay = (
         softplus(raw[f"ability_{x}"]) for x in ("late_gain", "early_gain", "delay")
     )

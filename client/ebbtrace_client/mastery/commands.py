@@ -1,6 +1,5 @@
 """The commands that a teacher's questions lead to."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -40,11 +39,7 @@ def mastery(
     reading = arg.reading(column, concepts, date_order)
     table = ebbtrace.mastery(model, log, at=at, target=target, **reading)
     # It holds learners' data, so only its owner may read it.
-    usual = os.umask(0o077)
-    try:
-        write_csv(out, table.astype({"tentative": int}))
-    finally:
-        os.umask(usual)
+    write_csv(out, table.astype({"tentative": int}), mode=0o600)
     show_written(out, as_json, **table.attrs)
 
 

@@ -42,15 +42,13 @@ class Outlook:
     @classmethod
     def of(cls, replay: Replay, wanted: Flags | None = None) -> "Outlook":
         """The pairs marked in the [L, K] array `wanted`, or all, learner by learner."""
-        mastery, ability, answers, unused = replay.state
+        mastery, ability, answers = replay.state
         wanted = np.ones(mastery.shape, dtype=bool) if wanted is None else wanted
         learner, concept = map(torch.from_numpy, np.nonzero(wanted))
         return cls(
             replay.model,
             concept,
-            State(
-                mastery[learner, concept, None], ability[learner], answers[learner], unused[learner]
-            ),
+            State(mastery[learner, concept, None], ability[learner], answers[learner]),
             Counters(
                 replay.learner_counters[learner],
                 replay.concept_counters()[learner, concept, None],

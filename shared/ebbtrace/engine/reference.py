@@ -13,7 +13,7 @@ from ebbtrace.schemes import SCHEMES
 
 
 class State(NamedTuple):
-    """All that is remembered of B learners."""
+    """All that the ODE remembers of B learners. The correction adds `counters.Counters`."""
 
     mastery: Tensor
     """[B, K] k."""
@@ -21,8 +21,6 @@ class State(NamedTuple):
     """[B] θ."""
     answers: Tensor
     """[B] n, the answers so far."""
-    counters: Tensor
-    """[B, F] History features for a correction to the forecast. The ODE itself has F = 0."""
 
 
 class Answers(NamedTuple):
@@ -38,7 +36,7 @@ class Answers(NamedTuple):
 def initial_state(tables: Tables, model: Tensor) -> State:
     mastery = tables.start[model]
     zero = mastery.new_zeros(len(model))
-    return State(mastery, ability=zero, answers=zero, counters=mastery.new_zeros(len(model), 0))
+    return State(mastery, ability=zero, answers=zero)
 
 
 def rest(
@@ -73,7 +71,7 @@ def step(
 
     # Practise. Rounding can overshoot 1, and evidence would then amplify the excess.
     mastery = (tables.keep[activity] * mastery + tables.add[activity]).clamp(0, 1)
-    return logit, State(mastery, ability, count, state.counters)
+    return logit, State(mastery, ability, count)
 
 
 def logits(tables: Tables, histories: Histories, architecture: Architecture) -> Tensor:
