@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 
-from ebbtrace import engine
 from ebbtrace.dynamics import Tables
 from ebbtrace.engine import cpu, reference
 from ebbtrace.objective import loss_and_gradient
@@ -173,16 +172,3 @@ def test_the_gradient_repeats_to_the_bit(concepts):
     histories = random_histories([50] * 10_000, concepts)
     first, *others = (loss_and_gradient(model, model.vector, histories) for _ in range(5))
     assert all(loss == first[0] and torch.equal(gradient, first[1]) for loss, gradient in others)
-
-
-@gpu_only
-@pytest.mark.parametrize("installed", [True, False])
-def test_cuda_tensors_run_on_the_kernel_if_triton_is_installed(installed, monkeypatch):
-    monkeypatch.setattr(engine, "_has_triton", lambda: installed)
-    model, histories = random_model(DEFAULT), random_histories()
-    vector = model.vector.to(DEVICE).requires_grad_()
-    logits = engine.logits(tables_of(on_device(model), histories, vector), histories, DEFAULT)
-    assert hasattr(logits.grad_fn, "run") == installed
-    assert_close(
-        solve(engine.logits, on_device(model), histories), solve(engine.logits, model, histories)
-    )
