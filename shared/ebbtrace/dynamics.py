@@ -113,7 +113,7 @@ def build_tables(
         add=add,
         slope=share @ positive(parameters, "slope")[concepts],
         difficulty=share @ per_concept(parameters, "difficulty")[concepts],
-        item_slope=torch.exp(pad(parameters["item_slope"], (1, 0))),
+        item_slope=torch.exp(pad(parameters["item_slope"], (1, 0)).clamp(max=10)),
         item_difficulty=pad(parameters["item_difficulty"], (1, 0)),
     )
 

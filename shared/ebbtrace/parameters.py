@@ -59,7 +59,8 @@ _DYNAMICS = {
 _FILTER = {
     **_per_concept("interference", -6.0),  # Γ
     **_per_concept("direct_evidence", -0.4),  # diagonal of G
-    "cross_evidence": _shared(0.1),
+    # Held firmly: on a small log it would turn negative, and wrong answers raise other concepts.
+    "cross_evidence": Block("shared", 0.1, penalty=20.0),
     "evidence_to": Block("factor", penalty=50.0, scatter=0.05),
     "evidence_from": Block("factor", penalty=50.0, scatter=0.05),
     "ability_retention": _shared(4.0),  # r

@@ -123,6 +123,11 @@ def test_right_answers_raise_the_forecast_and_ten_years_lower_it(model):
     assert after_ten(0, rest=0) < after_ten(1, rest=0) - 0.1
 
 
+def test_a_learner_who_is_always_wrong_is_not_forecast_to_be_right(model):
+    log = log_of(*[("a", f"new {number // 3}", 0) for number in range(120)])
+    assert forecasts(model, log)[30:].max() < 0.5
+
+
 @pytest.mark.parametrize("preset", ["default", "paper"])
 @pytest.mark.parametrize(
     "rows",

@@ -12,7 +12,7 @@ from ebbtrace_simulations.partitions import assign_schools, held_out
 
 
 def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
-    ebbtrace.generate_cohort(learners=60, concepts=4, answers=60, schools=6).log.to_csv("log.csv")
+    ebbtrace.generate_cohort(learners=800, concepts=8, answers=80, schools=6).log.to_csv("log.csv")
     printed = run("simulate", "log.csv").out
     assert all(row in printed for row in ("Each school alone", "Federated and tuned", "Pooled"))
     folder = Path("ebbtrace-simulation")
@@ -23,7 +23,7 @@ def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
     assert 3 < result["private"]["epsilon"] == result["private_tuned"]["epsilon"] <= 4
     assert result["private"]["log_loss"] > result["federated"]["log_loss"]
     assert (folder / "rounds.png").read_bytes().startswith(b"\x89PNG")
-    assert len(ebbtrace.inspect(folder / "model.ebb")["forgetting"]) == 4
+    assert len(ebbtrace.inspect(folder / "model.ebb")["forgetting"]) == 8
 
 
 def test_forget_se_runs_on_the_fused_kernel(run, forget_se, monkeypatch):

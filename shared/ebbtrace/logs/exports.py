@@ -59,9 +59,7 @@ def _with_skills(table: Table) -> Table:
         return table.with_column(heading, names)
     ids = table.column(id_heading)
     pairs = pd.DataFrame({"id": ids.by_row(), "name": names})
-    name_of: dict[object, object] = dict(
-        pairs[names != ""].drop_duplicates("id").itertuples(index=False)
-    )
+    name_of: dict[str, str] = dict(pairs[names != ""].drop_duplicates("id").itertuples(index=False))
     texts = ["|".join(name_of.get(id_, id_) for id_ in text.split("_")) for text in ids.texts]
     skills = replace(ids, texts=pd.Series(texts, dtype="str")).by_row()
     return table.with_column(heading, skills.mask(ids.has_no_value(), names))
