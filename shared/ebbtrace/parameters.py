@@ -49,7 +49,7 @@ _DYNAMICS = {
     **_per_concept("direct_transfer", -2.0),  # d
     **_per_concept("slope", 5.0),  # β
     **_per_concept("difficulty", 0.0),  # δ
-    "cross_transfer": _shared(-6.0),  # b
+    "cross_transfer": Block("shared", -6.0),  # b
     "transfer_scale": Block("concept"),  # D
     "transfer_to": Block("factor", scatter=0.05),  # U
     "transfer_from": Block("factor", scatter=0.05),  # V
@@ -64,7 +64,8 @@ _FILTER = {
     "evidence_to": Block("factor", penalty=50.0, scatter=0.05),
     "evidence_from": Block("factor", penalty=50.0, scatter=0.05),
     "ability_retention": _shared(4.0),  # r
-    "ability_late_gain": _shared(-2.5),  # η∞
+    # Held firmly too: short histories say little of it, and long ones depend on it.
+    "ability_late_gain": Block("shared", -2.5, penalty=2.0),  # η∞
     "ability_early_gain": _shared(1.0),  # η0
     "ability_delay": _shared(4.0),  # n0
 }

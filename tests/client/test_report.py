@@ -138,7 +138,7 @@ def test_the_keyboard_reaches_a_learner(visit, supported, cohort):
 
 def test_many_concepts_fit_a_phone_and_paper(visit, supported):
     names = [f"A rather long name for concept {number}" for number in range(40)]
-    page = visit(supported, pd.concat(answers("a" * 80, name, [0] * 3) for name in names))
+    page = visit(supported, pd.concat(answers("a" * 80, name, [0] * 5) for name in names))
     fits = "document.documentElement.scrollWidth <= innerWidth"
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate(fits)
