@@ -33,6 +33,10 @@ SchemeOption = Annotated[
 ]
 Device = Annotated[str, Option(help="A torch device, such as cuda.")]
 
+Learners = Annotated[int, Option(min=1, help="How many learners.")]
+Answers = Annotated[int, Option(min=1, help="Answers from each learner.")]
+ConceptCount = Annotated[int, Option(min=1, help="How many concepts.")]
+
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]

@@ -1,4 +1,4 @@
-"""Commands that simulate and measure. Each imports its work only when run."""
+"""Commands that simulate, and make logs. Each imports its work only when run."""
 
 from pathlib import Path
 from typing import Annotated, get_args
@@ -19,17 +19,10 @@ from ebbtrace.choices import (
 )
 from ebbtrace.display import show_facts, show_json, show_table, show_written
 from ebbtrace.outputs import check_target, write_csv
-from ebbtrace_simulations.bench import device_commands
+from ebbtrace_simulations.bench import commands as bench
 
 app = typer.Typer()
-bench = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace bench epoch")
-app.add_typer(bench, name="bench", help="Measure speed and memory.")
-bench.add_typer(device_commands.app)
-
-Learners = Annotated[int, Option(min=1, help="How many learners.")]
-Answers = Annotated[int, Option(min=1, help="Answers from each learner.")]
-Seeds = Annotated[int, Option(min=1, help="How many cohorts of each kind.")]
-ConceptCount = Annotated[int, Option(min=1, help="How many concepts.")]
+app.add_typer(bench.app, name="bench", help="Measure speed, memory and recovery.")
 
 
 @app.command(epilog="Example: ebbtrace simulate answers.csv --schools 5 --out results")
@@ -112,9 +105,9 @@ def _unused(path: Path) -> Path:
 @app.command(epilog="Example: ebbtrace generate --out answers.csv")
 def generate(
     out: arg.CsvOut,
-    learners: Learners = 400,
-    answers: Answers = 80,
-    concepts: ConceptCount = 8,
+    learners: arg.Learners = 400,
+    answers: arg.Answers = 80,
+    concepts: arg.ConceptCount = 8,
     schools: Annotated[int, Option(min=1, help="How many schools.")] = 10,
     schedule: Annotated[ScheduleName, Option(help="What learners do, and when.")] = "designed",
     seed: arg.Seed = 0,
@@ -131,7 +124,7 @@ def generate(
 
 @app.command(epilog="Example: ebbtrace design --curriculum unit.csv --out timetable.csv")
 def design(
-    concepts: ConceptCount = 5,
+    concepts: arg.ConceptCount = 5,
     curriculum: Annotated[
         Path | None, Option(metavar="FILE", help="Plan for its concepts.")
     ] = None,
@@ -168,84 +161,3 @@ def dataset(
     log = ebbtrace.load_benchmark(name, folder)
     write_csv(out, log[log["split"] == split] if split else log)
     show_written(out, as_json)
-
-
-@bench.command(epilog="Example: ebbtrace bench epoch --threads 1")
-def epoch(
-    learners: Learners = 25_000,
-    answers: Answers = 104,
-    concepts: ConceptCount = 39,
-    threads: Annotated[int | None, Option(min=1, help="[default: one a core]")] = None,
-    device: arg.Device = "cpu",
-    seed: arg.Seed = 0,
-    as_json: arg.Json = False,
-) -> None:
-    """Time the fused kernel against the paper's batched RK4."""
-    import torch
-
-    torch.set_num_threads(threads or torch.get_num_threads())
-    show_facts(ebbtrace.bench_epoch(learners, answers, concepts, device, seed), as_json)
-
-
-@bench.command(epilog="Example: ebbtrace bench cohort")
-def cohort(
-    learners: Annotated[int, Option(min=3, help="Each is a client.")] = 100_000,
-    answers: Answers = 50,
-    rounds: Annotated[int, Option(min=1, help="Rounds of training.")] = 30,
-    device: arg.Device = "cpu",
-    seed: arg.Seed = 0,
-    as_json: arg.Json = False,
-) -> None:
-    """Time a federation of one-learner clients."""
-    from ebbtrace_simulations.bench.cohort import bench_cohort
-
-    show_facts(bench_cohort(learners, answers, rounds, device, seed), as_json)
-
-
-@bench.command(epilog="Example: ebbtrace bench recovery")
-def recovery(learners: Learners = 5000, seeds: Seeds = 5, as_json: arg.Json = False) -> None:
-    """Measure how well designed cohorts' graphs and rates are recovered."""
-    from ebbtrace_simulations.bench.recovery import bench_recovery
-
-    show_facts(bench_recovery(learners, seeds), as_json)
-
-
-@bench.command(epilog="Example: ebbtrace bench verdicts")
-def verdicts(learners: Learners = 400, seeds: Seeds = 20, as_json: arg.Json = False) -> None:
-    """Count the verdicts on cohorts with and without forgetting and transfer."""
-    from ebbtrace_simulations.bench.recovery import bench_verdicts
-
-    show_facts(bench_verdicts(learners, seeds), as_json)
-
-
-@bench.command(epilog="Example: ebbtrace bench large")
-def large(
-    learners: Learners = 100_000,
-    answers: Answers = 100,
-    concepts: ConceptCount = 1000,
-    seed: arg.Seed = 0,
-    as_json: arg.Json = False,
-) -> None:
-    """Measure `fit` on ten million answers and a thousand concepts."""
-    from ebbtrace_simulations.bench.large import bench_large
-
-    show_facts(bench_large(learners, answers, concepts, seed), as_json)
-
-
-@bench.command(epilog="Example: ebbtrace bench scaling")
-def scaling(
-    learners: Learners = 25_000,
-    answers: Answers = 104,
-    concepts: ConceptCount = 39,
-    seed: arg.Seed = 0,
-    as_json: arg.Json = False,
-) -> None:
-    """Measure an epoch's time and memory at ten times the answers."""
-    from ebbtrace_simulations.bench.scaling import bench_scaling
-
-    sizes = bench_scaling(learners, answers, concepts, seed)
-    if as_json:
-        show_json(sizes)
-    else:
-        rows = ((name, *size.values()) for name, size in sizes.items())
-        show_table(("Workload", "Answers", "Seconds", "MiB"), rows)
