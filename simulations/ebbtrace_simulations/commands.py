@@ -128,7 +128,7 @@ def design(
     curriculum: Annotated[
         Path | None, Option(metavar="FILE", help="Plan for its concepts.")
     ] = None,
-    out: Annotated[Path | None, Option(metavar="CSV", help="[default: print it]")] = None,
+    out: Annotated[Path | None, Option(metavar="CSV", help="[default: print its lessons]")] = None,
     seed: arg.Seed = 0,
     force: arg.Force = False,
     as_json: arg.Json = False,
@@ -143,7 +143,9 @@ def design(
         show_json({**plan.summary(), "timetable": plan.timetable.to_dict("records")})
         return
     if not out:
-        show_table(list(plan.timetable), plan.timetable.itertuples(index=False))
+        lessons = plan.timetable.query("intensity > 0").drop(columns="activity")
+        show_table(list(lessons), lessons.itertuples(index=False))
+        print("Each lesson opens with a quiz, and a last quiz ends the course. --out lists them.")
     show_facts({name: fact for name, fact in plan.summary().items() if name != "trials"})
 
 
