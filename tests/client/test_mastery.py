@@ -112,7 +112,9 @@ def test_review_on_is_the_day_when_the_chance_crosses_the_target(model, cohort):
         assert day == START.normalize() + due["review_in_days"] * DAY > START
         before, after = (standing("a", first, at=d.date())["chance"] for d in (day - DAY, day))
         assert before >= target > after
-    assert standing("b", second)["review_on"] == START.normalize()
+    below = standing("b", second, target=0.9)
+    assert below["chance"] < 0.9
+    assert below["review_on"] == START.normalize()
     assert pd.isna(standing("b", third)["review_on"])
     assert pd.isna(standing("a", first, target=0.001)["review_on"])
 
