@@ -73,4 +73,6 @@ def judge(untrained: Model, histories: Histories, seed: int) -> Verdict:
     model = train(start, rest, prior, _FIT, seed)
     no_gaps = train(model, without_gaps(rest), prior, _REFIT, seed) if timed else model
     no_transfer = train(without_transfer(model), rest, prior, _REFIT, seed)
+    # The same further training, or the refits would win on that alone.
+    model = train(model, rest, prior, _REFIT, seed)
     return Margins.of(gains(model, no_gaps, no_transfer, held_out, rng)).verdict(timed, concepts)
