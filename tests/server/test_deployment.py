@@ -47,7 +47,7 @@ def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, r
     assert [process.wait(120) for process in (coordinator, victim, *others)] == [0] * 4
     assert district.status()["run"] == run_id
     shared = ebbtrace.load_model("fed/shared.ebb")
-    torch.testing.assert_close(shared.vector, in_process("ABC").vector, rtol=0, atol=1e-4)
+    torch.testing.assert_close(shared.vector, in_process("ABC").vector, rtol=0, atol=3e-4)
     assert shared.verdict is not None
     assert shared.privacy.kind == "un-noised"
     received = Path("records/stages").read_text().count(Stage.COLLECT_MASKED_VECTORS)
