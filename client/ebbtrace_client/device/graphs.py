@@ -29,7 +29,7 @@ COUNTERS = {
     "item": len(counters.TALLY),
 }
 
-_STATE = ("mastery", "ability", "answers")
+_STATE = reference.State._fields
 _ITEM = ("item_slope", "item_difficulty")
 _ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in ("start", *_ITEM))
 _PERSONAL_ROWS = ("table_forgetting", "table_rest_log_keep", "table_keep", "table_add")
@@ -156,8 +156,7 @@ def _step(architecture: Architecture, given: Named) -> Named:
     rows = {name.removeprefix("table_"): given[name] for name in _ROWS}
     rows |= {name: given["item"][:, column] for column, name in enumerate(_ITEM)}
     tables = Tables(start=mastery, **rows)
-    state = reference.initial_state(tables, torch.zeros(1, dtype=torch.long))
-    state = state._replace(**{name: given[name] for name in _STATE})
+    state = reference.State(*(given[name] for name in _STATE))
     answers = reference.Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, gap, correct)
     logit, state = reference.step(state, answers, tables, architecture)
     return {
