@@ -10,6 +10,7 @@ import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_facts, show_json, show_table, show_written
 from ebbtrace.outputs import check_target
+from ebbtrace.reading import Reading
 
 app = typer.Typer()
 school = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace school ledger north")
@@ -19,20 +20,19 @@ Folder = Annotated[Path, Argument(help="This school's folder.")]
 
 
 @app.command(epilog="Example: ebbtrace tune shared.ebb our-answers.csv --out ours.ebb")
+@arg.with_reading
 def tune(
     model: arg.ModelFile,
     log: arg.LogFile,
     out: arg.ModelOut,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    reading: Reading,
     seed: arg.Seed = 0,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
     """Fine-tune a shared model on a school's own log."""
     check_target(out, force)
-    tuned = ebbtrace.tune(model, log, seed=seed, **arg.reading(column, concepts, date_order))
+    tuned = ebbtrace.tune(model, log, seed=seed, **reading)
     ebbtrace.save_model(tuned, out)
     show_written(out, as_json, privacy=tuned.privacy.model_dump())
 
@@ -74,12 +74,11 @@ def join(
 
 
 @school.command(epilog="Example: ebbtrace school run north answers.csv")
+@arg.with_reading
 def run(
     folder: Folder,
     log: arg.LogFile,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    reading: Reading,
     wait: Annotated[float, Option(min=0, help="Seconds to wait for the coordinator.")] = 86_400,
     as_json: arg.Json = False,
 ) -> None:
@@ -87,7 +86,7 @@ def run(
     from ebbtrace_client.folder import SchoolFolder
     from ebbtrace_client.participation import take_part
 
-    answers = ebbtrace.read_log(log, **arg.reading(column, concepts, date_order))
+    answers = ebbtrace.read_log(log, **reading)
     outcome = take_part(SchoolFolder(folder), answers, wait)
     if not as_json and "log_loss_gain" in outcome:
         rows = {name: outcome.pop(name) for name in ("alone", "shared", "tuned")}

@@ -1,7 +1,10 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,15 +16,6 @@ LogFile = Annotated[Path, Argument(metavar="LOG", help="A table with one row per
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .ebb file.")]
 ModelOut = Annotated[Path, Option(metavar="MODEL", help="The .ebb file to write.")]
 CsvOut = Annotated[Path, Option(metavar="CSV", help="The file to write.")]
-
-Columns = Annotated[
-    list[str] | None,
-    Option(metavar="ROLE=NAME", help="Name a column, as in concept=unit. Repeatable."),
-]
-Concepts = Annotated[
-    Path | None, Option(metavar="FILE", help="A table of items and their concepts.")
-]
-Dates = Annotated[DateOrder | None, Option(help="Whether 03/04/2026 has its day or month first.")]
 
 CurriculumFile = Annotated[
     Path | None,
@@ -42,11 +36,42 @@ Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
 
 
-def reading(column: list[str] | None, concepts: Path | None, dates: DateOrder | None) -> Reading:
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options on how to read a log, in place of its `reading` parameter."""
+    shared = signature(_reading).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = _reading(**{name: given.pop(name) for name in shared})
+        command(**given, reading=reading)
+
+    # Typer has no groups of options: it takes them all from the signature.
+    run.__signature__ = Signature(  # type: ignore[attr-defined]
+        [
+            parameter.replace(kind=Parameter.KEYWORD_ONLY)
+            for name, own in signature(command).parameters.items()
+            for parameter in (shared.values() if name == "reading" else [own])
+        ]
+    )
+    return run
+
+
+def _reading(
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=NAME", help="Name a column, as in concept=unit. Repeatable."),
+    ] = None,
+    concepts: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of items and their concepts.")
+    ] = None,
+    date_order: Annotated[
+        DateOrder | None, Option(help="Whether 03/04/2026 has its day or month first.")
+    ] = None,
+) -> Reading:
     columns = {}
     for pair in column or []:
         role, equals, name = pair.partition("=")
         if not equals:
             raise InputError(f"--column takes ROLE=NAME, such as concept=unit, not {pair!r}.")
         columns[role.strip()] = name
-    return Reading(columns=columns, concepts=concepts, date_order=dates)
+    return Reading(columns=columns, concepts=concepts, date_order=date_order)

@@ -10,29 +10,24 @@ from ebbtrace import arguments as arg
 from ebbtrace.choices import Clock
 from ebbtrace.display import show_facts, show_json, show_table, show_written
 from ebbtrace.outputs import check_target, write_csv
+from ebbtrace.reading import Reading
 
 app = typer.Typer()
 
 
 @app.command(epilog="Example: ebbtrace check answers.csv --column concept=unit")
-def check(
-    log: arg.LogFile,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
-    as_json: arg.Json = False,
-) -> None:
+@arg.with_reading
+def check(log: arg.LogFile, reading: Reading, as_json: arg.Json = False) -> None:
     """Say how a log is read."""
-    show_facts(ebbtrace.check(log, **arg.reading(column, concepts, date_order)), as_json)
+    show_facts(ebbtrace.check(log, **reading), as_json)
 
 
 @app.command(epilog="Example: ebbtrace fit answers.csv --out model.ebb")
+@arg.with_reading
 def fit(
     log: arg.LogFile,
     out: arg.ModelOut,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    reading: Reading,
     curriculum: arg.CurriculumFile = None,
     preset: arg.PresetOption = "default",
     scheme: arg.SchemeOption = None,
@@ -62,41 +57,36 @@ def fit(
         epochs=epochs,
         device=device,
         seed=seed,
-        **arg.reading(column, concepts, date_order),
+        **reading,
     )
     ebbtrace.save_model(model, out)
     show_written(out, as_json, privacy=model.privacy.model_dump())
 
 
 @app.command(epilog="Example: ebbtrace predict model.ebb answers.csv --out forecasts.csv")
+@arg.with_reading
 def predict(
     model: arg.ModelFile,
     log: arg.LogFile,
     out: arg.CsvOut,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    reading: Reading,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
     """Forecast each answer from the ones before it."""
     check_target(out, force)
-    forecasts = ebbtrace.predict(model, log, **arg.reading(column, concepts, date_order))
+    forecasts = ebbtrace.predict(model, log, **reading)
     write_csv(out, forecasts)
     show_written(out, as_json, answers=len(forecasts))
 
 
 @app.command(epilog="Example: ebbtrace evaluate model.ebb other-learners.csv")
+@arg.with_reading
 def evaluate(
-    model: arg.ModelFile,
-    log: arg.LogFile,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
-    as_json: arg.Json = False,
+    model: arg.ModelFile, log: arg.LogFile, reading: Reading, as_json: arg.Json = False
 ) -> None:
     """Score a model's forecasts for a log."""
-    scores = ebbtrace.evaluate(model, log, **arg.reading(column, concepts, date_order))
+    scores = ebbtrace.evaluate(model, log, **reading)
     show_facts(scores, as_json)
 
 
@@ -126,16 +116,12 @@ def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
 
 
 @app.command(epilog="Example: ebbtrace audit answers.csv")
+@arg.with_reading
 def audit(
-    log: arg.LogFile,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
-    seed: arg.Seed = 0,
-    as_json: arg.Json = False,
+    log: arg.LogFile, reading: Reading, seed: arg.Seed = 0, as_json: arg.Json = False
 ) -> None:
     """Say whether a log can support forgetting rates and transfer."""
-    found = ebbtrace.audit(log, seed=seed, **arg.reading(column, concepts, date_order))
+    found = ebbtrace.audit(log, seed=seed, **reading)
     if as_json:
         show_json(found)
         return

@@ -19,6 +19,7 @@ from ebbtrace.choices import (
 )
 from ebbtrace.display import show_facts, show_json, show_table, show_written
 from ebbtrace.outputs import check_target, write_csv
+from ebbtrace.reading import Reading
 from ebbtrace_simulations.bench import commands as bench
 
 app = typer.Typer()
@@ -26,6 +27,7 @@ app.add_typer(bench.app, name="bench", help="Measure speed, memory and recovery.
 
 
 @app.command(epilog="Example: ebbtrace simulate answers.csv --schools 5 --out results")
+@arg.with_reading
 def simulate(
     log: Annotated[
         Path | None, Argument(metavar="[LOG]", help="Without one, a cohort is generated.")
@@ -54,9 +56,8 @@ def simulate(
         Path | None,
         Option(metavar="DIR", help="[default: a new folder, ebbtrace-simulation]"),
     ] = None,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    *,
+    reading: Reading,
     curriculum: arg.CurriculumFile = None,
     preset: arg.PresetOption = "default",
     scheme: arg.SchemeOption = None,
@@ -84,7 +85,7 @@ def simulate(
         preset=preset,
         scheme=scheme,
         seed=seed,
-        **arg.reading(column, concepts, date_order),
+        **reading,
     )
     written = simulation_output.write(simulation, out)
     if as_json:

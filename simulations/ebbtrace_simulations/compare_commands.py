@@ -8,11 +8,13 @@ import typer
 import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_json, show_table
+from ebbtrace.reading import Reading
 
 app = typer.Typer()
 
 
 @app.command(epilog="Example: ebbtrace compare answers.csv --models ode,bkt,best-lr")
+@arg.with_reading
 def compare(
     log: arg.LogFile,
     models: Annotated[
@@ -22,17 +24,14 @@ def compare(
             help="Of ode, ode-paper, bkt, bkt-forgetting, best-lr, dkt. [default: all]",
         ),
     ] = None,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    *,
+    reading: Reading,
     device: arg.Device = "cpu",
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
 ) -> None:
     """Score the model and its baselines on the same held-out learners."""
-    result = ebbtrace.compare(
-        log, models=models, device=device, seed=seed, **arg.reading(column, concepts, date_order)
-    )
+    result = ebbtrace.compare(log, models=models, device=device, seed=seed, **reading)
     if as_json:
         show_json(result)
         return

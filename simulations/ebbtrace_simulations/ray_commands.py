@@ -1,5 +1,6 @@
 """The command that trains on Flower's Ray engine. It imports its work only when run."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,11 +9,13 @@ from typer import Option
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_written
 from ebbtrace.outputs import check_target
+from ebbtrace.reading import Reading
 
 app = typer.Typer()
 
 
 @app.command(epilog="Example: ebbtrace ray answers.csv --schools 10 --out model.ebb")
+@arg.with_reading
 def ray(
     log: arg.LogFile,
     schools: Annotated[int, Option(min=1, help="Learners are divided among them at random.")],
@@ -22,9 +25,8 @@ def ray(
         float | None,
         Option(help="Add this budget's noise. It is seeded, so the model is still not private."),
     ] = None,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    *,
+    reading: Reading,
     curriculum: arg.CurriculumFile = None,
     preset: arg.PresetOption = "default",
     scheme: arg.SchemeOption = None,
@@ -36,16 +38,16 @@ def ray(
     check_target(out, force)
     from ebbtrace_simulations import ray_process
 
-    paths = {"log": log, "out": out, "concepts": concepts, "curriculum": curriculum}
-    columns = arg.reading(column, concepts, date_order)["columns"] or {}
+    paths = {"log": log, "out": out, "concepts": reading["concepts"], "curriculum": curriculum}
+    columns = reading["columns"] or {}
     ray_process.run(
         {
-            **{key: str(path.absolute()) for key, path in paths.items() if path},
+            **{key: str(path.absolute()) for key, path in paths.items() if isinstance(path, Path)},
             **{f"column.{role}": name for role, name in columns.items()},
             "schools": schools,
             "rounds": rounds or "",
             "epsilon": "none" if epsilon is None else epsilon,
-            "date-order": date_order or "",
+            "date-order": reading["date_order"] or "",
             "preset": preset,
             "scheme": scheme or "",
             "seed": seed,

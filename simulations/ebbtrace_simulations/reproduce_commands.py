@@ -10,12 +10,14 @@ import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_json
 from ebbtrace.outputs import check_target
+from ebbtrace.reading import Reading
 from ebbtrace_simulations.reproductions import Experiment
 
 app = typer.Typer()
 
 
 @app.command(epilog="Example: ebbtrace reproduce recovery --out results")
+@arg.with_reading
 def reproduce(
     name: Annotated[Experiment, Argument(metavar="NAME")],
     out: Annotated[
@@ -29,9 +31,8 @@ def reproduce(
         Path | None,
         Option("--log", metavar="LOG", help="For `controls`. [default: generated cohorts]"),
     ] = None,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    *,
+    reading: Reading,
     seed: arg.Seed = 0,
     force: arg.Force = False,
     as_json: arg.Json = False,
@@ -52,7 +53,6 @@ def reproduce(
     """
     out = out or Path(f"ebbtrace-{name}")
     check_target(out, force, folder=True)
-    reading = arg.reading(column, concepts, date_order)
     result = ebbtrace.reproduce(name, data=data, log=log, seed=seed, **reading)
     written = result.write(out)
     if as_json:

@@ -10,6 +10,7 @@ import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_written
 from ebbtrace.outputs import check_target, write_csv
+from ebbtrace.reading import Reading
 from ebbtrace_client.mastery import DEFAULT_TARGET
 
 app = typer.Typer()
@@ -22,21 +23,20 @@ Target = Annotated[float, Option(metavar="P", help="A review is due below this c
 
 
 @app.command(epilog="Example: ebbtrace mastery model.ebb answers.csv --at 2026-03-04 --out now.csv")
+@arg.with_reading
 def mastery(
     model: arg.ModelFile,
     log: arg.LogFile,
     out: arg.CsvOut,
     at: At = None,
     target: Target = DEFAULT_TARGET,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    *,
+    reading: Reading,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
     """Say where each learner stands, and when to review."""
     check_target(out, force)
-    reading = arg.reading(column, concepts, date_order)
     table = ebbtrace.mastery(model, log, at=at, target=target, **reading)
     # It holds learners' data, so only its owner may read it.
     write_csv(out, table.astype({"tentative": int}), mode=0o600)
@@ -44,6 +44,7 @@ def mastery(
 
 
 @app.command(epilog="Example: ebbtrace report model.ebb answers.csv --out class.html")
+@arg.with_reading
 def report(
     model: arg.ModelFile,
     log: arg.LogFile,
@@ -51,15 +52,13 @@ def report(
     at: At = None,
     target: Target = DEFAULT_TARGET,
     title: Annotated[str, Option(help="The page's heading.")] = "Class report",
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    *,
+    reading: Reading,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
     """Write a page for the teacher: who is stuck, and what to review."""
     check_target(out, force)
-    reading = arg.reading(column, concepts, date_order)
     facts = ebbtrace.report(
         model, log, out, at=at, target=target, title=title, force=force, **reading
     )

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_facts, show_table
+from ebbtrace.reading import Reading
 
 app = typer.Typer()
 
@@ -33,6 +34,7 @@ def device(
 
 
 @app.command(epilog="Example: ebbtrace bench tuning answers.csv")
+@arg.with_reading
 def tuning(
     log: Annotated[
         Path | None, Argument(metavar="[LOG]", help="Without one, learners are generated.")
@@ -42,9 +44,8 @@ def tuning(
     validation: Annotated[
         bool, Option("--validation", help="Score the LOG's learners kept for choosing settings.")
     ] = False,
-    column: arg.Columns = None,
-    concepts: arg.Concepts = None,
-    date_order: arg.Dates = None,
+    *,
+    reading: Reading,
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
 ) -> None:
@@ -54,6 +55,6 @@ def tuning(
     if log is None:
         result = bench_generated(learners, answers, seed)
     else:
-        read = ebbtrace.read_log(log, **arg.reading(column, concepts, date_order))
+        read = ebbtrace.read_log(log, **reading)
         result = bench_log(read, validation, seed)
     show_facts(result, as_json)
