@@ -61,6 +61,21 @@ def test_one_accent_far_down_a_file_is_decoded(tmp_path, encoding, name):
     assert set(read_log(saved(tmp_path, text.encode(encoding))).concepts) == {"sums", name}
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding", "as_read"),
+    [("Zoë", "cp1252", "Zoë"), ("Иван", "cp1251", "Èâàí"), ("Jiří", "cp1250", "Jiøí")],
+)
+def test_a_guessed_encoding_is_shown_with_its_fix(tmp_path, caplog, name, encoding, as_read):
+    text = HEADER + "ann,sums,1\r\n" * 3000 + f"{name},sums,0\r\nbo,sums,1\r\n"
+    for certain in ("utf-8", "utf-16"):
+        assert name in read_log(saved(tmp_path, text.encode(certain))).learners
+    assert not caplog.messages
+    read_log(saved(tmp_path, text.encode(encoding)))
+    (notice,) = caplog.messages
+    assert f"as in '{as_read},sums,0'" in notice
+    assert "save it as CSV UTF-8" in notice
+
+
 def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
     text = '"A title\non two lines"\n\nlearner,concept,correct,note\na,x,1,"one\ntwo"\n\na,x,0,\n'
     assert read_log(saved(tmp_path, text)).row.tolist() == [4, 6]
@@ -96,6 +111,7 @@ def test_a_header_of_chosen_names_is_found_below_a_title(tmp_path):
         (HEADER + 'a,x,1\na,"x,1\n', "row 3: a quote"),
         ('// Export\n{"learner": "a"}\n', "row 1: this is not JSON"),
         (bytes(range(256)), "not text"),
+        ((HEADER + "田中,分数,1\n").encode("shift-jis"), "Save it as CSV UTF-8"),
         (HEADER + "a,x\0y,1\n", "NUL"),
     ],
 )

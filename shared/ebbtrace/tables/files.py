@@ -6,18 +6,18 @@ import zlib
 from pathlib import Path
 from zipfile import BadZipFile
 
-import charset_normalizer
 import pyarrow as pa
 from python_calamine import CalamineError
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError
 from ebbtrace.tables.delimited import read_delimited
-from ebbtrace.tables.header import Sheet, Sought
+from ebbtrace.tables.header import EMPTY, Sheet, Sought
 from ebbtrace.tables.json_lines import read_json
 from ebbtrace.tables.line_groups import is_line_groups, read_line_groups
 from ebbtrace.tables.packed import ZIP, unpack
 from ebbtrace.tables.parquet import read_parquet
+from ebbtrace.tables.text import plain_text
 from ebbtrace.tables.workbook import read_workbook
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -45,7 +45,10 @@ def read_file(name: str, sought: Sought) -> Sheet:
             return read_parquet(name, data, sought)
         if data.startswith(b"ustar", 257):
             raise InputError(f"{name} is a tar archive. Unpack it, and give the file inside.")
-        data = _plain_text(name, data)
+        data = plain_text(name, data)
+        if data.isspace():
+            raise InputError(f"{name} {EMPTY}")
+        limits.check_shape(name, rows=data.count(b"\n"))
         if _JSON.match(data):
             return read_json(name, data, sought)
         if is_line_groups(data):
@@ -66,28 +69,3 @@ def _content(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-
-
-def _plain_text(name: str, data: bytes) -> bytes:
-    """UTF-8 with no byte-order mark, in which a line feed ends every line."""
-    # A sample of one character leaves nothing to judge by taste, so the first encoding that can
-    # decode the whole file wins. Judging takes short Latin-1 files for other alphabets.
-    match = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"],
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or "\0" in str(match):
-        raise InputError(f"{name} is not text, or holds NUL characters. Save it as CSV UTF-8.")
-    text = data if match.encoding == "utf_8" else str(match).encode()
-    del match  # It holds a copy of the whole file.
-    text = text.removeprefix("\ufeff".encode())
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if not text or text.isspace():
-        raise InputError(f"{name} is empty. It needs a row of column names, then the data.")
-    limits.check_shape(name, rows=text.count(b"\n"))
-    return text if text.endswith(b"\n") else text + b"\n"

@@ -9,6 +9,7 @@ import pandas as pd
 from ebbtrace.tables.roles import best_matches, is_known, plain
 
 MAX_TITLE_ROWS = 100
+EMPTY = "is empty. It needs a row of column names, then the data."
 
 
 class Sheet(NamedTuple):

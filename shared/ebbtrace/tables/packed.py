@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError
+from ebbtrace.tables.header import EMPTY
 
 ZIP = b"PK\x03\x04"
 _STREAMS: dict[bytes, Callable[[io.BytesIO], Any]] = {
@@ -51,7 +52,7 @@ def is_workbook(archive: ZipFile) -> bool:
 def choose(name: str, kind: str, parts: Sequence[str], part: str | None) -> str:
     """The sheet or file that the path names after `#`, or else the only one."""
     if not parts:
-        raise InputError(f"{name} is empty. It needs a row of column names, then the data.")
+        raise InputError(f"{name} {EMPTY}")
     if part is None and len(parts) == 1:
         return parts[0]
     if part is None or part not in parts:
