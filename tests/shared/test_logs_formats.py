@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import re
 from datetime import UTC, date, datetime, time
 
 import pandas as pd
@@ -116,6 +117,33 @@ def test_two_sheets_of_answers_ask_which(tmp_path):
         with pytest.raises(InputError, match=r"'May', 'June'.*log.xlsx#May"):
             read_log(unsettled)
     assert read_log(f"{path}#June").learners == ("bo",)
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        bytes,
+        gzip.compress,
+        lambda book: zipped({"a.xlsx": book}),
+        lambda book: zipped({"a #1.xlsx": book, "b.csv": CSV}),
+    ],
+)
+def test_the_choice_that_a_message_offers_works(tmp_path, pack):
+    sheets = {"Quiz #1": [HEADER, ["cy", "x", 1]], "Quiz #2": [HEADER, ["bo", "x", 1]]}
+    name = str(saved(tmp_path, pack(workbook(**sheets)), "class #3"))
+    while not name.endswith("Quiz #1"):
+        with pytest.raises(InputError, match="Choose one") as refusal:
+            read_log(name)
+        name = re.search("as in '(.*)', or", str(refusal.value))[1]
+    assert read_log(name).learners == ("cy",)
+    assert read_log(name.replace("Quiz #1", "Quiz #2")).learners == ("bo",)
+
+
+def test_a_name_with_a_hash_is_not_cut_short_or_passed_over(tmp_path):
+    with pytest.raises(InputError, match=r"class #3\.csv: No such file"):
+        read_log(tmp_path / "class #3.csv")
+    with pytest.raises(InputError, match="no sheet or file 'May'"):
+        read_log(f"{saved(tmp_path, CSV)}#May")
 
 
 def test_json_types_and_keys_may_vary(tmp_path):

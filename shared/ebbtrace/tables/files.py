@@ -31,16 +31,14 @@ _DAMAGE = (
 
 def read_file(name: str, sought: Sought) -> Sheet:
     """`book.xlsx#Spring` is one sheet of a workbook, and `logs.zip#a.csv` a file in an archive."""
-    path, part = name, None
-    if "#" in name and not Path(name).exists():
-        path, _, part = name.rpartition("#")
-    data = _content(Path(path))
+    path, part = _path_and_part(name)
+    data = _content(path)
     try:
-        packed, data = data, unpack(name, data, part)
-        part = part if data is packed else None
-        del packed
+        data, part = unpack(name, data, part)
         if data.startswith((ZIP, _OLD_EXCEL)):
             return read_workbook(name, data, sought, part)
+        if part:
+            raise InputError(f"{path} has no sheet or file {part!r}. Leave out '#{part}'.")
         if data.startswith(b"PAR1"):
             return read_parquet(name, data, sought)
         if data.startswith(b"ustar", 257):
@@ -58,6 +56,14 @@ def read_file(name: str, sought: Sought) -> Sheet:
         raise InputError(
             f"{name} is damaged, cut short or locked ({error}). Export it again, or save it as CSV."
         ) from error
+
+
+def _path_and_part(name: str) -> tuple[Path, str]:
+    """Either may hold a `#` of its own, so the longest path that is a file wins."""
+    for end in [len(name), *(at for at in reversed(range(len(name))) if name[at] == "#")]:
+        if Path(name[:end]).is_file():
+            return Path(name[:end]), name[end + 1 :]
+    return Path(name), ""
 
 
 def _content(path: Path) -> bytes:

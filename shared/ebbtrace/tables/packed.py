@@ -26,36 +26,38 @@ _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _NOT_DATA = re.compile(r"(?i)(^|/)(\.[^/]*|(readme|licen[cs]e)[^/]*|)$")
 
 
-def unpack(name: str, data: bytes, part: str | None) -> bytes:
-    """The one file inside `data`, or `data` itself if it is not packed."""
+def unpack(name: str, data: bytes, part: str) -> tuple[bytes, str]:
+    """The one file inside `data`, or `data` if it is not packed, and what is left of `part`."""
     packed = io.BytesIO(data)
     for signature, opened in _STREAMS.items():
         if re.match(signature, data):
-            return _drained(name, packed, opened(packed))
+            return _drained(name, packed, opened(packed)), part
     if not data.startswith(ZIP):
-        return data
+        return data, part
     archive = ZipFile(packed)
     if is_workbook(archive):
-        return data
+        return data, part
     files = [file for file in archive.namelist() if not _NOT_DATA.search(file)]
-    member = archive.getinfo(choose(name, "files", files, part))
+    # `part` may go on to name a sheet, and need not name a file that is alone.
+    named = next((file for file in files if f"{part}#".startswith(f"{file}#")), "")
+    member = archive.getinfo(named or choose(name, "files", files, part if files[1:] else ""))
     limits.check_unpacked(name, len(data), member.file_size)
     if member.flag_bits & 1:
         raise InputError(f"{name} needs a password. Unpack it first.")
-    return _drained(name, packed, archive.open(member))
+    return _drained(name, packed, archive.open(member)), part[len(named) + 1 :] if named else part
 
 
 def is_workbook(archive: ZipFile) -> bool:
     return not _WORKBOOK_PARTS.isdisjoint(archive.namelist())
 
 
-def choose(name: str, kind: str, parts: Sequence[str], part: str | None) -> str:
+def choose(name: str, kind: str, parts: Sequence[str], part: str) -> str:
     """The sheet or file that the path names after `#`, or else the only one."""
     if not parts:
         raise InputError(f"{name} {EMPTY}")
-    if part is None and len(parts) == 1:
+    if not part and len(parts) == 1:
         return parts[0]
-    if part is None or part not in parts:
+    if part not in parts:
         example = f"{name.removesuffix(f'#{part}')}#{parts[0]}"
         raise InputError(
             f"{name} has the {kind} {', '.join(map(repr, parts[:20]))}. "

@@ -11,7 +11,7 @@ from ebbtrace.tables.packed import ZIP, choose
 from ebbtrace.tables.workbook_size import check_size
 
 
-def read_workbook(name: str, data: bytes, sought: Sought, part: str | None) -> Sheet:
+def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
     """The sheet named `part`, or else the visible one that has the required columns."""
     if data.startswith(ZIP):
         check_size(name, data)
@@ -32,7 +32,7 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str | None) -> S
     ]
     # If none fits, the nearest gives the most useful message.
     nearest = sorted(sheets, key=lambda title: -sheets[title].cells.shape[1])[:1]
-    return sheets[choose(name, "sheets", fitting or nearest, None)]
+    return sheets[choose(name, "sheets", fitting or nearest, "")]
 
 
 def _rows(book: calamine.CalamineWorkbook, title: str) -> list[list[Any]]:
