@@ -6,6 +6,7 @@ import json
 import lzma
 import re
 from datetime import UTC, date, datetime, time
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -95,6 +96,19 @@ def test_cells_of_a_workbook_keep_their_meaning(tmp_path):
     moments = [datetime(2026, 3, 4, 9, 15, tzinfo=UTC), datetime(2026, 3, 5, tzinfo=UTC)]
     assert log.time.tolist() == [moment.timestamp() for moment in moments]
     assert log.row.tolist() == [4, 5]
+
+
+def test_an_excel_97_workbook():
+    """Its second sheet has a title, a merged id, a percentage, a boolean and dates."""
+    log = read_log(Path(__file__).parent / "stored" / "quiz.xls")
+    assert answers(log) == [
+        ("123456789012", "7", None, 0.85),
+        ("123456789012", "007", None, 1),
+        ("Иван", "Größe", None, 0),
+    ]
+    moments = ["2026-03-04 09:15", "2026-03-05 00:00", "2026-03-05 14:30"]
+    assert log.time.tolist() == [pd.Timestamp(moment).timestamp() for moment in moments]
+    assert log.row.tolist() == [4, 5, 6]
 
 
 def test_the_sheet_with_the_needed_columns_is_read(tmp_path):
