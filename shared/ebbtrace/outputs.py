@@ -1,6 +1,7 @@
 """Writing results: whole or not at all, and never over a file unless told to."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PathLike = str | os.PathLike[str]
+
+# A negative number is no formula, and ids that are hashes often are one.
+_FORMULA = re.compile(r"\s*(?!-[0-9]+\Z)[=+@-]")
 
 
 def check_target(path: Path, force: bool, *, folder: bool = False) -> None:
@@ -59,4 +63,4 @@ def write_csv(path: PathLike, table: "pd.DataFrame", mode: int = 0o666) -> None:
 
 
 def _inert(text: str) -> str:
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -62,10 +62,11 @@ def test_from_a_log_to_forecasts(run, files):
 
 
 def test_names_stay_text(run):
-    Path("log.csv").write_text("learner,concept,correct\n=1+1,[red]x\x1b[2J,1\n007,y,0\n")
+    ids = "-42,y,1\n-4+2,y,1\n"
+    Path("log.csv").write_text("learner,concept,correct\n=1+1,[red]x\x1b[2J,1\n007,y,0\n" + ids)
     run("fit", "log.csv", "--out", "m.ebb", "--epochs", 1)
     run("predict", "m.ebb", "log.csv", "--out", "p.csv")
-    assert pd.read_csv("p.csv", dtype=str)["learner"].tolist() == ["'=1+1", "007"]
+    assert pd.read_csv("p.csv", dtype=str)["learner"].tolist() == ["'=1+1", "007", "-42", "'-4+2"]
     assert "[red]x [2J" in run("inspect", "m.ebb").out
 
 
