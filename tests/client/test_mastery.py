@@ -80,8 +80,19 @@ def test_right_answers_raise_the_chance_and_few_are_marked(model, cohort):
     table = ebbtrace.mastery(model, log).set_index(["learner", "concept"])
     assert table["chance"]["right", first] > table["chance"]["wrong", first]
     assert table.query("not tentative").index.tolist() == [("right", first), ("wrong", first)]
-    for _, own in table.groupby("learner"):
-        assert own.sort_values("chance")["rank"].tolist() == [1, 2, 3, 4, 5]
+
+
+def test_only_practised_concepts_are_ranked(model, cohort):
+    first, second = cohort.concepts[:2]
+    log = pd.concat(
+        [
+            drill("a", first, [1] * 10),
+            drill("a", second, [0] * 10),
+            drill("b", first, [1] * 10),
+        ]
+    )
+    ranks = ebbtrace.mastery(model, log).set_index(["learner", "concept"])["rank"].dropna()
+    assert ranks.to_dict() == {("a", first): 2, ("a", second): 1, ("b", first): 1}
 
 
 def test_at_sees_its_whole_day_and_nothing_later(model, cohort):

@@ -128,6 +128,12 @@ class Standing:
     def tentative(self) -> Flags:
         return (self.answers < ENOUGH_ANSWERS) | np.isin(self.concepts, self.unknown)
 
+    @property
+    def rank(self) -> Floats:
+        """1 for the lowest chance. NaN if never practised, or the hardest would lead for all."""
+        practised = pd.DataFrame(self.chance).where(self.answers > 0)
+        return practised.rank(axis="columns", method="first").to_numpy()
+
     @cached_property
     def review_in_days(self) -> Floats:
         """0 if already below the target. NaN if never practised: there is nothing to review."""
@@ -168,7 +174,7 @@ class Standing:
                 "review_on": today + pd.to_timedelta(days, unit="D"),
                 "review_in_days": pd.Series(days).astype("Int64"),
                 "tentative": self.tentative.ravel(),
-                "rank": self.chance.argsort(stable=True).argsort().ravel() + 1,
+                "rank": pd.Series(self.rank.ravel()).astype("Int64"),
                 "benefit": self.benefit.ravel().astype(float),
             }
         )
