@@ -63,7 +63,12 @@ def test_one_accent_far_down_a_file_is_decoded(tmp_path, encoding, name):
 
 @pytest.mark.parametrize(
     ("name", "encoding", "as_read"),
-    [("Zoë", "cp1252", "Zoë"), ("Иван", "cp1251", "Èâàí"), ("Jiří", "cp1250", "Jiøí")],
+    [
+        ("Zoë", "cp1252", "Zoë"),
+        ("Иван", "cp1251", "Èâàí"),
+        ("Jiří", "cp1250", "Jiøí"),
+        ("数", "shift-jis", r"\x90\x94"),
+    ],
 )
 def test_a_guessed_encoding_is_shown_with_its_fix(tmp_path, caplog, name, encoding, as_read):
     text = HEADER + "ann,sums,1\r\n" * 3000 + f"{name},sums,0\r\nbo,sums,1\r\n"
@@ -111,7 +116,6 @@ def test_a_header_of_chosen_names_is_found_below_a_title(tmp_path):
         (HEADER + 'a,x,1\na,"x,1\n', "row 3: a quote"),
         ('// Export\n{"learner": "a"}\n', "row 1: this is not JSON"),
         (bytes(range(256)), "not text"),
-        ((HEADER + "田中,分数,1\n").encode("shift-jis"), "Save it as CSV UTF-8"),
         (HEADER + "a,x\0y,1\n", "NUL"),
     ],
 )

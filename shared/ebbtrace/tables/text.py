@@ -7,8 +7,8 @@ import charset_normalizer
 from ebbtrace.errors import InputError
 from ebbtrace.progress import logger
 
-_WESTERN = "cp1252"
-_FIX = "Save it as CSV UTF-8."
+# Latin-1 takes any byte, and ASSISTments' free text has some that Windows-1252 does not.
+_WESTERN = ("cp1252", "latin_1")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 
 
@@ -18,17 +18,15 @@ def plain_text(name: str, data: bytes) -> bytes:
     # decode the whole file wins. Judging takes even long Western files for other alphabets.
     match = charset_normalizer.from_bytes(
         data,
-        cp_isolation=["utf_8", "utf_16", "utf_32", _WESTERN],
+        cp_isolation=["utf_8", "utf_16", "utf_32", *_WESTERN],
         steps=1,
         chunk_size=1,
         threshold=100,
         preemptive_behaviour=False,
     ).best()
-    if match is None:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {_FIX}")
-    if "\0" in str(match):
-        raise InputError(f"{name} is not text, or holds NUL characters. {_FIX}")
-    if match.encoding == _WESTERN:
+    if match is None or "\0" in str(match):
+        raise InputError(f"{name} is not text, or holds NUL characters. Save it as CSV UTF-8.")
+    if match.encoding in _WESTERN:
         _show_as_read(name, str(match))
     text = data if match.encoding == "utf_8" else str(match).encode()
     del match  # It holds a copy of the whole file.
@@ -44,7 +42,7 @@ def _show_as_read(name: str, text: str) -> None:
         before = text[max(first.start() - 15, 0) : first.start()].rpartition("\n")[-1]
         after = text[first.start() : first.start() + 25].splitlines()[0]
         logger.warning(
-            "%s is not UTF-8, so it is read as Western European (Windows-1252), as in %r. "
+            "%s is not UTF-8, so it is read as Western European text, as in %r. "
             "If those are not its letters, save it as CSV UTF-8.",
             name,
             before + after,
