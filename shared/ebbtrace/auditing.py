@@ -1,28 +1,21 @@
 """Whether a log can support forgetting rates and transfer, and what its rates would really show."""
 
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
-from scipy.stats import spearmanr
 
-from ebbtrace import dynamics
 from ebbtrace.architecture import choose_architecture
-from ebbtrace.arrays import Floats
-from ebbtrace.bkt import fit_bkt
-from ebbtrace.choices import Clock
-from ebbtrace.controls import judge, shuffle_within_learners
-from ebbtrace.fitting import curriculum_for, fit_log
+from ebbtrace.controls import judge
+from ebbtrace.fitting import curriculum_for
 from ebbtrace.logs.encoding import encode, gaps, has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model import Model
+from ebbtrace.paper_controls import paper_controls
 from ebbtrace.progress import logger
 from ebbtrace.reading import Reading
 
 _BLOCK = 3
-_FEW_CONCEPTS = 8
 
 
 def audit(log: LogSource, *, seed: int = 0, **reading: Unpack[Reading]) -> dict[str, Any]:
@@ -39,7 +32,7 @@ def audit(log: LogSource, *, seed: int = 0, **reading: Unpack[Reading]) -> dict[
             f"No learner practises one concept {_BLOCK} times in a row and then turns to another."
         )
     logger.info("Running the four controls")
-    return {**verdict, "schedule": schedule, "controls": _paper_controls(answers, seed)}
+    return {**verdict, "schedule": schedule, "controls": paper_controls(answers, seed)}
 
 
 def _schedule(log: Log) -> dict[str, Any]:
@@ -55,63 +48,3 @@ def _schedule(log: Log) -> dict[str, Any]:
         "isolated_blocks": int(blocks.sum()),
         "varied_intensity": bool(practice.max(initial=0) >= 2 * practice.min(initial=np.inf)),
     }
-
-
-def _paper_controls(log: Log, seed: int) -> dict[str, Any]:
-    """Spearman correlations, over concepts, for the decay rates of the `paper` preset."""
-
-    def rates(of: Log, clock: Clock) -> Floats:
-        architecture = choose_architecture(True, "paper", clock=clock)
-        model = fit_log(of, curriculum_for(log), architecture, seed)
-        return np.asarray(dynamics.positive(model.parameters, "forgetting").numpy())
-
-    order = shuffle_within_learners(log.learner, np.random.default_rng(seed))
-    moved = {"concept_set": log.concept_set, "item": log.item, "correct": log.correct}
-    shuffled = replace(log, **{name: column[order] for name, column in moved.items()})  # type: ignore[arg-type]
-    (difficulty, slope), bkt, untimed = _observed(log), fit_bkt(log), rates(log, "answers")
-    timed = has_rests(log)
-    controls = {
-        "rates_and_difficulty": _correlation(untimed, difficulty),
-        "shuffled_rates_and_difficulty": _correlation(rates(shuffled, "answers"), difficulty),
-        "bkt_slip_and_difficulty": _correlation(bkt.slip, difficulty),
-        "bkt_guess_and_difficulty": _correlation(bkt.guess, difficulty),
-        "real_time_rates_and_slope": _correlation(rates(log, "log-hours"), slope)
-        if timed
-        else None,
-        "time_removed_rates_and_slope": _correlation(untimed, slope) if timed else None,
-    }
-    if len(log.concepts) < _FEW_CONCEPTS:
-        return {**controls, "artefact": None, "reading": "Over so few concepts these are noise."}
-    following = (controls["rates_and_difficulty"], controls["shuffled_rates_and_difficulty"])
-    # What chance alone exceeds one time in twenty.
-    notable = 1.645 / np.sqrt(len(log.concepts) - 1)
-    artefact = all((correlation or 0) >= notable for correlation in following)
-    reading = (
-        "The paper preset's rates follow difficulty, and still do when the answers are shuffled. "
-        "They are an artefact of difficulty, and no evidence of forgetting."
-        if artefact
-        else "The paper preset's rates do not follow difficulty in both real and shuffled order."
-    )
-    return {**controls, "artefact": artefact, "reading": reading}
-
-
-def _observed(log: Log) -> tuple[Floats, Floats]:
-    """Each concept's error rate, and how fast its scores fall with log hours since it was met."""
-    sets = pd.Series(log.concept_sets).explode().astype(int).rename("concept")
-    time = 0.0 if log.time is None else log.time
-    answers = pd.DataFrame(
-        {"learner": log.learner, "y": log.correct, "time": time, "set": log.concept_set}
-    )
-    answers = answers.join(sets, on="set").reset_index(drop=True)
-    answers["x"] = np.log1p(answers.groupby(["learner", "concept"])["time"].diff() / 3600)
-    repeats = answers.dropna().assign(xy=lambda t: t.x * t.y, xx=lambda t: t.x * t.x)
-    means = repeats.groupby("concept").mean().reindex(range(len(log.concepts)))
-    slope = (means.x * means.y - means.xy) / (means.xx - means.x**2)
-    return 1 - answers.groupby("concept")["y"].mean().to_numpy(), slope.to_numpy()
-
-
-def _correlation(first: Floats, second: Floats) -> float | None:
-    known = np.isfinite(first) & np.isfinite(second)
-    if known.sum() < 3 or not (np.ptp(first[known]) and np.ptp(second[known])):
-        return None
-    return float(spearmanr(first[known], second[known]).statistic)
