@@ -117,7 +117,7 @@ def run(
     seed: Annotated[int, Option(min=0, help="For the starting model; never the noise.")] = 0,
     as_json: arg.Json = False,
 ) -> None:
-    """Train the shared model, or resume doing so, and send it to the schools."""
+    """Train or resume the shared model, and send it to the schools."""
     from ebbtrace_server import service
     from ebbtrace_server.folder import FederationFolder
     from ebbtrace_server.rounds import Patience

@@ -30,7 +30,7 @@ def compare(
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
 ) -> None:
-    """Score the model and its baselines on the same held-out learners."""
+    """Score the model and its baselines on held-out learners."""
     result = ebbtrace.compare(log, models=models, device=device, seed=seed, **reading)
     if as_json:
         show_json(result)

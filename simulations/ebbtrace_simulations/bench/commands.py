@@ -50,7 +50,7 @@ def cohort(
 
 @app.command(epilog="Example: ebbtrace bench recovery")
 def recovery(learners: arg.Learners = 5000, seeds: Seeds = 5, as_json: arg.Json = False) -> None:
-    """Measure how well designed cohorts' graphs and rates are recovered."""
+    """Measure the recovery of designed cohorts' graphs and rates."""
     from ebbtrace_simulations.bench.recovery import bench_recovery
 
     show_facts(bench_recovery(learners, seeds), as_json)
@@ -58,7 +58,7 @@ def recovery(learners: arg.Learners = 5000, seeds: Seeds = 5, as_json: arg.Json 
 
 @app.command(epilog="Example: ebbtrace bench verdicts")
 def verdicts(learners: arg.Learners = 400, seeds: Seeds = 20, as_json: arg.Json = False) -> None:
-    """Count the verdicts on cohorts with and without forgetting and transfer."""
+    """Count verdicts with and without forgetting and transfer."""
     from ebbtrace_simulations.bench.recovery import bench_verdicts
 
     show_facts(bench_verdicts(learners, seeds), as_json)
@@ -80,7 +80,10 @@ def large(
 
 @app.command(epilog="Example: ebbtrace bench unusual")
 def unusual(seed: arg.Seed = 0, as_json: arg.Json = False) -> None:
-    """Compare with Best-LR on drills, long gaps, long histories and items seen once."""
+    """Compare with Best-LR on unusual logs.
+
+    They have drills, long gaps, long histories or items seen once.
+    """
     from ebbtrace_simulations.bench.unusual import bench_unusual
 
     show_facts(bench_unusual(seed), as_json)

@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command(epilog="Example: ebbtrace bench device")
 def device(
-    concepts: Annotated[int, Option(min=1, help="How many concepts.")] = 120,
+    concepts: arg.ConceptCount = 120,
     answers: Annotated[int, Option(min=1, help="Answers to time and to tune on.")] = 2_000,
     longest: Annotated[int, Option(min=16, help="The longest history for the adjoint.")] = 100_000,
     bound: Annotated[float | None, Option(help="ρ. 0 leaves the correction out.")] = None,
@@ -49,7 +49,7 @@ def tuning(
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
 ) -> None:
-    """Tune on the first half of each learner's answers, and score the second."""
+    """Tune on each learner's first half, and score the second."""
     from ebbtrace_simulations.bench.device_tuning import bench_generated, bench_log
 
     if log is None:
