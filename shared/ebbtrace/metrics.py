@@ -64,6 +64,11 @@ def log_loss_gain(correct: Floats, before: Floats, after: Floats, learner: Integ
 
 
 def calibration_error(correct: Floats, chance: Floats) -> float:
-    """ECE over bins of equal width."""
-    bins = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, weights=correct - chance)).sum() / len(correct))
+    """ECE."""
+    errors = np.bincount(calibration_bins(chance), weights=correct - chance)
+    return float(np.abs(errors).sum() / len(correct))
+
+
+def calibration_bins(chance: Floats) -> Integers:
+    """Each forecast's bin. They are of equal width."""
+    return np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)

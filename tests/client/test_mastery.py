@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 from datetime import date
 
@@ -183,9 +181,3 @@ def test_the_command(run, model, tmp_path):
     ):
         refusal = run("mastery", "m.ebb", "log.csv", "--out", "now.csv", *options, status=2)
         assert message in refusal.err
-
-
-def test_the_commands_import_nothing_heavy():
-    code = "import sys, ebbtrace_client.mastery.commands; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "pandas", "numpy", "jinja2"} & set(loaded)

@@ -35,7 +35,7 @@ def test_help_loads_nothing_heavy():
     timings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in timings.splitlines()}
     assert "typer" in imported
-    assert not imported & {"torch", "numpy", "pandas", "flwr", "pydantic"}
+    assert not imported & {"torch", "numpy", "pandas", "flwr", "pydantic", "jinja2"}
 
 
 def test_every_public_name_resolves():

@@ -178,7 +178,7 @@ class Standing:
                 "benefit": self.benefit.ravel().astype(float),
             }
         )
-        table.attrs = dict(self.facts().items())
+        table.attrs.update(self.facts())
         return table
 
     def facts(self) -> dict[str, object]:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtrace.inspection import inspect
-from ebbtrace.metrics import calibration_error
+from ebbtrace.metrics import calibration_bins, calibration_error
 from ebbtrace.prediction import chances
 from ebbtrace_client.mastery.standing import Standing
 
 _MOST_EDGES = 15
-_BINS = 10
 
 
 class Edge(NamedTuple):
@@ -60,7 +59,7 @@ class Calibration(NamedTuple):
 
 def calibration(standing: Standing) -> Calibration:
     correct, chance = standing.log.correct, chances(standing.model, standing.log)
-    place = np.minimum(chance * _BINS, _BINS - 1).astype(int)
+    place = calibration_bins(chance)
     bins = [
         Bin(float(chance[inside].mean()), float(correct[inside].mean()), int(inside.sum()))
         for inside in (place == used for used in np.unique(place))

@@ -10,9 +10,9 @@ from ebbtrace.reading import Reading
 _SECONDS_PER_DAY = 86_400
 
 
-def check(source: LogSource, **reading: Unpack[Reading]) -> dict[str, Any]:
+def check(log: LogSource, **reading: Unpack[Reading]) -> dict[str, Any]:
     """Read a log as `read_log` does, and say what it holds, ready for JSON."""
-    log = read_log(source, **reading)
+    log = read_log(log, **reading)
     return {
         "learners": len(log.learners),
         "answers": len(log),
