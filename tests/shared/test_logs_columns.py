@@ -114,6 +114,12 @@ def test_a_concepts_table_replaces_the_concept_column(tmp_path):
     assert (log.concepts, log.skipped) == (("a", "b", "c"), {"no concept": 2})
 
 
+def test_a_curriculum_serves_as_a_concepts_table(tmp_path):
+    table = saved(tmp_path, "concept,item,prerequisites\na,q1|q2,\nb,q2,a\nc,|q1|,\n")
+    log = read_log(frame(item=["q1", "q2", "|q1|"]), concepts=table)
+    assert [row[1:3] for row in answers(log)] == [("a", "q1"), ("a|b", "q2"), ("c", "|q1|")]
+
+
 def test_a_concepts_table_must_fit_the_log():
     table = pd.DataFrame({"item": ["q1"], "concept": ["a"]})
     with pytest.raises(InputError, match="no item column"):

@@ -35,11 +35,17 @@ class RowConcepts:
         table = read_table(source, Sought(required))
         headings = find_roles(table.name, table.headings, required=required)
         listed, concept = table.column(headings["item"]), table.column(headings["concept"])
-        limits.check_names(table.name, items=len(listed.texts) - int(listed.is_empty().any()))
-        names, lists = listed.texts.tolist(), _concept_lists(concept)
+        limits.check_names(table.name, items=listed.count_names())
+        # A cell may join items, as in a curriculum, or be one item with a bar in its name.
+        used, lists = set(item.texts.tolist()), _concept_lists(concept)
+        names = [
+            {text} if text in used else parts
+            for text, parts in zip(listed.texts.tolist(), listed.name_lists(), strict=True)
+        ]
         concepts_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
         for position in np.flatnonzero(~listed.is_empty()):
-            concepts_of[names[listed.codes[position]]] |= lists[concept.codes[position]]
+            for name in names[listed.codes[position]]:
+                concepts_of[name] |= lists[concept.codes[position]]
         sets = [concepts_of[name] for name in item.texts.tolist()]
         if not any(sets):
             raise InputError(
