@@ -5,7 +5,7 @@ parameters is a real test.
 """
 
 from dataclasses import dataclass
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from ebbtrace.choices import ScheduleName
 from ebbtrace.errors import InputError
 from ebbtrace_simulations import schedules
 from ebbtrace_simulations.schedules import Schedule
+
+if TYPE_CHECKING:
+    from ebbtrace.inspection import Inspection
 
 _TERM_START = pd.Timestamp("2026-01-12 09:00")
 _SLOPE = 5.0
@@ -46,6 +49,13 @@ _USUAL = Nature(
 )
 
 
+class Recovery(NamedTuple):
+    f1: float
+    """Of the edges."""
+    rate_error: float
+    """The median relative error of the forgetting rates."""
+
+
 @dataclass(frozen=True, eq=False)
 class Cohort:
     log: pd.DataFrame
@@ -56,6 +66,14 @@ class Cohort:
     """Λ per day."""
     chance: Floats
     """The true probability of each row's answer."""
+
+    def recovery(self, found: "Inspection") -> Recovery:
+        """How near to the truth `inspect` came."""
+        names, edges = self.concepts, found["edges"]
+        true = {(names[j], names[i]) for i, j in np.argwhere(self.transfer) if i != j}
+        errors = np.abs(np.array(found["forgetting"]) / self.forgetting - 1)
+        f1 = 2 * len(true.intersection(edges)) / (len(true) + len(edges))
+        return Recovery(f1, float(np.median(errors)))
 
 
 def generate_cohort(

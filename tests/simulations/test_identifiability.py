@@ -10,7 +10,6 @@ from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import Terms
 from ebbtrace.fitting import curriculum_for
 from ebbtrace_simulations import planning
-from ebbtrace_simulations.bench.recovery import recovery
 from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.federation import federate
 
@@ -43,9 +42,9 @@ def test_the_stored_verdict_follows_the_truth(training, nature, expected, tmp_pa
     if not all(expected):
         assert found["edges"] == []
     elif training != "private":
-        result = recovery(model, cohort)
-        assert result["f1"] == 1
-        assert result["rate_error"] < 0.3
+        result = cohort.recovery(found)
+        assert result.f1 == 1
+        assert result.rate_error < 0.3
 
 
 def test_audit_names_the_artefact_of_an_observational_log(run):

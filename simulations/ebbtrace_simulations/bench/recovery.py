@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ebbtrace.architecture import Architecture
 from ebbtrace.controls import judge
 from ebbtrace.federation.terms import Terms
@@ -14,7 +12,7 @@ from ebbtrace.logs.reader import read_log
 from ebbtrace.model import Model
 from ebbtrace.progress import track
 from ebbtrace_simulations.clients import Clients
-from ebbtrace_simulations.cohorts import Cohort, generate_cohort
+from ebbtrace_simulations.cohorts import generate_cohort
 from ebbtrace_simulations.federation import federate
 from ebbtrace_simulations.partitions import held_out
 
@@ -26,17 +24,6 @@ _KINDS: dict[str, dict[str, Any]] = {
 }
 
 
-def recovery(model: Model, cohort: Cohort) -> dict[str, float]:
-    """F1 of `inspect`'s edges, and the median relative error of the forgetting rates."""
-    found, names = inspect(model), cohort.concepts
-    true = {(names[j], names[i]) for i, j in np.argwhere(cohort.transfer) if i != j}
-    errors = np.abs(np.array(found["forgetting"]) / cohort.forgetting - 1)
-    return {
-        "f1": 2 * len(true & set(found["edges"])) / (len(true) + len(found["edges"])),
-        "rate_error": float(np.median(errors)),
-    }
-
-
 def bench_recovery(learners: int, seeds: int) -> dict[str, list[dict[str, float]]]:
     """Six concepts and 80 answers a learner, fitted centrally and by ten schools without noise."""
     results: dict[str, list[dict[str, float]]] = {"fit": [], "federated": []}
@@ -45,8 +32,8 @@ def bench_recovery(learners: int, seeds: int) -> dict[str, list[dict[str, float]
         log = read_log(cohort.log)
         names, clients = curriculum_for(log), Clients(log, log.learner % 10, held_out(log, seed))
         terms = Terms.of(names, Architecture(), clients.count, budget=None)
-        results["fit"].append(recovery(fit(log), cohort))
-        results["federated"].append(recovery(federate(clients, names, terms)[-1], cohort))
+        for name, model in (("fit", fit(log)), ("federated", federate(clients, names, terms)[-1])):
+            results[name].append(cohort.recovery(inspect(model))._asdict())
     return results
 
 

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 
 from ebbtrace.closed_form import recover
 from ebbtrace_simulations.reproductions.excitation import observe, random_rates, relative_errors
-from ebbtrace_simulations.reproductions.result import OURS, THEIRS, Reproduction, Row
+from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
+from ebbtrace_simulations.reproductions.result import Reproduction, Row
 
 _PAPER = {2: 1e-15, 5: None, 50: None}
 

@@ -14,8 +14,8 @@ from ebbtrace.inspection import unit_transfer
 from ebbtrace.logs.reader import read_log
 from ebbtrace.progress import track
 from ebbtrace_simulations.reproductions.observational import CONCEPTS, stand_in, stand_in_note
-from ebbtrace_simulations.reproductions.plots import PRESET_STYLES
-from ebbtrace_simulations.reproductions.result import THEIRS, Estimate, Reproduction, Row
+from ebbtrace_simulations.reproductions.plots import PRESET_STYLES, THEIRS
+from ebbtrace_simulations.reproductions.result import Estimate, Reproduction, Row
 
 _PAPER = Estimate(0.570, 0.026)
 _RANDOM_GRAPHS = 2000

@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from ebbtrace.arrays import Floats
 from ebbtrace.closed_form import NoGainError, recover
 from ebbtrace_simulations.reproductions.excitation import observe, random_rates, relative_errors
-from ebbtrace_simulations.reproductions.result import OURS, THEIRS, Reproduction, Row
+from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
+from ebbtrace_simulations.reproductions.result import Reproduction, Row
 
 _PAPER = {0: 0.0, 0.005: 0.107, 0.01: 0.180, 0.02: 0.75, 0.05: 34.2, 0.1: 30.4}
 

@@ -1,11 +1,22 @@
 """What several experiments' plots share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 
-from ebbtrace_simulations.reproductions.result import OURS, THEIRS, Row, estimate_of
+from ebbtrace_simulations.reproductions.result import Row, estimate_of
 
+# Keywords for `plot` and `errorbar`. Shape tells them apart as well as colour.
+OURS: dict[str, Any] = {"label": "Ours", "color": "#0072b2", "marker": "o", "linestyle": ""}
+THEIRS: dict[str, Any] = {
+    "label": "Paper",
+    "color": "#d55e00",
+    "marker": "s",
+    "linestyle": "",
+    "markersize": 9,
+    "fillstyle": "none",
+}
 PRESET_STYLES = {
     "default": OURS | {"label": "Ours, default preset", "alpha": 0.7},
     "paper": OURS | {"label": "Ours, paper preset", "color": "#009e73", "marker": "x"},

@@ -73,13 +73,10 @@ def run(seed: int = 0, learners: int = 3000, seeds: int = 5) -> Reproduction:
 
 def _fit(cohort: Cohort, test: Flags, preset: Preset, seed: int) -> _Fitted:
     model = fit(cohort.log[~test], preset=preset, clock="days", seed=seed)
-    found, names = inspect(model), cohort.concepts
-    true = {(names[j], names[i]) for i, j in np.argwhere(cohort.transfer) if i != j}
-    forgetting = np.array(found["forgetting"])
+    found = inspect(model)
     return _Fitted(
-        f1=2 * len(true.intersection(found["edges"])) / (len(true) + len(found["edges"])),
+        **cohort.recovery(found)._asdict(),
         auc=evaluate(model, cohort.log[test])["auc"],
-        rate_error=float(np.median(np.abs(forgetting / cohort.forgetting - 1))),
         transfer=np.array(found["transfer"]),
-        forgetting=forgetting,
+        forgetting=np.array(found["forgetting"]),
     )

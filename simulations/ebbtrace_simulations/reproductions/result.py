@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,18 +11,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from ebbtrace.display import show_table
-from ebbtrace.outputs import PathLike, write_bytes
+from ebbtrace.outputs import PathLike, replacing, write_bytes
 
-# Keywords for `plot` and `errorbar`. Shape tells them apart as well as colour.
-OURS: dict[str, Any] = {"label": "Ours", "color": "#0072b2", "marker": "o", "linestyle": ""}
-THEIRS: dict[str, Any] = {
-    "label": "Paper",
-    "color": "#d55e00",
-    "marker": "s",
-    "linestyle": "",
-    "markersize": 9,
-    "fillstyle": "none",
-}
 _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -85,16 +74,15 @@ class Reproduction:
         print(*self.notes, sep="\n")
 
     def write(self, folder: PathLike) -> list[Path]:
-        plot, results, picture = Path(folder, "plot.png"), Path(folder, "results.json"), BytesIO()
-        with rc_context(_STYLE):
+        plot, results = Path(folder, "plot.png"), Path(folder, "results.json")
+        with rc_context(_STYLE), replacing(plot) as draft:
             figure = Figure(figsize=(9, 4.5), layout="constrained")
             figure.suptitle(self.title)
             self.draw(figure)
             # Outside the axes, where its markers cannot be taken for data.
             keys = figure.axes[0].get_legend_handles_labels()
             figure.legend(*keys, loc="outside lower center", ncols=4)
-            figure.savefig(picture, format="png", dpi=150)
-        write_bytes(plot, picture.getvalue())
+            figure.savefig(draft, format="png", dpi=150)
         write_bytes(results, json.dumps(self.summary(), indent=2).encode())
         return [plot, results]
 

@@ -4,7 +4,8 @@ import torch
 from matplotlib.figure import Figure
 
 from ebbtrace.schemes import SCHEMES
-from ebbtrace_simulations.reproductions.result import OURS, THEIRS, Reproduction, Row
+from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
+from ebbtrace_simulations.reproductions.result import Reproduction, Row
 
 _START, _FORGETTING, _DAYS = (0.6, 0.55), (0.05, 2.0), 30
 _STEPS = (0.25, 1, 2, 5, 30)
