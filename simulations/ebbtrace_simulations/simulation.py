@@ -122,7 +122,12 @@ def simulate(
     }
     if clients.quorum >= LEAST_SCHOOLS:
         terms, (*_, private) = train_together(budget)
-        spent = terms.privacy(terms.rounds).model_dump(include={"epsilon", "delta"})
+        spent = {
+            **terms.privacy(terms.rounds).model_dump(include={"epsilon", "delta"}),
+            # A real run goes on to the verdict's rounds, which add nothing to the scores.
+            "epsilon_with_verdict": terms.privacy(len(terms.tasks)).epsilon,
+            "epsilon_budget": budget.epsilon,
+        }
         scores["private"] = {**trial.score(private), **spent}
         scores["private_tuned"] = {**score_tuned(private), **spent}
     return Simulation(

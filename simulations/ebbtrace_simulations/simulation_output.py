@@ -1,7 +1,6 @@
 """A simulation as a table, a plot and files."""
 
 import json
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ebbtrace.display import show_table
 from ebbtrace.model_file import save_model
-from ebbtrace.outputs import write_bytes
+from ebbtrace.outputs import replacing, write_bytes
 from ebbtrace_simulations.simulation import Simulation
 
 # Label, colour and dashes. The colours are Okabe and Ito's, and dashes tell them apart too.
@@ -40,20 +39,26 @@ def show(simulation: Simulation) -> None:
             if scores
         ),
     )
-    if simulation.scores["private"] is None:
+    if private := simulation.scores["private"]:
+        print(
+            f"Epsilon is what training spent of a budget of {private['epsilon_budget']:g}. "
+            f"A real run spends {private['epsilon_with_verdict']:.2f}\n"
+            "with its verdict, and keeps the rest for retries."
+        )
+    else:
         print("A private federation needs three schools or more.")
 
 
 def write(simulation: Simulation, folder: Path) -> list[Path]:
     model, plot, results = (folder / name for name in ("model.ebb", "rounds.png", "results.json"))
-    picture = _plot(simulation)
+    with replacing(plot) as draft:
+        _plot(simulation).savefig(draft, format="png", dpi=150)
     save_model(simulation.model, model)
-    write_bytes(plot, picture)
     write_bytes(results, json.dumps(simulation.summary(), indent=2).encode())
     return [model, plot, results]
 
 
-def _plot(simulation: Simulation) -> bytes:
+def _plot(simulation: Simulation) -> Figure:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for row, scores in simulation.scores.items():
@@ -67,6 +72,4 @@ def _plot(simulation: Simulation) -> bytes:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    picture = BytesIO()
-    figure.savefig(picture, format="png", dpi=150)
-    return picture.getvalue()
+    return figure

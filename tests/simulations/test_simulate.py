@@ -20,7 +20,10 @@ def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
     assert (result["schools"], result["partition"], len(result["by_round"])) == (6, "school", 40)
     assert result["federated"]["auc"] == pytest.approx(result["central"]["auc"], abs=0.003)
     assert result["federated"]["log_loss"] < result["alone"]["log_loss"]
-    assert 3 < result["private"]["epsilon"] == result["private_tuned"]["epsilon"] <= 4
+    private = result["private"]
+    assert 3 < private["epsilon"] == result["private_tuned"]["epsilon"]
+    assert private["epsilon"] < private["epsilon_with_verdict"] < private["epsilon_budget"] == 4
+    assert f"budget of 4. A real run spends {private['epsilon_with_verdict']:.2f}" in printed
     assert result["private"]["log_loss"] > result["federated"]["log_loss"]
     assert (folder / "rounds.png").read_bytes().startswith(b"\x89PNG")
     assert len(ebbtrace.inspect(folder / "model.ebb")["forgetting"]) == 8
