@@ -17,8 +17,9 @@ from ebbtrace.objective import Prior, loss_and_gradient
 from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.grid import FIRST_NODE, LocalGrid
 
-_LOCAL = Adam(rate=0.1, steps=5, betas=(0.5, 0.9))
-_PROXIMAL = 1.0
+# Each gave the least log loss on validation learners of ASSIST09, in ten `curriculum` schools.
+_LOCAL_RATES: dict[StrategyName, float] = {"fedavg": 0.06, "fedprox": 0.06, "fedadam": 0.1}
+_PROXIMAL = 5.0
 _SERVER_RATE = 0.1
 
 
@@ -29,6 +30,7 @@ def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> 
         node: encode(log, start.curriculum, start.architecture.clock)
         for node, log in enumerate(logs, FIRST_NODE)
     }
+    local = Adam(_LOCAL_RATES[name], steps=5, betas=(0.5, 0.9))
     prior, app = Prior.default(start), ClientApp()
 
     @app.train()
@@ -37,11 +39,11 @@ def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> 
         sent = torch.tensor(read_vector(request.content, size), dtype=torch.float32)
         proximal = cast(float, request.content.config_records["config"].get("proximal-mu", 0))
         state = AdamState.at(sent)
-        for _ in range(_LOCAL.steps):
+        for _ in range(local.steps):
             gradient = loss_and_gradient(start, state.vector, own)[1]
             # Its share of the prior, so that the clients' objectives add up to the pooled one.
             gradient += prior.gradient(state.vector) * len(own) / len(clients.log)
-            state = _LOCAL.apply(state, gradient + proximal * (state.vector - sent))
+            state = local.apply(state, gradient + proximal * (state.vector - sent))
         content = write_vector(state.vector.numpy())
         content["metrics"] = MetricRecord({"num-examples": len(own)})
         return Message(content, reply_to=request)
