@@ -90,19 +90,27 @@ def _join_rounds(
     folder: SchoolFolder, invitation: Invitation, ledger: Ledger, school: School, patience: float
 ) -> None:
     """Returns once the shared model is on disk."""
-    endings: list[bool] = []
+    ended, failure = False, None
 
     def on_ending(plan: Plan, model: Model | None) -> None:
+        nonlocal ended, failure
         if model:
             if plan.rounds_done < plan.terms.rounds:
                 logger.warning("The budget ran out after round %d.", plan.rounds_done)
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)
             Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
-        endings.append(model is not None)
+        elif gatekeeper.last_refusal is Refusal.BUDGET:
+            failure = (
+                "The run failed, and this school has too little privacy budget left for one. "
+                f"In a new term, run `ebbtrace school renew {folder.path}`."
+            )
+        else:
+            failure = "The coordinator reports that the run failed. Run again when it resumes."
+        ended = True
 
     def done() -> bool:
-        return bool(endings) or gatekeeper.last_refusal in _OUT_OF_STEP
+        return ended or gatekeeper.last_refusal in _OUT_OF_STEP
 
     gatekeeper = Gatekeeper(school, ledger, on_ending)
     node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
@@ -111,5 +119,5 @@ def _join_rounds(
             f"Compared with the coordinator, this school {gatekeeper.last_refusal.describe()}. "
             "Use the same version of ebbtrace, and join with its current invitation and --force."
         )
-    if not any(endings):
-        raise RunError("The coordinator reports that the run failed. Run again when it resumes.")
+    if failure:
+        raise RunError(failure)

@@ -118,6 +118,16 @@ def test_a_run_without_a_quorum_fails_on_both_sides(district):
     assert district.status()["state"] == "failed"
 
 
+def test_schools_without_budget_are_told_to_renew(district):
+    district.create("ABC")
+    for name in district.names:
+        SchoolFolder(Path(name)).ledger().record("masked update", noise_multiplier=1.0)
+    processes = [district.coordinator(), *map(district.school, district.names)]
+    assert [process.wait(120) for process in processes] == [1] * 4
+    assert "Too little privacy budget" in district.said("coordinator")
+    assert district.said("A").endswith("run `ebbtrace school renew A`.\n")
+
+
 def test_both_sides_stop_cleanly_on_a_signal(district, run):
     district.create("ABC")
     coordinator, school = district.coordinator(), district.school("A")
