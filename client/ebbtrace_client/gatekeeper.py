@@ -54,10 +54,8 @@ class Gatekeeper:
             known = isinstance(error, RefusedError)
             refusal = error.refusal if isinstance(error, RefusedError) else Refusal.FAILED
             logger.warning("Refused a request: %s.", error, exc_info=not known)
-            kind, reply = (
-                f"refusal: {refusal.name.lower()}",
-                Message(Error(refusal), reply_to=request),
-            )
+            kind = f"refusal: {refusal.name.lower()}"
+            reply = Message(Error(refusal), reply_to=request)
             self.last_refusal = refusal
         spends = kind == _KINDS[Stage.COLLECT_MASKED_VECTORS]
         noise = self._school.terms.noise_multiplier if spends else None
@@ -65,7 +63,7 @@ class Gatekeeper:
         return reply
 
     def _answer(self, request: Message, context: Context, plan: Plan) -> tuple[str, Message]:
-        content, message_type = request.content, request.metadata.message_type
+        content, message_type, terms = request.content, request.metadata.message_type, plan.terms
         if message_type == ENDING:
             self._on_ending(plan, read_ending(content, plan))
             return "receipt", Message(RecordDict(), reply_to=request)
@@ -74,13 +72,10 @@ class Gatekeeper:
 
         fields = content.config_records[secagg.RECORD]
         stage = str(fields[Key.STAGE])
-        _check_stage(stage, fields, plan.terms, request.metadata.dst_node_id)
+        _check_stage(stage, fields, terms, request.metadata.dst_node_id)
         # Refuse a run that cannot be finished: half a run would replace a whole one's model.
-        terms = plan.terms
-        to_come = min(len(terms.tasks) - plan.rounds_done, terms.releases - plan.releases)
-        if stage != Stage.UNMASK and not self._ledger.affords(
-            terms.noise_multiplier, max(to_come, 1)
-        ):
+        to_come = max(min(len(terms.tasks) - plan.rounds_done, terms.releases - plan.releases), 1)
+        if stage != Stage.UNMASK and not self._ledger.affords(terms.noise_multiplier, to_come):
             raise RefusedError(Refusal.BUDGET)
         return _KINDS[stage], self._app(request, context)
 

@@ -14,7 +14,7 @@ from ebbtrace.verdict import Verdict
 from ebbtrace_server.coordinator import Progress
 
 State = Literal["waiting", "training", "finished", "failed"]
-_SAME = ("releases", "rested", "rested_variance", "common_items", "verdict")
+_KEPT_AS_THEY_ARE = ("releases", "rested", "rested_variance", "common_items", "verdict")
 
 
 class Run(Document):
@@ -38,11 +38,9 @@ class Run(Document):
         vector, mean, square, *fitted = (
             torch.tensor(np.frombuffer(b64decode(text), "<f4")) for text in self.vectors
         )
-        adam, same = (
-            AdamState(vector, mean, square, self.step),
-            {n: getattr(self, n) for n in _SAME},
-        )
-        return Progress(self.id, adam, tuple(fitted), len(self.round_seconds), **same)
+        adam = AdamState(vector, mean, square, self.step)
+        kept = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
+        return Progress(self.id, adam, tuple(fitted), len(self.round_seconds), **kept)
 
     @staticmethod
     def fields_of(progress: Progress) -> dict[str, Any]:
@@ -51,7 +49,7 @@ class Run(Document):
             "id": progress.run,
             "step": progress.adam.step,
             "vectors": [b64encode(v.numpy().astype("<f4").tobytes()).decode() for v in vectors],
-            **{name: getattr(progress, name) for name in _SAME},
+            **{name: getattr(progress, name) for name in _KEPT_AS_THEY_ARE},
         }
 
 

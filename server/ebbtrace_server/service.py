@@ -26,7 +26,7 @@ class Service:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         self._coordinator = Coordinator(invitation.curriculum, invitation.terms, name, seed)
         self._round_seconds: list[float] = []
-        self._finished: Run | None = None
+        self._finished = False
         earlier = read_run(folder.run_file)
         if earlier and earlier.terms != invitation.terms:
             if earlier.round_seconds and not new:
@@ -35,7 +35,7 @@ class Service:
         elif earlier and earlier.round_seconds and not (new and earlier.state == "finished"):
             self._coordinator.progress = earlier.progress()
             self._round_seconds = list(earlier.round_seconds)
-            self._finished = earlier if earlier.state == "finished" else None
+            self._finished = earlier.state == "finished"
         self._link = SuperLink()
         self._enrolled: dict[int, str] = {}
         self._rounds = Rounds(lambda: self._enrolled, self._record, patience)

@@ -16,6 +16,7 @@ from ebbtrace.logs.reader import read_log
 from ebbtrace.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.tables.table import TableSource
+from ebbtrace.verdict import Verdict
 from ebbtrace_simulations.cohorts import follow
 from ebbtrace_simulations.schedules import Schedule, pace
 
@@ -64,7 +65,7 @@ def design(concepts: int = 5, *, curriculum: TableSource | None = None, seed: in
     for learners in _SIZES:
         logger.info("Simulating %d learners", learners)
         verdicts = [_simulate(steps, len(names), learners, rng) for _ in range(_TRIALS)]
-        passed = {name: sum(verdict[name]["supported"] for verdict in verdicts) for name in needed}
+        passed = {name: sum(getattr(each, name).supported for each in verdicts) for name in needed}
         trials.append({"learners": learners, "runs": _TRIALS, **passed})
         needed = {
             n: size or (learners if passed[n] >= _NEEDED else None) for n, size in needed.items()
@@ -100,11 +101,11 @@ def _steps(concepts: int, rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def _simulate(steps: pd.DataFrame, concepts: int, learners: int, rng: np.random.Generator) -> Any:
-    answers, group = (
-        steps.loc[steps.index.repeat(steps["questions"])],
-        np.arange(learners) % _GROUPS,
-    )
+def _simulate(
+    steps: pd.DataFrame, concepts: int, learners: int, rng: np.random.Generator
+) -> Verdict:
+    answers = steps.loc[steps.index.repeat(steps["questions"])]
+    group = np.arange(learners) % _GROUPS
     concept, day, intensity = (
         answers[name].to_numpy().reshape(_GROUPS, -1)[group]
         for name in ("concept", "day", "intensity")
@@ -113,4 +114,4 @@ def _simulate(steps: pd.DataFrame, concepts: int, learners: int, rng: np.random.
     cohort = follow(Schedule(concept, gap, intensity.astype(float)), 0 * group, concepts, rng)
     log = read_log(cohort.log)
     model = Model.untrained(curriculum_for(log), Architecture(), seed=0)
-    return judge(model, encode(log, model.curriculum, "days"), seed=0).model_dump()
+    return judge(model, encode(log, model.curriculum, "days"), seed=0)

@@ -37,7 +37,7 @@ def run(config: RunConfig) -> None:
     if sys.platform == "win32":
         raise InputError("This command needs Linux or macOS. On Windows, run it in WSL2.")
     if find_spec("ray") is None:
-        raise InputError('Ray is not installed. In the ebbtrace folder: pip install -e ".[ray]"')
+        raise InputError('Ray is not installed. In the ebbtrace folder: pip install ".[ray]"')
     # Not TMPDIR: Ray's sockets go here, and a socket's path may have only about 100 bytes.
     with TemporaryDirectory(prefix="ebbtrace-", dir="/tmp") as folder:
         home = Path(folder)
