@@ -14,6 +14,7 @@ from ebbtrace.flower.strategies import FedAdam, FedAvg, FedProx
 from ebbtrace.logs.encoding import encode
 from ebbtrace.model import Model
 from ebbtrace.objective import Prior, loss_and_gradient
+from ebbtrace.progress import logger
 from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.grid import FIRST_NODE, LocalGrid
 
@@ -25,6 +26,7 @@ _SERVER_RATE = 0.1
 
 def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> Model:
     """Every client takes part in every round, with five steps of Adam on its own log."""
+    logger.info("Training with Flower's %s", name)
     logs = (clients.logs(np.arange(clients.count) == index)[0] for index in range(clients.count))
     histories = {
         node: encode(log, start.curriculum, start.architecture.clock)
