@@ -2,22 +2,23 @@
 
 import numpy as np
 import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ebbtrace.architecture import Architecture
 from ebbtrace.arrays import offsets_of
 from ebbtrace.counters import FEATURES
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.dynamics import build_tables
+from ebbtrace.engine import cpu
 from ebbtrace.histories import NO_CONCEPT, Histories
 from ebbtrace.model import Model
-from ebbtrace.objective import summed_loss
 from ebbtrace_client.school import School
 
 ARCHITECTURES = {
-    "semi-implicit": Architecture(rank=2, bound=0),
-    "exact": Architecture(rank=2, bound=0, scheme="exact"),
-    "rk4": Architecture(rank=2, bound=0, scheme="rk4"),
-    "paper": Architecture(rank=2, bound=0, preset="paper", scheme="rk4", clock="log-hours"),
+    "semi-implicit": Architecture(bound=0),
+    "exact": Architecture(bound=0, scheme="exact"),
+    "rk4": Architecture(bound=0, scheme="rk4"),
+    "paper": Architecture(bound=0, preset="paper", scheme="rk4", clock="log-hours"),
 }
 ITEMS = 4
 
@@ -57,12 +58,27 @@ def tables_of(model, histories, vector=None):
     return build_tables(parameters, model.architecture, model.mask, activities)
 
 
+def summed_loss(logits, histories):
+    correct = histories.column("correct", logits)
+    return binary_cross_entropy_with_logits(logits, correct, reduction="sum")
+
+
+def differentiate(engine, tables, histories, architecture, **options):
+    """An engine's logits. Their loss's gradient is left in what the tables were built of."""
+    if engine is cpu.logits:
+        logits, cotangents = cpu.pull_back(tables, histories, architecture, **options)
+        sum((table * d).sum() for table, d in zip(tables, cotangents, strict=True)).backward()
+    else:
+        logits = engine(tables, histories, architecture, **options)
+        summed_loss(logits, histories).backward()
+    return logits.detach()
+
+
 def solve(engine, model, histories, **options):
     """An engine's logits, and the gradient of their loss."""
     vector = model.vector.clone().requires_grad_()
-    logits = engine(tables_of(model, histories, vector), histories, model.architecture, **options)
-    summed_loss(logits, histories).backward()
-    return logits.detach(), vector.grad
+    tables = tables_of(model, histories, vector)
+    return differentiate(engine, tables, histories, model.architecture, **options), vector.grad
 
 
 def school_of(log, curriculum, terms, *entropy):

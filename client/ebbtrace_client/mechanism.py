@@ -1,7 +1,7 @@
 """The private release: clip each learner's gradient, sum, and add this school's share of noise."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,22 +10,23 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats
 from ebbtrace.federation.basis import GRADIENT_CLIP, units
+from ebbtrace.histories import Histories
+from ebbtrace.learner_gradients import learner_gradients
 from ebbtrace.model import Model
-from ebbtrace.stacks import Stack
 
 Entropy = Callable[[int], bytes]
 
 
-def clipped_sum(model: Model, stacks: Iterable[Stack]) -> Tensor:
+def clipped_sum(model: Model, histories: Histories) -> Tensor:
     """The sum of the learners' gradients in public units, each cut to length GRADIENT_CLIP."""
     scale = units(model.layout).to(model.vector)
     total = torch.zeros_like(scale, dtype=torch.float64)
-    for stack in stacks:
-        vectors = model.vector.expand(len(stack.learners), -1).requires_grad_()
-        loss = stack.logits(model, vectors).loss(stack.histories)
+    for found in learner_gradients(model, histories):
+        gradients = found.mul_(scale).double()
+        lengths = gradients.norm(dim=1)
         # A learner whose gradient overflows adds nothing. To refuse would give them away.
-        gradients = (torch.autograd.grad(loss, vectors)[0] * scale).nan_to_num_(0, 0, 0).double()
-        total += (GRADIENT_CLIP / gradients.norm(dim=1).clamp(min=GRADIENT_CLIP)) @ gradients
+        gradients[(~lengths.isfinite()).nonzero()] = 0
+        total += (GRADIENT_CLIP / lengths.nan_to_num().clamp(min=GRADIENT_CLIP)) @ gradients
     return total
 
 

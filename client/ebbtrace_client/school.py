@@ -14,11 +14,11 @@ from ebbtrace.controls import gains, without_gaps, without_transfer
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.federation.basis import RESTED, Update, sizes, write_margins
 from ebbtrace.federation.terms import Task, Terms
+from ebbtrace.histories import Histories
 from ebbtrace.logs.encoding import encode
 from ebbtrace.logs.log import Log
 from ebbtrace.model import Model
-from ebbtrace.objective import loss_and_gradient
-from ebbtrace.stacks import Stack, stacks
+from ebbtrace.objective import loss_gradient
 from ebbtrace.verdict import CONTROLS
 from ebbtrace_client.mechanism import Entropy, clipped_sum, gaussian_noise
 
@@ -60,19 +60,14 @@ class School:
         return exact + gaussian_noise(len(exact), self._noise, self._entropy)
 
     def _gradient(self, task: Task, vector: Tensor) -> Floats:
-        model, gapless = replace(self._model, vector=vector), task is Task.REFIT_WITHOUT_GAPS
+        model = replace(self._model, vector=vector)
         if task is Task.REFIT_WITHOUT_TRANSFER:
             model = without_transfer(model)
+        histories = self._gapless if task is Task.REFIT_WITHOUT_GAPS else self._histories
         if self.terms.budget:
-            stacked = self._stacks
-            if gapless:
-                stacked = [
-                    replace(each, histories=without_gaps(each.histories)) for each in stacked
-                ]
-            gradient = clipped_sum(model, stacked)
+            gradient = clipped_sum(model, histories)
         else:
-            histories = without_gaps(self._histories) if gapless else self._histories
-            gradient = loss_and_gradient(model, vector, histories)[1]
+            gradient = loss_gradient(model, vector, histories)
         return Update(gradient.cpu().numpy(), self._rested, self._item_learners).to_vector()
 
     def _margins(self, vectors: Tensor) -> Floats:
@@ -84,5 +79,5 @@ class School:
         return write_margins(found, clip=self.terms.budget is not None)
 
     @cached_property
-    def _stacks(self) -> list[Stack]:
-        return list(stacks(self._histories, self._model))
+    def _gapless(self) -> Histories:
+        return without_gaps(self._histories)

@@ -8,7 +8,7 @@ import torch
 from ebbtrace.logs.encoding import encode, has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.loosening import loosen
+from ebbtrace.loosening import Ladder, loosen
 from ebbtrace.model import Model, Privacy, common
 from ebbtrace.model_file import ModelSource, load_model
 from ebbtrace.objective import Prior
@@ -16,7 +16,6 @@ from ebbtrace.reading import Reading
 from ebbtrace.training import Schedule, train
 
 _SCHEDULE = Schedule(epochs=8, least_steps=50)
-_TIGHTNESS = (64, 8, 1)
 
 
 def tune(model: ModelSource, log: LogSource, *, seed: int = 0, **reading: Unpack[Reading]) -> Model:
@@ -33,15 +32,16 @@ def tune_log(shared: Model, log: Log, seed: int, description: str | None = None)
 
     # Beside the shared model, a value that a few of this school's learners moved would show them.
     items = model.curriculum.items
-    here = common(items, histories.learners_by_item(len(items)))
+    learners = histories.learners_by_item(len(items))
+    here = common(items, learners)
     model = replace(model, common_items=(shared.common_items - set(log.items)) | here)
 
     # What the shared model never learned is held no tighter than in a fit from nothing.
-    default = Prior.default(model)
-    learned, unit = model.vector != default.centre, default.penalty.clamp(min=1)
-    priors = [
-        Prior(model.vector, torch.where(learned, tightness * unit, default.penalty))
-        for tightness in _TIGHTNESS
-    ]
-    start, prior = loosen(model, histories, priors, seed)
-    return train(start, histories, prior, _SCHEDULE, seed, description)
+    default = Prior.default(model, learners)
+    learned = model.vector != default.centre
+    loosest = Prior(
+        model.vector, torch.where(learned, default.penalty.clamp(min=1), default.penalty)
+    )
+    ladder = Ladder(torch.where(learned, 8.0, 1.0), rungs=2)
+    prior = loosen(model, histories, loosest, [ladder], seed)
+    return train(model, histories, prior, _SCHEDULE, seed, description)

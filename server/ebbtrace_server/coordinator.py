@@ -23,22 +23,15 @@ from ebbtrace.objective import Prior
 from ebbtrace.parameters import Kind
 from ebbtrace.verdict import Verdict
 
-_RATES: dict[Kind, float] = {
-    "shared": 0.3,
-    "concept": 0.2,
-    "factor": 0.1,
-    "item": 0.12,
-    "network": 0.08,
-}
-_BETAS = (0.7, 0.8)
-_NOISY_RATES: dict[Kind, float] = {
-    "shared": 0.3,
-    "concept": 0.16,
-    "factor": 0.04,
+_RATE, _BETAS, _NOISY_BETAS = 0.08, (0.5, 0.8), (0.6, 0.9)
+# Under noise, what has the weakest signal takes the shortest steps.
+_NOISY_PACES: dict[Kind, float] = {
+    "shared": 1.5,
+    "concept": 1,
+    "factor": 0.5,
     "item": 0,
-    "network": 0.04,
+    "network": 0.7,
 }
-_NOISY_BETAS = (0.6, 0.9)
 # Extra penalty for each unit of noise. It holds still what the data cannot move, and fades
 # beside the gradient as learners are added.
 _SHRINKAGE: dict[Kind, float] = {
@@ -124,19 +117,20 @@ class Coordinator:
         self.progress = now._replace(rounds_done=now.rounds_done + 1)
 
     def _step(self, task: Task, total: Sum, noise: float) -> Progress:
-        now, layout, prior = self.progress, self._start.layout, Prior.default(self._start)
+        now, layout = self.progress, self._start.layout
         update = Update.from_vector(total.vector, layout.size)
         # Those who came speak for those who did not, so the prior's weight does not drift.
         turnout = total.schools / self.terms.schools
+        prior = Prior.default(self._start, update.item_learners / turnout)
         gradient = torch.tensor(update.gradient / turnout).to(now.adam.vector)
-        rates, betas = (_NOISY_RATES, _NOISY_BETAS) if self.terms.budget else (_RATES, _BETAS)
+        rate, betas = _RATE * layout.paces() * (1 if task is Task.TRAIN else _REFIT_PACE), _BETAS
         if self.terms.budget:
+            rate, betas = rate * layout.by_kind(_NOISY_PACES), _NOISY_BETAS
             gradient /= units(layout)
             extra = noise / turnout / units(layout) * layout.by_kind(_SHRINKAGE)
             prior = replace(prior, penalty=prior.penalty + extra)
 
-        rate = layout.by_kind(rates) * (1 if task is Task.TRAIN else _REFIT_PACE)
-        optimiser = Adam(rate, self.terms.tasks.count(task), betas)
+        optimiser = Adam(rate, self.terms.tasks.count(task), betas, layout.entangled())
         adam, fitted = (
             optimiser.apply(now.adam, gradient + prior.gradient(now.adam.vector)),
             now.fitted,

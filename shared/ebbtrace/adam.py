@@ -1,22 +1,35 @@
-"""Adam with cosine decay on one flat vector. Its state is plain data, so a run can resume."""
+"""Adam on one flat vector. Its state is plain data, so a run can resume.
 
-import math
+Adam scales each parameter alone, and crawls along a ridge where several trade off. So within a
+group of such parameters, it divides by the root of their gradients' whole covariance instead.
+That takes nothing but gradients, so a coordinator can do it with masked and noised sums.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+# Gradients are sums over answers, so anything under the floor is rounding noise.
+_FLOOR = 1e-3
+# Added to a covariance, as a share of its diagonal: it bounds how far rounding can be magnified.
+_DAMPING = 1e-3
+# The share of the steps over which the rate falls to 0.
+_COOLING = 0.6
+
 
 class AdamState(NamedTuple):
     vector: Tensor
     mean: Tensor
     square: Tensor
+    """The mean square of each entry, then each group's covariance."""
     step: int
 
     @classmethod
     def at(cls, vector: Tensor) -> "AdamState":
-        return cls(vector, torch.zeros_like(vector), torch.zeros_like(vector), step=0)
+        return cls(vector, torch.zeros_like(vector), vector.new_zeros(1), step=0)
 
 
 @dataclass(frozen=True)
@@ -25,12 +38,28 @@ class Adam:
     """One learning rate, or one for each parameter."""
     steps: int
     betas: tuple[float, float] = (0.9, 0.99)
+    groups: Sequence[Tensor] = ()
+    """Places in the vector, [rows, columns]. The covariance is between rows, over all columns."""
 
     def apply(self, state: AdamState, gradient: Tensor) -> AdamState:
         (first, second), step = self.betas, state.step + 1
+        grouped = [gradient[places] for places in self.groups]
+        products = [gradient * gradient, *(g @ g.T / g.shape[1] for g in grouped)]
         mean = torch.lerp(gradient, state.mean, first)
-        square = torch.lerp(gradient * gradient, state.square, second)
-        # Gradients are sums over answers, so anything under the floor is rounding noise.
-        direction = mean / (1 - first**step) / ((square / (1 - second**step)).sqrt() + 1e-3)
-        decay = (1 + math.cos(math.pi * state.step / self.steps)) / 2
-        return AdamState(state.vector - self.rate * decay * direction, mean, square, step)
+        square = torch.cat([each.flatten() for each in products]).lerp_(state.square, second)
+
+        squares, *covariances = (square / (1 - second**step)).split([p.numel() for p in products])
+        direction = mean / squares.sqrt_().add_(_FLOOR)
+        for places, covariance in zip(self.groups, covariances, strict=True):
+            direction[places] = _inverse_root(covariance.view(len(places), -1)) @ mean[places]
+        pace = min((1 - state.step / self.steps) / _COOLING, 1) / (1 - first**step)
+        vector = state.vector.add(direction.mul_(self.rate), alpha=-pace)
+        return AdamState(vector, mean, square, step)
+
+
+def _inverse_root(covariance: Tensor) -> Tensor:
+    # A diverged gradient reaches the vector through the mean, where the caller looks for it.
+    finite = covariance.double().nan_to_num(0, 0, 0)
+    values, axes = torch.linalg.eigh(finite + _DAMPING * finite.diag().diag())
+    result: Tensor = axes / (values.clamp(min=0).sqrt() + _FLOOR) @ axes.T
+    return result.to(covariance)

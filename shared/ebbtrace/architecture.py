@@ -17,8 +17,6 @@ class Architecture(BaseModel):
     preset: Preset = "default"
     scheme: SchemeName = "semi-implicit"
     clock: Clock = "days"
-    rank: int = Field(default=8, ge=1, le=256)
-    """Of the cross-concept parts of transfer and evidence."""
     bound: float = Field(default=2.5, ge=0, lt=MONOTONE_BOUND)
     """ρ: how far the correction may move a forecast. 0 leaves it out."""
 

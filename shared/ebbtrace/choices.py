@@ -12,7 +12,7 @@ Split = Literal["train", "test"]
 ScheduleName = Literal["designed", "observational"]
 StrategyName = Literal["fedavg", "fedprox", "fedadam"]
 
-DEFAULT_ROUNDS = 40
+DEFAULT_ROUNDS = 50
 DEFAULT_PRIVATE_ROUNDS = 20
 DEFAULT_EPSILON = 4.0
 DEFAULT_DELTA = 1e-6

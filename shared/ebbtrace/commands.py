@@ -38,7 +38,7 @@ def fit(
         float | None, typer.Option(help="Of the correction; 0 leaves it out. [default: 2.5]")
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="[default: 15, and more on a small log]")
+        int | None, typer.Option(min=1, help="[default: 8, and more on a small log]")
     ] = None,
     device: arg.Device = "cpu",
     seed: arg.Seed = 0,

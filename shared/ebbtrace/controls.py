@@ -15,8 +15,8 @@ from ebbtrace.objective import Prior, forecast
 from ebbtrace.training import Schedule, train
 from ebbtrace.verdict import CONTROLS, Margins, Verdict
 
-_FIT = Schedule(epochs=6, least_steps=100, rate=0.05)
-_REFIT = Schedule(epochs=3, least_steps=60, rate=0.03)
+_FIT = Schedule(epochs=3, least_steps=60, rate=0.05)
+_REFIT = Schedule(epochs=2, least_steps=30, rate=0.03)
 _MOST_ANSWERS = 1_000_000
 
 
@@ -63,13 +63,14 @@ def judge(untrained: Model, histories: Histories, seed: int) -> Verdict:
     """Fit the ODE and its controls to two thirds of the learners, and compare them on the rest."""
     rng, start = np.random.default_rng(seed), untrained.uncorrected()
     timed, concepts = bool(histories.gap.any()), len(start.curriculum.concepts)
+    histories = replace(histories, features=histories.features[:, :0])
     order = rng.permutation(histories.learners)
     order = order[: max(np.searchsorted(histories.lengths[order].cumsum(), _MOST_ANSWERS), 30)]
     if len(order) < 3:
         return Margins.of(np.zeros((0, CONTROLS))).verdict(timed, concepts)
     held_out, rest = map(histories.take, np.split(order, [len(order) // 3]))
 
-    prior = Prior.default(start)
+    prior = Prior.default(start, rest.learners_by_item(len(start.curriculum.items)))
     model = train(start, rest, prior, _FIT, seed)
     no_gaps = train(model, without_gaps(rest), prior, _REFIT, seed) if timed else model
     no_transfer = train(without_transfer(model), rest, prior, _REFIT, seed)

@@ -1,49 +1,56 @@
 """A small network that corrects a forecast, and cannot overrule it.
 
-For a base forecast p and features z known before the answer:
+For a base forecast p, features z known before the answer, and the question's learned traits t:
 
-    f = v·tanh(W z + b) + a        q = σ(logit p + ρ · 4p(1 − p) · tanh f)
+    f = (v + t)·tanh(W [t, z, 1]) + a        q = σ(logit p + b tanh(f / b)),  b = 4ρ p (1 − p)
 
-For fixed z, q rises strictly with p while ρ < 3√3/2. Also |q − p| ≤ ρ p (1 − p), and an answer's
-log loss moves by at most 4ρ p (1 − p). q never feeds back into the state.
+For fixed t and z, q rises strictly with p while ρ < 3√3/2. Also |q − p| ≤ ρ p (1 − p), and an
+answer's log loss moves by at most b. q never feeds back into the state.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, pad
+from torch.nn.functional import pad
 
-from ebbtrace.parameters import Parameters
+from ebbtrace.parameters import HIDDEN, TRAITS, Parameters
 
-NETWORK = ("hidden_weights", "hidden_bias", "output_weights", "output_bias")
+LEAST_ROOM = 1e-12
+"""Added to b where it divides: a forecast can round to 0 or 1."""
+
+
+class Network(NamedTuple):
+    """As with `Tables`, several models run in one pass when stacked along the first axis."""
+
+    hidden: Tensor
+    """[models, TRAITS + FEATURES + 1, HIDDEN] W."""
+    output: Tensor
+    """[models, HIDDEN + 1] v, then a."""
+    traits: Tensor
+    """[R, TRAITS] The concepts' part of t. It adds to the first entries of v."""
+    item_traits: Tensor
+    """[1 + I, TRAITS] The item's part. Row 0 is neutral."""
+
+
+def build_network(parameters: Parameters, weights: Tensor) -> Network:
+    """`weights` is [R, K], q / |q|."""
+    return Network(
+        hidden=parameters["hidden_weights"][None],
+        output=parameters["output_weights"][None],
+        traits=weights @ parameters["concept_traits"],
+        item_traits=pad(parameters["item_traits"], (0, 0, 1, 0)),
+    )
+
+
+def network_output(hidden: Tensor, output: Tensor, traits: Tensor, features: Tensor) -> Tensor:
+    """f for each row of `traits` and `features`, under one model's `hidden` and `output`."""
+    units = torch.tanh(torch.cat([traits, features], dim=1) @ hidden[:-1] + hidden[-1])
+    return (units * (output[:-1] + pad(traits, (0, HIDDEN - TRAITS)))).sum(1) + output[-1]
 
 
 def corrected_logit(logit: Tensor, output: Tensor, bound: float) -> Tensor:
     """logit q, from logit p, the network's output f, and ρ."""
     chance = torch.sigmoid(logit)
-    return logit + 4 * bound * chance * (1 - chance) * torch.tanh(output)
-
-
-def network_output(parameters: Parameters, inputs: Tensor) -> Tensor:
-    """f for each row of `inputs`."""
-    hidden = torch.tanh(inputs @ parameters["hidden_weights"] + parameters["hidden_bias"])
-    return hidden @ parameters["output_weights"] + parameters["output_bias"]
-
-
-def activity_traits(parameters: Parameters, weights: Tensor) -> Tensor:
-    """What the network has learned of each activity's concepts. `weights` is [R, K], q / |q|."""
-    return weights @ parameters["concept_traits"]
-
-
-def network_inputs(
-    parameters: Parameters, features: Tensor, traits: Tensor, activity: Tensor, item: Tensor
-) -> Tensor:
-    """z: the `counters.features` of each answer, then the traits of its activity and its item."""
-    item_traits = pad(parameters["item_traits"], (0, 0, 1, 0))
-    return torch.cat([features, _rows(traits, activity), _rows(item_traits, item)], dim=1)
-
-
-def _rows(table: Tensor, index: Tensor) -> Tensor:
-    # Each has a backward pass that is reproducible where it is used. On a CPU this one is faster.
-    if table.requires_grad and table.device.type == "cpu":
-        return table.T.index_select(1, index).T
-    return embedding(index, table)
+    room = 4 * bound * chance * (1 - chance)
+    return logit + room * torch.tanh(output / (room + LEAST_ROOM))

@@ -13,6 +13,7 @@ from torch import Tensor
 TALLY = (
     "answers",
     "tries",  # Answers that do not repeat the item just before; the others are retries.
+    "streak",  # Right answers in a row.
     "balance",  # The sum of 2y − 1.
     "try_balance",
     "last",
@@ -24,7 +25,11 @@ TALLY = (
 )
 """One row is kept for the learner, one for each concept and one for each item."""
 
-DESCRIBED = 9
+_AT = {name: slice(place, place + 1) for place, name in enumerate(TALLY)}
+
+STREAKS = (2, 3)
+"""Courses often move a learner on after so many right answers, so each has a feature."""
+DESCRIBED = 10 + len(STREAKS)
 RETRY = 3 * DESCRIBED
 """The features describe three rows, then say if this answer is a retry, and after how many."""
 FEATURES = RETRY + 2
@@ -50,39 +55,38 @@ def features(counters: Counters, weights: Tensor, gap: Tensor, item_gap: Tensor)
     """
     learner, concept, item = counters
     rows = torch.cat([learner[:, None], item[:, None], concept], dim=1)
-    counts, balances, averages, last_turn = (
-        rows[..., :2],
-        rows[..., 2:4],
-        rows[..., 4:7],
-        rows[..., 7:8],
-    )
-    seen, gap = rows[..., :1].clamp(max=1), gap[:, None]
-    idle = torch.cat([gap, item_gap[:, None], concept[..., 9] + gap], dim=1)[..., None]
+    counts, streak, balances, averages, turn, retries, idle = rows.split([2, 1, 2, 3, 1, 1, 1], 2)
+    seen = counts[..., :1].clamp(max=1)
+    gaps = torch.stack([gap, item_gap], dim=1)[..., None]
+    idle = torch.cat([gaps, idle[:, 2:] + gaps[:, :1]], dim=1)
     described = torch.cat(
         [
-            torch.log1p(counts) / 2,
+            torch.log1p(torch.cat([counts, streak], dim=2)) / 2,
             balances / (counts + 2),
             averages,
-            seen / (learner[:, None, :1] + 1 - last_turn),
+            seen / (counts[:, :1, :1] + 1 - turn),
             seen * torch.log1p(MINUTES * idle) / 5,
+            *((streak - (length - 1)).clamp(0, 1) for length in STREAKS),
         ],
         dim=2,
     )
     of_concepts = (weights[..., None] * described[:, 2:]).sum(1)
-    retries = torch.log1p(learner[:, 8:9])
+    retries = torch.log1p(retries[:, 0])
     return torch.cat([described[:, :2].flatten(1), of_concepts, _retry(counters), retries], dim=1)
 
 
 def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -> Counters:
     """The counters after the answer. The caller drops the item's if there is no item."""
     learner, concept, item = counters
-    retry, outcome, turn = _retry(counters), 2 * correct[:, None] - 1, learner[:, :1] + 1
+    right, retry, turn = correct[:, None], _retry(counters), learner[:, _AT["answers"]] + 1
+    outcome = 2 * right - 1
     first, zero = 1 - retry, 0 * retry
     one, first_outcome = zero + 1, first * outcome
     # What each counter keeps of itself, and what is added to it.
     changes = {
         "answers": (one, one),
         "tries": (one, first),
+        "streak": (right, right),
         "balance": (one, outcome),
         "try_balance": (one, first_outcome),
         "last": (zero, outcome),
@@ -108,4 +112,4 @@ def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -
 def _retry(counters: Counters) -> Tensor:
     """[B, 1] Whether the item in hand was that of the learner's last answer."""
     learner, _, item = counters
-    return (item[:, 7:8] == learner[:, :1].clamp(min=1)).to(item.dtype)
+    return (item[:, _AT["turn"]] == learner[:, _AT["answers"]].clamp(min=1)).to(item.dtype)

@@ -10,6 +10,9 @@ from ebbtrace.architecture import Architecture
 from ebbtrace.parameters import Parameters
 from ebbtrace.schemes import SCHEMES
 
+CROSS_EVIDENCE_UNIT = 0.2
+"""Small, because that one value acts on every pair of concepts."""
+
 
 class Activities(NamedTuple):
     """The R distinct pairs of concept set and intensity among some answers."""
@@ -67,14 +70,23 @@ def interference(parameters: Parameters, architecture: Architecture) -> Tensor:
     return positive(parameters, "forgetting" if architecture.preset == "paper" else "interference")
 
 
+def start(parameters: Parameters) -> Tensor:
+    """k0."""
+    return torch.sigmoid(per_concept(parameters, "start"))
+
+
+def root_scale(parameters: Parameters) -> Tensor:
+    """D^½. It lies in (0, 2) and is 1 at the prior's centre, so no parameter overflows A."""
+    return 2 * torch.sigmoid(parameters["transfer_scale"])
+
+
 def transfer(parameters: Parameters, mask: Tensor, sources: Tensor) -> Tensor:
     """Columns of A = D^½ (Q ⊙ (softplus(U Vᵀ + b) + diag d)) D^½, as rows: [sources, K]."""
     product = parameters["transfer_from"][sources] @ parameters["transfer_to"].T
     cross = softplus(product + parameters["cross_transfer"])
     direct = _one_hot(sources, cross) * positive(parameters, "direct_transfer")
-    # D lies in (0, 4) and is 1 at the prior's centre, so no parameter value overflows A.
-    root_scale = 2 * torch.sigmoid(parameters["transfer_scale"])
-    return root_scale[sources, None] * mask.T[sources] * (cross + direct) * root_scale
+    scale = root_scale(parameters)
+    return scale[sources, None] * mask.T[sources] * (cross + direct) * scale
 
 
 def response(gain: Tensor, intensity: Tensor | float) -> Tensor:
@@ -90,23 +102,19 @@ def build_tables(
     share = indicator / indicator.sum(1, keepdim=True).clamp(min=1)
 
     practice = indicator * response(positive(parameters, "gain")[concepts], intensity[:, None])
-    keep, add = scheme.affine(
-        practice @ transfer(parameters, mask, concepts),
-        interference(parameters, architecture),
-        step=1 / scheme.practice_steps,
-        count=scheme.practice_steps,
-    )
+    acquisition = practice @ transfer(parameters, mask, concepts)
+    keep, add = scheme.practise(acquisition, interference(parameters, architecture))
     forgetting = positive(parameters, "forgetting")[None]
     if paper:
-        evidence, ability = torch.zeros_like(keep), keep.new_tensor([0, 0, 0, 1])
+        evidence, gains = torch.zeros_like(keep), keep.new_tensor([0, 0, 0, 1])
     else:
         evidence = torch.tanh(share @ _evidence(parameters, concepts))
-        ability = _ability(parameters)
+        gains = ability(parameters)
     return Tables(
-        start=torch.sigmoid(per_concept(parameters, "start"))[None],
+        start=start(parameters)[None],
         forgetting=forgetting,
         rest_log_keep=scheme.log_keep(architecture.rest_step * forgetting),
-        ability=ability[None],
+        ability=gains[None],
         weights=share @ _one_hot(concepts, keep),
         evidence=evidence,
         keep=keep,
@@ -123,12 +131,12 @@ def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
     cross = parameters["evidence_from"][sources] @ parameters["evidence_to"].T
     # The diagonal is kept clear of the rest, so a right answer never lowers its own concept.
     own = _one_hot(sources, cross)
-    # This one value acts on every pair of concepts, so it is given a smaller unit.
-    cross = cross + parameters["cross_evidence"] / 5
+    cross = cross + CROSS_EVIDENCE_UNIT * parameters["cross_evidence"]
     return (1 - own) * cross + own * positive(parameters, "direct_evidence")
 
 
-def _ability(parameters: Parameters) -> Tensor:
+def ability(parameters: Parameters) -> Tensor:
+    """r, η∞, η0, n0."""
     return torch.stack(
         [
             torch.sigmoid(parameters["ability_retention"]),

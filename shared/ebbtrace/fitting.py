@@ -15,19 +15,21 @@ from ebbtrace.errors import InputError
 from ebbtrace.logs.encoding import encode, has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.loosening import loosen
+from ebbtrace.loosening import Ladder, loosen
 from ebbtrace.model import Model, common
 from ebbtrace.objective import Prior
+from ebbtrace.parameters import Kind
 from ebbtrace.reading import Reading
 from ebbtrace.tables.table import TableSource
 from ebbtrace.training import Schedule, train
 
-_SCHEDULES = {"default": Schedule(), "paper": Schedule(epochs=25, most_answers=math.inf)}
+_SCHEDULES = {
+    "default": Schedule(),
+    "paper": Schedule(epochs=25, least_steps=200, most_answers=math.inf),
+}
 
 _SMALL_LOG = 50_000
-"""With fewer answers than this, each concept's own values may need a tighter prior."""
-_TIGHTNESS = (16, 4, 1)
-_AFTER_LOOSENING = Schedule(least_steps=120)
+"""With fewer answers than this, each concept's own values and the correction may need a tighter prior."""
 
 
 def fit(
@@ -83,20 +85,23 @@ def fit_log(
     histories = encode(log, curriculum, architecture.clock)
     if verdict:
         model = replace(model, verdict=judge(model, histories, seed))
-    prior = Prior.default(model)
-    if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
-        own = model.layout.by_kind(
-            {"shared": 0, "concept": 1, "factor": 1, "item": 0, "network": 0}
-        )
-        priors = [
-            replace(prior, penalty=prior.penalty * t ** own.to(model.vector)) for t in _TIGHTNESS
-        ]
-        (model, prior), schedule = loosen(model, histories, priors, seed), _AFTER_LOOSENING
-    model = train(model, histories, prior, schedule, seed, description)
     learners = histories.learners_by_item(len(curriculum.items))
+    prior = Prior.default(model, learners)
+    if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
+        prior = loosen(model, histories, prior, _ladders(model), seed)
+    model = train(model, histories, prior, schedule, seed, description)
     return replace(
         model, vector=model.vector.cpu(), common_items=common(curriculum.items, learners)
     )
+
+
+def _ladders(model: Model) -> list[Ladder]:
+    def ladder(*kinds: Kind) -> Ladder:
+        factors = model.layout.spread(lambda block: 4 if block.kind in kinds else 1)
+        return Ladder(factors.to(model.vector), rungs=2)
+
+    own = ladder("concept", "factor")
+    return [own, ladder("network")] if model.architecture.bound else [own]
 
 
 def curriculum_for(log: Log, source: TableSource | None = None) -> Curriculum:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -59,7 +60,7 @@ class Histories:
 
     def learners_by_item(self, items: int) -> Integers:
         """How many learners have answered each of the curriculum's items."""
-        pairs = np.unique(self.learner * (items + 1) + self.item)
+        pairs = pd.unique(self.learner * (items + 1) + self.item)
         return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
 
     def take(self, learners: Integers) -> "Histories":
@@ -103,18 +104,19 @@ class Histories:
         """A field as a tensor on the device of `like`. Floats also take its type."""
         values = np.ascontiguousarray(getattr(self, name))
         dtype = like.dtype if values.dtype.kind == "f" else None
-        return self._once(name, like, lambda: torch.as_tensor(values).to(like.device, dtype))
+        return self.cached(name, like, lambda: torch.as_tensor(values).to(like.device, dtype))
 
     def activities(self, like: Tensor) -> Activities:
         """The activities as tensors with the type and device of `like`."""
-        return self._once("activities", like, lambda: self._activities(like))
+        return self.cached("activities", like, lambda: self._activities(like))
 
     @cached_property
     def _views(self) -> dict[tuple[str, torch.device, torch.dtype], Any]:
         # Not a field, so that `replace` starts afresh.
         return {}
 
-    def _once(self, name: str, like: Tensor, upload: Callable[[], _View]) -> _View:
+    def cached(self, name: str, like: Tensor, upload: Callable[[], _View]) -> _View:
+        """What `upload` makes of these histories, once for each type and device of `like`."""
         key = name, like.device, like.dtype
         if key not in self._views:
             self._views[key] = upload()

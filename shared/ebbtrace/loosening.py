@@ -5,11 +5,14 @@ No one strength serves: on ASSISTments a class of 25 does best when held tight, 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from ebbtrace.histories import Histories
-from ebbtrace.metrics import log_loss_gain
+from ebbtrace.metrics import log_losses
 from ebbtrace.model import Model
 from ebbtrace.objective import Prior, forecast
 from ebbtrace.training import Schedule, train
@@ -18,22 +21,34 @@ _TRIAL = Schedule(epochs=3, least_steps=40)
 _LEAST_LEARNERS = 8
 
 
+class Ladder(NamedTuple):
+    factor: Tensor
+    """By which one rung tightens each parameter's penalty."""
+    rungs: int
+
+
 def loosen(
-    model: Model, histories: Histories, priors: Sequence[Prior], seed: int
-) -> tuple[Model, Prior]:
-    """The loosest of `priors` that pays, and `model` roughly fitted under it. Tightest first."""
+    model: Model, histories: Histories, loosest: Prior, ladders: Sequence[Ladder], seed: int
+) -> Prior:
+    """The loosest prior that pays. Ladders are descended in turn."""
+    prior = loosest
+    for factor, rungs in ladders:
+        prior = replace(prior, penalty=prior.penalty * factor**rungs)
     if histories.learners < _LEAST_LEARNERS:
-        return model, priors[0]
+        return prior
     order = np.random.default_rng(seed).permutation(histories.learners)
     check, rest = map(histories.take, np.split(order, [len(order) // 4]))
 
-    best = train(model, rest, priors[0], _TRIAL, seed), priors[0]
-    for prior in priors[1:]:
-        looser = train(best[0], rest, prior, _TRIAL, seed)
-        before, after = (forecast(each, check).numpy() for each in (best[0], looser))
-        gain = log_loss_gain(check.correct, before, after, check.learner)
-        # About one standard error, so that a few learners' luck does not decide.
-        if gain.mean <= (gain.mean - gain.low) / 2:
-            break
-        best = looser, prior
-    return best
+    def loss_under(trial: Prior) -> float:
+        # Each from the start: a tight prior shrinks factors to 0, where they have no gradient.
+        chance = forecast(train(model, rest, trial, _TRIAL, seed), check).numpy()
+        return float(log_losses(check.correct, chance).sum())
+
+    least = loss_under(prior)
+    for factor, rungs in ladders:
+        for _ in range(rungs):
+            looser = replace(prior, penalty=prior.penalty / factor)
+            if (loss := loss_under(looser)) >= least:
+                break
+            prior, least = looser, loss
+    return prior

@@ -1,5 +1,6 @@
 """The free parameters: one table of named blocks, stored as one flat vector."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +15,9 @@ from ebbtrace.curriculum import Curriculum
 
 Parameters = Mapping[str, Tensor]
 Kind = Literal["shared", "concept", "factor", "item", "network"]
+
+RANK = 8
+"""Of the cross-concept parts of transfer and evidence."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Block:
     """Further axes."""
     scatter: float = 0.0
     """Of the random start. A factor of a product has no gradient while the other is 0."""
+    pace: float = 1.0
+    """A factor on the optimiser's step, beside that of its kind."""
 
 
 def _shared(centre: float) -> Block:
@@ -69,17 +75,17 @@ _FILTER = {
     "ability_early_gain": _shared(1.0),  # η0
     "ability_delay": _shared(4.0),  # n0
 }
-_HIDDEN, _TRAITS = 16, 2
+HIDDEN, TRAITS = 16, 8
 _CORRECTION = {
     "hidden_weights": Block(
-        "network", penalty=5.0, shape=(FEATURES + 2 * _TRAITS, _HIDDEN), scatter=0.2
+        "network", penalty=2.0, shape=(TRAITS + FEATURES + 1, HIDDEN), scatter=0.2, pace=3.5
     ),
-    "hidden_bias": Block("network", penalty=5.0, shape=(_HIDDEN,)),
-    "output_weights": Block("network", penalty=5.0, shape=(_HIDDEN,), scatter=0.03),
-    "output_bias": Block("network", penalty=5.0),
-    "concept_traits": Block("concept", penalty=4.0, shape=(_TRAITS,)),
-    "item_traits": Block("item", penalty=20.0, shape=(_TRAITS,)),
+    "output_weights": Block("network", penalty=3.0, shape=(HIDDEN + 1,), scatter=0.03, pace=0.8),
+    "concept_traits": Block("concept", penalty=20.0, shape=(TRAITS,), pace=0.4),
+    "item_traits": Block("item", penalty=10.0, shape=(TRAITS,), pace=0.7),
 }
+# Start, difficulty and forgetting have the furthest to go.
+_PACES: dict[Kind, float] = {"shared": 2.5, "concept": 2, "factor": 1, "item": 1, "network": 1}
 _PRESETS = {
     "default": {**_DYNAMICS, **_FILTER},
     "paper": {name: replace(block, penalty=0.0) for name, block in _DYNAMICS.items()},
@@ -94,7 +100,7 @@ class Layout:
         shapes: dict[Kind, tuple[int, ...]] = {
             "shared": (),
             "concept": (concepts,),
-            "factor": (concepts, architecture.rank),
+            "factor": (concepts, RANK),
             "item": (len(curriculum.items),),
             "network": (),
         }
@@ -103,7 +109,8 @@ class Layout:
             name: shapes[block.kind] + block.shape for name, block in self.blocks.items()
         }
         self._sizes = [math.prod(shape) for shape in self.shapes.values()]
-        self.size = sum(self._sizes)
+        *starts, self.size = itertools.accumulate(self._sizes, initial=0)
+        self.starts = dict(zip(self.shapes, starts, strict=True))
 
     def unpack(self, vector: Tensor) -> Parameters:
         """Named views of `vector`, through which gradients flow."""
@@ -120,6 +127,25 @@ class Layout:
 
     def by_kind(self, values: Mapping[Kind, float]) -> Tensor:
         return self.spread(lambda block: values[block.kind])
+
+    def paces(self) -> Tensor:
+        return self.spread(lambda block: block.pace * _PACES[block.kind])
+
+    def entangled(self) -> list[Tensor]:
+        """Places in the vector, [rows, columns], whose rows can stand in for each other.
+
+        Start, difficulty and forgetting can, overall and in each concept. So can a layer's inputs.
+        """
+        places = self.unpack(torch.arange(self.size))
+
+        def scalars(kind: Kind) -> Tensor:
+            names = (
+                n for n, block in self.blocks.items() if block.kind == kind and not block.shape
+            )
+            return torch.stack([places[name].reshape(-1) for name in names])
+
+        layers = [places["hidden_weights"]] if "hidden_weights" in places else []
+        return [scalars("shared"), scalars("concept"), *layers]
 
     def initial(self, seed: int) -> Tensor:
         noise = torch.randn(self.size, generator=torch.Generator().manual_seed(seed))

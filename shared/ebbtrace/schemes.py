@@ -29,6 +29,10 @@ class Scheme:
             keep, add = keep_once * keep, keep_once * add + add_once
         return keep, add
 
+    def practise(self, acquisition: Tensor, decay: Tensor) -> tuple[Tensor, Tensor]:
+        """m and c of one time unit."""
+        return self.affine(acquisition, decay, 1 / self.practice_steps, self.practice_steps)
+
 
 def _taylor_inflow(z: Tensor) -> Tensor:
     return 1 - z / 2 * (1 - z / 3 * (1 - z / 4))

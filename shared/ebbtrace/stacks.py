@@ -1,4 +1,4 @@
-"""Many copies of a model in one solve, one for each learner: the way to per-learner gradients."""
+"""Per-learner gradients on any device: a copy of the model for each learner, in one solve."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,18 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace import engine
-from ebbtrace.arrays import Integers, offsets_of, ranges
-from ebbtrace.correction import NETWORK, activity_traits, network_inputs, network_output
+from ebbtrace.arrays import Integers, offsets_of
+from ebbtrace.correction import Network, build_network
 from ebbtrace.dynamics import Activities, Tables, build_tables
 from ebbtrace.histories import NO_CONCEPT, Histories
 from ebbtrace.model import Model
-from ebbtrace.objective import Logits
-from ebbtrace.parameters import Parameters
+from ebbtrace.objective import pull_back
 
 # A table of this many values stays in the processor's cache.
 _MOST_CELLS = 1 << 19
-_RUN = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,30 +28,17 @@ class Stack:
     activities: Activities
     """With a leading axis of M."""
 
-    def logits(self, model: Model, vectors: Tensor) -> Logits:
-        """Forecasts when each learner runs on their own row of `vectors`. Items are ignored."""
+    def gradients(self, model: Model) -> Tensor:
+        """[M, parameters] Of each learner's own loss. Items are ignored."""
+        vectors = model.vector.expand(len(self.learners), -1).requires_grad_()
         parameters = torch.vmap(model.layout.unpack)(vectors)
-        build = torch.vmap(build_tables, in_dims=(0, None, None, 0))
-        stacked = build(parameters, model.architecture, model.mask, self.activities)
-        tables = Tables(*(table.flatten(0, 1) for table in stacked))
-        base = engine.logits(tables, self.histories, model.architecture)
-        if not model.architecture.bound:
-            return Logits(base, None)
-        traits = activity_traits(parameters, stacked.weights).flatten(0, 1)
-        columns = [self.histories.column(name, base) for name in ("features", "activity", "item")]
-        inputs = network_inputs(model.parameters, columns[0], traits, *columns[1:])
-        return Logits.of(base, self._network_output(parameters, inputs), model.architecture.bound)
-
-    def _network_output(self, parameters: Parameters, inputs: Tensor) -> Tensor:
-        """Histories are cut into equal runs, so that one batched product serves all learners."""
-        lengths = self.histories.lengths
-        runs = -(-lengths // _RUN)
-        owner = torch.as_tensor(np.repeat(np.arange(len(runs)), runs), device=inputs.device)
-        place = torch.as_tensor(ranges(_RUN * offsets_of(runs)[:-1], lengths), device=inputs.device)
-        padded = inputs.new_zeros(len(owner) * _RUN, inputs.shape[1]).index_copy(0, place, inputs)
-        networks = {name: parameters[name].index_select(0, owner) for name in NETWORK}
-        output = torch.vmap(network_output)(networks, padded.unflatten(0, (-1, _RUN)))
-        return output.flatten().index_select(0, place)
+        each = torch.vmap(build_tables, in_dims=(0, None, None, 0))
+        stacked = each(parameters, model.architecture, model.mask, self.activities)
+        tables, network = Tables(*(table.flatten(0, 1) for table in stacked)), None
+        if model.architecture.bound:
+            networks = torch.vmap(build_network)(parameters, stacked.weights)
+            network = Network(*(part.flatten(0, 1) for part in networks))
+        return pull_back(tables, network, self.histories, model, vectors)
 
 
 def stacks(histories: Histories, model: Model) -> Iterator[Stack]:

@@ -7,29 +7,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ebbtrace.adam import Adam, AdamState
 from ebbtrace.errors import InputError
 from ebbtrace.histories import Histories
 from ebbtrace.model import Model
-from ebbtrace.objective import Prior, loss_and_gradient
-from ebbtrace.parameters import Kind
+from ebbtrace.objective import Prior, loss_gradient
 from ebbtrace.progress import track
 
-# Start, difficulty and forgetting trade off along a long ridge, and have the furthest to go.
-_PACE: dict[Kind, float] = {"shared": 2.5, "concept": 2, "factor": 1, "item": 1, "network": 1}
+_BETAS = (0.7, 0.93)
 _MOST_BATCHES = 80
 """Every batch builds its tables anew, which costs K² however few its answers."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int = 15
-    least_steps: int = 200
+    epochs: int = 8
+    least_steps: int = 100
     """A small log is one batch, and needs more epochs to converge."""
     rate: float = 0.04
-    most_answers: float = 15e6
+    most_answers: float = 10e6
     """Over all epochs. A very large log needs fewer, though never under `least_steps`."""
     batch_answers: int = 16_000
 
@@ -53,11 +50,10 @@ def train(
     """`model`, moved to the mode of the posterior. With a `description`, progress is shown."""
     per_epoch, epochs = schedule.plan(histories)
     steps = per_epoch * epochs
-    rates = schedule.rate * _paces(model).to(model.vector)
-    adam, state = Adam(rates, steps), AdamState.at(model.vector)
+    adam, state = _optimiser(model, schedule.rate, steps), AdamState.at(model.vector)
     batches = itertools.islice(_batches(histories, per_epoch, seed), steps)
     for batch in track(batches, description, steps) if description else batches:
-        gradient = per_epoch * loss_and_gradient(model, state.vector, batch)[1]
+        gradient = per_epoch * loss_gradient(model, state.vector, batch)
         state = adam.apply(state, gradient + prior.gradient(state.vector))
     if not state.vector.isfinite().all():
         raise InputError(
@@ -67,15 +63,16 @@ def train(
     return replace(model, vector=state.vector)
 
 
-def _paces(model: Model) -> Tensor:
+def _optimiser(model: Model, rate: float, steps: int) -> Adam:
+    layout = model.layout
     if model.architecture.preset == "default":
-        return model.layout.by_kind(_PACE)
+        return Adam(rate * layout.paces().to(model.vector), steps, _BETAS, layout.entangled())
     # RK4 does not survive long strides. And the paper's β and δ belong to items, if there are any.
-    paces = torch.ones(model.layout.size)
+    rates = torch.full_like(model.vector, rate)
     if model.curriculum.items:
         for name in ("slope_by_concept", "difficulty_by_concept"):
-            model.layout.unpack(paces)[name].zero_()
-    return paces
+            layout.unpack(rates)[name].zero_()
+    return Adam(rates, steps)
 
 
 def _batches(histories: Histories, per_epoch: int, seed: int) -> Iterator[Histories]:

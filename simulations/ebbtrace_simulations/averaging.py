@@ -13,7 +13,7 @@ from ebbtrace.flower import ClientApp, Context, Message, MetricRecord, silence
 from ebbtrace.flower.strategies import FedAdam, FedAvg, FedProx
 from ebbtrace.logs.encoding import encode
 from ebbtrace.model import Model
-from ebbtrace.objective import Prior, loss_and_gradient
+from ebbtrace.objective import Prior, loss_gradient
 from ebbtrace.progress import logger
 from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.grid import FIRST_NODE, LocalGrid
@@ -33,7 +33,8 @@ def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> 
         for node, log in enumerate(logs, FIRST_NODE)
     }
     local = Adam(_LOCAL_RATES[name], steps=5, betas=(0.5, 0.9))
-    prior, app = Prior.default(start), ClientApp()
+    learners = [own.learners_by_item(len(start.curriculum.items)) for own in histories.values()]
+    prior, app = Prior.default(start, np.sum(learners, axis=0)), ClientApp()
 
     @app.train()
     def train(request: Message, context: Context) -> Message:
@@ -42,7 +43,7 @@ def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> 
         proximal = cast(float, request.content.config_records["config"].get("proximal-mu", 0))
         state = AdamState.at(sent)
         for _ in range(local.steps):
-            gradient = loss_and_gradient(start, state.vector, own)[1]
+            gradient = loss_gradient(start, state.vector, own)
             # Its share of the prior, so that the clients' objectives add up to the pooled one.
             gradient += prior.gradient(state.vector) * len(own) / len(clients.log)
             state = local.apply(state, gradient + proximal * (state.vector - sent))

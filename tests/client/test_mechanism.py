@@ -12,12 +12,15 @@ from scipy import optimize, stats
 import ebbtrace
 from ebbtrace import stacks as stacking
 from ebbtrace.architecture import Architecture
-from ebbtrace.engine import reference
+from ebbtrace.controls import without_transfer
+from ebbtrace.engine import cpu_learners, reference
 from ebbtrace.federation.accounting import Budget, epsilon_spent
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.fitting import curriculum_for
+from ebbtrace.learner_gradients import learner_gradients
 from ebbtrace.model import Model
-from ebbtrace.objective import loss_and_gradient
+from ebbtrace.objective import loss_gradient
+from ebbtrace_client.mechanism import clipped_sum
 from ebbtrace_client.school import School
 from ebbtrace_client.selection import kept_back, within
 from problems import ARCHITECTURES, random_histories, random_model, school_of
@@ -46,7 +49,7 @@ def private_terms(curriculum, schools=10, **options):
     return Terms.of(curriculum, Architecture(), schools, Budget(), **options)
 
 
-@pytest.mark.parametrize("architecture", [Architecture(rank=2), ARCHITECTURES["paper"]])
+@pytest.mark.parametrize("architecture", [Architecture(), ARCHITECTURES["paper"]])
 def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
     monkeypatch.setattr(stacking, "_MOST_CELLS", 300)
     model, histories = random_model(architecture), random_histories()
@@ -55,11 +58,36 @@ def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
     assert len(stacks) > 1
     assert sorted(np.concatenate([stack.learners for stack in stacks])) == list(range(5))
     for stack in stacks:
-        vectors = model.vector.expand(len(stack.learners), -1).requires_grad_()
-        loss = stack.logits(model, vectors).loss(stack.histories)
-        for learner, found in zip(stack.learners, *torch.autograd.grad(loss, vectors), strict=True):
-            alone = loss_and_gradient(model, model.vector, histories.take(learner[None]))[1]
+        for learner, found in zip(stack.learners, stack.gradients(model), strict=True):
+            alone = loss_gradient(model, model.vector, histories.take(learner[None]))
             torch.testing.assert_close(found, alone, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("scheme", ["semi-implicit", "exact", "rk4"])
+@pytest.mark.parametrize("concepts", [1, 8, 11])
+def test_compiled_gradients_are_each_learners_own(scheme, concepts, monkeypatch):
+    monkeypatch.setattr(cpu_learners, "_MOST_CELLS", 1)
+    monkeypatch.delattr(stacking.Stack, "gradients")
+    model = random_model(Architecture(scheme=scheme), concepts).redacted()
+    if concepts == 8:
+        model = without_transfer(model)
+    histories = random_histories((900, 70, 65, 33, 15, 14, 8, 7, 5, 2, 1), concepts)
+    histories = replace(histories, item=0 * histories.item)
+    alone = [loss_gradient(model, model.vector, histories.take(np.array([n]))) for n in range(11)]
+    found = list(learner_gradients(model, histories))
+    assert len(found) == 2
+    torch.testing.assert_close(torch.cat(found), torch.stack(alone), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("bound", [0, 2.5])
+def test_a_learner_whose_gradient_overflows_spoils_nobody_elses(bound):
+    model = random_model(Architecture(bound=bound), dtype=torch.float32).redacted()
+    histories = random_histories((30, 20, 10))
+    histories = replace(histories, item=0 * histories.item)
+    histories.correct[35] = np.nan
+    others = clipped_sum(model, histories.take(np.array([0, 2])))
+    assert others.norm() > 0.5
+    torch.testing.assert_close(clipped_sum(model, histories), others, rtol=0, atol=1e-5)
 
 
 @settings(max_examples=25)

@@ -33,7 +33,7 @@ class Bench:
     def __init__(self, cohort, folder, budget=None):
         log = ebbtrace.read_log(cohort.log)
         self.curriculum = curriculum_for(log)
-        self.terms = Terms.of(self.curriculum, Architecture(rank=2), 5, budget, rounds=2)
+        self.terms = Terms.of(self.curriculum, Architecture(), 5, budget, rounds=2)
         self.coordinator = Coordinator(self.curriculum, self.terms, "0", seed=0)
         self.schools, self.ledgers, self.gates = {}, {}, {}
         for index, node in enumerate(NODES):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ from hypothesis import strategies as st
 import ebbtrace
 from ebbtrace import counters
 from ebbtrace.architecture import MONOTONE_BOUND, Architecture
-from ebbtrace.correction import corrected_logit
-from ebbtrace.engine import cpu_counters
-from ebbtrace.objective import loss_and_gradient
+from ebbtrace.correction import Network, corrected_logit
+from ebbtrace.engine import by_autograd, cpu_correction, cpu_counters, reference_correction
+from ebbtrace.objective import build, forecast, loss_gradient
 from problems import ITEMS, random_histories, random_model, tables_of
 
 LOGITS = torch.linspace(-12, 12, 4001, dtype=torch.float64)
@@ -76,6 +77,35 @@ def test_the_compiled_features_equal_their_definition(seed):
     np.testing.assert_allclose(found, torch.cat(expected), atol=1e-6)
 
 
+@pytest.mark.parametrize("models", [1, 3])
+@pytest.mark.parametrize(
+    "lengths", [(1, 2, 63, 64, 65, 130, 5), [9000] * 7], ids=["edges", "chunks"]
+)
+def test_the_compiled_correction_equals_its_definition(models, lengths):
+    histories = random_histories(lengths)
+    histories = replace(histories, model=np.arange(len(lengths), dtype=np.int32) % models)
+    each = [random_model(Architecture(), seed=seed) for seed in range(models)]
+    networks = [build(m, m.vector, histories.activities(m.vector))[1] for m in each]
+    network = Network(*map(torch.cat, zip(*networks, strict=True)))
+    base = torch.tensor(np.random.default_rng(0).normal(0, 2, len(histories)))
+    base[:2] = torch.tensor([-800, 800])
+
+    definition = partial(reference_correction.logits, base=base, bound=2.5)
+    problem = network, histories, base, 2.5
+    found = cpu_correction.logits(*problem), cpu_correction.pull_back(*problem)
+    expected = by_autograd(definition, network, histories)
+    torch.testing.assert_close(found, expected, rtol=1e-9, atol=1e-9)
+
+
+def test_devices_without_kernels_give_the_same_results(monkeypatch):
+    model, histories = random_model(Architecture()), random_histories()
+    compiled = forecast(model, histories), loss_gradient(model, model.vector, histories)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    monkeypatch.delattr(cpu_correction, "prepare")
+    plain = forecast(model, histories), loss_gradient(model, model.vector, histories)
+    torch.testing.assert_close(plain, compiled, rtol=0, atol=1e-9)
+
+
 def test_changing_an_answer_changes_no_corrected_forecast_up_to_its_own(cohort, model):
     log = cohort.log[:30]
     before = ebbtrace.predict(model, log)["p"]
@@ -88,11 +118,9 @@ def test_changing_an_answer_changes_no_corrected_forecast_up_to_its_own(cohort, 
 
 
 def test_the_correction_leaves_the_gradient_of_the_ode_alone():
-    with_, histories = random_model(Architecture(rank=2)), random_histories()
-    without = random_model(Architecture(rank=2, bound=0))
+    with_, histories = random_model(Architecture()), random_histories()
+    without = random_model(Architecture(bound=0))
     without = replace(without, vector=without.layout.pack(with_.parameters))
-    gradients = [
-        m.layout.unpack(loss_and_gradient(m, m.vector, histories)[1]) for m in (with_, without)
-    ]
+    gradients = [m.layout.unpack(loss_gradient(m, m.vector, histories)) for m in (with_, without)]
     torch.testing.assert_close({name: gradients[0][name] for name in gradients[1]}, gradients[1])
     assert all(gradients[0][name].any() for name in gradients[0])

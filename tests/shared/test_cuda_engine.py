@@ -9,7 +9,7 @@ import torch
 
 from ebbtrace.dynamics import Tables
 from ebbtrace.engine import cpu, reference
-from ebbtrace.objective import loss_and_gradient
+from ebbtrace.objective import loss_gradient
 from problems import ARCHITECTURES, random_histories, random_model, solve, tables_of
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -144,8 +144,8 @@ def test_histories_are_uploaded_once_and_a_changed_copy_afresh():
 def test_large_logs_equal_the_cpu_engine(lengths):
     model = random_model(DEFAULT)
     histories = random_histories(lengths)
-    expected = pull_back(cpu.logits, tables_of(model, histories), histories)
-    actual = pull_back(cuda.logits, tables_of(on_device(model), histories), histories)
+    expected = solve(cpu.logits, model, histories)
+    actual = solve(cuda.logits, on_device(model), histories)
     torch.testing.assert_close(actual, expected, rtol=1e-9, atol=1e-9, check_device=False)
 
 
@@ -170,5 +170,5 @@ def test_state_memory_grows_with_the_square_root_of_the_history():
 def test_the_gradient_repeats_to_the_bit(concepts):
     model = on_device(random_model(DEFAULT, concepts, dtype=torch.float32))
     histories = random_histories([50] * 10_000, concepts)
-    first, *others = (loss_and_gradient(model, model.vector, histories) for _ in range(5))
-    assert all(loss == first[0] and torch.equal(gradient, first[1]) for loss, gradient in others)
+    first, *others = (loss_gradient(model, model.vector, histories) for _ in range(5))
+    assert all(torch.equal(gradient, first) for gradient in others)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,8 +9,16 @@ from hypothesis import strategies as st
 
 from ebbtrace.dynamics import Tables
 from ebbtrace.engine import cpu, reference
-from ebbtrace.objective import forecast, loss_and_gradient, summed_loss
-from problems import ARCHITECTURES, random_histories, random_model, solve, tables_of
+from ebbtrace.objective import forecast, loss_gradient
+from problems import (
+    ARCHITECTURES,
+    differentiate,
+    random_histories,
+    random_model,
+    solve,
+    summed_loss,
+    tables_of,
+)
 
 every_architecture = pytest.mark.parametrize("name", ARCHITECTURES)
 every_engine = pytest.mark.parametrize(
@@ -25,7 +34,8 @@ def assert_close(actual, expected, tolerance=1e-9):
 @pytest.mark.parametrize("concepts", [1, 8, 11])
 def test_kernel_equals_the_torch_definition(name, concepts):
     model = random_model(ARCHITECTURES[name], concepts)
-    histories = random_histories(concepts=concepts)
+    # More learners than the kernel has in hand at once.
+    histories = random_histories((1, 2, 33, 70, 5, 7, 14, 15, 8, 3, 70), concepts)
     assert_close(solve(cpu.logits, model, histories), solve(reference.logits, model, histories))
 
 
@@ -56,23 +66,29 @@ def test_gradient_equals_finite_differences_in_every_block(name):
         assert_close(gradient @ direction, slope)
 
 
-@pytest.mark.parametrize("stride", [None, 2, 7, 70])
+@pytest.mark.parametrize("stride", [1, 2, 7, 33, 69])
 def test_checkpointed_equals_stored(stride):
     model, histories = random_model(ARCHITECTURES["semi-implicit"]), random_histories()
-    stored = solve(cpu.logits, model, histories, stride=1)
+    stored = solve(cpu.logits, model, histories, stride=histories.lengths.max())
     assert_close(solve(cpu.logits, model, histories, stride=stride), stored, 1e-12)
 
 
+def scratch_after(tables, histories, architecture, **options):
+    with mock.patch.object(cpu.kernel, "pull_back", wraps=cpu.kernel.pull_back) as kernel:
+        logits, _ = cpu.pull_back(tables, histories, architecture, **options)
+    assert logits.isfinite().all()
+    return kernel.call_args.args[2]
+
+
 def test_state_memory_grows_with_the_square_root_of_the_history():
-    model = random_model(ARCHITECTURES["semi-implicit"])
+    model = random_model(ARCHITECTURES["semi-implicit"], concepts=200)
 
     def states_held(answers):
         histories = random_histories([answers])
-        tables = tables_of(model, histories, model.vector.clone().requires_grad_())
-        logits = cpu.logits(tables, histories, model.architecture)
-        return len(logits.grad_fn.run.saved_mastery) + logits.grad_fn.run.stride.max()
+        scratch = scratch_after(tables_of(model, histories), histories, model.architecture)
+        return scratch.saved_mastery.shape[1] + scratch.tape.shape[1]
 
-    assert [states_held(root**2) for root in (50, 500)] == [2 * 50, 2 * 500]
+    assert [states_held(root**2) for root in (50, 500)] == [2 * 50 + 1, 2 * 500 + 1]
 
 
 @every_engine
@@ -100,7 +116,7 @@ def test_stacked_models_equal_each_model_alone(engine):
         activity=twice.activity + second * (len(stacked.keep) // 2),
         item=twice.item + second * (len(stacked.item_slope) // 2),
     )
-    summed_loss(engine(stacked, twice, architecture), twice).backward()
+    differentiate(engine, stacked, twice, architecture)
     assert_close([v.grad for v in vectors], [solve(engine, m, histories)[1] for m in models])
 
 
@@ -127,8 +143,8 @@ def test_a_log_in_pieces_gives_the_same_result():
     pieces = histories.pieces(most_activities=60, most_answers=1000)
     assert max(len(piece.activity_intensity) for piece in pieces) <= 60
     assert_close(torch.cat([forecast(model, p) for p in pieces]), forecast(model, histories))
-    gradients = [loss_and_gradient(model, model.vector, piece)[1] for piece in pieces]
-    assert_close(sum(gradients), loss_and_gradient(model, model.vector, histories)[1])
+    gradients = [loss_gradient(model, model.vector, piece) for piece in pieces]
+    assert_close(sum(gradients), loss_gradient(model, model.vector, histories))
 
 
 @every_engine
@@ -184,8 +200,5 @@ def test_mastery_stays_in_the_unit_box(name, dtype, spread, longest_gap, intensi
         state = reference.step(state, answers, tables, model.architecture)[1]
         assert all(((k >= 0) & (k <= 1)).all() for k in (rested, state.mastery))
 
-    tracked = tables._replace(start=tables.start.requires_grad_())
-    logits = cpu.logits(tracked, histories, model.architecture, stride=1)
-    saved = logits.grad_fn.run.saved_mastery
+    saved = scratch_after(tables, histories, model.architecture, stride=1).saved_mastery
     assert ((saved >= 0) & (saved <= 1)).all()
-    assert logits.isfinite().all()

@@ -23,7 +23,7 @@ def forecasts(model, log):
 
 
 def test_forecasts_follow_the_documented_equations():
-    model = random_model(Architecture(rank=2, bound=0, scheme="exact"), concepts=3)
+    model = random_model(Architecture(bound=0, scheme="exact"), concepts=3)
     raw = {name: block.numpy() for name, block in model.parameters.items()}
 
     def softplus(x):

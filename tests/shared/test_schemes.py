@@ -66,7 +66,7 @@ def test_table_1_of_the_paper(step, rk4_error, rk4_escapes, semi_implicit_error)
 
 
 def test_rest_is_continuous_in_the_gap_and_close_to_the_ode():
-    model = random_model(Architecture(rank=2))
+    model = random_model(Architecture())
     tables = tables_of(model, random_histories())
     gaps = vector(5 - 1e-12, 5, 5 + 1e-12)
     kept = reference.rest(vector(1), gaps, torch.zeros(3, dtype=int), tables, model.architecture)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import torch
 
 from ebbtrace.architecture import choose_architecture
-from ebbtrace.objective import loss_and_gradient
+from ebbtrace.objective import loss_gradient
 from ebbtrace_simulations.bench import paper_solver
 from ebbtrace_simulations.bench.workload import workload
 from problems import random_model
@@ -18,10 +18,16 @@ def test_the_timed_baseline_solves_the_same_ode_as_the_paper_preset():
     )
     torch.testing.assert_close(
         paper_solver.gradient(model, concept.long(), correct, batch=4),
-        loss_and_gradient(model, model.vector, histories)[1],
+        loss_gradient(model, model.vector, histories),
         rtol=0,
         atol=1e-9,
     )
+
+
+def test_bench_rounds_reports_both_kinds(run, cohort, tmp_path):
+    cohort.log[:600].to_csv(tmp_path / "log.csv", index=False)
+    result = run("bench", "rounds", tmp_path / "log.csv", "--schools", 3, "--json")
+    assert result["ratio"] == result["cpu_seconds"]["private"] / result["cpu_seconds"]["plain"]
 
 
 def test_bench_epoch_reports_both_solvers(run):

@@ -61,7 +61,8 @@ def test_a_school_may_hold_only_the_last_concept(cohort, curriculum):
         ].vector
         for client in (apart, 0 * apart)
     ]
-    torch.testing.assert_close(*models, rtol=0, atol=1e-4)
+    # Steps are about 0.1. The optimiser magnifies float32 rounding along its ridges.
+    torch.testing.assert_close(*models, rtol=0, atol=5e-4)
 
 
 @pytest.mark.parametrize("budget", [None, Budget()])

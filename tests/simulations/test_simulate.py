@@ -17,7 +17,7 @@ def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
     assert all(row in printed for row in ("Each school alone", "Federated and tuned", "Pooled"))
     folder = Path("ebbtrace-simulation")
     result = json.loads((folder / "results.json").read_text())
-    assert (result["schools"], result["partition"], len(result["by_round"])) == (6, "school", 40)
+    assert (result["schools"], result["partition"], len(result["by_round"])) == (6, "school", 50)
     assert result["federated"]["auc"] == pytest.approx(result["central"]["auc"], abs=0.003)
     assert result["federated"]["log_loss"] < result["alone"]["log_loss"]
     private = result["private"]

@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from ebbtrace.counters import TALLY
 from ebbtrace.errors import RunError
 from ebbtrace.model import Model
 from ebbtrace.model_file import ModelSource, load_model
@@ -11,7 +12,7 @@ from ebbtrace.outputs import PathLike
 from ebbtrace.progress import logger
 from ebbtrace_client.device import runtime
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
-from ebbtrace_client.device.graphs import COUNTERS, build_graphs, item_values
+from ebbtrace_client.device.graphs import build_graphs, item_values
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
 from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, checksum, seal
@@ -59,7 +60,7 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "concepts": model.curriculum.concepts,
         "items": dict(zip(model.curriculum.items, known, strict=True)),
         "typical_item": typical,
-        "counters": COUNTERS,
+        "counters": len(TALLY),
         "tuning": TUNING,
         "graphs": {name: checksum(graph) for name, graph in graphs.items()},
     }

@@ -23,13 +23,8 @@ from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
 from ebbtrace_client.device.scanning import scan
 from ebbtrace_client.device.tracing import Named, bind, part, trace
 
-COUNTERS = {
-    "learner": len(counters.TALLY),
-    "concept": len(counters.TALLY),
-    "item": len(counters.TALLY),
-}
-
 _STATE = reference.State._fields
+_LAYERS = ("model_hidden_weights", "model_output_weights")
 _ITEM = ("item_slope", "item_difficulty")
 _ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in ("start", *_ITEM))
 _PERSONAL_ROWS = ("table_forgetting", "table_rest_log_keep", "table_keep", "table_add")
@@ -67,7 +62,7 @@ def _weights(model: Model) -> Named:
 @cache
 def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     # Sizes that all differ, or tracing would take two axes for one.
-    concepts, occurring, answers = architecture.rank + 301, 259, 263
+    concepts, occurring, answers = 309, 259, 263
     model = Model.untrained(Curriculum(concepts=tuple(map(str, range(concepts)))), architecture, 0)
     given = _weights(model) | {
         "personal": torch.zeros(len(PRIOR_WIDTHS)),
@@ -92,11 +87,11 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
             "concepts": given["concepts"],
             "traits": rows["traits"][:1],
             "item_gap": torch.ones(1),
-            "learner_counters": torch.zeros(1, COUNTERS["learner"]),
-            "concept_counters": torch.zeros(1, concepts, COUNTERS["concept"]),
-            "item_counters": torch.zeros(1, COUNTERS["item"]),
+            "learner_counters": torch.zeros(1, len(counters.TALLY)),
+            "concept_counters": torch.zeros(1, concepts, len(counters.TALLY)),
+            "item_counters": torch.zeros(1, len(counters.TALLY)),
         }
-        one |= {f"model_{name}": given[f"model_{name}"] for name in correction.NETWORK}
+        one |= {name: given[name] for name in _LAYERS}
         single = trace(partial(_corrected_step, architecture), one)
 
     remembered = [value.name for value in single.graph.output if value.name.startswith("next_")]
@@ -137,7 +132,7 @@ def _rows(like: Model, given: Named) -> Named:
     count = activities.intensity.shape[0]
     rows = {name: rows[name].expand(count, *rows[name].shape[1:]) for name in _ROWS}
     if like.architecture.bound:
-        rows["traits"] = correction.activity_traits(parameters, tables.weights)
+        rows["traits"] = correction.build_network(parameters, tables.weights).traits
     return {"start": tables.start, **rows}
 
 
@@ -177,11 +172,9 @@ def _corrected_step(architecture: Architecture, given: Named) -> Named:
     # The other concepts have no weight in the features, and would only cost time.
     in_hand = before._replace(concept=before.concept.index_select(1, own))
     features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
-    parameters = {name: given[f"model_{name}"] for name in correction.NETWORK}
-    parameters["item_traits"] = given["item"][:, len(_ITEM) :]
-    first = torch.zeros(1, dtype=torch.long)
-    inputs = correction.network_inputs(parameters, features, given["traits"], first, first + 1)
-    output = correction.network_output(parameters, inputs)
+    traits = given["traits"] + given["item"][:, len(_ITEM) :]
+    hidden, weights = (given[name] for name in _LAYERS)
+    output = correction.network_output(hidden, weights, traits, features)
     logit = correction.corrected_logit(result["logit"], output, architecture.bound)
     return {
         "chance": torch.sigmoid(logit),

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ebbtrace.arrays import Floats
 from ebbtrace.engine import reference
 from ebbtrace.logs.encoding import encode
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model import Model
-from ebbtrace.objective import summed_loss
 from ebbtrace.prediction import chances
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
 from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle, Learner
@@ -48,7 +48,8 @@ def autograd_gradient(model: Model, answers: list[Answer]) -> Floats:
     personal = torch.tensor(PERSONAL, requires_grad=True)
     activities = histories.activities(personal)
     tables = personal_tables(personal, model.parameters, architecture, model.mask, activities)
-    loss = summed_loss(reference.logits(tables, histories, architecture), histories)
+    logits, correct = reference.logits(tables, histories, architecture), torch.tensor(log.correct)
+    loss = binary_cross_entropy_with_logits(logits, correct, reduction="sum")
     return np.asarray(torch.autograd.grad(loss, personal)[0].numpy())
 
 

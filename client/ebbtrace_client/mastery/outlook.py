@@ -106,10 +106,9 @@ class Outlook:
         logit, _ = reference.step(state, probe, self._tables, architecture)
         if architecture.bound:
             features = counters.features(self.counters, torch.ones_like(rested), gap, zero)
-            each = torch.eye(len(self._tables.start)).to(gap)
-            traits = correction.activity_traits(parameters, each)
-            inputs = correction.network_inputs(parameters, features, traits, self.concept, no_item)
-            output = correction.network_output(parameters, inputs)
+            layers = parameters["hidden_weights"], parameters["output_weights"]
+            traits = parameters["concept_traits"][self.concept]
+            output = correction.network_output(*layers, traits, features)
             logit = correction.corrected_logit(logit, output, architecture.bound)
         return torch.sigmoid(logit)
 

@@ -3,14 +3,15 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.counters import DESCRIBED, FEATURES, MINUTES, RECENCY, RETRY, TRY_RECENCY
+from ebbtrace.counters import DESCRIBED, FEATURES, MINUTES, RECENCY, RETRY, STREAKS, TRY_RECENCY
+from ebbtrace.engine.compiling import compiled, inlined
 
 # Here a row holds the time of its last answer, which saves ageing every concept each turn.
-_WIDTH = 9
-_ANSWERS, _TRIES, _BALANCE, _TRY_BALANCE, _LAST, _RECENT, _TRY_RECENT, _TURN, _TIME = range(_WIDTH)
+_WIDTH = 10
+_ANSWERS, _TRIES, _STREAK, _BALANCE, _TRY_BALANCE = range(5)
+_LAST, _RECENT, _TRY_RECENT, _TURN, _TIME = range(5, _WIDTH)
 _LEARNER, _ITEM, _CONCEPT = range(0, RETRY, DESCRIBED)
 
 
@@ -29,22 +30,26 @@ def features(
     return result
 
 
-@njit(inline="always", error_model="numpy")  # type: ignore[untyped-decorator]
+@inlined
 def _visit(
     out: Floats, first: int, weight: float, row: Floats, answer: tuple[int, float, float, bool]
 ) -> None:
     """Describe a row into `out`, then count the answer in it."""
     turn, now, outcome, retry = answer
     if row[_ANSWERS] > 0:
-        for count in (_ANSWERS, _TRIES):
+        for count in (_ANSWERS, _TRIES, _STREAK):
             out[first + count] += weight * math.log(1 + row[count]) / 2
-            out[first + 2 + count] += weight * row[2 + count] / (row[count] + 2)
+        for balance, count in ((_BALANCE, _ANSWERS), (_TRY_BALANCE, _TRIES)):
+            out[first + balance] += weight * row[balance] / (row[count] + 2)
+        for place, streak in enumerate(STREAKS):
+            out[first + _WIDTH + place] += weight * min(max(row[_STREAK] - streak + 1, 0), 1)
         for average in (_LAST, _RECENT, _TRY_RECENT):
             out[first + average] += weight * row[average]
         out[first + _TURN] += weight / (turn - row[_TURN])
         if now > row[_TIME]:
             out[first + _TIME] += weight * math.log(1 + MINUTES * (now - row[_TIME])) / 5
     row[_ANSWERS] += 1
+    row[_STREAK] = (row[_STREAK] + 1) * (outcome + 1) / 2
     row[_BALANCE] += outcome
     row[_RECENT] += RECENCY * (outcome - row[_RECENT])
     if not retry:
@@ -54,7 +59,7 @@ def _visit(
     row[_LAST], row[_TURN], row[_TIME] = outcome, turn, now
 
 
-@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[untyped-decorator]
+@compiled
 def _fill(
     result: Floats,
     rows: Floats,

@@ -16,14 +16,16 @@ from ebbtrace.architecture import Architecture
 from ebbtrace.arrays import Integers, offsets_of
 from ebbtrace.dynamics import Tables
 from ebbtrace.engine import cuda_kernel as kernel
+from ebbtrace.engine.chunks import chunk_bounds
 from ebbtrace.engine.cuda_kernel import Chunks, Run
-from ebbtrace.engine.planning import chunk_bounds, place_checkpoints
 from ebbtrace.histories import Histories
 
 # Enough to fill a large card. The card does not decide it, since it sets the order of the sums.
 _MOST_CHUNKS = 4096
 _MOST_SLOT_CELLS = 1 << 27
 _CONCEPTS_PER_WARP = 128
+# Closer checkpoints than this cost more in memory traffic than the tape that they save.
+_LEAST_STRIDE = 32
 
 
 def logits(
@@ -46,7 +48,7 @@ class _Fused(torch.autograd.Function):
         *parts: Tensor,
     ) -> Tensor:
         tables = Tables(*parts)
-        strides, checkpoints = place_checkpoints(histories.lengths, stride)
+        strides, checkpoints = _place_checkpoints(histories.lengths, stride)
         run = _plan(tables.start, histories, strides, checkpoints)
         options = _options(tables.start.shape[1], architecture)
         result = torch.empty_like(run.chance)
@@ -66,6 +68,14 @@ class _Fused(torch.autograd.Function):
         )
         totals = (slots[name].total(d[name]) if name in d else None for name in Tables._fields)
         return None, None, None, *totals
+
+
+def _place_checkpoints(lengths: Integers, stride: int | None) -> tuple[Integers, Integers]:
+    """The answers between each learner's checkpoints, [L], and where those begin, [L + 1]."""
+    strides = np.maximum(np.ceil(np.sqrt(lengths)).astype(np.int64), _LEAST_STRIDE)
+    if stride is not None:
+        strides[:] = stride
+    return strides, offsets_of(-(-lengths // strides))
 
 
 def _plan(like: Tensor, histories: Histories, strides: Integers, checkpoints: Integers) -> Run:

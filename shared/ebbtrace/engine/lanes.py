@@ -4,16 +4,21 @@ LLVM's own vectoriser unrolls to 32 values and leaves the rest to scalar code, w
 of a loop over 39 concepts. With rows padded to whole vectors there is no such rest.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from ebbtrace.engine.compiling import inlined
+
 LANES = 8
+_LOG2_E = math.log2(math.e)
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
@@ -98,23 +103,57 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def exp(_: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "exp", args[0].type, [args[0]])
+def clamp(_: Any, vector: Any, least: Any, most: Any) -> Any:
+    """NaN stays NaN, so that a diverged model is not hidden."""
 
-    return vector(vector), emit
-
-
-@_intrinsic
-def clamp_to_unit(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[0]
-        for comparison, limit in ((">", 1.0), ("<", 0.0)):
-            bound = ir.Constant(value.type, [limit] * LANES)
+        for comparison, limit, kind in (("<", args[1], least), (">", args[2], most)):
+            bound = _broadcast(context, builder, limit, kind, vector)
             value = builder.select(builder.fcmp_ordered(comparison, value, bound), bound, value)
         return value
 
+    return vector(vector, least, most), emit
+
+
+@_intrinsic
+def _exp2(_: Any, vector: Any) -> Any:
+    """2^x = 2^round(x) · a series in the rest. LLVM's own would call libm once for each lane."""
+    bits, precision = vector.dtype.bitwidth, np.finfo(vector.dtype.name)
+    series = [math.log(2) ** n / math.factorial(n) for n in range(8 if bits == 32 else 14)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats, integers = args[0].type, ir.VectorType(ir.IntType(bits), LANES)
+        whole = _call(builder, "rint", floats, [args[0]])
+        rest, value = builder.fsub(args[0], whole), floats([series[-1]] * LANES)
+        for coefficient in series[-2::-1]:
+            value = _call(builder, "fmuladd", floats, [value, rest, floats([coefficient] * LANES)])
+        # This sum leaves the integer in the lowest bits, and a shift makes it the exponent.
+        biased = builder.fadd(whole, floats([2.0**precision.nmant + precision.maxexp - 1] * LANES))
+        power = builder.shl(builder.bitcast(biased, integers), integers([precision.nmant] * LANES))
+        return builder.fmul(value, builder.bitcast(power, floats))
+
     return vector(vector), emit
+
+
+@inlined
+def exp(vector: Any) -> Any:
+    return _exp2(clamp(vector * _LOG2_E, -126, 126))
+
+
+@inlined
+def sigmoid(vector: Any) -> Any:
+    return 1 / (1 + exp(0 - vector))
+
+
+@inlined
+def tanh(vector: Any) -> Any:
+    return 1 - 2 / (1 + exp(vector + vector))
+
+
+@inlined
+def accumulate(array: Any, index: tuple[int, ...], vector: Any) -> None:
+    store(array, index, load(array, index) + vector)
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:

@@ -22,7 +22,7 @@ _WEIGHTS: dict[Kind, float] = {
     "concept": 1.0,
     "factor": 0.2,
     "item": 0.0,
-    "network": 0.2,
+    "network": 0.3,
 }
 _CLIP_IN_LOSS_UNITS = 3.0
 

@@ -8,6 +8,7 @@ from typer import Option
 import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_facts, show_json, show_table
+from ebbtrace.reading import Reading
 from ebbtrace_simulations.bench import device_commands
 
 app = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace bench epoch")
@@ -29,8 +30,10 @@ def epoch(
     """Time the fused kernel against the paper's batched RK4."""
     import torch
 
+    from ebbtrace_simulations.bench.epoch import bench_epoch
+
     torch.set_num_threads(threads or torch.get_num_threads())
-    show_facts(ebbtrace.bench_epoch(learners, answers, concepts, device, seed), as_json)
+    show_facts(bench_epoch(learners, answers, concepts, device, seed), as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench cohort")
@@ -46,6 +49,21 @@ def cohort(
     from ebbtrace_simulations.bench.cohort import bench_cohort
 
     show_facts(bench_cohort(learners, answers, rounds, device, seed), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench rounds assist09.csv")
+@arg.with_reading
+def rounds(
+    log: arg.LogFile,
+    reading: Reading,
+    schools: Annotated[int, Option(min=3, help="How many to divide the learners among.")] = 10,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Time a private round against a plain one."""
+    from ebbtrace_simulations.bench.rounds import bench_rounds
+
+    show_facts(bench_rounds(ebbtrace.read_log(log, **reading), schools, seed), as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench recovery")

@@ -11,7 +11,7 @@ from ebbtrace.architecture import choose_architecture
 from ebbtrace.fitting import usable_device
 from ebbtrace.histories import Histories
 from ebbtrace.model import Model
-from ebbtrace.objective import loss_and_gradient
+from ebbtrace.objective import loss_gradient
 from ebbtrace.progress import logger
 from ebbtrace_simulations.bench import paper_solver
 from ebbtrace_simulations.bench.workload import LONG_GAPS, seconds, workload
@@ -20,17 +20,13 @@ _BATCHES = {"cpu": (256, 512, 1024, 2048), "cuda": (25_000,)}
 
 
 def bench_epoch(
-    learners: int = 25_000,
-    answers: int = 104,
-    concepts: int = 39,
-    device: str = "cpu",
-    seed: int = 0,
+    learners: int, answers: int, concepts: int, device: str, seed: int
 ) -> dict[str, Any]:
     """Time both solvers on the whole workload, with the threads that torch is set to use."""
     model, histories = workload(learners, answers, concepts, seed)
     model = replace(model, vector=model.vector.to(usable_device(device)))
     logger.info("Timing the fused kernel")
-    epoch = partial(loss_and_gradient, model, model.vector, histories)
+    epoch = partial(loss_gradient, model, model.vector, histories)
     epoch()  # Compiles, or loads what was compiled.
     fused = seconds(epoch, repeats=7)
     logger.info("Timing the batched RK4 solver")

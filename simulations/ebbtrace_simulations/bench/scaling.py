@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 
-from ebbtrace.objective import loss_and_gradient
+from ebbtrace.objective import loss_gradient
 from ebbtrace.progress import track
 from ebbtrace_simulations.bench.workload import peak_memory, seconds, workload
 
@@ -29,10 +29,10 @@ def bench_scaling(learners: int, answers: int, concepts: int, seed: int) -> dict
 def _measure(learners: int, answers: int, concepts: int, seed: int) -> dict[str, float]:
     """Seconds an epoch, and its peak memory, data included, above that of an idle process."""
     model, tiny = workload(2, 2, concepts, seed)
-    loss_and_gradient(model, model.vector, tiny)
+    loss_gradient(model, model.vector, tiny)
     idle = psutil.Process().memory_info().rss
     histories = workload(learners, answers, concepts, seed)[1]
-    epoch = partial(loss_and_gradient, model, model.vector, histories)
+    epoch = partial(loss_gradient, model, model.vector, histories)
 
     with peak_memory() as peak:
         epoch()

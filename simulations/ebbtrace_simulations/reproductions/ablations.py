@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ebbtrace.arrays import Floats
-from ebbtrace.correction import corrected_logit
 from ebbtrace_simulations.reproductions.one_skill import Sample, splits
 
 _BOUND = 0.8
@@ -25,12 +24,17 @@ class Variant(NamedTuple):
     """Whether logit p is an input of f."""
 
 
+def _proposed(base: Tensor, output: Tensor) -> Tensor:
+    chance = torch.sigmoid(base)
+    return base + 4 * _BOUND * chance * (1 - chance) * torch.tanh(output)
+
+
 VARIANTS = {
     "MLP alone": Variant(lambda _, output: output, sees_base=True),
     "Linear": Variant(torch.add, hidden=()),
     "Unbounded": Variant(torch.add),
     "Bounded, no weight": Variant(lambda base, output: base + _BOUND * torch.tanh(output)),
-    "Proposed": Variant(lambda base, output: corrected_logit(base, output, _BOUND)),
+    "Proposed": Variant(_proposed),
 }
 
 

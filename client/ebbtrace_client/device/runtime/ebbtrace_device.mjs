@@ -99,11 +99,11 @@ export class Learner {
     // One spare place follows a concept that was never practised, for unknown ones to copy.
     this.#places = new Map(concepts.map((name, place) => [name, place]));
     this.#spare = concepts.length;
-    this.#unseenItem = zeros(1, counters.item);
+    this.#unseenItem = zeros(1, counters);
     this.#state = {
       ...(await this.#start(this.#personal)),
-      learner_counters: zeros(1, counters.learner),
-      concept_counters: zeros(1, this.#spare + 1, counters.concept),
+      learner_counters: zeros(1, counters),
+      concept_counters: zeros(1, this.#spare + 1, counters),
     };
   }
 

@@ -156,10 +156,10 @@ class Learner:
         self._places = {name: place for place, name in enumerate(self._manifest["concepts"])}
         self._spare = len(self._places)
         counters = self._manifest["counters"]
-        self._unseen_item = np.zeros((1, counters["item"]), np.float32)
+        self._unseen_item = np.zeros((1, counters), np.float32)
         self._state = self._start(self._personal) | {
-            "learner_counters": np.zeros((1, counters["learner"]), np.float32),
-            "concept_counters": np.zeros((1, self._spare + 1, counters["concept"]), np.float32),
+            "learner_counters": np.zeros((1, counters), np.float32),
+            "concept_counters": np.zeros((1, self._spare + 1, counters), np.float32),
         }
         # Replaying by name is what carries a state over to a newer bundle.
         for item, concepts, correct, time, intensity in saved["answers"]:

@@ -1,0 +1,73 @@
+"""Dividing learners into chunks that are solved apart, and adding up what they give."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from ebbtrace.arrays import Floats, Integers
+from ebbtrace.histories import Histories
+
+_Result = TypeVar("_Result")
+
+_LEAST_CHUNK = 20_000
+_MOST_CHUNKS = 64
+
+
+def chunk_bounds(offsets: Integers, count: int) -> Integers:
+    """The bounds of at most `count` runs of learners, with about as many answers in each."""
+    return np.unique(np.searchsorted(offsets, np.arange(count + 1) * offsets[-1] // count))
+
+
+def by_chunk(work: Callable[[int, int], _Result], histories: Histories) -> Iterator[_Result]:
+    """Run `work` on runs of learners. Torch's thread count decides none of them, so no result."""
+    count = min(max(len(histories) // _LEAST_CHUNK, 1), _MOST_CHUNKS)
+    bounds = chunk_bounds(histories.offsets, count).tolist()
+    threads = min(torch.get_num_threads(), len(bounds) - 1)
+    if threads <= 1:
+        yield from itertools.starmap(work, itertools.pairwise(bounds))
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, bounds[:-1], bounds[1:])
+
+
+def summed_by_chunk(
+    work: Callable[[int, int, list[Floats], tuple[int, int]], None],
+    histories: Histories,
+    tables: Sequence[Floats],
+    axes: Sequence[str],
+) -> list[Floats]:
+    """The sum of what `work` adds to zeros like `tables`, whose rows are those named in `axes`.
+
+    Each chunk has its own copy of the rows that it touches, so threads never meet. `work` is told
+    the model and the activity at which they begin.
+    """
+
+    def one(first: int, last: int) -> tuple[list[Floats], list[slice]]:
+        answers = slice(histories.offsets[first], histories.offsets[last])
+        model, activity = _span(histories.model[first:last]), _span(histories.activity[answers])
+        spans = [{"model": model, "activity": activity, "item": slice(None)}[a] for a in axes]
+        if last - first == histories.learners:
+            work(first, last, totals, (0, 0))
+            return [], []
+        parts = [aligned_zeros(t, *t[span].shape) for t, span in zip(tables, spans, strict=True)]
+        work(first, last, parts, (model.start, activity.start))
+        return parts, spans
+
+    totals = [aligned_zeros(table, *table.shape) for table in tables]
+    for parts, spans in by_chunk(one, histories):
+        for total, part, span in zip(totals, parts, spans, strict=False):
+            total[span] += part
+    return totals
+
+
+def aligned_zeros(like: Floats, *shape: int) -> Floats:
+    """Through torch, which aligns what it allocates: no vector then straddles two cache lines."""
+    return torch.from_numpy(like).new_zeros(shape).numpy()
+
+
+def _span(rows: Integers) -> slice:
+    return slice(int(rows.min()), int(rows.max()) + 1)
