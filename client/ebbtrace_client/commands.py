@@ -122,7 +122,7 @@ def _spent(epsilon: object) -> object:
 @school.command(epilog="Example: ebbtrace school renew north")
 def renew(folder: Folder, as_json: arg.Json = False) -> None:
     """Begin a new period, such as a term, with a whole budget."""
-    from ebbtrace.documents import exclusive
+    from ebbtrace.locks import exclusive
     from ebbtrace_client.folder import SchoolFolder
     from ebbtrace_client.ledger import NEW_PERIOD
 

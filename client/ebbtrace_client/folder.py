@@ -5,10 +5,10 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ebbtrace.documents import OWNER_ONLY, exclusive
 from ebbtrace.errors import InputError
 from ebbtrace.federation.invitation import Invitation, Request, private_pem, public_pem
-from ebbtrace.outputs import write_bytes
+from ebbtrace.locks import exclusive
+from ebbtrace.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_client.ledger import Ledger
 from ebbtrace_client.policy import Policy
 

@@ -12,11 +12,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ebbtrace.documents import OWNER_ONLY
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import epsilon_spent
 from ebbtrace.federation.messages import Plan
-from ebbtrace.outputs import write_bytes
+from ebbtrace.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_client.policy import Policy
 
 NEW_PERIOD = "new period"

@@ -3,13 +3,15 @@
 from typing import Any
 
 from ebbtrace.arrays import Flags
-from ebbtrace.documents import OWNER_ONLY, Document, exclusive
+from ebbtrace.documents import Document
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.invitation import Invitation, private_pem
 from ebbtrace.federation.messages import Plan, Refusal
+from ebbtrace.locks import exclusive
 from ebbtrace.logs.log import Log
 from ebbtrace.model import Model
 from ebbtrace.model_file import load_model, save_model
+from ebbtrace.outputs import OWNER_ONLY
 from ebbtrace.progress import logger
 from ebbtrace_client import node
 from ebbtrace_client.folder import SchoolFolder

@@ -9,12 +9,13 @@ from filelock import FileLock
 
 from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
-from ebbtrace.documents import OWNER_ONLY, Document, exclusive, explaining
+from ebbtrace.documents import Document, explaining
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.invitation import Invitation, Request, split_address
 from ebbtrace.federation.terms import Terms
-from ebbtrace.outputs import write_bytes
+from ebbtrace.locks import exclusive
+from ebbtrace.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_server import certificates
 
 

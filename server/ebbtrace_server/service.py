@@ -4,10 +4,10 @@ import secrets
 import threading
 from datetime import UTC, datetime
 
-from ebbtrace.documents import exclusive
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.invitation import split_address
 from ebbtrace.flower.superlink import SuperLink
+from ebbtrace.locks import exclusive
 from ebbtrace.model_file import save_model
 from ebbtrace.progress import logger
 from ebbtrace_server.app import server_app

@@ -2,7 +2,7 @@
 
 import statistics
 
-from ebbtrace.documents import is_held
+from ebbtrace.locks import is_held
 from ebbtrace_server.folder import FederationFolder
 from ebbtrace_server.run_record import read_run
 

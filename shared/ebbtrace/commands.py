@@ -9,7 +9,7 @@ import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.choices import Clock
 from ebbtrace.display import show_facts, show_json, show_table, show_written
-from ebbtrace.outputs import check_target, write_csv
+from ebbtrace.outputs import OWNER_ONLY, check_target, write_csv
 from ebbtrace.reading import Reading
 
 app = typer.Typer()
@@ -76,7 +76,7 @@ def predict(
     """Forecast each answer from the ones before it."""
     check_target(out, force)
     forecasts = ebbtrace.predict(model, log, **reading)
-    write_csv(out, forecasts)
+    write_csv(out, forecasts, OWNER_ONLY)
     show_written(out, as_json, answers=len(forecasts))
 
 
@@ -126,7 +126,9 @@ def audit(
         show_json(found)
         return
     _show_verdict({name: found[name] for name in ("forgetting", "transfer")})
-    show_facts(found["schedule"] | found["controls"])
+    show_facts(found["schedule"])
+    print("\nThe paper's controls. They judge rates fitted with --preset paper, not the default's:")
+    show_facts(found["controls"])
 
 
 def _show_verdict(verdict: Mapping[str, Any]) -> None:

@@ -6,13 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ebbtrace.errors import InputError
 from ebbtrace.outputs import write_bytes
-
-OWNER_ONLY = 0o600
 
 
 class Document(BaseModel):
@@ -50,22 +47,3 @@ def explaining(problem: str) -> Iterator[None]:
         first = error.errors()[0]
         parts = [problem, *map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
         raise InputError(f"{': '.join(parts)}.") from error
-
-
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Hold a folder against other processes. The lock dies with its process."""
-    try:
-        lock = FileLock(folder / "lock", mode=OWNER_ONLY).acquire(timeout=1)
-    except Timeout:
-        raise InputError(f"Another ebbtrace is running in {folder}. Stop it first.") from None
-    with lock:
-        yield
-
-
-def is_held(folder: Path) -> bool:
-    try:
-        with exclusive(folder):
-            return False
-    except InputError:
-        return True

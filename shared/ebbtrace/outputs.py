@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+OWNER_ONLY = 0o600
+"""For keys, and for whatever names learners."""
+
 # A negative number is no formula, and ids that are hashes often are one.
 _FORMULA = re.compile(r"\s*(?!-[0-9]+\Z)[=+@-]")
 

@@ -51,7 +51,7 @@ def paper_controls(log: Log, seed: int) -> dict[str, Any]:
     artefact = all((correlation or 0) >= notable for correlation in following)
     reading = (
         "The paper preset's rates follow difficulty, and still do when the answers are shuffled. "
-        "They are an artefact of difficulty, and no evidence of forgetting."
+        "Those rates are an artefact of difficulty."
         if artefact
         else "The paper preset's rates do not follow difficulty in both real and shuffled order."
     )

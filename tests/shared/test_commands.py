@@ -50,6 +50,7 @@ def test_from_a_log_to_forecasts(run, files):
     run("fit", "log.csv", "--out", "new/fit.ebb", "--epochs", 20, "--scheme", "exact")
     run("tune", "new/fit.ebb", "log.csv", "--out", "tuned.ebb")
     run("predict", "tuned.ebb", "log.csv", "--out", "p.csv")
+    assert Path("p.csv").stat().st_mode & 0o777 == 0o600
     table = pd.read_csv("p.csv")
     assert list(table) == ["learner", "item", "correct", "p", "row"]
     assert table["row"].tolist() == list(range(2, 1802))

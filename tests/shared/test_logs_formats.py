@@ -171,6 +171,12 @@ def test_json_types_and_keys_may_vary(tmp_path):
     assert (log.row.tolist(), log.skipped) == ([3, 1], {"no concept": 1})
 
 
+@pytest.mark.parametrize("value", ["9" * 5000, "[" * 100_000], ids=["long", "deep"])
+def test_json_past_the_parsers_limits_is_refused(tmp_path, value):
+    with pytest.raises(InputError, match="from row 1: a number is too long, or lists nest"):
+        read_log(saved(tmp_path, f'{{"learner": {value}}}\n'))
+
+
 @pytest.mark.parametrize("line", ['{"learner": ', "[1]"])
 def test_a_broken_json_line_is_named(tmp_path, line):
     with pytest.raises(InputError, match=r"row 2: this is not (a )?JSON"):

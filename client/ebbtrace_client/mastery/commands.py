@@ -9,7 +9,7 @@ from typer import Option
 import ebbtrace
 from ebbtrace import arguments as arg
 from ebbtrace.display import show_written
-from ebbtrace.outputs import check_target, write_csv
+from ebbtrace.outputs import OWNER_ONLY, check_target, write_csv
 from ebbtrace.reading import Reading
 from ebbtrace_client.mastery import DEFAULT_TARGET
 
@@ -39,7 +39,7 @@ def mastery(
     check_target(out, force)
     table = ebbtrace.mastery(model, log, at=at, target=target, **reading)
     # It holds learners' data, so only its owner may read it.
-    write_csv(out, table.astype({"tentative": int}), mode=0o600)
+    write_csv(out, table.astype({"tentative": int}), OWNER_ONLY)
     show_written(out, as_json, **table.attrs)
 
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from ebbtrace.logs.reader import LogSource
 from ebbtrace.model_file import ModelSource
-from ebbtrace.outputs import PathLike, check_target, write_bytes
+from ebbtrace.outputs import OWNER_ONLY, PathLike, check_target, write_bytes
 from ebbtrace.reading import Reading
 from ebbtrace_client.mastery import DEFAULT_TARGET
 from ebbtrace_client.mastery.moments import When
@@ -40,7 +40,7 @@ def report(
     check_target(Path(out), force)
     standing = Standing.read(model, log, at, target, reading)
     page = _render(standing, title).encode(errors="replace")
-    write_bytes(out, page, mode=0o600)
+    write_bytes(out, page, OWNER_ONLY)
     return {**standing.facts(), "concepts": len(standing.log.concepts), "bytes": len(page)}
 
 

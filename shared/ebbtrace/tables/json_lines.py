@@ -53,3 +53,7 @@ def _parsed(name: str, text: bytes, first_row: int) -> Any:
         raise InputError(
             f"{name}, row {first_row + error.lineno - 1}: this is not JSON ({error.msg}). {_FIX}"
         ) from None
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"{name}, from row {first_row}: a number is too long, or lists nest too deeply. {_FIX}"
+        ) from None

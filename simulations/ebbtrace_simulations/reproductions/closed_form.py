@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from ebbtrace.closed_form import recover
 from ebbtrace_simulations.reproductions.excitation import observe, random_rates, relative_errors
+from ebbtrace_simulations.reproductions.identification import recover
 from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
 from ebbtrace_simulations.reproductions.result import Reproduction, Row
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ebbtrace.arrays import Floats
-from ebbtrace.closed_form import Practice, Rates, Rest
+from ebbtrace_simulations.reproductions.identification import Practice, Rates, Rest
 
 _REST, _BLOCK = 5.0, 1.0
 _INTENSITIES = (0.5, 2.0)

@@ -2,8 +2,14 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from ebbtrace.closed_form import NoGainError, Practice, Rates, Rest, recover
 from ebbtrace.errors import InputError
+from ebbtrace_simulations.reproductions.identification import (
+    NoGainError,
+    Practice,
+    Rates,
+    Rest,
+    recover,
+)
 
 
 def observed(concepts, seed=0):
