@@ -54,6 +54,8 @@ class Progress(NamedTuple):
 
     run: str
     adam: AdamState
+    item_learners: Tensor
+    """The most in any round, so that an item does not turn rare when its school is absent."""
     fitted: tuple[Tensor, ...] = ()
     """The results of the tasks that are finished: the model, then its refits."""
     rounds_done: int = 0
@@ -61,7 +63,6 @@ class Progress(NamedTuple):
     rested: float = 0.0
     rested_variance: float = 0.0
     """Of the noise in `rested`."""
-    common_items: frozenset[str] = frozenset()
     verdict: Verdict | None = None
 
 
@@ -69,7 +70,8 @@ class Coordinator:
     def __init__(self, curriculum: Curriculum, terms: Terms, run: str, seed: int) -> None:
         self.terms = terms
         self._start = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed)
-        self.progress = Progress(run, AdamState.at(self._start.vector))
+        nobody = torch.zeros(len(self._start.curriculum.items))
+        self.progress = Progress(run, AdamState.at(self._start.vector), nobody)
 
     @property
     def plan(self) -> Plan:
@@ -99,7 +101,7 @@ class Coordinator:
             architecture=architecture,
             vector=(*now.fitted, now.adam.vector)[0],
             privacy=self.terms.privacy(now.releases),
-            common_items=now.common_items,
+            common_items=common(self._start.curriculum.items, now.item_learners.tolist()),
             verdict=now.verdict,
         )
 
@@ -119,9 +121,12 @@ class Coordinator:
     def _step(self, task: Task, total: Sum, noise: float) -> Progress:
         now, layout = self.progress, self._start.layout
         update = Update.from_vector(total.vector, layout.size)
+        item_learners = now.item_learners.maximum(
+            torch.tensor(update.item_learners).round().float()
+        )
+        prior = Prior.default(self._start, item_learners.numpy())
         # Those who came speak for those who did not, so the prior's weight does not drift.
         turnout = total.schools / self.terms.schools
-        prior = Prior.default(self._start, update.item_learners / turnout)
         gradient = torch.tensor(update.gradient / turnout).to(now.adam.vector)
         rate, betas = _RATE * layout.paces() * (1 if task is Task.TRAIN else _REFIT_PACE), _BETAS
         if self.terms.budget:
@@ -138,13 +143,12 @@ class Coordinator:
         if adam.step == optimiser.steps:
             fitted = (*fitted, adam.vector)
             adam = AdamState.at(fitted[0])
-        common_items = common(self._start.curriculum.items, update.item_learners)
         return now._replace(
             adam=adam,
+            item_learners=item_learners if task is Task.TRAIN else now.item_learners,
             fitted=fitted,
             rested=now.rested + update.rested,
             rested_variance=now.rested_variance + noise**2,
-            common_items=common_items if task is Task.TRAIN else now.common_items,
         )
 
     def _timed(self) -> bool:

@@ -14,7 +14,7 @@ from ebbtrace.verdict import Verdict
 from ebbtrace_server.coordinator import Progress
 
 State = Literal["waiting", "training", "finished", "failed"]
-_KEPT_AS_THEY_ARE = ("releases", "rested", "rested_variance", "common_items", "verdict")
+_KEPT_AS_THEY_ARE = ("releases", "rested", "rested_variance", "verdict")
 
 
 class Run(Document):
@@ -28,23 +28,24 @@ class Run(Document):
     releases: int
     rested: float
     rested_variance: float
-    common_items: frozenset[str]
     verdict: Verdict | None
     step: int
     vectors: list[str]
-    """Adam's parameters and two moments, then the fitted ones: little-endian float32 in base64."""
+    """Adam's three, the items' learners, then the fitted ones: little-endian float32 in base64."""
 
     def progress(self) -> Progress:
-        vector, mean, square, *fitted = (
+        vector, mean, square, item_learners, *fitted = (
             torch.tensor(np.frombuffer(b64decode(text), "<f4")) for text in self.vectors
         )
         adam = AdamState(vector, mean, square, self.step)
         kept = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
-        return Progress(self.id, adam, tuple(fitted), len(self.round_seconds), **kept)
+        return Progress(
+            self.id, adam, item_learners, tuple(fitted), len(self.round_seconds), **kept
+        )
 
     @staticmethod
     def fields_of(progress: Progress) -> dict[str, Any]:
-        vectors = (*progress.adam[:3], *progress.fitted)
+        vectors = (*progress.adam[:3], progress.item_learners, *progress.fitted)
         return {
             "id": progress.run,
             "step": progress.adam.step,

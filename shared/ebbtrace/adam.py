@@ -58,8 +58,11 @@ class Adam:
 
 
 def _inverse_root(covariance: Tensor) -> Tensor:
-    # A diverged gradient reaches the vector through the mean, where the caller looks for it.
-    finite = covariance.double().nan_to_num(0, 0, 0)
-    values, axes = torch.linalg.eigh(finite + _DAMPING * finite.diag().diag())
-    result: Tensor = axes / (values.clamp(min=0).sqrt() + _FLOOR) @ axes.T
-    return result.to(covariance)
+    matrix = covariance.cpu().double()
+    if not matrix.isfinite().all():
+        # Training has diverged, and the caller looks for that in the vector.
+        return covariance * torch.nan
+    values, axes = torch.linalg.eigh(matrix + _DAMPING * matrix.diag().diag())
+    root: Tensor = axes / (values.clamp(min=0).sqrt() + _FLOOR) @ axes.T
+    # What has no gradient must not move even by rounding: tuning tells by that what was learned.
+    return (root * (matrix.diag() > 0)[:, None]).to(covariance)

@@ -27,9 +27,11 @@ _SCHEDULES = {
     "default": Schedule(),
     "paper": Schedule(epochs=25, least_steps=200, most_answers=math.inf),
 }
+_STEPS_FOR_RATES = 250
+"""Forgetting rates go on moving long after the forecasts have settled."""
 
 _SMALL_LOG = 50_000
-"""With fewer answers than this, each concept's own values and the correction may need a tighter prior."""
+"""With fewer answers, concepts' own values and the correction may need a tighter prior."""
 
 
 def fit(
@@ -76,6 +78,8 @@ def fit_log(
     description: str | None = None,
 ) -> Model:
     schedule = _SCHEDULES[architecture.preset]
+    if architecture.clock == "days":
+        schedule = replace(schedule, least_steps=_STEPS_FOR_RATES)
     if epochs is not None:
         if epochs < 1:
             raise InputError(f"--epochs must be at least 1, not {epochs}.")

@@ -115,11 +115,11 @@ class Histories:
         # Not a field, so that `replace` starts afresh.
         return {}
 
-    def cached(self, name: str, like: Tensor, upload: Callable[[], _View]) -> _View:
-        """What `upload` makes of these histories, once for each type and device of `like`."""
+    def cached(self, name: str, like: Tensor, make: Callable[[], _View]) -> _View:
+        """What `make` makes of these histories, once for each type and device of `like`."""
         key = name, like.device, like.dtype
         if key not in self._views:
-            self._views[key] = upload()
+            self._views[key] = make()
         view: _View = self._views[key]
         return view
 

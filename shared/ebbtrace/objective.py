@@ -12,8 +12,6 @@ from ebbtrace.dynamics import Activities, Tables, build_tables
 from ebbtrace.histories import Histories
 from ebbtrace.model import Model
 
-_ENOUGH_LEARNERS = 50
-
 
 @dataclass(frozen=True)
 class Prior:
@@ -27,10 +25,11 @@ class Prior:
         """`item_learners` says how many have answered each of the model's items."""
         layout = model.layout
         penalty = layout.spread(lambda block: block.penalty)
-        if model.architecture.bound:
-            # Given freedom, the network would use a rare item's traits to memorise its answers.
-            scarcity = _ENOUGH_LEARNERS / torch.as_tensor(item_learners).clamp(min=1)
-            layout.unpack(penalty)["item_traits"].mul_(1 + scarcity[:, None] ** 2)
+        learners = torch.as_tensor(item_learners).clamp(min=1)
+        for name, values in layout.unpack(penalty).items():
+            # Left free, a rare item's values would memorise its few answers.
+            if enough := layout.blocks[name].enough_learners:
+                values.movedim(0, -1).mul_(1 + (enough / learners) ** 2)
         return cls(
             layout.spread(lambda block: block.centre).to(model.vector), penalty.to(model.vector)
         )

@@ -36,6 +36,8 @@ class Block:
     """Of the random start. A factor of a product has no gradient while the other is 0."""
     pace: float = 1.0
     """A factor on the optimiser's step, beside that of its kind."""
+    enough_learners: float = 0.0
+    """The penalty is double for an item that this many answered, and grows fast with fewer."""
 
 
 def _shared(centre: float) -> Block:
@@ -54,13 +56,15 @@ _DYNAMICS = {
     **_per_concept("gain", 0.5),  # α
     **_per_concept("direct_transfer", -2.0),  # d
     **_per_concept("slope", 5.0),  # β
+    # Held firmly: a steep slope would let small values, which the prior hardly sees, fit anything.
+    "slope": Block("shared", 5.0, penalty=8.0),
     **_per_concept("difficulty", 0.0),  # δ
     "cross_transfer": Block("shared", -6.0),  # b
     "transfer_scale": Block("concept"),  # D
     "transfer_to": Block("factor", scatter=0.05),  # U
     "transfer_from": Block("factor", scatter=0.05),  # V
-    "item_difficulty": Block("item"),
-    "item_slope": Block("item", penalty=20.0),
+    "item_difficulty": Block("item", enough_learners=2),
+    "item_slope": Block("item", penalty=20.0, enough_learners=2),
 }
 _FILTER = {
     **_per_concept("interference", -6.0),  # Γ
@@ -82,7 +86,7 @@ _CORRECTION = {
     ),
     "output_weights": Block("network", penalty=3.0, shape=(HIDDEN + 1,), scatter=0.03, pace=0.8),
     "concept_traits": Block("concept", penalty=20.0, shape=(TRAITS,), pace=0.4),
-    "item_traits": Block("item", penalty=10.0, shape=(TRAITS,), pace=0.7),
+    "item_traits": Block("item", penalty=10.0, shape=(TRAITS,), pace=0.7, enough_learners=50),
 }
 # Start, difficulty and forgetting have the furthest to go.
 _PACES: dict[Kind, float] = {"shared": 2.5, "concept": 2, "factor": 1, "item": 1, "network": 1}

@@ -56,9 +56,10 @@ def train(
         gradient = per_epoch * loss_gradient(model, state.vector, batch)
         state = adam.apply(state, gradient + prior.gradient(state.vector))
     if not state.vector.isfinite().all():
+        scheme = model.architecture.scheme
+        advice = " The semi-implicit one is stable for any gap: use --scheme semi-implicit."
         raise InputError(
-            f"Training diverged under the {model.architecture.scheme} scheme. "
-            "The semi-implicit one is stable for any gap: use --scheme semi-implicit."
+            f"Training diverged under the {scheme} scheme.{advice * (scheme == 'rk4')}"
         )
     return replace(model, vector=state.vector)
 

@@ -9,6 +9,12 @@ def test_tuning_learns_what_is_particular_to_a_school(model):
     assert ebbtrace.evaluate(tuned, test)["log_loss"] < ebbtrace.evaluate(model, test)["log_loss"]
 
 
+def test_rates_that_the_shared_model_never_learned_are_free_to_differ():
+    log = ebbtrace.generate_cohort(60, answers=60).log
+    tuned = ebbtrace.tune(ebbtrace.fit(log.drop(columns="time")), log)
+    assert tuned.parameters["forgetting_by_concept"].std() > 0.2
+
+
 def test_a_few_answers_leave_the_shared_model_nearly_as_it_is(cohort, model):
     tuned = ebbtrace.tune(model, cohort.log[:5])
     before, after = (ebbtrace.predict(m, cohort.log)["p"] for m in (model, tuned))

@@ -29,4 +29,9 @@ def test_the_first_step_outside_a_group_is_the_rate_against_the_gradient():
 def test_a_parameter_without_a_gradient_stays_put_in_a_group():
     curvature = 1e6 * torch.tensor([[1, 0, 0.9], [0, 0, 0], [0.9, 0, 1]])
     adam = Adam(0.1, 30, groups=[torch.arange(3)[:, None]])
-    assert abs(descend(adam, curvature, torch.tensor([1.0, 1, -1]))[1]) < 1e-5
+    assert descend(adam, curvature, torch.tensor([1.0, 1, -1]))[1] == 0
+
+
+def test_an_overflowing_gradient_is_not_hidden():
+    adam, start = Adam(0.1, 10, groups=[torch.arange(2)[:, None]]), AdamState.at(torch.zeros(2))
+    assert adam.apply(start, torch.tensor([3e19, 1])).vector.isnan().all()

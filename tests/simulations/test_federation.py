@@ -12,7 +12,7 @@ from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.fitting import curriculum_for
 from ebbtrace.parameters import Layout
 from ebbtrace_client.school import School
-from ebbtrace_server.coordinator import Coordinator
+from ebbtrace_server.coordinator import Coordinator, Sum
 from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.federation import federate
 from problems import school_of
@@ -47,6 +47,21 @@ def test_summed_gradients_do_not_depend_on_the_division(log, curriculum, school)
 
     total = sum(map(update, divide(log, np.array(school))))
     np.testing.assert_allclose(total, update(log), rtol=0, atol=1e-9)
+
+
+def test_a_schools_items_do_not_turn_rare_in_a_round_that_it_misses(log, curriculum):
+    terms = terms_for(curriculum, schools=1, rounds=4)
+    school, moved = school_of(log, curriculum, terms), []
+    for counted in (True, False):
+        coordinator = Coordinator(curriculum, terms, "0", seed=0)
+        for number in range(4):
+            total = school.update(Task.TRAIN, coordinator.parameters)
+            if number == 3 and not counted:
+                total[-len(curriculum.items) :] = 0
+            coordinator.apply(Sum(total, schools=1))
+        moved.append(coordinator.model)
+    assert torch.equal(moved[0].vector, moved[1].vector)
+    assert moved[0].common_items == moved[1].common_items != frozenset()
 
 
 def test_a_school_may_hold_only_the_last_concept(cohort, curriculum):

@@ -173,8 +173,8 @@ def _corrected_step(architecture: Architecture, given: Named) -> Named:
     in_hand = before._replace(concept=before.concept.index_select(1, own))
     features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
     traits = given["traits"] + given["item"][:, len(_ITEM) :]
-    hidden, weights = (given[name] for name in _LAYERS)
-    output = correction.network_output(hidden, weights, traits, features)
+    hidden, readout = (given[name] for name in _LAYERS)
+    output = correction.network_output(hidden, readout, traits, features)
     logit = correction.corrected_logit(result["logit"], output, architecture.bound)
     return {
         "chance": torch.sigmoid(logit),

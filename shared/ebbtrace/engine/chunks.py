@@ -23,7 +23,7 @@ def chunk_bounds(offsets: Integers, count: int) -> Integers:
 
 
 def by_chunk(work: Callable[[int, int], _Result], histories: Histories) -> Iterator[_Result]:
-    """Run `work` on runs of learners. Torch's thread count decides none of them, so no result."""
+    """Run `work` on runs of learners. They, and so the results, are the same on any threads."""
     count = min(max(len(histories) // _LEAST_CHUNK, 1), _MOST_CHUNKS)
     bounds = chunk_bounds(histories.offsets, count).tolist()
     threads = min(torch.get_num_threads(), len(bounds) - 1)
@@ -67,6 +67,10 @@ def summed_by_chunk(
 def aligned_zeros(like: Floats, *shape: int) -> Floats:
     """Through torch, which aligns what it allocates: no vector then straddles two cache lines."""
     return torch.from_numpy(like).new_zeros(shape).numpy()
+
+
+def as_index(codes: Integers) -> Integers:
+    return codes.astype(np.int32, copy=False).view(np.uint32)
 
 
 def _span(rows: Integers) -> slice:

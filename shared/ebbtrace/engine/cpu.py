@@ -10,7 +10,7 @@ from ebbtrace.architecture import Architecture
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.dynamics import Tables
 from ebbtrace.engine import cpu_kernel as kernel
-from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
+from ebbtrace.engine.chunks import aligned_zeros, as_index, by_chunk, summed_by_chunk
 from ebbtrace.engine.cpu_kernel import Packed, Run, Scratch
 from ebbtrace.engine.lanes import LANES
 from ebbtrace.histories import Histories
@@ -51,9 +51,9 @@ def plan(tables: Tables, histories: Histories, architecture: Architecture) -> Ru
     found = tables.start.new_empty(2, len(histories)).numpy()
     return Run(
         offsets=histories.offsets,
-        model=histories.model.view(np.uint32),
-        activity=histories.activity.view(np.uint32),
-        item=histories.item.view(np.uint32),
+        model=as_index(histories.model),
+        activity=as_index(histories.activity),
+        item=as_index(histories.item),
         gap=histories.gap,
         correct=histories.correct,
         scheme=kernel.SCHEME_CODES[architecture.scheme],

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.correction import LEAST_ROOM, Network
-from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
+from ebbtrace.engine.chunks import aligned_zeros, as_index, by_chunk, summed_by_chunk
 from ebbtrace.engine.compiling import compiled, inlined, unsigned
 from ebbtrace.engine.lanes import LANES, accumulate, filled, load, sigmoid, store, tanh, total
 from ebbtrace.histories import Histories
@@ -83,9 +83,9 @@ def prepare(
 ) -> tuple[Arrays, _Run]:
     return Arrays(*(part.detach().contiguous().numpy() for part in network)), _Run(
         histories.offsets,
-        histories.model.view(np.uint32),
-        histories.activity.view(np.uint32),
-        histories.item.view(np.uint32),
+        as_index(histories.model),
+        as_index(histories.activity),
+        as_index(histories.item),
         histories.features,
         histories.correct,
         base.numpy(),

@@ -42,7 +42,9 @@ def _visit(
         for balance, count in ((_BALANCE, _ANSWERS), (_TRY_BALANCE, _TRIES)):
             out[first + balance] += weight * row[balance] / (row[count] + 2)
         for place, streak in enumerate(STREAKS):
-            out[first + _WIDTH + place] += weight * min(max(row[_STREAK] - streak + 1, 0), 1)
+            out[first + DESCRIBED - len(STREAKS) + place] += weight * min(
+                max(row[_STREAK] - streak + 1, 0), 1
+            )
         for average in (_LAST, _RECENT, _TRY_RECENT):
             out[first + average] += weight * row[average]
         out[first + _TURN] += weight / (turn - row[_TURN])

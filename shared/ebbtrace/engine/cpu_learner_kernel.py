@@ -54,7 +54,7 @@ class Places(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """One learner's cotangents. They are all 0 between learners."""
+    """One learner's cotangents, all 0 between learners but for the items', which none reads."""
 
     tables: Packed
     """Its `models` has all 10 of a concept's values."""

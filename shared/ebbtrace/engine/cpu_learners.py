@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from ebbtrace import dynamics
 from ebbtrace.arrays import Floats
@@ -96,7 +97,9 @@ def _slopes(model: Model, histories: Histories) -> Slopes:
     gain_of_source = gain.detach()[sources].requires_grad_()
     intensity = torch.from_numpy(histories.activity_intensity).to(gain)[:, None]
     practice = (sources >= 0) * dynamics.response(gain_of_source, intensity)
-    acquisition = (practice.detach()[..., None] * columns.detach()[sources]).sum(1).requires_grad_()
+    acquisition = embedding_bag(
+        sources.clamp(min=0), columns.detach(), per_sample_weights=practice.detach(), mode="sum"
+    ).requires_grad_()
     interference = dynamics.interference(free, architecture)
     decay = _spread(interference, *acquisition.shape)
     keep, add = (_derivatives(x, acquisition, decay) for x in scheme.practise(acquisition, decay))

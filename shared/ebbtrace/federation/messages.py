@@ -18,6 +18,8 @@ ROUND = "train"
 ENDING = "query"
 """The two types of message: a stage of a round, and the news that the run is over."""
 
+_FLOATS = (np.float32, np.float64)
+
 
 class Refusal(IntEnum):
     """The only thing that a school says when it does not answer. The details stay with it."""
@@ -90,7 +92,7 @@ def write_vector(vector: Floats) -> RecordDict:
 
 def read_vector(content: RecordDict, size: int) -> Floats:
     vector = content.array_records["arrays"]["vector"].numpy()
-    if vector.shape != (size,) or vector.dtype.kind != "f" or not np.isfinite(vector).all():
+    if vector.shape != (size,) or vector.dtype not in _FLOATS or not np.isfinite(vector).all():
         raise ValueError(f"expected {size} finite numbers")
     return vector
 

@@ -26,6 +26,9 @@ LogSource = TableSource | Log
 _OPTIONAL = ("item", "time", "order", "intensity", "school", "split")
 _NAMES = ("learner", "concept", "item", "school")
 
+# It must fit a float32.
+_MOST_INTENSITY = 1e30
+
 
 def read_log(
     source: LogSource,
@@ -187,9 +190,9 @@ def _in_sequence(
 
 def _intensities(column: Column) -> Floats:
     amounts = np.where(column.has_no_value(), 1.0, column.numbers()[column.codes])
-    is_bad = ~np.isfinite(amounts) | (amounts < 0)
+    is_bad = ~((amounts >= 0) & (amounts <= _MOST_INTENSITY))
     if is_bad.any():
-        column.fail(int(is_bad.argmax()), "is not an amount. Use a plain number, 0 or more.")
+        column.fail(int(is_bad.argmax()), "is not an amount. Use a plain number, from 0 to 1e30.")
     return amounts
 
 
