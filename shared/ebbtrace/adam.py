@@ -16,8 +16,6 @@ from torch import Tensor
 _FLOOR = 1e-3
 # Added to a covariance, as a share of its diagonal: it bounds how far rounding can be magnified.
 _DAMPING = 1e-3
-# The share of the steps over which the rate falls to 0.
-_COOLING = 0.6
 
 
 class AdamState(NamedTuple):
@@ -40,6 +38,8 @@ class Adam:
     betas: tuple[float, float] = (0.9, 0.99)
     groups: Sequence[Tensor] = ()
     """Places in the vector, [rows, columns]. The covariance is between rows, over all columns."""
+    cooling: float = 0.6
+    """The share of the steps over which the rate falls to 0."""
 
     def apply(self, state: AdamState, gradient: Tensor) -> AdamState:
         (first, second), step = self.betas, state.step + 1
@@ -52,7 +52,7 @@ class Adam:
         direction = mean / squares.sqrt_().add_(_FLOOR)
         for places, covariance in zip(self.groups, covariances, strict=True):
             direction[places] = _inverse_root(covariance.view(len(places), -1)) @ mean[places]
-        pace = min((1 - state.step / self.steps) / _COOLING, 1) / (1 - first**step)
+        pace = min((1 - state.step / self.steps) / self.cooling, 1) / (1 - first**step)
         vector = state.vector.add(direction.mul_(self.rate), alpha=-pace)
         return AdamState(vector, mean, square, step)
 

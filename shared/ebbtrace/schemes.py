@@ -17,6 +17,8 @@ class Scheme:
     """c / (h a)."""
     practice_steps: int = 1
     """Steps in one time unit of practice."""
+    most_acquisition: float | None = None
+    """Where the scheme cannot follow a faster rate of practice."""
 
     def affine(
         self, acquisition: Tensor, decay: Tensor, step: float, count: int
@@ -31,6 +33,8 @@ class Scheme:
 
     def practise(self, acquisition: Tensor, decay: Tensor) -> tuple[Tensor, Tensor]:
         """m and c of one time unit."""
+        if self.most_acquisition is not None:
+            acquisition = acquisition.clamp(max=self.most_acquisition)
         return self.affine(acquisition, decay, 1 / self.practice_steps, self.practice_steps)
 
 
@@ -49,5 +53,11 @@ def _exact_inflow(z: Tensor) -> Tensor:
 SCHEMES = {
     "semi-implicit": Scheme(lambda z: -torch.log1p(z), lambda z: 1 / (1 + z)),
     "exact": Scheme(lambda z: -z, _exact_inflow),
-    "rk4": Scheme(lambda z: torch.log1p(-z * _taylor_inflow(z)), _taylor_inflow, practice_steps=4),
+    # At a rate of 6, one answer closes 99.5% of the gap. Past it RK4 closes less, then blows up.
+    "rk4": Scheme(
+        lambda z: torch.log1p(-z * _taylor_inflow(z)),
+        _taylor_inflow,
+        practice_steps=4,
+        most_acquisition=6,
+    ),
 }

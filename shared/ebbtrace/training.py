@@ -73,7 +73,7 @@ def _optimiser(model: Model, rate: float, steps: int) -> Adam:
     if model.curriculum.items:
         for name in ("slope_by_concept", "difficulty_by_concept"):
             layout.unpack(rates)[name].zero_()
-    return Adam(rates, steps)
+    return Adam(rates, steps, cooling=1)
 
 
 def _batches(histories: Histories, per_epoch: int, seed: int) -> Iterator[Histories]:

@@ -19,9 +19,9 @@ from ebbtrace_simulations.clients import Clients
 from ebbtrace_simulations.grid import FIRST_NODE, LocalGrid
 
 # Each gave the least log loss on validation learners of ASSIST09, in ten `curriculum` schools.
-_LOCAL_RATES: dict[StrategyName, float] = {"fedavg": 0.06, "fedprox": 0.06, "fedadam": 0.1}
-_PROXIMAL = 5.0
-_SERVER_RATE = 0.1
+_LOCAL_RATES: dict[StrategyName, float] = {"fedavg": 0.03, "fedprox": 0.06, "fedadam": 0.1}
+_PROXIMAL = 20.0
+_SERVER_RATE = 0.05
 
 
 def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> Model:

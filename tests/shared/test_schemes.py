@@ -72,3 +72,9 @@ def test_rest_is_continuous_in_the_gap_and_close_to_the_ode():
     kept = reference.rest(vector(1), gaps, torch.zeros(3, dtype=int), tables, model.architecture)
     assert (kept - kept[0]).abs().max() < 1e-11
     torch.testing.assert_close(-kept[0].log() / 5, tables.forgetting[0], rtol=0.005, atol=0)
+
+
+def test_rk4_practice_stays_near_the_exact_one_at_any_rate():
+    acquisition, decay = torch.logspace(-3, 4, 200).double(), torch.tensor(0.01).double()
+    found, exact = (SCHEMES[name].practise(acquisition, decay) for name in ("rk4", "exact"))
+    torch.testing.assert_close(found, exact, rtol=0, atol=0.01)
