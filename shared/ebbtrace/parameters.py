@@ -85,7 +85,7 @@ _CORRECTION = {
         "network", penalty=2.0, shape=(TRAITS + FEATURES + 1, HIDDEN), scatter=0.2, pace=3.5
     ),
     "output_weights": Block("network", penalty=3.0, shape=(HIDDEN + 1,), scatter=0.03, pace=0.8),
-    "concept_traits": Block("concept", penalty=20.0, shape=(TRAITS,), pace=0.4),
+    "concept_traits": Block("concept", penalty=100.0, shape=(TRAITS,), pace=0.4),
     "item_traits": Block("item", penalty=10.0, shape=(TRAITS,), pace=0.7, enough_learners=50),
 }
 # Start, difficulty and forgetting have the furthest to go.
