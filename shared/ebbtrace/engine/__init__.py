@@ -27,12 +27,11 @@ def logits(
     if tables.start.is_cpu:
         from ebbtrace.engine import cpu, cpu_correction
 
-        base, correct = cpu.logits(tables, histories, architecture), cpu_correction.logits
+        base = cpu.logits(tables, histories, architecture)
+        correct = cpu_correction.logits
     else:
-        base, correct = (
-            _solver(tables)(tables, histories, architecture),
-            reference_correction.logits,
-        )
+        base = _solver(tables)(tables, histories, architecture)
+        correct = reference_correction.logits
     return base if network is None else correct(network, histories, base, architecture.bound)
 
 
