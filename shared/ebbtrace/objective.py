@@ -78,4 +78,4 @@ def pull_back(
 def pieces(model: Model, histories: Histories) -> list[Histories]:
     """Tables stay small even if every intensity differs."""
     concepts = len(model.curriculum.concepts)
-    return histories.pieces(max((1 << 22) // concepts, 4 * concepts), 1 << 24)
+    return histories.pieces(max((1 << 22) // concepts, 4 * concepts), 1 << 26)
