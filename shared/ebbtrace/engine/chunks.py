@@ -47,12 +47,12 @@ def summed_by_chunk(
     """
 
     def one(first: int, last: int) -> tuple[list[Floats], list[slice]]:
-        answers = slice(histories.offsets[first], histories.offsets[last])
-        model, activity = _span(histories.model[first:last]), _span(histories.activity[answers])
-        spans = [{"model": model, "activity": activity, "item": slice(None)}[a] for a in axes]
         if last - first == histories.learners:
             work(first, last, totals, (0, 0))
             return [], []
+        answers = slice(histories.offsets[first], histories.offsets[last])
+        model, activity = _span(histories.model[first:last]), _span(histories.activity[answers])
+        spans = [{"model": model, "activity": activity, "item": slice(None)}[a] for a in axes]
         parts = [aligned_zeros(t, *t[span].shape) for t, span in zip(tables, spans, strict=True)]
         work(first, last, parts, (model.start, activity.start))
         return parts, spans
