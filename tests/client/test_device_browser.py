@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,10 @@ from devices import (
     package_forecasts,
     unavailable,
 )
+from ebbtrace_client.device import runtime
 from ebbtrace_client.device.parity import PERSONAL, autograd_gradient
 from ebbtrace_client.device.runtime.ebbtrace_device import Learner
+from stored_samples import EXPECTED, FORMAT_1
 
 NODE_MODULES = Path(os.environ.get("NODE_MODULES", Path(__file__).parents[2] / "node_modules"))
 WEB_RUNTIME = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
@@ -57,13 +60,17 @@ def browser():
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Export a model, serve the bundle on this machine, and open a page of it."""
+    """Serve a model's bundle and open a page of it. None means the stored bundle of format 1."""
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser.new_context() as context:
         threading.Thread(target=server.serve_forever).start()
 
         def open_page(model, path="manifest.json"):
-            ebbtrace.export(model, tmp_path)
+            if model is None:
+                shutil.unpack_archive(FORMAT_1 / "bundle.zip", tmp_path)
+                shutil.copy(files(runtime) / "ebbtrace_device.mjs", tmp_path)
+            else:
+                ebbtrace.export(model, tmp_path)
             for name in WEB_RUNTIME:
                 (tmp_path / name).symlink_to(NODE_MODULES / "onnxruntime-web" / "dist" / name)
             page = context.new_page()
@@ -87,6 +94,14 @@ def test_chromium_matches_the_package_and_autograd(visit, name):
     np.testing.assert_allclose(chances, package_forecasts(model, answers), rtol=0, atol=1e-5)
     found = page.evaluate("(at) => learner.lossAndGradient(at)", PERSONAL.tolist())
     assert_gradient_close(found["gradient"], autograd_gradient(model.redacted(), answers))
+
+
+def test_a_stored_bundle_and_state_open_in_todays_runtime(visit):
+    page, answers = visit(None), EXPECTED["learner"]["next"]
+    page.evaluate(OPEN, (FORMAT_1 / "learner.state").read_text())
+    given = [[a["item"], a["concepts"], a["correct"], a["time"], 1] for a in answers]
+    wanted = [answer["chance"] for answer in answers]
+    np.testing.assert_allclose(page.evaluate(FORECAST, given), wanted, rtol=0, atol=1e-5)
 
 
 def test_both_languages_tune_alike_and_read_each_others_state(visit, tmp_path):

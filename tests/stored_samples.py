@@ -1,0 +1,36 @@
+"""What released versions stored, laid out so that a test can carry on from it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import ebbtrace
+from ebbtrace_server import certificates
+
+FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
+EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
+SCHOOLS = ("north", "south", "east")
+
+
+def unpack(stage):
+    """Copy a stage's folders here as they are. The coordinator's is called `fed`."""
+    shutil.copytree(FORMAT_1 / stage / "district", "fed")
+    for name in SCHOOLS:
+        shutil.copytree(FORMAT_1 / stage / name, name)
+
+
+def revive(stage, district):
+    """Unpack a stage, and give it what the samples leave out: keys, a free port and logs."""
+    unpack(stage)
+    certificate, key = certificates.issue("127.0.0.1")
+    Path("fed/certificate.pem").write_text(certificate)
+    Path("fed/key.pem").write_bytes(key)
+    invitation = json.loads(Path("fed/invitation.json").read_text())
+    invitation |= {"authority": certificate, "address": f"127.0.0.1:{district.port}"}
+    Path("fed/invitation.json").write_text(json.dumps(invitation))
+    logs = ebbtrace.generate_cohort(90, 4, 20, schools=3).log.groupby("school")
+    for name, (_, log) in zip(SCHOOLS, logs, strict=True):
+        log.to_csv(f"{name}.csv", index=False)
+        district.run("school", "join", name, "fed/invitation.json", "--name", name, "--force")
+        district.run("server", "revoke", "fed", name)
+        district.run("server", "enrol", "fed", f"{name}/request.json")
