@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ebbtrace.choices import DateOrder, Preset, SchemeName
+from ebbtrace.choices import DateOrder, OrderKind, Preset, SchemeName
 from ebbtrace.errors import InputError
 from ebbtrace.reading import Reading
 
@@ -67,6 +67,12 @@ def _reading(
     date_order: Annotated[
         DateOrder | None, Option(help="Whether 03/04/2026 has its day or month first.")
     ] = None,
+    out_of: Annotated[
+        float | None, Option(metavar="POINTS", help="Full marks, if scores are not from 0 to 1.")
+    ] = None,
+    order_kind: Annotated[
+        OrderKind | None, Option(help="Whether the order is an answer's id, or only ranks answers.")
+    ] = None,
 ) -> Reading:
     columns = {}
     for pair in column or []:
@@ -74,4 +80,10 @@ def _reading(
         if not equals:
             raise InputError(f"--column takes ROLE=NAME, such as concept=unit, not {pair!r}.")
         columns[role.strip()] = name
-    return Reading(columns=columns, concepts=concepts, date_order=date_order)
+    return Reading(
+        columns=columns,
+        concepts=concepts,
+        date_order=date_order,
+        out_of=out_of,
+        order_kind=order_kind,
+    )

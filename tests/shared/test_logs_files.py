@@ -67,7 +67,7 @@ def test_one_accent_far_down_a_file_is_decoded(tmp_path, encoding, name):
         ("Zoë", "cp1252", "Zoë"),
         ("Иван", "cp1251", "Èâàí"),
         ("Jiří", "cp1250", "Jiøí"),
-        ("数", "shift-jis", r"\x90\x94"),
+        ("数", "shift-jis", r"\\x90”"),
     ],
 )
 def test_a_guessed_encoding_is_shown_with_its_fix(tmp_path, caplog, name, encoding, as_read):

@@ -1,6 +1,7 @@
 """Which concepts each row is about."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,7 @@ from ebbtrace.arrays import Flags, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.spelling import respelt_lists
 from ebbtrace.tables.column import Column
-from ebbtrace.tables.header import Sought
+from ebbtrace.tables.header import NO_VOTE, Sought
 from ebbtrace.tables.roles import find_roles
 from ebbtrace.tables.table import TableSource, read_table
 
@@ -25,11 +26,13 @@ class RowConcepts:
     """Each row's index into `sets`."""
 
     @classmethod
-    def from_column(cls, column: Column) -> Self:
-        return cls._distinct(_concept_lists(column), column.codes)
+    def from_column(cls, column: Column, curriculum: Collection[str]) -> Self:
+        return cls._distinct(_concept_lists(column, curriculum), column.codes)
 
     @classmethod
-    def from_items(cls, item: Column, source: TableSource) -> Self:
+    def from_items(
+        cls, item: Column, source: TableSource, curriculum: Collection[str], private: bool
+    ) -> Self:
         """Look each row's item up in a table of items and concepts."""
         required = ["item", "concept"]
         table = read_table(source, Sought(required))
@@ -37,11 +40,16 @@ class RowConcepts:
         listed, concept = table.column(headings["item"]), table.column(headings["concept"])
         limits.check_names(table.name, items=listed.count_names())
         # A cell may join items, as in a curriculum, or be one item with a bar in its name.
-        used, lists = set(item.texts.tolist()), _concept_lists(concept)
-        names = [
-            {text} if text in used else parts
-            for text, parts in zip(listed.texts.tolist(), listed.name_lists(), strict=True)
-        ]
+        used, lists = set(item.texts.tolist()), _concept_lists(concept, curriculum)
+        cells = dict(zip(listed.texts.tolist(), listed.name_lists(), strict=True))
+        names = [{text} if text in used else parts for text, parts in cells.items()]
+        if private:
+            both = [text for text in used & cells.keys() if (cells[text] - {text}) & used]
+            item.refuse(
+                item.texts.isin(both).to_numpy(),
+                f"is one item here, and a list of other rows' items in {table.name}. {NO_VOTE} "
+                "Rename it.",
+            )
         concepts_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
         for position in np.flatnonzero(~listed.is_empty()):
             for name in names[listed.codes[position]]:
@@ -96,7 +104,7 @@ class RowConcepts:
         return tuple(concepts), sets, renumbered[self.codes]
 
 
-def _concept_lists(column: Column) -> list[frozenset[str]]:
+def _concept_lists(column: Column, curriculum: Collection[str]) -> list[frozenset[str]]:
     source = f"{column.source}: column {column.heading!r}"
     limits.check_names(source, concepts=column.count_names())
-    return respelt_lists(column)
+    return respelt_lists(column, curriculum)

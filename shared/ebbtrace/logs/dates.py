@@ -35,10 +35,9 @@ _MONTH = re.compile(
 def read_dates(column: Column, date_order: DateOrder | None) -> Floats:
     """For each text, its Unix seconds. A time without a zone is taken as UTC."""
     days, day_codes, seconds = _days_and_clocks(column.texts)
-    dmy, mdy = (
-        np.array([_midnight(day, _UNAMBIGUOUS + formats) for day in days])[day_codes] + seconds
-        for formats in _AMBIGUOUS.values()
-    )
+    midnights = ([_midnight(day, _UNAMBIGUOUS + f) for day in days] for f in _AMBIGUOUS.values())
+    # To the microsecond, as Arrow reads it, so that a time is the same in any company.
+    dmy, mdy = (np.round(np.array(each)[day_codes] + seconds, 6) for each in midnights)
     column.refuse(np.isnan(dmy) & np.isnan(mdy), NOT_A_TIME)
     if date_order is not None:
         times: Floats = dmy if date_order == "dmy" else mdy

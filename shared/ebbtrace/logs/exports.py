@@ -9,6 +9,7 @@ import pandas as pd
 from ebbtrace.arrays import Flags
 from ebbtrace.logs import sequences
 from ebbtrace.tables.column import as_text
+from ebbtrace.tables.header import NO_VOTE, Sought
 from ebbtrace.tables.roles import plain
 from ebbtrace.tables.table import Table
 
@@ -18,7 +19,7 @@ _EXACTLY = {
     frozenset({"userid", "qid", "logid", "sequenceid", "correct"}): "time",  # FORGET-SE
 }
 _EXTRA = ("sequence_id", "log_id", "Problem Name", "Step Name", "Attempt At Step", "First Attempt")
-HEADINGS = frozenset(map(plain, (*_EXTRA, "MiddleSchoolId", *sequences.HEADINGS)))
+HEADINGS = frozenset(map(plain, (*_EXTRA, "MiddleSchoolId", "assistment_id", *sequences.HEADINGS)))
 """Those that are needed here, besides the ones that name a role."""
 
 # DataShop keeps each tutor's own words. It counts a hint as a wrong first attempt.
@@ -35,7 +36,7 @@ class Export:
     has_global_ids: bool = True
 
 
-def recognise(table: Table) -> Export:
+def recognise(table: Table, sought: Sought) -> Export:
     names = frozenset(map(plain, table.headings)) - {""}
     if {"uid", "responses"} <= names:
         usual = {"learner": "uid", "item": "questions", "correct": "responses"}
@@ -45,11 +46,11 @@ def recognise(table: Table) -> Export:
     if names in _EXACTLY:
         return Export(table, {"concept": "sequence_id", _EXACTLY[names]: "log_id"})
     if "assistmentid" in names:
-        return Export(_with_skills(table), {"school": "MiddleSchoolId"})
+        return Export(_with_skills(table, sought), {"school": "MiddleSchoolId"})
     return Export(table, has_global_ids=False)
 
 
-def _with_skills(table: Table) -> Table:
+def _with_skills(table: Table, sought: Sought) -> Table:
     """ASSISTments names only some skills, and of `2_37` only the first, so the ids decide."""
     heading, id_heading = table.find("skill_name") or table.find("skill"), table.find("skill_id")
     if heading is None:
@@ -62,7 +63,19 @@ def _with_skills(table: Table) -> Table:
     name_of: dict[str, str] = dict(pairs[names != ""].drop_duplicates("id").itertuples(index=False))
     texts = ["|".join(name_of.get(id_, id_) for id_ in text.split("_")) for text in ids.texts]
     skills = replace(ids, texts=pd.Series(texts, dtype="str")).by_row()
-    return table.with_column(heading, skills.mask(ids.has_no_value(), names))
+    skills = skills.mask(ids.has_no_value(), names)
+    listed = pairs["id"].str.replace("_", "|", regex=False).mask(ids.has_no_value(), "")
+    if sought.private:
+        own = (names + listed.str.replace(r"^[^|]*", "", regex=True)).mask(names == "", listed)
+        if "concept" not in sought.chosen and len(differs := np.flatnonzero(own != skills)):
+            ids.fail(
+                int(differs[0]),
+                f"is {skills[differs[0]]!r} on other rows, and {own[differs[0]]!r} here. {NO_VOTE} "
+                f"Pass --column concept={heading} to take each row's own name, "
+                f"or --column concept={id_heading} if the curriculum lists ids.",
+            )
+        skills = own
+    return table.with_column(heading, skills).with_column(id_heading, listed)
 
 
 def _datashop(table: Table) -> Export:

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace.arrays import Floats, Integers
+from ebbtrace.choices import OrderKind
+from ebbtrace.logs.log import NO_ITEM
 from ebbtrace.tables.column import Column
+from ebbtrace.tables.header import NO_VOTE
 
 _TOLERATED_CLASHES = 0.05
 
 
-def read_order(column: Column) -> Floats | Integers:
+def read_order(column: Column, private: bool) -> Floats | Integers:
     """A number for each row to sort by."""
     if column.matches("[0-9]{1,18}").all():  # Long ids do not survive as floats.
         return column.texts.astype("int64[pyarrow]").to_numpy(np.int64)[column.codes]
@@ -22,16 +25,27 @@ def read_order(column: Column) -> Floats | Integers:
         ~np.isfinite(numbers),
         "is not a plain number. Correct it, or pass --column order= to ignore it.",
     )
+    if private:
+        column.refuse(
+            np.abs(numbers) > 2**53,
+            f"loses digits beside orders that are not whole numbers. {NO_VOTE} "
+            "Use whole numbers of up to 18 digits, or pass --column order= to ignore them.",
+        )
     return numbers[column.codes]
 
 
 def first_rows(
-    order: Column, learner: Integers, concept: Integers, facts: Mapping[str, Floats | Integers]
+    order: Column,
+    learner: Integers,
+    concept: Integers,
+    facts: Mapping[str, Floats | Integers],
+    kind: OrderKind | None,
+    private: bool,
 ) -> Integers:
     """For each row, the position of the first row of the same answer.
 
-    Rows are one answer if they share learner, order and all of `facts`: the score, and the item
-    and time where the log has them.
+    Rows are one answer if they share learner, order and all of `facts`: the score, the item, and
+    the time where the log has one.
     """
     order.refuse_rounded()
     first = np.arange(len(learner))
@@ -42,15 +56,28 @@ def first_rows(
     rows = pd.DataFrame(
         {"slot": slot[shared]} | {name: fact[shared] for name, fact in facts.items()}
     )
+    has_item = rows["item"].to_numpy() != NO_ITEM
+    attempt = rows.groupby([*rows, concept[shared]]).cumcount().to_numpy()
+
+    def merged(is_id: bool) -> Integers:
+        # Short of both an id and an item, a concept's second row may be a second attempt.
+        apart = np.where(has_item, 0, attempt) if is_id else np.where(has_item, attempt, shared)
+        keys = [apart, *(rows[key] for key in rows)]
+        return pd.Series(shared).groupby(keys).transform("min").to_numpy(np.int64)
+
     # An id has one answer under it. A week number, or a count that restarts, has several.
     clashes = rows.drop_duplicates()["slot"].value_counts() > 1
-    is_id, has_items = clashes.mean() <= _TOLERATED_CLASHES, "item" in facts
-    if not is_id and not has_items:
-        return first
-    if not (is_id and has_items):
-        # A concept's second row may then be a second attempt, so it stays an answer of its own.
-        rows["attempt"] = rows.groupby([*rows, concept[shared]]).cumcount()
-    first[shared] = pd.Series(shared).groupby([rows[key] for key in rows]).transform("min")
+    is_id = kind == "id" if kind else bool(clashes.mean() <= _TOLERATED_CLASHES)
+    first[shared] = merged(is_id)
+    if private and not kind:
+        by_learner = clashes.groupby(clashes.index // len(order.texts)).mean()
+        dissents = (by_learner[learner[shared]].to_numpy() <= _TOLERATED_CLASHES) != is_id
+        if len(differs := shared[dissents & (merged(not is_id) != first[shared])]):
+            order.fail(
+                int(differs[0]),
+                f"is on several rows, which may or may not be one answer. {NO_VOTE} Pass "
+                "--order-kind id if each answer has a number of its own, or --order-kind rank.",
+            )
     return first
 
 

@@ -1,12 +1,14 @@
 """From a file or a DataFrame to a Log."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from numbers import Real
+from typing import Unpack
 
 import numpy as np
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.choices import DateOrder
+from ebbtrace.choices import DateOrder, OrderKind
 from ebbtrace.errors import InputError
 from ebbtrace.logs import exports
 from ebbtrace.logs.concepts import RowConcepts
@@ -14,16 +16,18 @@ from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.order import first_rows, read_order, refuse_restarts
 from ebbtrace.logs.schools import read_schools, refuse_shared_ids
 from ebbtrace.logs.scores import read_scores
-from ebbtrace.logs.spelling import respelt
+from ebbtrace.logs.spelling import refuse_two_spellings, respelt
 from ebbtrace.logs.times import read_times, refuse_durations, time_column
+from ebbtrace.reading import Reading
 from ebbtrace.tables.column import Column
-from ebbtrace.tables.header import Sought
+from ebbtrace.tables.header import NO_VOTE, Sought
 from ebbtrace.tables.roles import find_roles, named_heading
 from ebbtrace.tables.table import Table, TableSource, read_table
 
 LogSource = TableSource | Log
 
 _OPTIONAL = ("item", "time", "order", "intensity", "school", "split")
+_SORTED_BY = ("time", "order")
 _NAMES = ("learner", "concept", "item", "school")
 
 # It must fit a float32.
@@ -36,6 +40,8 @@ def read_log(
     columns: Mapping[str, str] | None = None,
     concepts: TableSource | None = None,
     date_order: DateOrder | None = None,
+    out_of: float | None = None,
+    order_kind: OrderKind | None = None,
 ) -> Log:
     """Read a log of answers, or raise an InputError that says what to change.
 
@@ -43,42 +49,72 @@ def read_log(
     `school+student` joins two columns.
     `concepts` is a table of items and concepts, which replaces any concept column.
     `date_order` says whether 03/04/2026 has its day or its month first.
+    `out_of` is the full marks, for scores that do not run from 0 to 1.
+    `order_kind` says whether the order is each answer's `id`, or only a `rank` such as a week.
     """
     if isinstance(source, Log):
         return source
-    if date_order not in (None, "dmy", "mdy"):
-        raise InputError(f"--date-order is dmy or mdy, not {date_order!r}.")
-    chosen = {role: str(name).strip() for role, name in (columns or {}).items()}
+    return read_for_run(
+        source,
+        curriculum=(),
+        private=False,
+        columns=columns,
+        concepts=concepts,
+        date_order=date_order,
+        out_of=out_of,
+        order_kind=order_kind,
+    )
+
+
+def read_for_run(
+    source: TableSource, curriculum: Collection[str], private: bool, **reading: Unpack[Reading]
+) -> Log:
+    """Read a log as `read_log` does, with its concepts spelt as in a federation's `curriculum`.
+
+    The clip bounds what a learner changes only if their rows have no say in how anyone else's are
+    read. So where `read_log` would go by what other rows hold, a `private` reading stops.
+    """
+    _check_options(reading)
+    concepts = reading.get("concepts")
+    chosen = {role: str(name).strip() for role, name in (reading.get("columns") or {}).items()}
+    if concepts is not None:
+        chosen["concept"] = ""
     required = ("learner", "concept" if concepts is None else "item", "correct")
-    export = exports.recognise(read_table(source, Sought(required, chosen, exports.HEADINGS)))
-    found = _find_columns(export, required, chosen)
+    sought = Sought(required, chosen, exports.HEADINGS, private)
+    export = exports.recognise(read_table(source, sought), sought)
+    headings, found = _find_columns(export, sought)
     name, left_out, has_global_ids = export.table.name, export.left_out, export.has_global_ids
     del export  # Its cells are the largest thing in memory.
     if concepts is None:
-        about = RowConcepts.from_column(found["concept"])
+        about = RowConcepts.from_column(found["concept"], curriculum)
     else:
-        about = RowConcepts.from_items(found["item"], concepts)
+        about = RowConcepts.from_items(found["item"], concepts, curriculum, private)
 
-    keep, skipped = _usable_rows(found, about, left_out)
+    must_agree = {role: headings[role] for role in found if private and role not in chosen}
+    keep, skipped = _usable_rows(found, about, left_out, must_agree)
     found = {role: column.select(keep) for role, column in found.items()}
     about = about.select(keep)
 
-    learners, learner = respelt(found["learner"]).names()
+    if "learner" in must_agree:
+        refuse_two_spellings(found["learner"])
+    learners, learner = (found["learner"] if private else respelt(found["learner"])).names()
     items, item = found["item"].names() if "item" in found else ((), np.full(len(learner), NO_ITEM))
     limits.check_names(name, items=len(items))
-    correct = read_scores(found["correct"])
-    time = read_times(found["time"], date_order) if "time" in found else None
+    correct = read_scores(found["correct"], reading.get("out_of"), private)
+    time = (
+        read_times(found["time"], reading.get("date_order"), private) if "time" in found else None
+    )
     if time is not None and "time" not in chosen:
         refuse_durations(found["time"], time, learner)
 
     answers: Integers = np.arange(len(learner))
     if "order" in found:
-        facts = {"correct": correct, "item": item if items else None, "time": time}
-        known = {name: fact for name, fact in facts.items() if fact is not None}
-        first = first_rows(found["order"], learner, about.codes, known)
+        facts = {"correct": correct, "item": item} | ({} if time is None else {"time": time})
+        kind = reading.get("order_kind")
+        first = first_rows(found["order"], learner, about.codes, facts, kind, private)
         about, answers = about.pooled(first), np.flatnonzero(first == answers)
     about.refuse_crowded(found["concept" if concepts is None else "item"])
-    answers = _in_sequence(answers, learner, time, found.get("order"))
+    answers = _in_sequence(answers, learner, time, found.get("order"), private)
 
     concept_names, concept_sets, concept_set = about.select(answers).numbered()
     schools, school = (
@@ -108,17 +144,28 @@ def read_log(
     return log
 
 
+def _check_options(reading: Reading) -> None:
+    date_order, out_of, kind = map(reading.get, ("date_order", "out_of", "order_kind"))
+    if date_order not in (None, "dmy", "mdy"):
+        raise InputError(f"--date-order is dmy or mdy, not {date_order!r}.")
+    if out_of is not None and not (isinstance(out_of, Real) and 0 < float(out_of) < np.inf):
+        raise InputError(f"--out-of is a number above 0, not {out_of!r}.")
+    if kind not in (None, "id", "rank"):
+        raise InputError(f"--order-kind is id or rank, not {kind!r}.")
+
+
 def _find_columns(
-    export: exports.Export, required: tuple[str, ...], chosen: dict[str, str]
-) -> dict[str, Column]:
-    """Each role's column. An optional one with nothing in it counts as absent."""
+    export: exports.Export, sought: Sought
+) -> tuple[dict[str, str], dict[str, Column]]:
+    """Each role's heading and column. An optional one with nothing in it counts as absent."""
+    required, chosen = list(sought.roles), sought.chosen
     table = _with_joins(export.table, chosen)
     headings = find_roles(
         table.name,
         table.headings,
         required=required,
         optional=[role for role in ("concept", *_OPTIONAL) if role not in required],
-        chosen=chosen | ({} if "concept" in required else {"concept": ""}),
+        chosen=chosen,
         usual=export.usual,
     )
     if not len(table.rows):
@@ -127,14 +174,16 @@ def _find_columns(
         role: time_column(table, heading) if role == "time" else table.column(heading)
         for role, heading in headings.items()
     }
-    return {
+    # Or naming a column would let one learner's cell decide whether everyone is sorted by it.
+    needed = {*required, *(chosen.keys() & _SORTED_BY if sought.private else ())}
+    return headings, {
         role: column
         for role, column in found.items()
-        if role in required or not _is_missing(role, column).all()
+        if role in needed or not _is_missing(role, column).all()
     }
 
 
-def _with_joins(table: Table, chosen: dict[str, str]) -> Table:
+def _with_joins(table: Table, chosen: Mapping[str, str]) -> Table:
     for name in chosen.values():
         if "+" in name and name not in table.headings:
             parts = [named_heading(table.name, table.headings, part) for part in name.split("+")]
@@ -147,15 +196,21 @@ def _is_missing(role: str, column: Column) -> Flags:
 
 
 def _usable_rows(
-    found: dict[str, Column], about: RowConcepts, left_out: dict[str, Flags]
+    found: dict[str, Column],
+    about: RowConcepts,
+    left_out: dict[str, Flags],
+    must_agree: dict[str, str],
 ) -> tuple[Flags, dict[str, int]]:
-    """The rows that hold a whole answer, and how many of the others lack what."""
+    """The rows that hold a whole answer, and how many of the others lack what.
+
+    `must_agree` holds the heading of each role on which no row may outvote another.
+    """
     lacks = left_out | {
         "no learner": found["learner"].is_empty(),
         "no concept": about.is_empty(),
         "no score": found["correct"].has_no_value(),
     }
-    if sequence := next((role for role in ("time", "order") if role in found), None):
+    if sequence := next((role for role in _SORTED_BY if role in found), None):
         lacks[f"no {sequence}"] = found[sequence].has_no_value()
     # Empty rows, and the header again where files were joined, are layout and are not counted.
     is_empty = np.logical_and.reduce([column.is_empty() for column in found.values()])
@@ -164,6 +219,8 @@ def _usable_rows(
     for reason, is_lacking in lacks.items():
         if count := int((keep & is_lacking).sum()):
             skipped[reason] = count
+            if sequence in must_agree and reason == f"no {sequence}":
+                _refuse_partly_filled(sequence, must_agree[sequence], found[sequence], keep)
         keep &= ~is_lacking
     if not keep.any():
         reasons = ", ".join(f"{count} with {reason}" for reason, count in skipped.items())
@@ -174,8 +231,18 @@ def _usable_rows(
     return keep, skipped
 
 
+def _refuse_partly_filled(role: str, heading: str, column: Column, keep: Flags) -> None:
+    is_empty = column.has_no_value()
+    column.fail(
+        int((keep & is_empty).argmax()),
+        f"gives no {role}, but row {column.rows[is_empty.argmin()]} has one. {NO_VOTE} Pass "
+        f'--column "{role}={heading}" to leave out the rows without, '
+        f"or --column {role}= to ignore the column.",
+    )
+
+
 def _in_sequence(
-    answers: Integers, learner: Integers, time: Floats | None, order: Column | None
+    answers: Integers, learner: Integers, time: Floats | None, order: Column | None, private: bool
 ) -> Integers:
     """`answers` by learner, then by time or else order. Ties stay as the file has them."""
     keys: list[Floats | Integers] = [learner[answers]]
@@ -183,7 +250,7 @@ def _in_sequence(
         keys.insert(0, time[answers])
     elif order is not None:
         order = order.select(answers)
-        keys.insert(0, read_order(order))
+        keys.insert(0, read_order(order, private))
         refuse_restarts(order, keys[0], learner[answers])
     return answers[np.lexsort(keys)]
 

@@ -4,20 +4,21 @@ import re
 
 import numpy as np
 
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Flags, Floats
 from ebbtrace.tables.column import Column, to_numbers
+from ebbtrace.tables.header import NO_VOTE
 
 # Spreadsheets save true and false in their user's language. DataShop scores a hint as wrong.
 _RIGHT = ("true", "correct", "right", "yes", "t", "y", "wahr", "vrai", "verdadero", "verdadeiro")
 _WRONG = ("false", "incorrect", "wrong", "no", "f", "n", "falsch", "faux", "falso", "hint")
 
 
-def read_scores(column: Column) -> Floats:
+def read_scores(column: Column, out_of: float | None, private: bool) -> Floats:
     """Each row's score, from 0 to 1."""
     texts = column.texts.str.lower()
     scores = to_numbers(texts.str.removesuffix("%").str.strip())
     has_sign = texts.str.endswith("%").to_numpy(dtype=bool)
-    scores[has_sign | _holds_percentages(column, scores)] /= 100
+    scores /= np.where(has_sign, 100, out_of or _full_marks(column, scores, has_sign, private))
     scores[texts.isin(_RIGHT).to_numpy()] = 1
     scores[texts.isin(_WRONG).to_numpy()] = 0
     column.refuse(
@@ -26,15 +27,22 @@ def read_scores(column: Column) -> Floats:
     )
     column.refuse(
         (scores < 0) | (scores > 1),
-        "is not between 0 and 1. Divide points by their maximum; "
-        "mark percentages with %, in the cells or in the column's name.",
+        f"is not between 0 and {out_of or 1:g}. Give the full marks with --out-of, or divide "
+        "points by their maximum; mark percentages with %, in the cells or in the column's name.",
     )
     return scores[column.codes]
 
 
-def _holds_percentages(column: Column, numbers: Floats) -> bool:
+def _full_marks(column: Column, numbers: Floats, has_sign: Flags, private: bool) -> float:
     """Only the heading can tell 7 points from 7%, and `% correct` may still hold fractions."""
     if not re.search("%|percent", column.heading, re.IGNORECASE):
-        return False
-    by_row = numbers[column.codes]
-    return bool((by_row > 1).sum() > ((by_row > 0) & (by_row <= 1)).sum())
+        return 1
+    is_large, is_small = numbers > 1, (numbers > 0) & (numbers <= 1)
+    if private and is_large.any():
+        other = column.rows[is_large[column.codes].argmax()]
+        column.refuse(
+            is_small & ~has_sign,
+            f"could be a fraction, but row {other} is a percentage. {NO_VOTE} "
+            "Pass --out-of 100 or --out-of 1.",
+        )
+    return 100 if is_large[column.codes].sum() > is_small[column.codes].sum() else 1

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ebbtrace.tables.column import Column
+from ebbtrace.tables.header import NO_VOTE
 
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _WORD = re.compile(r"[^\W\d_]{3}")
@@ -22,13 +24,33 @@ def respelt(column: Column) -> Column:
     return replace(column, texts=pd.Series(texts), codes=codes.astype(np.int32)[column.codes])
 
 
-def respelt_lists(column: Column) -> list[frozenset[str]]:
-    """`column.name_lists()`, with each name in its commonest spelling."""
+def refuse_two_spellings(learner: Column) -> None:
+    """A private run protects each id, so whether two ids are one learner cannot be a guess."""
+    names = respelt(learner).by_row()
+    if len(differs := np.flatnonzero(names != learner.by_row())):
+        learner.fail(
+            int(differs[0]),
+            f"is also written {names[differs[0]]!r}. {NO_VOTE} If they are one learner, write "
+            f'them alike. If they are two, pass --column "learner={learner.heading}".',
+        )
+
+
+def respelt_lists(column: Column, curriculum: Collection[str]) -> list[frozenset[str]]:
+    """`column.name_lists()`, each name spelt as in `curriculum`, or else as it most often is."""
     lists, uses = column.name_lists(), Counter[str]()
     for names, count in zip(lists, _counts(column), strict=True):
         uses.update(dict.fromkeys(names, count))
-    usual = _usual(uses)
+    listed = _as_listed(uses, curriculum)
+    usual = _usual(Counter({name: uses[name] for name in uses if name not in listed})) | listed
     return [frozenset(usual[name] for name in names) for names in lists]
+
+
+def _as_listed(names: Collection[str], curriculum: Collection[str]) -> dict[str, str]:
+    """The curriculum's spelling of each name that is in it, or is like just one that is."""
+    likeness = Counter(map(_folded, curriculum))
+    alike = {_folded(name): name for name in curriculum if likeness[_folded(name)] == 1}
+    found = {name: alike[_folded(name)] for name in names if _folded(name) in alike}
+    return found | {name: name for name in curriculum}
 
 
 def _counts(column: Column) -> list[int]:

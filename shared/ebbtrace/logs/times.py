@@ -12,6 +12,7 @@ from ebbtrace.choices import DateOrder
 from ebbtrace.errors import InputError
 from ebbtrace.logs.dates import CLOCK, NOT_A_TIME, read_dates
 from ebbtrace.tables.column import Column
+from ebbtrace.tables.header import NO_VOTE
 from ebbtrace.tables.roles import plain
 from ebbtrace.tables.table import Table
 
@@ -21,23 +22,24 @@ _COMPACT_DATE = r"(19[89]\d|20\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\
 
 
 def time_column(table: Table, heading: str) -> Column:
-    """The column, joined to the `date` column if it holds only times of day."""
+    """The column, with each time of day joined to its row's `date`."""
     column = table.column(heading)
     dates = [name for name in table.headings if plain(name) == "date" and name != heading]
-    if len(dates) != 1 or not column.matches(f"(?i){CLOCK}").any():
+    if len(dates) != 1 or not (is_clock := column.matches(f"(?i){CLOCK}")).any():
         return column
     date = table.column(dates[0])
     # A date that was typed as one has midnight for its time.
     days = replace(date, texts=date.texts.str.removesuffix(" 00:00:00")).by_row()
-    joined = (days + " " + column.by_row()).mask(date.has_no_value() | column.has_no_value(), "")
+    joined = (days + " " + column.by_row()).mask(date.has_no_value(), "")
+    joined = joined.where(is_clock[column.codes], column.by_row())
     return Column.of(table.name, f"{date.heading} + {heading}", joined, table.rows)
 
 
-def read_times(column: Column, date_order: DateOrder | None) -> Floats:
+def read_times(column: Column, date_order: DateOrder | None, private: bool) -> Floats:
     """Each row's time in Unix seconds."""
     times = _strict_iso(column.texts)
     if times is None:
-        times = _any_form(column, date_order)
+        times = _any_form(column, date_order, private)
     column.refuse(
         (times < 0) | (times > _YEAR_2200),
         "is not between 1970 and 2200. Use dates, or Unix seconds or milliseconds.",
@@ -56,13 +58,20 @@ def _strict_iso(texts: "pd.Series[str]") -> Floats | None:
     return None
 
 
-def _any_form(column: Column, date_order: DateOrder | None) -> Floats:
+def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Floats:
     if column.texts.str.contains(":", regex=False).all():  # Then none is a number.
         return read_dates(column, date_order)
     # Most must fit, since a count of seconds may look like 20260304 by chance.
-    if column.matches(_COMPACT_DATE).mean() > 0.5:
-        column.refuse(~column.matches(_COMPACT_DATE), NOT_A_TIME)
+    is_compact = column.matches(_COMPACT_DATE)
+    if is_compact.mean() > 0.5:
+        column.refuse(~is_compact, NOT_A_TIME)
         column = replace(column, texts=_spelt_out(column.texts))
+    elif private:
+        column.refuse(
+            is_compact,
+            f"could be a date or a count of seconds. {NO_VOTE} "
+            "Write every time like 2026-03-04 14:30 or as Unix seconds, or pass --column time=.",
+        )
     times = _seconds(column)
     is_date = np.isnan(times)
     if is_date.any():

@@ -36,6 +36,8 @@ class Column:
 
     @classmethod
     def of(cls, source: str, heading: str, cells: pd.Series, rows: Integers) -> Self:
+        if cells.dtype == object:  # Or True and 1 would be one value, spelt as the first is.
+            cells = as_text(source, heading, cells)
         try:
             codes, values = pd.factorize(cells, use_na_sentinel=False)
         except (TypeError, NotImplementedError):  # Lists cannot be hashed.

@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError
-from ebbtrace.tables.header import MAX_TITLE_ROWS, Sheet, Sought
+from ebbtrace.tables.header import MAX_TITLE_ROWS, NO_VOTE, Sheet, Sought
 
 _DELIMITERS = "\t;,|"  # The rarest inside a heading comes first.
 _GLIMPSE = 4096  # Of a line: enough to tell its delimiter.
@@ -25,10 +25,8 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
     # Only cells that are used have a limit, and Column names the one that is over it.
     csv.field_size_limit(2**31 - 1)
     head = [line.decode() for line in islice(io.BytesIO(text), MAX_TITLE_ROWS)]
-    start = sought.header_row(
-        re.split(f"[{_DELIMITERS}]", line, maxsplit=limits.COLUMNS)[: limits.COLUMNS]
-        for line in head
-    )
+    cells = (re.split(f"[{_DELIMITERS}]", line, maxsplit=limits.COLUMNS) for line in head)
+    start = sought.header_row(name, (row[: limits.COLUMNS] for row in cells))
     delimiter = _delimiter(head[start][:_GLIMPSE])
     limits.check_shape(name, columns=head[start].count(delimiter) + 1)
     reader = csv.reader(head[start:], delimiter=delimiter, skipinitialspace=True)
@@ -41,6 +39,7 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
         delimiter=delimiter,
         width=len(headings),
         wanted=sought.wanted(headings),
+        private=sought.private,
     )
     return Sheet(headings, body.cells())
 
@@ -65,6 +64,7 @@ class _Body:
     delimiter: str
     width: int
     wanted: list[int]
+    private: bool
 
     def cells(self) -> pd.DataFrame:
         if not self.wanted:
@@ -72,8 +72,9 @@ class _Body:
         lines = self.text.count(b"\n", self.offset)
         table = self._even(quoted=True)
         if self.delimiter == "\t" and (table is None or len(table) != lines):
+            self._refuse_doubtful_quotes()
             # DataShop and database dumps quote nothing, so a cell may begin with a lone quote.
-            table = self._even(quoted=False) or table
+            table = table if self.private else self._even(quoted=False) or table
         if table is None:
             table = self._ragged()
         if len(table) != lines:
@@ -83,7 +84,7 @@ class _Body:
 
     def _even(self, quoted: bool) -> pa.Table | None:
         """The fast way, for rows that all have the header's width."""
-        if b' "' in self.text and re.search(f'[{self.delimiter}] +"'.encode(), self.text):
+        if b' "' in self.text and re.search(f'[{self.delimiter}\n] +"'.encode(), self.text):
             return None  # Arrow would take the quotes after a space for text.
         names = [str(position) for position in range(self.width)]
         try:
@@ -120,6 +121,15 @@ class _Body:
                 f"Put quotes around any cell that holds {self.delimiter!r}, or name every column."
             )
         return [cells[position] if position < len(cells) else "" for position in self.wanted]
+
+    def _refuse_doubtful_quotes(self) -> None:
+        """Whether a file with tabs quotes its cells is a guess, which one cell would decide."""
+        for row, cells in enumerate(self._rows() if self.private else (), self.first_row):
+            if any("\n" in cell for cell in cells):
+                raise InputError(
+                    f'{self.name}, row {row}: a quote (") is not closed on its line. {NO_VOTE} '
+                    "Remove the quote or the line break, or save the log with commas."
+                )
 
     def _refuse_open_quotes(self) -> None:
         """Where cells span lines, a stray quote may have swallowed rows."""

@@ -12,7 +12,7 @@ from python_calamine import CalamineError
 from ebbtrace import limits
 from ebbtrace.errors import InputError
 from ebbtrace.tables.delimited import read_delimited
-from ebbtrace.tables.header import EMPTY, Sheet, Sought
+from ebbtrace.tables.header import EMPTY, NO_VOTE, Sheet, Sought
 from ebbtrace.tables.json_lines import read_json
 from ebbtrace.tables.line_groups import is_line_groups, read_line_groups
 from ebbtrace.tables.packed import ZIP, unpack
@@ -50,6 +50,11 @@ def read_file(name: str, sought: Sought) -> Sheet:
         if _JSON.match(data):
             return read_json(name, data, sought)
         if is_line_groups(data):
+            if sought.private:
+                raise InputError(
+                    f"{name} has no header, so its layout is judged from all of its rows. "
+                    f"{NO_VOTE} Give a table with a row for each answer."
+                )
             return read_line_groups(name, data)
         return read_delimited(name, data, sought)
     except _DAMAGE as error:

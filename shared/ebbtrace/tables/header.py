@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ebbtrace.errors import InputError
 from ebbtrace.tables.roles import best_matches, is_known, plain
 
 MAX_TITLE_ROWS = 100
 EMPTY = "is empty. It needs a row of column names, then the data."
+NO_VOTE = "In a private run, no row may decide how others are read."
+_LEAST_HEADINGS = 3
 
 
 class Sheet(NamedTuple):
@@ -26,11 +29,17 @@ class Sought:
     """What `--column` said."""
     extra: Collection[str] = ()
     """Plain headings to keep, though they play no role by themselves."""
+    private: bool = False
+    """Whether to stop wherever one learner's rows could change how another's are read."""
+
+    def named(self) -> set[str]:
+        """The plain headings that `--column` names."""
+        parts = (part for name in self.chosen.values() for part in (name, *name.split("+")) if part)
+        return set(map(plain, parts))
 
     def wanted(self, headings: Iterable[str]) -> list[int]:
         """The positions of the columns worth parsing."""
-        parts = (part for name in self.chosen.values() for part in (name, *name.split("+")) if part)
-        unusual = {*self.extra, *map(plain, parts)}
+        unusual = {*self.extra, *self.named()}
         return [
             position
             for position, heading in enumerate(headings)
@@ -46,9 +55,16 @@ class Sought:
             for role in self.roles
         )
 
-    def header_row(self, rows: Iterable[Iterable[str]]) -> int:
+    def header_row(self, name: str, rows: Iterable[Iterable[str]]) -> int:
         """The first row with the most wanted headings, or else with the most cells."""
         cells = [set(map(str.strip, row)) - {""} for row in rows]
         known = [len(self.wanted(row)) for row in cells]
         counts = known if any(known) else [len(row) for row in cells]
-        return counts.index(max(counts))
+        header = counts.index(max(counts))
+        earlier = [row for row, count in enumerate(known[:header]) if count >= _LEAST_HEADINGS]
+        if self.private and earlier:
+            raise InputError(
+                f"{name}, row {header + 1}: this and row {earlier[0] + 1} both look like the "
+                f"header. {NO_VOTE} Delete the one that is not."
+            )
+        return header

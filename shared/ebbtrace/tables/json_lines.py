@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -11,7 +12,8 @@ import pandas as pd
 from ebbtrace import limits
 from ebbtrace.errors import InputError
 from ebbtrace.tables.column import as_text
-from ebbtrace.tables.header import Sheet, Sought
+from ebbtrace.tables.header import NO_VOTE, Sheet, Sought
+from ebbtrace.tables.roles import plain
 
 _BATCH = 100_000
 _FIX = 'Write one object a line, such as {"learner": "ann", "concept": "sums", "correct": 1}.'
@@ -21,6 +23,8 @@ def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
     """Not by Arrow or pandas, which settle on one type for each key: 7 and "007" may both occur."""
     keys: dict[str, None] = {}
     batches, records = [], _records(name, text)
+    if sought.private:
+        records = _with_the_same_keys(name, records, sought)
     while batch := dict(islice(records, _BATCH)):
         keys |= {key: None for record in batch.values() for key in record}
         limits.check_shape(name, columns=len(keys))
@@ -30,6 +34,28 @@ def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
             cells[position] = as_text(name, headings[position], pd.Series(values, dtype=object))
         batches.append(pd.DataFrame(cells, range(len(batch))).set_axis(list(batch)))
     return Sheet(list(keys), pd.concat(batches))
+
+
+def _with_the_same_keys(
+    name: str, records: Iterator[tuple[int, dict[str, Any]]], sought: Sought
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The keys decide which column plays which role, so no object may add or lack one."""
+    named, first = sought.named(), None
+
+    @cache
+    def wanted(keys: tuple[str, ...]) -> frozenset[str]:
+        return frozenset(keys[position] for position in sought.wanted(keys))
+
+    for row, record in records:
+        keys = wanted(tuple(record))
+        first = first or (row, keys)
+        if odd := [key for key in keys ^ first[1] if plain(key) not in named]:
+            raise InputError(
+                f"{name}, row {row}: only one of this row and row {first[0]} has the key "
+                f"{min(odd)!r}. {NO_VOTE} Give it to every row or to none, with null for empty, "
+                f"or name it with --column ROLE={min(odd)}."
+            )
+        yield row, {key: value for key, value in record.items() if key in keys}
 
 
 def _records(name: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -23,7 +23,7 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
         and (sheet.name == part or sheet.visible == calamine.SheetVisibleEnum.Visible)
     ]
     sheets = {
-        title: _below_header(rows, sought)
+        title: _below_header(name, rows, sought)
         for title in ([choose(name, "sheets", titles, part)] if part else titles)
         if (rows := _rows(book, title))
     }
@@ -49,8 +49,8 @@ def _rows(book: calamine.CalamineWorkbook, title: str) -> list[list[Any]]:
     return rows
 
 
-def _below_header(rows: list[list[Any]], sought: Sought) -> Sheet:
-    header = sought.header_row(map(str, row) for row in rows[:MAX_TITLE_ROWS])
+def _below_header(name: str, rows: list[list[Any]], sought: Sought) -> Sheet:
+    header = sought.header_row(name, (map(str, row) for row in rows[:MAX_TITLE_ROWS]))
     headings, body = [str(cell) for cell in rows[header]], rows[header + 1 :]
     cells = {position: [row[position] for row in body] for position in sought.wanted(headings)}
     return Sheet(headings, pd.DataFrame(cells, range(header + 2, len(rows) + 1), dtype=object))
