@@ -1,7 +1,7 @@
 """The `ebbtrace` command under watch: `python watched.py RECORDS KILL_AT ARGUMENTS...`.
 
 It records its sockets, and a coordinator records all that it is sent.
-KILL_AT is ROUND:STAGE, at which the process gets SIGKILL, or `-`.
+KILL_AT is ROUND:STAGE or `delivery`, at which the process gets SIGKILL, or `-`.
 """
 
 import os
@@ -32,6 +32,7 @@ def reached(plan, stage):
 
 
 def watch_coordinator():
+    from ebbtrace_server import rounds
     from ebbtrace_server.front_door import FrontDoor
     from ebbtrace_server.secure_sum import SecureSum
 
@@ -53,6 +54,8 @@ def watch_coordinator():
         return answers
 
     FrontDoor.__call__, SecureSum._ask = tapped, asked
+    if kill_at == "delivery":
+        rounds.write_ending = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 
 
 def watch_school():

@@ -73,6 +73,16 @@ def join(
     show_facts({**accepted.summary(), **own}, as_json)
 
 
+@school.command(epilog="Example: ebbtrace school check north answers.csv")
+@arg.with_reading
+def check(folder: Folder, log: arg.LogFile, reading: Reading, as_json: arg.Json = False) -> None:
+    """Say how a run would read a log, without connecting."""
+    from ebbtrace_client.folder import SchoolFolder
+    from ebbtrace_client.participation import check_log
+
+    show_facts(check_log(SchoolFolder(folder), log, reading), as_json)
+
+
 @school.command(epilog="Example: ebbtrace school run north answers.csv")
 @arg.with_reading
 def run(
@@ -86,8 +96,7 @@ def run(
     from ebbtrace_client.folder import SchoolFolder
     from ebbtrace_client.participation import take_part
 
-    answers = ebbtrace.read_log(log, **reading)
-    outcome = take_part(SchoolFolder(folder), answers, wait)
+    outcome = take_part(SchoolFolder(folder), log, reading, wait)
     if not as_json and "log_loss_gain" in outcome:
         rows = {name: outcome.pop(name) for name in ("alone", "shared", "tuned")}
         show_table(
@@ -132,3 +141,13 @@ def renew(folder: Folder, as_json: arg.Json = False) -> None:
         book = home.ledger()
         book.record(NEW_PERIOD)
     show_facts(book.totals(), as_json)
+
+
+@school.command(epilog="Example: ebbtrace school recover north")
+def recover(folder: Folder, as_json: arg.Json = False) -> None:
+    """Replace a lost or damaged ledger, counting this period's budget as spent."""
+    from ebbtrace_client.folder import SchoolFolder
+
+    home = SchoolFolder(folder)
+    copy = home.recover_ledger()
+    show_facts({**home.ledger().totals(), "damaged_ledger": copy and str(copy)}, as_json)

@@ -1,16 +1,24 @@
 """A school's folder: its key, its policy, its ledger, and the invitation that it accepted."""
 
 from pathlib import Path
+from typing import Any
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from ebbtrace.documents import DamagedError, Document
 from ebbtrace.errors import InputError
 from ebbtrace.federation.invitation import Invitation, Request, private_pem, public_pem
 from ebbtrace.locks import exclusive
 from ebbtrace.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_client.ledger import Ledger
 from ebbtrace_client.policy import Policy
+
+
+class Outcome(Document):
+    run: str
+    comparison: dict[str, Any] | None = None
+    """None from when the shared model arrives until it has been tuned and judged."""
 
 
 class SchoolFolder:
@@ -32,7 +40,8 @@ class SchoolFolder:
         policy.check(invitation.terms)
         if self.has_joined() and not force:
             raise InputError(f"{self.path} has joined already. Add --force to accept this instead.")
-        if not self._ledger_file.exists() and not self.has_joined() and any(self.path.glob("*.*")):
+        strays = (path for path in self.path.glob("*.*") if path.stem != self._ledger_file.stem)
+        if not self._ledger_file.exists() and not self.has_joined() and any(strays):
             raise InputError(f"{self.path} holds other files. Give the school a folder of its own.")
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         with exclusive(self.path):
@@ -59,7 +68,25 @@ class SchoolFolder:
         return Policy.read(self._joined(self._policy_file))
 
     def ledger(self) -> Ledger:
-        return Ledger(self._ledger_file, self.policy())
+        return Ledger(self._ledger_file, self.policy(), self._last_run())
+
+    def recover_ledger(self) -> Path | None:
+        """Replace a ledger that cannot be trusted. Gives a copy of it, unless it was missing."""
+        policy, last_run = self.policy(), self._last_run()
+        with exclusive(self.path):
+            try:
+                self.ledger()
+            except DamagedError:
+                return Ledger.recover(self._ledger_file, policy, last_run)
+        raise InputError(f"The ledger in {self.path} is whole, so there is nothing to recover.")
+
+    def outcome(self) -> Outcome | None:
+        return Outcome.read(self.outcome_file) if self.outcome_file.exists() else None
+
+    def _last_run(self) -> str | None:
+        """Once a run is judged, the receipt for its model has been on the ledger."""
+        outcome = self.outcome()
+        return outcome.run if outcome and outcome.comparison else None
 
     def key(self) -> ec.EllipticCurvePrivateKey:
         try:

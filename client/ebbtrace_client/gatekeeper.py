@@ -1,10 +1,13 @@
 """Everything that a real school says passes here: checked, masked, and on the ledger first."""
 
+import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ebbtrace import flower
 from ebbtrace.arrays import Floats
+from ebbtrace.federation.accounting import epsilon_spent
 from ebbtrace.federation.messages import (
     ENDING,
     ROUND,
@@ -18,10 +21,10 @@ from ebbtrace.federation.messages import (
 from ebbtrace.federation.terms import Terms
 from ebbtrace.flower import Context, Error, Message, RecordDict, secagg
 from ebbtrace.flower.secagg import Key, Stage
-from ebbtrace.model import Model
+from ebbtrace.model import Model, Privacy
 from ebbtrace.progress import logger
 from ebbtrace_client.app import client_app
-from ebbtrace_client.ledger import Ledger
+from ebbtrace_client.ledger import RECEIPT, Ledger
 from ebbtrace_client.school import School
 
 _KINDS = {
@@ -49,6 +52,8 @@ class Gatekeeper:
             plan = read_plan(request.content, self._school.terms)
             kind, reply = self._answer(request, context, plan)
             self.last_refusal = None
+        except OSError:
+            raise  # This school's own disk. Waiting for the next request would not mend it.
         except Exception as error:
             # The exception's text may quote the log, so only a number is sent.
             known = isinstance(error, RefusedError)
@@ -65,8 +70,10 @@ class Gatekeeper:
     def _answer(self, request: Message, context: Context, plan: Plan) -> tuple[str, Message]:
         content, message_type, terms = request.content, request.metadata.message_type, plan.terms
         if message_type == ENDING:
-            self._on_ending(plan, read_ending(content, plan))
-            return "receipt", Message(RecordDict(), reply_to=request)
+            model = read_ending(content)
+            self._on_ending(plan, model and replace(model, privacy=self._label(plan)))
+            kind = RECEIPT if model else f"{RECEIPT} of failure"
+            return kind, Message(RecordDict(), reply_to=request)
         if message_type != ROUND or secagg.RECORD not in content:
             raise RefusedError(Refusal.UNMASKED)
 
@@ -78,6 +85,21 @@ class Gatekeeper:
         if stage != Stage.UNMASK and not self._ledger.affords(terms.noise_multiplier, to_come):
             raise RefusedError(Refusal.BUDGET)
         return _KINDS[stage], self._app(request, context)
+
+    def _label(self, plan: Plan) -> Privacy:
+        """The guarantee by the coordinator's count, unless this school's ledger shows more."""
+        claimed = plan.terms.privacy(plan.releases)
+        if claimed.epsilon is None or claimed.delta is None:
+            return claimed
+        spent = epsilon_spent(self._ledger.updates_behind(plan.run), claimed.delta)
+        if spent <= claimed.epsilon:
+            return claimed
+        logger.warning(
+            "The coordinator counts epsilon %.2f for this model, but the ledger shows %.2f. "
+            "The model is labelled with the ledger's.",
+            *(claimed.epsilon, spent),
+        )
+        return claimed.model_copy(update={"epsilon": spent}) if math.isfinite(spent) else Privacy()
 
     def _mask(
         self, request: Message, context: Context, train: Callable[[Message, Context], Message]

@@ -11,7 +11,7 @@ from ebbtrace.federation.invitation import Invitation
 from ebbtrace.flower.supernode import INTERRUPTIONS, SuperNode
 from ebbtrace.progress import logger
 from ebbtrace_client.gatekeeper import Gatekeeper
-from ebbtrace_client.ledger import Ledger
+from ebbtrace_client.ledger import SIGN_IN, Ledger
 
 
 def serve(
@@ -28,7 +28,7 @@ def serve(
         try:
             with SuperNode(invitation.address, invitation.authority, key) as node:
                 lost = None
-                ledger.record("sign-in")
+                ledger.record(SIGN_IN)
                 logger.info("Connected to %s.", invitation.address)
                 _answer(node, gatekeeper, done)
         except INTERRUPTIONS as error:

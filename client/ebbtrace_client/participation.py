@@ -3,18 +3,21 @@
 from typing import Any
 
 from ebbtrace.arrays import Flags
-from ebbtrace.documents import Document
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.invitation import Invitation, private_pem
 from ebbtrace.federation.messages import Plan, Refusal
 from ebbtrace.locks import exclusive
 from ebbtrace.logs.log import Log
+from ebbtrace.logs.reader import read_for_run
+from ebbtrace.logs.summary import check
 from ebbtrace.model import Model
 from ebbtrace.model_file import load_model, save_model
 from ebbtrace.outputs import OWNER_ONLY
 from ebbtrace.progress import logger
+from ebbtrace.reading import Reading
+from ebbtrace.tables.table import TableSource
 from ebbtrace_client import node
-from ebbtrace_client.folder import SchoolFolder
+from ebbtrace_client.folder import Outcome, SchoolFolder
 from ebbtrace_client.gatekeeper import Gatekeeper
 from ebbtrace_client.ledger import NEW_PERIOD, Ledger
 from ebbtrace_client.outcome import compare
@@ -25,24 +28,23 @@ from ebbtrace_client.tuning import tune_log
 _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 
 
-class Outcome(Document):
-    run: str
-    comparison: dict[str, Any] | None = None
-    """None from when the shared model arrives until it has been tuned and judged."""
+def check_log(folder: SchoolFolder, source: TableSource, reading: Reading) -> dict[str, Any]:
+    """How a run would read the log. Nothing is sent."""
+    log, inside = _read(source, folder.invitation(), reading)
+    return {**check(log), "answers_outside_curriculum": int((~inside).sum())}
 
 
-def take_part(folder: SchoolFolder, log: Log, patience: float) -> dict[str, Any]:
+def take_part(
+    folder: SchoolFolder, source: TableSource, reading: Reading, patience: float
+) -> dict[str, Any]:
     invitation = folder.invitation()
     with exclusive(folder.path):
-        inside, is_test = _inside(log, invitation), kept_back(log, private_pem(folder.key()))
-        ledger = folder.ledger()
-        last = Outcome.read(folder.outcome_file) if folder.outcome_file.exists() else None
-        if last and last.comparison and last.run not in {entry.run for entry in ledger.entries}:
-            raise InputError(
-                f"The ledger in {folder.path} lacks run {last.run}. Restore a newer one."
-            )
+        ledger, last = folder.ledger(), folder.outcome()
+        log, inside = _read(source, invitation, reading)
+        is_test = kept_back(log, private_pem(folder.key()))
         if last and not last.comparison and ledger.entries[-1].kind != NEW_PERIOD:
             logger.info("Finishing run %s. Run again afterwards to join another.", last.run)
+            ledger.confirm_ending(last.run)
         else:
             parts = log.select(inside & ~is_test), log.select(inside & is_test)
             school = School(*parts, invitation.curriculum, invitation.terms)
@@ -56,7 +58,7 @@ def take_part(folder: SchoolFolder, log: Log, patience: float) -> dict[str, Any]
         logger.info("Tuning the shared model, and testing it on held-out learners.")
         tuned, comparison = tune_log(shared, log, seed=0), compare(shared, log, is_test)
         for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
-            save_model(tuned, path, OWNER_ONLY)
+            save_model(tuned, path)
         Outcome(run=run, comparison=comparison).write(folder.outcome_file, OWNER_ONLY)
     return {
         "run": run,
@@ -68,7 +70,10 @@ def take_part(folder: SchoolFolder, log: Log, patience: float) -> dict[str, Any]
     }
 
 
-def _inside(log: Log, invitation: Invitation) -> Flags:
+def _read(source: TableSource, invitation: Invitation, reading: Reading) -> tuple[Log, Flags]:
+    """The log, and which of its answers are within the curriculum."""
+    private = invitation.terms.budget is not None
+    log = read_for_run(source, invitation.curriculum.concepts, private, **reading)
     inside = within(log, invitation.curriculum)
     outside = sorted(set(log.concepts) - set(invitation.curriculum.concepts))
     names = ", ".join(map(repr, outside[:20])) + (" and more" if outside[20:] else "")
@@ -85,7 +90,7 @@ def _inside(log: Log, invitation: Invitation) -> Flags:
         logger.warning(
             "%d answers stay out of the rounds, as the curriculum lacks %s.", (~inside).sum(), names
         )
-    return inside
+    return log, inside
 
 
 def _join_rounds(

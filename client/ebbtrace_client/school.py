@@ -12,7 +12,8 @@ from torch import Tensor
 from ebbtrace.arrays import Floats
 from ebbtrace.controls import gains, without_gaps, without_transfer
 from ebbtrace.curriculum import Curriculum
-from ebbtrace.federation.basis import RESTED, Update, sizes, write_margins
+from ebbtrace.federation.basis import LARGEST_PARAMETER, RESTED, Update, sizes, write_margins
+from ebbtrace.federation.messages import Refusal, RefusedError
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.histories import Histories
 from ebbtrace.logs.encoding import encode
@@ -53,6 +54,8 @@ class School:
         return sizes(task, self._model)
 
     def update(self, task: Task, parameters: Floats) -> Floats:
+        if not (np.abs(parameters) <= LARGEST_PARAMETER).all():
+            raise RefusedError(Refusal.PARAMETERS)
         vector = torch.tensor(parameters, device=self._model.vector.device)
         exact = self._margins(vector) if task is Task.JUDGE else self._gradient(task, vector)
         if self.terms.budget is None:

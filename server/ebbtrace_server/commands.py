@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from ebbtrace import arguments as arg
-from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON
+from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON, DEFAULT_PRIVATE_ROUNDS, DEFAULT_ROUNDS
 from ebbtrace.display import show_facts
 from ebbtrace.errors import InputError
 
@@ -33,7 +33,10 @@ def create(
     no_noise: Annotated[
         bool, Option("--no-noise", help="Mask only. Each school must allow this.")
     ] = False,
-    rounds: Annotated[int | None, Option(min=1, help="[default: 20; 40 without noise]")] = None,
+    rounds: Annotated[
+        int | None,
+        Option(min=1, help=f"[default: {DEFAULT_PRIVATE_ROUNDS}; {DEFAULT_ROUNDS} without noise]"),
+    ] = None,
     quorum: Annotated[int | None, Option(min=1, help="[default: 80%, and at least 3]")] = None,
     colluders: Annotated[int, Option(min=0, help="Schools whose noise is not relied on.")] = 1,
     certificate: Pem = None,
@@ -104,7 +107,7 @@ def revoke(
 def run(
     folder: Folder,
     new: Annotated[
-        bool, Option("--new", help="If the last run has finished, start another.")
+        bool, Option("--new", help="If the last run is finished and sent, start another.")
     ] = False,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="[default: the invitation's port]")

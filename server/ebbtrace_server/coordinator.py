@@ -15,7 +15,7 @@ from torch import Tensor
 from ebbtrace.adam import Adam, AdamState
 from ebbtrace.arrays import Floats
 from ebbtrace.curriculum import Curriculum
-from ebbtrace.federation.basis import RESTED, Update, read_margins, sizes, units
+from ebbtrace.federation.basis import LARGEST_PARAMETER, RESTED, Update, read_margins, sizes, units
 from ebbtrace.federation.messages import Plan
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model import Model, common
@@ -136,10 +136,9 @@ class Coordinator:
             prior = replace(prior, penalty=prior.penalty + extra)
 
         optimiser = Adam(rate, self.terms.tasks.count(task), betas, layout.entangled())
-        adam, fitted = (
-            optimiser.apply(now.adam, gradient + prior.gradient(now.adam.vector)),
-            now.fitted,
-        )
+        adam = optimiser.apply(now.adam, gradient + prior.gradient(now.adam.vector))
+        adam = adam._replace(vector=adam.vector.clamp(-LARGEST_PARAMETER, LARGEST_PARAMETER))
+        fitted = now.fitted
         if adam.step == optimiser.steps:
             fitted = (*fitted, adam.vector)
             adam = AdamState.at(fitted[0])

@@ -1,7 +1,7 @@
 """Real rounds: waiting for a quorum, retrying, and writing everything down before it counts."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from ebbtrace.errors import RunError
@@ -70,25 +70,42 @@ class Rounds:
             f"{_MOST_ATTEMPTS} attempts at a round failed: {'; '.join([problem, *reasons])}."
         )
 
-    def announce(self, grid: Grid, coordinator: Coordinator, succeeded: bool) -> list[str]:
-        """Send the model, or the news that there is none. Gives the schools that did not get it."""
-        content = write_ending(coordinator.plan, coordinator.model if succeeded else None)
-        deadline = time.monotonic() + (self._patience.latecomers if succeeded else 0)
-        answered: dict[int, bool] = {}
-        if succeeded and len(online := self._online(grid)) < len(self._enrolled()):
-            absent = _names(self._enrolled(), without=online)
+    def deliver(
+        self, grid: Grid, coordinator: Coordinator, delivered: Collection[str]
+    ) -> Iterator[str]:
+        """Send the model to each school that comes, and yield the name of each that confirms it.
+
+        Only those not in `delivered` are waited for. If that is nobody, a school may have lost its
+        copy, so all are.
+        """
+        content, began = write_ending(coordinator.plan, coordinator.model), time.monotonic()
+        answered: set[int] = set()
+        if set(self._enrolled().values()) <= set(delivered):
+            delivered = ()
+
+        def awaited() -> dict[int, str]:
+            return {node: name for node, name in self._enrolled().items() if name not in delivered}
+
+        if not awaited().keys() <= (online := self._online(grid)).keys():
+            absent = _names(awaited(), without=online)
             logger.info(
                 "Waiting up to %.0f s to send the model to %s.", self._patience.latecomers, absent
             )
         while True:
-            due = self._online(grid).keys() - answered.keys()
-            requests = [Message(content, node, ENDING) for node in due]
+            online = self._online(grid)
+            requests = [Message(content, node, ENDING) for node in online.keys() - answered]
             for reply in grid.send_and_receive(requests, timeout=self._patience.reply):
-                answered[reply.metadata.src_node_id] = reply.has_content()
-            enrolled = self._enrolled()
-            if enrolled.keys() <= answered.keys() or time.monotonic() > deadline:
-                return [name for node, name in enrolled.items() if not answered.get(node)]
+                answered.add(reply.metadata.src_node_id)
+                if reply.has_content():
+                    yield online[reply.metadata.src_node_id]
+            if awaited().keys() <= answered or time.monotonic() - began > self._patience.latecomers:
+                return
             time.sleep(_POLL_SECONDS)
+
+    def announce_failure(self, grid: Grid, coordinator: Coordinator) -> None:
+        content = write_ending(coordinator.plan, None)
+        requests = [Message(content, node, ENDING) for node in self._online(grid)]
+        grid.send_and_receive(requests, timeout=self._patience.reply)
 
     def _online(self, grid: Grid) -> dict[int, str]:
         enrolled = self._enrolled()

@@ -15,7 +15,7 @@ from ebbtrace_server.coordinator import Coordinator
 from ebbtrace_server.folder import FederationFolder
 from ebbtrace_server.front_door import listening
 from ebbtrace_server.rounds import Patience, Rounds
-from ebbtrace_server.run_record import Run, State, read_run
+from ebbtrace_server.run_record import WAITING, Run, State, read_run
 
 _ENROLMENT_SECONDS = 1
 
@@ -26,16 +26,20 @@ class Service:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         self._coordinator = Coordinator(invitation.curriculum, invitation.terms, name, seed)
         self._round_seconds: list[float] = []
-        self._finished = False
+        self._finished, self._note = False, ""
+        self._delivered: set[str] = set()
+        self._delivery_ended = False
         earlier = read_run(folder.run_file)
-        if earlier and earlier.terms != invitation.terms:
-            if earlier.round_seconds and not new:
-                raise InputError("The terms have changed since the last run. Add --new.")
-        # Rounds that schools have paid for are never thrown away, with --new or without.
-        elif earlier and earlier.round_seconds and not (new and earlier.state == "finished"):
+        if earlier and earlier.terms != invitation.terms and earlier.round_seconds and not new:
+            raise InputError("The terms have changed since the last run. Add --new.")
+        if earlier and earlier.terms == invitation.terms and _goes_on(earlier, new):
             self._coordinator.progress = earlier.progress()
             self._round_seconds = list(earlier.round_seconds)
-            self._finished = earlier.state == "finished"
+            self._finished, self._note = earlier.state == "finished", earlier.note
+            self._delivered, self._delivery_ended = set(earlier.delivered), earlier.delivery_ended
+            earlier = None
+        # It keeps its place on disk until this run has asked the schools to spend something.
+        self._superseded = earlier if earlier and earlier.round_seconds else None
         self._link = SuperLink()
         self._enrolled: dict[int, str] = {}
         self._rounds = Rounds(lambda: self._enrolled, self._record, patience)
@@ -50,19 +54,17 @@ class Service:
             logger.info("Listening on %s:%d for run %s.", host, port, self._coordinator.plan.run)
             try:
                 self._train()
-                missed = self._rounds.announce(self._link, self._coordinator, succeeded=True)
+                self._deliver()
             except RunError as error:
                 self._record("failed", str(error))
-                self._rounds.announce(self._link, self._coordinator, succeeded=False)
+                self._rounds.announce_failure(self._link, self._coordinator)
                 raise
             finally:
                 stop.set()
-        if missed:
-            logger.warning("The model did not reach %s. Run again to send it.", ", ".join(missed))
 
     def _train(self) -> None:
         if self._finished:
-            logger.info("This run has finished: only sending its model. --new starts another.")
+            logger.info("This run has finished: only sending its model. Then --new starts another.")
             return
         coordinator = self._coordinator
         self._link.serve(server_app(coordinator, self._rounds.collect, self._after_round))
@@ -72,12 +74,24 @@ class Service:
                 "Too little privacy budget is left for a run. In a new term, each school runs "
                 "`ebbtrace school renew`, and the coordinator runs with --new."
             )
-        note = "" if done == planned else f"The privacy budget ran out after round {done}."
-        if note:
-            logger.warning("%s", note)
+        self._note = "" if done == planned else f"The privacy budget ran out after round {done}."
+        if self._note:
+            logger.warning("%s", self._note)
         save_model(coordinator.model, self._folder.path / "runs" / f"{coordinator.plan.run}.ebb")
         save_model(coordinator.model, self._folder.model_file)
-        self._record("finished", note)
+        self._record("finished", self._note)
+
+    def _deliver(self) -> None:
+        for name in self._rounds.deliver(self._link, self._coordinator, frozenset(self._delivered)):
+            self._delivered.add(name)
+            self._record("finished", self._note)
+        self._delivery_ended = True
+        self._record("finished", self._note)
+        if missed := [name for name in self._enrolled.values() if name not in self._delivered]:
+            logger.warning(
+                "There is no receipt for the model from %s. Run again, without --new, to send it.",
+                ", ".join(missed),
+            )
 
     def _after_round(self) -> None:
         self._round_seconds.append(self._rounds.seconds)
@@ -86,13 +100,20 @@ class Service:
         logger.info("Round %d of %d took %.1f s.", done, planned, self._rounds.seconds)
 
     def _record(self, state: State, note: str) -> None:
-        online = set(self._link.get_node_ids())
+        nodes = set(self._link.get_node_ids())
+        online = [name for node, name in self._enrolled.items() if node in nodes]
+        if self._superseded and not self._coordinator.progress.releases:
+            news = {"online": online, "next_run": f"failed: {note}" if note else WAITING}
+            self._superseded.model_copy(update=news).write(self._folder.run_file)
+            return
         Run(
             terms=self._coordinator.terms,
             state=state,
             note=note,
-            online=[name for node, name in self._enrolled.items() if node in online],
+            online=online,
             round_seconds=self._round_seconds,
+            delivered=sorted(self._delivered),
+            delivery_ended=self._delivery_ended,
             **Run.fields_of(self._coordinator.progress),
         ).write(self._folder.run_file)
 
@@ -107,6 +128,14 @@ class Service:
                 self._admit()
             except (InputError, OSError) as error:
                 logger.warning("%s", error)
+
+
+def _goes_on(earlier: Run, new: bool) -> bool:
+    """What schools have paid for is never thrown away, with --new or without."""
+    if earlier.state == "finished":
+        return not (new and earlier.delivery_ended)
+    reserve = earlier.terms.releases - len(earlier.terms.tasks)
+    return bool(earlier.round_seconds) or 0 < earlier.releases <= reserve
 
 
 def run(

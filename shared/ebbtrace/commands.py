@@ -93,7 +93,8 @@ def evaluate(
 @app.command(epilog="Example: ebbtrace inspect model.ebb")
 def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
     """Show a model's transfer and forgetting."""
-    found = ebbtrace.inspect(model)
+    loaded = ebbtrace.load_model(model)
+    found = ebbtrace.inspect(loaded)
     if as_json:
         show_json(found)
         return
@@ -111,7 +112,7 @@ def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
             ("Practising", "Also teaches", "Transfer an answer"),
             ((a, b, transfer[names.index(b)][names.index(a)]) for a, b in found["edges"]),
         )
-    _show_verdict(found["verdict"] or {})
+    _show_verdict({part: loaded.support(part).model_dump() for part in ("forgetting", "transfer")})
     show_facts({"edges": len(found["edges"]), **found["architecture"], "privacy": found["privacy"]})
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -12,8 +12,12 @@ from ebbtrace.errors import InputError
 from ebbtrace.outputs import write_bytes
 
 
+class DamagedError(InputError):
+    """A file is not what ebbtrace wrote."""
+
+
 class Document(BaseModel):
-    """A subclass whose format changes raises the default of `version`."""
+    """A subclass whose format changes raises the default of `version`, and extends `migrated`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -30,20 +34,26 @@ class Document(BaseModel):
         try:
             fields = json.loads(path.read_bytes())
             newer = fields["version"] > cls.model_fields["version"].default
+            fields = cls.migrated(fields)
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is not an ebbtrace {kind} file, or is damaged.") from error
+            raise DamagedError(f"{path} is not an ebbtrace {kind} file, or is damaged.") from error
         if newer:
             raise InputError(f"{path} was written by a newer ebbtrace. Upgrade this one.")
-        with explaining(f"{path} is not a valid {kind} file"):
+        with explaining(f"{path} is not a valid {kind} file", DamagedError):
             return cls.model_validate(fields)
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """The fields of any earlier version, as today's version has them."""
+        return fields
 
 
 @contextmanager
-def explaining(problem: str) -> Iterator[None]:
+def explaining(problem: str, kind: type[InputError] = InputError) -> Iterator[None]:
     """Turn a failed validation into one line for the user."""
     try:
         yield
     except ValidationError as error:
         first = error.errors()[0]
         parts = [problem, *map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
-        raise InputError(f"{': '.join(parts)}.") from error
+        raise kind(f"{': '.join(parts)}.") from error

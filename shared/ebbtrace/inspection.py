@@ -19,8 +19,8 @@ class Inspection(TypedDict):
     transfer: list[list[float]]
     """A φ(1): the rate at which the row's concept gains from an answer on the column's."""
     edges: list[tuple[str, str]]
-    """(practised, gains) for each pair whose transfer matters, largest first. Empty if the
-    verdict is that the data do not support transfer."""
+    """(practised, gains) for each pair whose transfer matters, largest first. Empty unless the
+    verdict is that the data support transfer."""
     forgetting: list[float] | None
     """Λ per day, or None if the model was not trained on real time."""
     interference: list[float]
@@ -36,7 +36,7 @@ def inspect(model: ModelSource) -> Inspection:
     model = load_model(model)
     names, transfer = model.curriculum.concepts, unit_transfer(model)
     forgetting = dynamics.positive(model.parameters, "forgetting")
-    edges = _edges(transfer) if model.verdict is None or model.verdict.transfer.supported else []
+    edges = _edges(transfer) if model.support("transfer").supported else []
     return Inspection(
         concepts=list(names),
         transfer=transfer.tolist(),

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ebbtrace.histories import Histories
 from ebbtrace.model import Model
-from ebbtrace.objective import build, pieces
+from ebbtrace.objective import build_steadily, pieces
 from ebbtrace.stacks import stacks
 
 
@@ -17,7 +17,7 @@ def learner_gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
         from ebbtrace.engine import cpu_learners
 
         for piece in pieces(model, histories):
-            tables, network = build(model, vector, piece.activities(vector))
+            tables, network = build_steadily(model, piece)
             assert network is not None
             yield from cpu_learners.gradients(model, tables, network, piece)
     else:

@@ -1,5 +1,6 @@
 """One process at a time in a federation's or a school's folder."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,16 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 def is_held(folder: Path) -> bool:
     try:
-        with exclusive(folder):
-            return False
-    except InputError:
+        if sys.platform == "win32":
+            with exclusive(folder):
+                return False
+        import fcntl
+
+        # Not by FileLock, which writes: the folder may be read-only.
+        with (folder / "lock").open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        return False
+    except FileNotFoundError:
+        return False
+    except (BlockingIOError, InputError):
         return True

@@ -12,7 +12,7 @@ from torch import Tensor
 from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.parameters import Layout, Parameters
-from ebbtrace.verdict import Verdict
+from ebbtrace.verdict import Support, Verdict
 
 COMMON = 10
 
@@ -61,6 +61,12 @@ class Model:
     @property
     def parameters(self) -> Parameters:
         return self.layout.unpack(self.vector)
+
+    def support(self, part: Literal["forgetting", "transfer"]) -> Support:
+        """Whether the data support that part. Without a verdict, nothing says that they do."""
+        if self.verdict is None:
+            return Support(supported=False, reasons=[f"The model carries no verdict on {part}."])
+        return self.verdict.forgetting if part == "forgetting" else self.verdict.transfer
 
     def uncorrected(self) -> "Model":
         """The ODE alone."""

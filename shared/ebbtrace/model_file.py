@@ -14,7 +14,7 @@ from ebbtrace.architecture import Architecture
 from ebbtrace.curriculum import Curriculum
 from ebbtrace.errors import InputError
 from ebbtrace.model import Model, Privacy
-from ebbtrace.outputs import PathLike, write_bytes
+from ebbtrace.outputs import OWNER_ONLY, PathLike, write_bytes
 from ebbtrace.parameters import Layout
 from ebbtrace.verdict import Verdict
 
@@ -37,8 +37,10 @@ class _Header(BaseModel):
     """Of the tensors, in the order of their names."""
 
 
-def save_model(model: Model, path: PathLike, mode: int = 0o666) -> None:
-    """Write `model` atomically, replacing any file at `path`."""
+def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
+    """Write `model` atomically over `path`. Only its owner may read one that is un-noised."""
+    if mode is None:
+        mode = 0o666 if model.privacy.kind == "private" else OWNER_ONLY
     write_bytes(path, to_bytes(model), mode)
 
 

@@ -50,9 +50,8 @@ def loss_gradient(model: Model, vector: Tensor, histories: Histories) -> Tensor:
 @torch.no_grad()
 def forecast(model: Model, histories: Histories) -> Tensor:
     """The chance of each answer being right, from the answers before it."""
-    vector, architecture = model.vector, model.architecture
     logits = [
-        engine.logits(*build(model, vector, piece.activities(vector)), piece, architecture)
+        engine.logits(*build_steadily(model, piece), piece, model.architecture)
         for piece in pieces(model, histories)
     ]
     return torch.sigmoid(torch.cat(logits).cpu().double())
@@ -63,6 +62,21 @@ def build(model: Model, vector: Tensor, activities: Activities) -> tuple[Tables,
     parameters = model.layout.unpack(vector)
     tables = build_tables(parameters, model.architecture, model.mask, activities)
     return tables, build_network(parameters, tables.weights) if model.architecture.bound else None
+
+
+def build_steadily(model: Model, histories: Histories) -> tuple[Tables, Network | None]:
+    """As `build`, with each row the same to the last bit whichever other rows there are.
+
+    How torch rounds depends on a row's place, and so on other learners. Steep parameters amplify
+    that bit past the clip. Rounding from double precision hides it.
+    """
+    precise = model.vector.double()
+    return rounded(*build(model, precise, histories.activities(precise)), like=model.vector)
+
+
+def rounded(tables: Tables, network: Network | None, like: Tensor) -> tuple[Tables, Network | None]:
+    tables = Tables(*(table.to(like) for table in tables))
+    return tables, network and Network(*(part.to(like) for part in network))
 
 
 def pull_back(

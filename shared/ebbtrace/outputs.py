@@ -35,19 +35,31 @@ def check_target(path: Path, force: bool, *, folder: bool = False) -> None:
 
 
 @contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Name `path` in a failed write: the error of a full disk names no file by itself."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+@contextmanager
 def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
     """A new file to fill, which takes the place of `path` if nothing goes wrong."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
-    try:
-        draft.touch(mode, exist_ok=False)
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with naming(path):
+        try:
+            draft.touch(mode, exist_ok=False)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_bytes(path: PathLike, content: bytes, mode: int = 0o666) -> None:

@@ -12,7 +12,7 @@ from ebbtrace.correction import Network, build_network
 from ebbtrace.dynamics import Activities, Tables, build_tables
 from ebbtrace.histories import NO_CONCEPT, Histories
 from ebbtrace.model import Model
-from ebbtrace.objective import pull_back
+from ebbtrace.objective import pull_back, rounded
 
 # A table of this many values stays in the processor's cache.
 _MOST_CELLS = 1 << 19
@@ -30,7 +30,8 @@ class Stack:
 
     def gradients(self, model: Model) -> Tensor:
         """[M, parameters] Of each learner's own loss. Items are ignored."""
-        vectors = model.vector.expand(len(self.learners), -1).requires_grad_()
+        # In double precision, for the reason that `build_steadily` gives.
+        vectors = model.vector.double().expand(len(self.learners), -1).requires_grad_()
         parameters = torch.vmap(model.layout.unpack)(vectors)
         each = torch.vmap(build_tables, in_dims=(0, None, None, 0))
         stacked = each(parameters, model.architecture, model.mask, self.activities)
@@ -38,7 +39,8 @@ class Stack:
         if model.architecture.bound:
             networks = torch.vmap(build_network)(parameters, stacked.weights)
             network = Network(*(part.flatten(0, 1) for part in networks))
-        return pull_back(tables, network, self.histories, model, vectors)
+        parts = rounded(tables, network, like=model.vector)
+        return pull_back(*parts, self.histories, model, vectors).to(model.vector)
 
 
 def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
@@ -50,7 +52,7 @@ def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
     while len(remaining):
         cells = used[remaining[0]] * len(model.curriculum.concepts) + model.layout.size // 8
         taken, remaining = np.split(remaining, [max(_MOST_CELLS // cells, 1)])
-        yield _stack(taken, histories.take(taken), model.vector)
+        yield _stack(taken, histories.take(taken), model.vector.double())
 
 
 def _stack(learners: Integers, histories: Histories, like: Tensor) -> Stack:

@@ -103,7 +103,7 @@ def test_one_learner_moves_an_update_by_at_most_the_clip(
 ):
     terms = private_terms(curriculum)
     parameters = Model.untrained(terms.shared_part(curriculum), Architecture(), 0).vector.numpy()
-    parameters += spread * np.random.default_rng(0).normal(size=len(parameters))
+    parameters += spread * np.random.default_rng(0).normal(size=len(parameters)).clip(-1.4, 1.4)
     others = cohort.log.assign(time=cohort.log["time"].astype("int64"))
     extra = pd.DataFrame({"time": 1.7e9 + gap * np.arange(answers) / answers}).assign(
         learner=name, concept="concept 1|concept 3", correct=correct

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import ebbtrace
 
 
@@ -13,6 +15,13 @@ def test_rates_that_the_shared_model_never_learned_are_free_to_differ():
     log = ebbtrace.generate_cohort(60, answers=60).log
     tuned = ebbtrace.tune(ebbtrace.fit(log.drop(columns="time")), log)
     assert tuned.parameters["forgetting_by_concept"].std() > 0.2
+
+
+def test_only_its_owner_can_read_a_tuned_model(cohort, model, run):
+    ebbtrace.save_model(model, "shared.ebb", 0o644)
+    cohort.log[:50].to_csv("log.csv")
+    run("tune", "shared.ebb", "log.csv", "--out", "ours.ebb")
+    assert Path("ours.ebb").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_few_answers_leave_the_shared_model_nearly_as_it_is(cohort, model):

@@ -86,8 +86,9 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
     assert "MARKER concept" in district.said("A")
     assert "verdict" in district.said("A")
     ledger = Path("A/ledger.jsonl")
-    ledger.write_text(ledger.read_text().splitlines(keepends=True)[0])
-    assert "Restore a newer one" in run("school", "run", "A", "A.csv", status=2).err
+    ledger.write_bytes(ledger.read_bytes()[:700])
+    assert "has been cut" in run("school", "run", "A", "A.csv", status=2).err
+    assert Path("A/tuned.ebb").stat().st_mode & 0o777 == 0o600
 
     assert b"masked_params" in Path("records/traffic").read_bytes()
     coordinators = [

@@ -7,7 +7,7 @@ import ebbtrace
 from ebbtrace.architecture import Architecture
 from ebbtrace.errors import RunError
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.messages import Refusal, write_request, write_vector
+from ebbtrace.federation.messages import ENDING, Refusal, write_ending, write_request, write_vector
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.fitting import curriculum_for
 from ebbtrace.flower import ConfigRecord, Error, Message, RecordDict, secagg
@@ -17,7 +17,7 @@ from ebbtrace_client.ledger import Ledger
 from ebbtrace_client.policy import Policy
 from ebbtrace_server import rounds as rounds_module
 from ebbtrace_server.app import plain_sum, server_app
-from ebbtrace_server.coordinator import Coordinator
+from ebbtrace_server.coordinator import Coordinator, Sum
 from ebbtrace_server.rounds import Patience, Rounds
 from ebbtrace_server.secure_sum import RoundError, SecureSum
 from ebbtrace_simulations.grid import LocalGrid
@@ -227,6 +227,32 @@ def test_a_second_run_that_cannot_be_finished_spends_nothing(private_bench):
     bench.train()
     assert bench.coordinator.plan.releases == 0
     assert {ledger.entries[-1].kind for ledger in bench.ledgers.values()} == {"refusal: budget"}
+
+
+@pytest.mark.parametrize("claim", [{"releases": 1}, {"releases": 0, "run": "1"}])
+def test_a_models_label_is_checked_against_the_schools_ledger(private_bench, claim, caplog):
+    bench, received = private_bench, []
+    bench.train()
+    bench.gates[VICTIM]._on_ending = lambda _, model: received.append(model.privacy)
+    plan, model = bench.coordinator.plan, bench.coordinator.model
+    bench.ask(write_ending(plan.model_copy(update=claim), model), ENDING)
+    assert received == [model.privacy]
+    assert "but the ledger shows" in caplog.text
+
+
+def test_a_school_spends_nothing_on_parameters_out_of_range(private_bench):
+    private_bench.coordinator.progress.adam.vector[0] = 3e38
+    with pytest.raises(RoundError):
+        private_bench.attempt()
+    assert private_bench.ledgers[VICTIM].entries[-1].kind == "refusal: parameters"
+    assert private_bench.ledgers[VICTIM].totals()["updates_this_period"] == 0
+
+
+def test_the_coordinator_keeps_within_the_range(bench):
+    coordinator = bench.coordinator
+    coordinator.progress.adam.vector.fill_(50)
+    coordinator.apply(Sum(np.full(coordinator.update_size, -1e6), 5))
+    assert coordinator.parameters.max() == 50
 
 
 def test_a_round_that_keeps_failing_fails_the_run(private_bench):

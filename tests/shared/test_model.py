@@ -1,5 +1,7 @@
 """The model through the Python API."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,6 +77,17 @@ def test_fit_recovers_a_generated_cohort():
     }
     assert set(found["edges"]) == edges
     assert spearmanr(found["forgetting"], cohort.forgetting).statistic > 0.85
+
+
+def test_a_model_without_a_verdict_supports_nothing(cohort, model, run):
+    unjudged = replace(model, vector=model.vector.clone(), verdict=None)
+    unjudged.parameters["cross_transfer"].fill_(0)
+    assert ebbtrace.inspect(unjudged)["edges"] == []
+    ebbtrace.save_model(unjudged, "model.ebb")
+    cohort.log.to_csv("log.csv")
+    assert "Transfer is not supported" in run("inspect", "model.ebb").out
+    shown = run("mastery", "model.ebb", "log.csv", "--out", "mastery.csv", "--json")
+    assert not shown["transfer"]["supported"]
 
 
 def test_the_same_seed_gives_the_same_model_and_the_frame_is_untouched(cohort):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ebbtrace.errors import InputError
-from ebbtrace.outputs import check_target, write_bytes
+from ebbtrace.outputs import check_target, naming, write_bytes
 
 MANIFEST = "manifest.json"
 
@@ -32,12 +32,13 @@ def replacing_folder(out: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
     out = out.resolve()
     draft, old = (out.with_name(f".{secrets.token_hex(4)}.{out.name}") for _ in range(2))
     try:
-        if out.exists():
-            # Whatever was put beside the old bundle, such as a learner's state, is kept.
-            shutil.copytree(out, draft, symlinks=True)
-        for name, content in files.items():
-            (draft / name).unlink(missing_ok=True)
-            write_bytes(draft / name, content)
+        with naming(out):
+            if out.exists():
+                # Whatever was put beside the old bundle, such as a learner's state, is kept.
+                shutil.copytree(out, draft, symlinks=True)
+            for name, content in files.items():
+                (draft / name).unlink(missing_ok=True)
+                write_bytes(draft / name, content)
         yield draft
         if out.exists():
             out.rename(old)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -82,11 +82,11 @@ class Standing:
     def dates(self) -> Support:
         if self.moment is None:
             return Support(supported=False, reasons=["The log has no times."])
-        return self._support("forgetting")
+        return self.model.support("forgetting")
 
     @property
     def transfer(self) -> Support:
-        return self._support("transfer")
+        return self.model.support("transfer")
 
     def notices(self) -> list[str]:
         notices = []
@@ -191,12 +191,6 @@ class Standing:
             "review_dates": self.dates.model_dump(),
             "transfer": self.transfer.model_dump(),
         }
-
-    def _support(self, part: Literal["forgetting", "transfer"]) -> Support:
-        if self.model.verdict is None:
-            return Support(supported=False, reasons=[f"The model carries no verdict on {part}."])
-        support: Support = getattr(self.model.verdict, part)
-        return support
 
     @property
     def _shape(self) -> tuple[int, int]:

@@ -30,7 +30,7 @@ class Graph(NamedTuple):
 def transfer_graph(standing: Standing) -> Graph:
     """The model's edges between concepts of this log, if the data support any."""
     found, taught = inspect(standing.model), set(standing.log.concepts) - set(standing.unknown)
-    pairs = [pair for pair in found["edges"] if standing.transfer.supported and {*pair} <= taught]
+    pairs = [pair for pair in found["edges"] if {*pair} <= taught]
     edges = []
     for source, target in pairs[:_MOST_EDGES]:
         column, row = map(standing.concepts.index, (source, target))

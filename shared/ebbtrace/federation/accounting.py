@@ -36,3 +36,11 @@ def epsilon_spent(multipliers: Iterable[float], delta: float) -> float:
     if precision in (0, math.inf):
         return precision
     return float(dp_accounting.get_epsilon_gaussian(precision**-0.5, delta))
+
+
+def delta_at(multipliers: Iterable[float], epsilon: float) -> float:
+    """The δ at which releases with these multipliers together spend `epsilon`."""
+    from dp_accounting.pld.privacy_loss_mechanism import GaussianPrivacyLoss
+
+    deviation = sum(multiplier**-2 for multiplier in multipliers) ** -0.5
+    return float(GaussianPrivacyLoss(deviation).get_delta_for_epsilon(epsilon))

@@ -15,6 +15,8 @@ from ebbtrace.verdict import CONTROLS, Margins
 RESTED = 0.2
 """What a learner with any time between answers adds to `Update.rested`."""
 GRADIENT_CLIP = math.sqrt(1 - RESTED**2)
+LARGEST_PARAMETER = 50.0
+"""Far past any fit. Much larger values overflow the tables that all learners share."""
 
 # Blocks with large gradients and little to say would otherwise use up the clip.
 _WEIGHTS: dict[Kind, float] = {

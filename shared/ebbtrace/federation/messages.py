@@ -1,7 +1,6 @@
 """All that a coordinator and a school say to each other, apart from SecAgg+'s own records."""
 
 import json
-from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -31,6 +30,7 @@ class Refusal(IntEnum):
     UNMASKED = 104
     QUORUM = 105
     BUDGET = 106
+    PARAMETERS = 107
 
     def describe(self) -> str:
         return {
@@ -41,6 +41,7 @@ class Refusal(IntEnum):
             Refusal.UNMASKED: "answers only masked requests",
             Refusal.QUORUM: "answers only within its pinned quorum",
             Refusal.BUDGET: "has too little privacy budget left until it runs `school renew`",
+            Refusal.PARAMETERS: "answers only for parameters within the public range",
         }[self]
 
 
@@ -105,10 +106,8 @@ def write_ending(plan: Plan, model: Model | None) -> RecordDict:
     return content
 
 
-def read_ending(content: RecordDict, plan: Plan) -> Model | None:
+def read_ending(content: RecordDict) -> Model | None:
     if "model" not in content:
         return None
     file = content.config_records["model"]["file"]
-    model = model_file.from_bytes(file if isinstance(file, bytes) else b"", "What was sent")
-    # The label follows from terms that the school agreed to, not from the coordinator's word.
-    return replace(model, privacy=plan.terms.privacy(plan.releases))
+    return model_file.from_bytes(file if isinstance(file, bytes) else b"", "What was sent")
