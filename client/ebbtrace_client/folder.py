@@ -68,25 +68,26 @@ class SchoolFolder:
         return Policy.read(self._joined(self._policy_file))
 
     def ledger(self) -> Ledger:
-        return Ledger(self._ledger_file, self.policy(), self._last_run())
+        policy, last = self.policy(), self.outcome()
+        if last is None:
+            return Ledger(self._ledger_file, policy)
+        return Ledger(self._ledger_file, policy, last.run, is_judged=bool(last.comparison))
 
     def recover_ledger(self) -> Path | None:
         """Replace a ledger that cannot be trusted. Gives a copy of it, unless it was missing."""
-        policy, last_run = self.policy(), self._last_run()
+        policy, last = self.policy(), self.outcome()
         with exclusive(self.path):
             try:
                 self.ledger()
             except DamagedError:
-                return Ledger.recover(self._ledger_file, policy, last_run)
+                return Ledger.recover(self._ledger_file, policy, last.run if last else None)
         raise InputError(f"The ledger in {self.path} is whole, so there is nothing to recover.")
 
     def outcome(self) -> Outcome | None:
-        return Outcome.read(self.outcome_file) if self.outcome_file.exists() else None
-
-    def _last_run(self) -> str | None:
-        """Once a run is judged, the receipt for its model has been on the ledger."""
-        outcome = self.outcome()
-        return outcome.run if outcome and outcome.comparison else None
+        try:
+            return Outcome.read(self.outcome_file) if self.outcome_file.exists() else None
+        except DamagedError as error:
+            raise InputError(f"{error} Delete it: the models and the ledger stay.") from error
 
     def key(self) -> ec.EllipticCurvePrivateKey:
         try:

@@ -40,18 +40,25 @@ class Entry(BaseModel):
 class Ledger:
     """To add to it, hold the folder's lock from before it is read."""
 
-    def __init__(self, path: Path, policy: Policy, last_run: str | None = None) -> None:
-        """`last_run` is the run whose model the school holds, which the ledger must know of."""
+    def __init__(
+        self, path: Path, policy: Policy, last_run: str | None = None, is_judged: bool = True
+    ) -> None:
+        """`last_run` is the run whose model the school holds, which the ledger must know of.
+
+        Until that run is judged, a crash may have kept its receipt off a ledger that is whole.
+        """
         self._file, self._policy = LedgerFile(path), policy
         try:
             self.entries = self._read()
-            if last_run and last_run not in self._ended_runs():
+            is_due = is_judged or not self._file.is_sealed
+            if last_run and is_due and last_run not in self._ended_runs():
                 raise DamagedError(f"it lacks the end of run {last_run}")
         except DamagedError as error:
             raise DamagedError(
                 f"The ledger {path} cannot be trusted: {str(error).removesuffix('.')}. So the "
-                "privacy already spent is unknown. Restore the latest backup of it and its seal, "
-                f"or run `ebbtrace school recover {path.parent}`, which counts the budget as spent."
+                "privacy already spent is unknown. Restore a backup of that file alone, never of "
+                f"its seal. If none is accepted, run `ebbtrace school recover {path.parent}`, "
+                "which counts the budget as spent."
             ) from error
 
     @staticmethod

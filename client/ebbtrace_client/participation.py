@@ -53,7 +53,8 @@ def take_part(
         shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
         if last and last.comparison and last.run == run:
             logger.warning(
-                "This is the last run's model again. For another, the coordinator adds --new."
+                "This is the last run's model again. For another, run again when the coordinator "
+                "next starts with --new."
             )
         logger.info("Tuning the shared model, and testing it on held-out learners.")
         tuned, comparison = tune_log(shared, log, seed=0), compare(shared, log, is_test)

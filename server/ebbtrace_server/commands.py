@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from ebbtrace import arguments as arg
-from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON, DEFAULT_PRIVATE_ROUNDS, DEFAULT_ROUNDS
+from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON
 from ebbtrace.display import show_facts
 from ebbtrace.errors import InputError
 
@@ -33,10 +33,7 @@ def create(
     no_noise: Annotated[
         bool, Option("--no-noise", help="Mask only. Each school must allow this.")
     ] = False,
-    rounds: Annotated[
-        int | None,
-        Option(min=1, help=f"[default: {DEFAULT_PRIVATE_ROUNDS}; {DEFAULT_ROUNDS} without noise]"),
-    ] = None,
+    rounds: arg.Rounds = None,
     quorum: Annotated[int | None, Option(min=1, help="[default: 80%, and at least 3]")] = None,
     colluders: Annotated[int, Option(min=0, help="Schools whose noise is not relied on.")] = 1,
     certificate: Pem = None,

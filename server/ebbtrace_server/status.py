@@ -35,7 +35,7 @@ def status(folder: FederationFolder) -> dict[str, object]:
         "seconds_a_round": statistics.median(run.round_seconds) if run.round_seconds else None,
         "epsilon_spent": run.terms.privacy(run.releases).epsilon,
         "model": str(folder.model_file) if is_finished else None,
-        "delivered_to": run.delivered if is_finished else None,
+        "delivered_to": run.delivered or None,
         "note": run.note or None,
         "next_run": next_run,
     }

@@ -8,7 +8,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ebbtrace.choices import DateOrder, OrderKind, Preset, SchemeName
+from ebbtrace.choices import (
+    DEFAULT_PRIVATE_ROUNDS,
+    DEFAULT_ROUNDS,
+    DateOrder,
+    OrderKind,
+    Preset,
+    SchemeName,
+)
 from ebbtrace.errors import InputError
 from ebbtrace.reading import Reading
 
@@ -27,6 +34,10 @@ SchemeOption = Annotated[
 ]
 Device = Annotated[str, Option(help="A torch device, such as cuda.")]
 
+Rounds = Annotated[
+    int | None,
+    Option(min=1, help=f"[default: {DEFAULT_PRIVATE_ROUNDS}; {DEFAULT_ROUNDS} without noise]"),
+]
 Learners = Annotated[int, Option(min=1, help="How many learners.")]
 Answers = Annotated[int, Option(min=1, help="Answers from each learner.")]
 ConceptCount = Annotated[int, Option(min=1, help="How many concepts.")]

@@ -39,7 +39,7 @@ def simulate(
         Partition | None,
         Option(help="How learners are divided. `curriculum` groups those who do similar work."),
     ] = None,
-    rounds: Annotated[int | None, Option(min=1, help="[default: 40; 20 with noise]")] = None,
+    rounds: arg.Rounds = None,
     epsilon: Annotated[float, Option(help="The private run's budget.")] = DEFAULT_EPSILON,
     sample: Annotated[float, Option(help="The share of schools asked in each round.")] = 1.0,
     dropout: Annotated[float, Option(help="The chance that one does not answer.")] = 0.0,

@@ -20,7 +20,7 @@ def ray(
     log: arg.LogFile,
     schools: Annotated[int, Option(min=1, help="Learners are divided among them at random.")],
     out: arg.ModelOut,
-    rounds: Annotated[int | None, Option(min=1, help="[default: 40; 20 with noise]")] = None,
+    rounds: arg.Rounds = None,
     epsilon: Annotated[
         float | None,
         Option(help="Add this budget's noise. It is seeded, so the model is still not private."),

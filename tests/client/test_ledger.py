@@ -1,4 +1,5 @@
 import contextlib
+import json
 import re
 from pathlib import Path
 
@@ -153,6 +154,17 @@ def test_a_damaged_ledger_stops_the_school_until_it_is_counted_as_spent(run, dam
     assert not SchoolFolder(Path("north")).ledger().affords(100)
     assert "nothing to recover" in run("school", "recover", "north", status=2).err
     assert run("school", "renew", "north", "--json")["epsilon_this_period"] == 0
+
+
+def test_a_cut_ledger_of_format_1_is_noticed_before_its_run_is_judged(run):
+    unpack("finished")
+    outcome = Path("north/outcome.json")
+    outcome.write_text(json.dumps(json.loads(outcome.read_text()) | {"comparison": None}))
+    run("school", "ledger", "north")
+    DAMAGE["cut"](Path("north/ledger.jsonl"))
+    assert "lacks the end of run" in run("school", "ledger", "north", status=2).err
+    outcome.write_text("")
+    assert "Delete it" in run("school", "recover", "north", status=2).err
 
 
 def test_a_ledger_without_its_seal_is_not_trusted(path):

@@ -24,6 +24,7 @@ from ebbtrace.federation.messages import RefusedError
 from ebbtrace.federation.terms import Task
 from ebbtrace.model import Model
 from ebbtrace_client import node
+from ebbtrace_client.mechanism import gaussian_noise
 from log_files import workbook
 
 TAUGHT = ("Fractions", "Géométrie", "1", *(f"Topic {n}" for n in range(1, 18)))
@@ -174,7 +175,8 @@ def start(run, monkeypatch, capsys):
     where = ("--curriculum", "concepts.csv", "--address", "localhost:8443")
     run("server", "create", "fed", *where, "--school", "A", "--school", "B", "--school", "C")
     run("school", "join", "A", "fed/invitation.json", "--name", "A")
-    Path("A/key.pem").write_bytes(private_pem(ec.derive_private_key(1, ec.SECP384R1())))
+    # Under this key the newcomer is trained on, and "a" and "zed" are kept back.
+    Path("A/key.pem").write_bytes(private_pem(ec.derive_private_key(3, ec.SECP384R1())))
 
     def connect(invitation, key, gatekeeper, *_):
         raise ConnectingError(gatekeeper._school)
@@ -256,12 +258,33 @@ def quoted(table):
             b"learner,concept,correct,note\na,1,1,\nstudent,skill,score,time\nb,1,1,\n",
             "row 3: this and row 1 both look like the header",
         ),
+        (
+            b"[" + with_newcomer(json_lines, having(learner="¤"))[:-1].replace(b"\n", b",") + b"]",
+            "not UTF-8",
+        ),
         (b"2\n1,1\n0,1\n1\n1\n1\n", "has no header"),
     ],
-    ids=["keys", "quotes", "header", "no header"],
+    ids=["keys", "quotes", "header", "one line", "no header"],
 )
 def test_no_row_decides_the_layout_of_the_file(start, content, message):
     assert message in start(content)
+
+
+def test_naming_a_key_does_not_let_another_spelling_take_its_place(start):
+    content = with_newcomer(
+        json_lines, having(Time="1"), lambda t: t.rename(columns={"time": "Time"})
+    )
+    assert "has the key 'time'" in start(content, ["--column", "time=time"])
+
+
+def test_a_learners_runs_of_answers_are_joined_whoever_lies_between(start):
+    def log(between):
+        rows = (
+            f'p{n},"1,1","1,0","0,0"\n{between}p{n},"Fractions,1","0,1","1,0"\n' for n in range(40)
+        )
+        return ("uid,concepts,responses,is_repeat\n" + "".join(rows)).encode()
+
+    assert moved(start(log("newcomer,1,1,0\n")), start(log(""))) <= CLIP
 
 
 def test_no_item_changes_how_the_table_of_concepts_is_read(start):
@@ -295,14 +318,16 @@ def test_parameters_outside_the_public_range_are_refused(start, task, value):
 
 
 def test_steep_parameters_find_no_rounding_error_to_amplify(start):
-    school = pupils([f"pupil {n}" for n in range(60)], 400, seed=2).assign(correct="0.5")
+    school = pupils([f"pupil {n}" for n in range(150)], 80, seed=2).assign(correct="0.5")
+    school["concept"] = np.random.default_rng(0).choice(TAUGHT, len(school))
     without = start(FORMATS["csv"](school))
-    for count in (1, 2, 3, 5):
-        extra = NEWCOMER[:count].assign(concept=[f"Algebra|Topic {n + 1}" for n in range(count)])
-        with_ = start(FORMATS["csv"](pd.concat([extra, school])))
-        for seed in range(6):
-            steep = parameters(0.3, seed, slope=20, direct_evidence=5, ability_late_gain=12)
-            assert moved(with_, without, steep) <= CLIP
+    extra = NEWCOMER[:1].assign(concept="Algebra")
+    with_, alone = (start(FORMATS["csv"](table)) for table in (pd.concat([extra, school]), extra))
+    for seed in range(60):
+        steep = parameters(0.3, seed, slope=20, direct_evidence=5, ability_late_gain=10)
+        both, others, own = (each.update(Task.TRAIN, steep) for each in (with_, without, alone))
+        noise = gaussian_noise(len(own), without.terms.noise_share, bytes)
+        assert np.linalg.norm(both - others - (own - noise)) < 1e-9 < np.linalg.norm(own - noise)
 
 
 ODD_CELLS = {
@@ -324,9 +349,7 @@ def test_any_awkward_learner_stops_the_school_or_stays_within_the_clip(start, fo
     @given(
         case=st.sampled_from(list(CASES)),
         answers=st.sampled_from([1, 20, 400]),
-        odd=st.lists(
-            st.sampled_from(ODDITIES), max_size=2
-        ),
+        odd=st.lists(st.sampled_from(ODDITIES), max_size=2),
         every=st.sampled_from([1, 7]),
         place=st.sampled_from([0, 100, 1000]),
         settled=st.booleans(),

@@ -104,6 +104,7 @@ def test_a_full_disk_names_the_file(run, command, path):
     assert f"No space left on device: '{path}'" in done.stderr
 
 
-def test_the_help_gives_the_real_default_rounds(run):
-    shown = " ".join(run("server", "create", "--help").out.split())
+@pytest.mark.parametrize("command", ["server create", "simulate", "ray"])
+def test_the_help_gives_the_real_default_rounds(run, command):
+    shown = " ".join(run(*command.split(), "--help").out.split())
     assert f"{DEFAULT_ROUNDS} without noise" in shown

@@ -27,7 +27,7 @@ def read_order(column: Column, private: bool) -> Floats | Integers:
     )
     if private:
         column.refuse(
-            np.abs(numbers) > 2**53,
+            np.abs(numbers) >= 2**53,
             f"loses digits beside orders that are not whole numbers. {NO_VOTE} "
             "Use whole numbers of up to 18 digits, or pass --column order= to ignore them.",
         )

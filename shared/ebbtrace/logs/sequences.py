@@ -32,7 +32,7 @@ def unroll(table: Table) -> Table:
     if "qidxs" in values:
         values["order"] = values["qidxs"]
     elif "is_repeat" in values:
-        values["order"] = values["is_repeat"].ne("1").cumsum()
+        values["order"] = values["is_repeat"].ne("1").groupby(values["uid"]).cumsum()
     return Table(table.name, list(values), dict(enumerate(values.values())), table.rows[rows])
 
 

@@ -43,7 +43,7 @@ def read_file(name: str, sought: Sought) -> Sheet:
             return read_parquet(name, data, sought)
         if data.startswith(b"ustar", 257):
             raise InputError(f"{name} is a tar archive. Unpack it, and give the file inside.")
-        data = plain_text(name, data)
+        data = plain_text(name, data, sought.private)
         if data.isspace():
             raise InputError(f"{name} {EMPTY}")
         limits.check_shape(name, rows=data.count(b"\n"))

@@ -33,13 +33,12 @@ class Sought:
     """Whether to stop wherever one learner's rows could change how another's are read."""
 
     def named(self) -> set[str]:
-        """The plain headings that `--column` names."""
-        parts = (part for name in self.chosen.values() for part in (name, *name.split("+")) if part)
-        return set(map(plain, parts))
+        """The headings that `--column` names."""
+        return {part for name in self.chosen.values() for part in (name, *name.split("+")) if part}
 
     def wanted(self, headings: Iterable[str]) -> list[int]:
         """The positions of the columns worth parsing."""
-        unusual = {*self.extra, *self.named()}
+        unusual = {*self.extra, *map(plain, self.named())}
         return [
             position
             for position, heading in enumerate(headings)

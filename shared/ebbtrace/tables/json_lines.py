@@ -49,13 +49,19 @@ def _with_the_same_keys(
     for row, record in records:
         keys = wanted(tuple(record))
         first = first or (row, keys)
-        if odd := [key for key in keys ^ first[1] if plain(key) not in named]:
+        if keys != first[1] and (odd := _unsettled(keys, first[1], named)):
             raise InputError(
                 f"{name}, row {row}: only one of this row and row {first[0]} has the key "
                 f"{min(odd)!r}. {NO_VOTE} Give it to every row or to none, with null for empty, "
                 f"or name it with --column ROLE={min(odd)}."
             )
         yield row, {key: value for key, value in record.items() if key in keys}
+
+
+def _unsettled(keys: frozenset[str], first: frozenset[str], named: set[str]) -> list[str]:
+    """A named key may come and go, unless another spelling of it could take its place."""
+    spellings = [plain(key) for key in keys | first]
+    return [key for key in keys ^ first if key not in named or spellings.count(plain(key)) > 1]
 
 
 def _records(name: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -5,9 +5,10 @@ import re
 
 from ebbtrace.errors import InputError
 from ebbtrace.progress import logger
+from ebbtrace.tables.header import NO_VOTE
 
 
-def plain_text(name: str, data: bytes) -> bytes:
+def plain_text(name: str, data: bytes, private: bool) -> bytes:
     """UTF-8 with no byte-order mark, in which a line feed ends every line."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16").encode()
@@ -15,6 +16,8 @@ def plain_text(name: str, data: bytes) -> bytes:
         raise InputError(f"{name} is not text, or holds NUL characters. Save it as CSV UTF-8.")
     text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not _is_utf8(text):
+        if private and text.lstrip().startswith(b"["):  # A JSON list may be all one line.
+            raise InputError(f"{name} is not UTF-8. {NO_VOTE} Save it as UTF-8.")
         # Line by line, or one learner's stray byte would garble every other learner's accents.
         lines = text.split(b"\n")
         _show_as_read(name, _western(next(line for line in lines if not _is_utf8(line))))
