@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import ebbtrace
 from district import District
-from ebbtrace.cli import main
+from ebbtrace.cli.main import main
 from ebbtrace.progress import logger
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

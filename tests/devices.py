@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import ebbtrace
-from ebbtrace.architecture import Architecture
+from ebbtrace.model.architecture import Architecture
 from ebbtrace_client.device.parity import varied_answers
 from problems import random_model
 

@@ -4,15 +4,15 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ebbtrace.architecture import Architecture
 from ebbtrace.arrays import offsets_of
-from ebbtrace.counters import FEATURES
-from ebbtrace.curriculum import Curriculum
-from ebbtrace.dynamics import build_tables
-from ebbtrace.engine import cpu
-from ebbtrace.histories import NO_CONCEPT, Histories
-from ebbtrace.model import Model
-from ebbtrace_client.school import School
+from ebbtrace.engine.cpu import solver as cpu
+from ebbtrace.engine.histories import NO_CONCEPT, Histories
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.counters import FEATURES
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.dynamics import build_tables
+from ebbtrace.model.model import Model
+from ebbtrace_client.school.outgoing.release import School
 
 ARCHITECTURES = {
     "semi-implicit": Architecture(bound=0),

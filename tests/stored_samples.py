@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import ebbtrace
-from ebbtrace_server import certificates
+from ebbtrace_server.network import certificates
 
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())

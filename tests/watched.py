@@ -9,7 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
-from ebbtrace.cli import main
+from ebbtrace.cli.main import main
 
 records, kill_at, *arguments = sys.argv[1:]
 
@@ -32,9 +32,9 @@ def reached(plan, stage):
 
 
 def watch_coordinator():
-    from ebbtrace_server import rounds
-    from ebbtrace_server.front_door import FrontDoor
-    from ebbtrace_server.secure_sum import SecureSum
+    from ebbtrace_server.network import rounds
+    from ebbtrace_server.network.front_door import FrontDoor
+    from ebbtrace_server.network.secure_sum import SecureSum
 
     enter, ask = FrontDoor.__call__, SecureSum._ask
 
@@ -60,7 +60,7 @@ def watch_coordinator():
 
 def watch_school():
     from ebbtrace.flower import secagg
-    from ebbtrace_client.gatekeeper import Gatekeeper
+    from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 
     answer = Gatekeeper._answer
 

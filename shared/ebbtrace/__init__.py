@@ -9,28 +9,28 @@ from typing import TYPE_CHECKING, Any
 from ebbtrace.errors import InputError as InputError
 
 if TYPE_CHECKING:
-    from ebbtrace.auditing import audit as audit
-    from ebbtrace.fitting import fit as fit
-    from ebbtrace.inspection import inspect as inspect
+    from ebbtrace.analysis.auditing import audit as audit
+    from ebbtrace.analysis.inspection import inspect as inspect
+    from ebbtrace.analysis.prediction import evaluate as evaluate
+    from ebbtrace.analysis.prediction import predict as predict
     from ebbtrace.logs.reader import read_log as read_log
     from ebbtrace.logs.summary import check as check
-    from ebbtrace.model import Model as Model
-    from ebbtrace.model_file import load_model as load_model
-    from ebbtrace.model_file import save_model as save_model
-    from ebbtrace.prediction import evaluate as evaluate
-    from ebbtrace.prediction import predict as predict
+    from ebbtrace.model.file import load_model as load_model
+    from ebbtrace.model.file import save_model as save_model
+    from ebbtrace.model.model import Model as Model
+    from ebbtrace.training.fitting import fit as fit
 
 _MODULES = {
-    "Model": "model",
-    "audit": "auditing",
+    "Model": "model.model",
+    "audit": "analysis.auditing",
     "check": "logs.summary",
-    "evaluate": "prediction",
-    "fit": "fitting",
-    "inspect": "inspection",
-    "load_model": "model_file",
-    "predict": "prediction",
+    "evaluate": "analysis.prediction",
+    "fit": "training.fitting",
+    "inspect": "analysis.inspection",
+    "load_model": "model.file",
+    "predict": "analysis.prediction",
     "read_log": "logs.reader",
-    "save_model": "model_file",
+    "save_model": "model.file",
 }
 
 

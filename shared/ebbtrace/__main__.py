@@ -1,3 +1,3 @@
-from ebbtrace.cli import main
+from ebbtrace.cli.main import main
 
 main()

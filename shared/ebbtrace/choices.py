@@ -1,6 +1,11 @@
 """The named options. This module imports nothing heavy, so that `--help` stays instant."""
 
-from typing import Literal
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Literal, TypedDict
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Preset = Literal["default", "paper"]
 SchemeName = Literal["semi-implicit", "exact", "rk4"]
@@ -17,3 +22,13 @@ DEFAULT_ROUNDS = 50
 DEFAULT_PRIVATE_ROUNDS = 20
 DEFAULT_EPSILON = 4.0
 DEFAULT_DELTA = 1e-6
+
+
+class ReadOptions(TypedDict, total=False):
+    """The keywords that every function that takes a log passes to `read_log`."""
+
+    columns: Mapping[str, str] | None
+    concepts: "str | PathLike[str] | DataFrame | None"
+    date_order: DateOrder | None
+    out_of: float | None
+    order_kind: OrderKind | None

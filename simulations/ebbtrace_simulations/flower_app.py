@@ -12,28 +12,28 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from ebbtrace.architecture import choose_architecture
 from ebbtrace.choices import DateOrder, Preset, SchemeName
-from ebbtrace.curriculum import Curriculum
-from ebbtrace.documents import explaining
+from ebbtrace.engine.encoding import has_rests
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import LEAST_SCHOOLS, MOST_ROUNDS, Terms
-from ebbtrace.fitting import curriculum_for
 from ebbtrace.flower import Context, Grid, MetricRecord, ServerApp
-from ebbtrace.flower.engine import RunConfig
-from ebbtrace.logs.encoding import has_rests
+from ebbtrace.flower.ray import RunConfig
 from ebbtrace.logs.reader import read_log
-from ebbtrace.model import Privacy
-from ebbtrace.model_file import save_model
-from ebbtrace.outputs import check_target
+from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.file import save_model
+from ebbtrace.model.model import Privacy
 from ebbtrace.progress import track
-from ebbtrace_client.app import client_app
-from ebbtrace_client.school import School
-from ebbtrace_server.app import plain_sum, server_app
-from ebbtrace_server.coordinator import Coordinator
-from ebbtrace_simulations.clients import Clients
-from ebbtrace_simulations.partitions import assign_schools
+from ebbtrace.storage.documents import explaining
+from ebbtrace.storage.outputs import check_target
+from ebbtrace.training.fitting import curriculum_for
+from ebbtrace_client.school.outgoing.app import client_app
+from ebbtrace_client.school.outgoing.release import School
+from ebbtrace_server.training.app import plain_sum, server_app
+from ebbtrace_server.training.coordinator import Coordinator
+from ebbtrace_simulations.cohorts.partitions import assign_schools
+from ebbtrace_simulations.federation.clients import Clients
 
 _SECONDS_FOR_NODES = 10
 

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pytest
 
 import ebbtrace
-from ebbtrace import limits, model_file
-from ebbtrace.curriculum import Curriculum
-from ebbtrace.curriculum_file import read_curriculum
+from ebbtrace import limits
 from ebbtrace.errors import InputError
+from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.reader import read_log
+from ebbtrace.model import file as model_file
+from ebbtrace.model.curriculum import Curriculum
 from log_files import frame, saved, workbook, zipped
 
 HEADER = ["learner", "concept", "correct"]

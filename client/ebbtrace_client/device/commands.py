@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import ebbtrace
-from ebbtrace import arguments as arg
-from ebbtrace.display import show_facts, show_written
+from ebbtrace.cli import options as arg
+from ebbtrace.cli.display import show_facts, show_written
 from ebbtrace.progress import logger
 from ebbtrace_client.device.folder import check_folder
 

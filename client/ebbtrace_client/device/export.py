@@ -4,12 +4,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ebbtrace.counters import TALLY
 from ebbtrace.errors import RunError
-from ebbtrace.model import Model
-from ebbtrace.model_file import ModelSource, load_model
-from ebbtrace.outputs import PathLike
+from ebbtrace.model.counters import TALLY
+from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
+from ebbtrace.storage.outputs import PathLike
 from ebbtrace_client.device import runtime
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
 from ebbtrace_client.device.graphs import build_graphs, item_values

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ebbtrace.errors import InputError
-from ebbtrace.outputs import check_target, naming, write_bytes
+from ebbtrace.storage.outputs import check_target, naming, write_bytes
 
 MANIFEST = "manifest.json"
 

@@ -13,17 +13,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, softplus
 
-from ebbtrace import correction, counters
-from ebbtrace.architecture import Architecture
-from ebbtrace.curriculum import Curriculum
-from ebbtrace.dynamics import Activities, Tables, build_tables
-from ebbtrace.engine import reference
-from ebbtrace.model import Model
+from ebbtrace.model import correction, counters
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.dynamics import Activities, Tables, build_tables
+from ebbtrace.model.model import Model
+from ebbtrace.model.step import Answers, State, rest, step
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
 from ebbtrace_client.device.scanning import scan
 from ebbtrace_client.device.tracing import Named, bind, part, trace
 
-_STATE = reference.State._fields
+_STATE = State._fields
 _LAYERS = ("model_hidden_weights", "model_output_weights")
 _ITEM = ("item_slope", "item_difficulty")
 _ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in ("start", *_ITEM))
@@ -80,7 +80,7 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     each |= {name: torch.ones(answers) for name in (*_STATE, "gap", "correct")}
     each |= {"mastery": rows["table_keep"], "item": item.repeat(answers, 1)}
     changes = {f"d_next_{name}": each[name] for name in ("mastery", "ability")}
-    step = single = trace(partial(_step_and_reverse, architecture), each | changes)
+    both_ways = single = trace(partial(_step_and_reverse, architecture), each | changes)
 
     if architecture.bound:
         one = {name: value[:1] for name, value in each.items()} | {
@@ -101,12 +101,12 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     return {
         "tables": part(tables, rows),
         "tables_reverse": part(tables, ["d_personal"]),
-        "rest": part(step, ["rested"]),
+        "rest": part(both_ways, ["rested"]),
         "forecast": part(single, ["chance"]),
         "update": part(single, remembered),
-        "sweep": scan(part(step, [*forward.values(), "loss"]), forward, reverse=False),
+        "sweep": scan(part(both_ways, [*forward.values(), "loss"]), forward, reverse=False),
         "sweep_reverse": scan(
-            part(step, [*backward.values(), *row_changes]), backward, reverse=True
+            part(both_ways, [*backward.values(), *row_changes]), backward, reverse=True
         ),
     }
 
@@ -151,11 +151,11 @@ def _step(architecture: Architecture, given: Named) -> Named:
     rows = {name.removeprefix("table_"): given[name] for name in _ROWS}
     rows |= {name: given["item"][:, column] for column, name in enumerate(_ITEM)}
     tables = Tables(start=mastery, **rows)
-    state = reference.State(*(given[name] for name in _STATE))
-    answers = reference.Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, gap, correct)
-    logit, state = reference.step(state, answers, tables, architecture)
+    state = State(*(given[name] for name in _STATE))
+    answers = Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, gap, correct)
+    logit, state = step(state, answers, tables, architecture)
     return {
-        "rested": reference.rest(mastery, gap, _OWN_ROW, tables, architecture),
+        "rested": rest(mastery, gap, _OWN_ROW, tables, architecture),
         "logit": logit,
         "chance": torch.sigmoid(logit),
         "loss": softplus(logit) - correct * logit,
@@ -184,11 +184,11 @@ def _corrected_step(architecture: Architecture, given: Named) -> Named:
 
 
 def _step_and_reverse(architecture: Architecture, given: Named) -> Named:
-    def step(varied: Named) -> tuple[tuple[Tensor, ...], Named]:
+    def forward(varied: Named) -> tuple[tuple[Tensor, ...], Named]:
         result = _step(architecture, given | varied)
         return (result["loss"].sum(), result["next_mastery"], result["next_ability"]), result
 
     varied = {name: given[name] for name in ("mastery", "ability", *_PERSONAL_ROWS)}
-    _, pull_back, result = _vjp(step, varied)
+    _, pull_back, result = _vjp(forward, varied)
     (changes,) = pull_back((torch.ones(()), given["d_next_mastery"], given["d_next_ability"]))
     return {**result, **{f"d_{name}": change for name, change in changes.items()}}

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats
 from ebbtrace.engine import reference
-from ebbtrace.logs.encoding import encode
+from ebbtrace.engine.encoding import encode
 from ebbtrace.logs.log import NO_ITEM, Log
-from ebbtrace.model import Model
-from ebbtrace.prediction import chances
+from ebbtrace.model.model import Model
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
 from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle, Learner
 

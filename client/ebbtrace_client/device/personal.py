@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from ebbtrace.architecture import Architecture
-from ebbtrace.dynamics import Activities, Tables, build_tables, positive
-from ebbtrace.parameters import Parameters
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.dynamics import Activities, Tables, build_tables, positive
+from ebbtrace.model.parameters import Parameters
 
 PRIOR_WIDTHS = {"forgetting": 0.5, "learning": 0.35, "start": 0.35}
 """Standard deviations of the log multipliers on Λ and on a, and of the offset to logit k0."""

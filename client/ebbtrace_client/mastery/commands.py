@@ -7,10 +7,10 @@ import typer
 from typer import Option
 
 import ebbtrace
-from ebbtrace import arguments as arg
-from ebbtrace.display import show_written
-from ebbtrace.outputs import OWNER_ONLY, check_target, write_csv
-from ebbtrace.reading import Reading
+from ebbtrace.choices import ReadOptions
+from ebbtrace.cli import options as arg
+from ebbtrace.cli.display import show_written
+from ebbtrace.storage.outputs import OWNER_ONLY, check_target, write_csv
 from ebbtrace_client.mastery import DEFAULT_TARGET
 
 app = typer.Typer()
@@ -31,7 +31,7 @@ def mastery(
     at: At = None,
     target: Target = DEFAULT_TARGET,
     *,
-    reading: Reading,
+    reading: ReadOptions,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
@@ -53,7 +53,7 @@ def report(
     target: Target = DEFAULT_TARGET,
     title: Annotated[str, Option(help="The page's heading.")] = "Class report",
     *,
-    reading: Reading,
+    reading: ReadOptions,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:

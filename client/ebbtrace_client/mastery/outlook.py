@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace import correction, counters
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.counters import TALLY, Counters
-from ebbtrace.dynamics import Activities, Tables, build_tables
-from ebbtrace.engine import reference
-from ebbtrace.engine.reference import Answers, State
-from ebbtrace.model import Model
+from ebbtrace.model import correction, counters
+from ebbtrace.model.counters import TALLY, Counters
+from ebbtrace.model.dynamics import Activities, Tables, build_tables
+from ebbtrace.model.model import Model
+from ebbtrace.model.step import Answers, State, rest, step
 from ebbtrace_client.mastery.replay import Replay
 
 
@@ -96,14 +95,14 @@ class Outlook:
 
     def _rested(self, gap: Tensor) -> Tensor:
         mastery, architecture = self.state.mastery, self.model.architecture
-        return reference.rest(mastery, gap, self.concept, self._tables, architecture)
+        return rest(mastery, gap, self.concept, self._tables, architecture)
 
     def _chance(self, rested: Tensor, gap: Tensor) -> Tensor:
         parameters, architecture = self.model.parameters, self.model.architecture
         zero, no_item = torch.zeros_like(gap), torch.zeros_like(self.concept)
         probe = Answers(self.concept, self.concept, no_item, gap=zero, correct=zero)
         state = self.state._replace(mastery=rested)
-        logit, _ = reference.step(state, probe, self._tables, architecture)
+        logit, _ = step(state, probe, self._tables, architecture)
         if architecture.bound:
             features = counters.features(self.counters, torch.ones_like(rested), gap, zero)
             layers = parameters["hidden_weights"], parameters["output_weights"]

@@ -4,15 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace import counters
 from ebbtrace.arrays import Integers
-from ebbtrace.counters import TALLY, Counters
-from ebbtrace.dynamics import build_tables
-from ebbtrace.engine import reference
-from ebbtrace.engine.reference import Answers, State
-from ebbtrace.logs.encoding import encode
+from ebbtrace.engine.encoding import encode
 from ebbtrace.logs.log import Log
-from ebbtrace.model import Model
+from ebbtrace.model import counters
+from ebbtrace.model.counters import TALLY, Counters
+from ebbtrace.model.dynamics import build_tables
+from ebbtrace.model.model import Model
+from ebbtrace.model.step import Answers, State, initial_state, step
 
 _IDLE = TALLY.index("idle")
 
@@ -32,7 +31,7 @@ class Replay:
             *(histories.column(name, like) for name in ("activity", "item", "gap", "correct")),
         )
         self._retry = histories.column("features", like)[:, counters.RETRY]
-        start = reference.initial_state(self._tables, histories.column("model", like))
+        start = initial_state(self._tables, histories.column("model", like))
         self.state = State(*(part.clone() for part in start))
         learners, concepts = start.mastery.shape
         self.learner_counters = like.new_zeros(learners, len(TALLY))
@@ -47,7 +46,7 @@ class Replay:
             place = torch.from_numpy(self.histories.offsets[running] + self.done[running])
             who, answers = torch.from_numpy(running), Answers(*(a[place] for a in self._answers))
             before = State(*(part.index_select(0, who) for part in self.state))
-            _, after = reference.step(before, answers, self._tables, self.model.architecture)
+            _, after = step(before, answers, self._tables, self.model.architecture)
             for part, value in zip(self.state, after, strict=True):
                 part.index_copy_(0, who, value)
             self._count(who, answers, self._retry[place])

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.model import Model
-from ebbtrace.model_file import ModelSource, load_model
+from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.model import Model
+from ebbtrace.model.verdict import Support
 from ebbtrace.progress import logger
-from ebbtrace.reading import Reading
-from ebbtrace.verdict import Support
 from ebbtrace_client.mastery import DEFAULT_TARGET
-from ebbtrace_client.mastery.moments import (
+from ebbtrace_client.mastery.cutoff import (
     DAY,
     When,
     answers_until,
@@ -38,7 +38,7 @@ def mastery(
     *,
     at: When | None = None,
     target: float = DEFAULT_TARGET,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Where each learner stands on each concept, from their answers up to `at`.
 
@@ -62,7 +62,12 @@ class Standing:
 
     @classmethod
     def read(
-        cls, source: ModelSource, table: LogSource, at: When | None, target: float, reading: Reading
+        cls,
+        source: ModelSource,
+        table: LogSource,
+        at: When | None,
+        target: float,
+        reading: ReadOptions,
     ) -> "Standing":
         if not 0 < target < 1:
             raise InputError(f"--target is a chance between 0 and 1, such as 0.7, not {target:g}.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace_client.mastery.moments import DAY
+from ebbtrace_client.mastery.cutoff import DAY
 from ebbtrace_client.mastery.outlook import Outlook
 from ebbtrace_client.mastery.replay import Replay
 from ebbtrace_client.mastery.standing import Standing

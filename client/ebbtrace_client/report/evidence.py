@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbtrace.inspection import inspect
-from ebbtrace.metrics import calibration_bins, calibration_error
-from ebbtrace.prediction import chances
+from ebbtrace.analysis.inspection import inspect
+from ebbtrace.analysis.prediction import chances
+from ebbtrace.training.metrics import calibration_bins, calibration_error
 from ebbtrace_client.mastery.standing import Standing
 
 _MOST_EDGES = 15

@@ -9,12 +9,12 @@ from typing import Unpack
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from ebbtrace.choices import ReadOptions
 from ebbtrace.logs.reader import LogSource
-from ebbtrace.model_file import ModelSource
-from ebbtrace.outputs import OWNER_ONLY, PathLike, check_target, write_bytes
-from ebbtrace.reading import Reading
+from ebbtrace.model.file import ModelSource
+from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, check_target, write_bytes
 from ebbtrace_client.mastery import DEFAULT_TARGET
-from ebbtrace_client.mastery.moments import When
+from ebbtrace_client.mastery.cutoff import When
 from ebbtrace_client.mastery.standing import ENOUGH_ANSWERS, Standing
 from ebbtrace_client.report import evidence, lists, wording
 from ebbtrace_client.report.payload import payload
@@ -31,7 +31,7 @@ def report(
     target: float = DEFAULT_TARGET,
     title: str = "Class report",
     force: bool = False,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> dict[str, object]:
     """Write a self-contained HTML page on the class in `log`, readable only by its owner.
 

@@ -6,7 +6,7 @@ import gzip
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace_client.mastery.moments import DAY
+from ebbtrace_client.mastery.cutoff import DAY
 from ebbtrace_client.mastery.standing import Standing
 from ebbtrace_client.report import wording
 from ebbtrace_client.report.curves import DAYS_AHEAD, PAST_POINTS, curves

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from ebbtrace_client.mastery.moments import DAY, day_of, has_calendar
+from ebbtrace_client.mastery.cutoff import DAY, day_of, has_calendar
 from ebbtrace_client.mastery.standing import Standing
 
 

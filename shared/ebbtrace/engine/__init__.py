@@ -11,11 +11,11 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from ebbtrace.architecture import Architecture
-from ebbtrace.correction import Network
-from ebbtrace.dynamics import Tables
 from ebbtrace.engine import reference, reference_correction
-from ebbtrace.histories import Histories
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.correction import Network
+from ebbtrace.model.dynamics import Tables
 
 _Parts = TypeVar("_Parts", Tables, Network)
 
@@ -25,7 +25,8 @@ def logits(
 ) -> Tensor:
     """Forecast every answer from those before it, with the best engine for the tables' device."""
     if tables.start.is_cpu:
-        from ebbtrace.engine import cpu, cpu_correction
+        from ebbtrace.engine.cpu import correction as cpu_correction
+        from ebbtrace.engine.cpu import solver as cpu
 
         base = cpu.logits(tables, histories, architecture)
         correct = cpu_correction.logits
@@ -45,7 +46,8 @@ def cotangents(
     """
     bound = architecture.bound
     if tables.start.is_cpu:
-        from ebbtrace.engine import cpu, cpu_correction
+        from ebbtrace.engine.cpu import correction as cpu_correction
+        from ebbtrace.engine.cpu import solver as cpu
 
         base, found = cpu.pull_back(tables, histories, architecture)
         if network is None:
@@ -73,7 +75,7 @@ def by_autograd(
 def _solver(tables: Tables) -> Callable[[Tables, Histories, Architecture], Tensor]:
     # Opt-in, as it has been run only under Triton's interpreter.
     if tables.start.is_cuda and os.environ.get("EBBTRACE_TRITON") == "1":
-        from ebbtrace.engine import cuda
+        from ebbtrace.engine.cuda import solver as cuda
 
         return cuda.logits
     return reference.logits

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.histories import Histories
+from ebbtrace.engine.histories import Histories
 
 _Result = TypeVar("_Result")
 

@@ -6,8 +6,8 @@ from torch import Tensor
 from torch.nn.functional import embedding
 
 from ebbtrace.arrays import offsets_of, ranges
-from ebbtrace.correction import Network, corrected_logit, network_output
-from ebbtrace.histories import Histories
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.correction import Network, corrected_logit, network_output
 
 _RUN = 32
 

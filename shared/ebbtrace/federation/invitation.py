@@ -9,10 +9,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import AfterValidator, StringConstraints, field_validator, model_validator
 
-from ebbtrace.curriculum import Curriculum
-from ebbtrace.documents import Document
 from ebbtrace.errors import InputError
 from ebbtrace.federation.terms import LEAST_SCHOOLS, Terms
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.storage.documents import Document
 
 _MOST_SCHOOLS = 1000
 """More could overflow a masked sum."""

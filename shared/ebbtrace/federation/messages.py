@@ -6,11 +6,11 @@ from enum import IntEnum
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from ebbtrace import model_file
 from ebbtrace.arrays import Floats
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
-from ebbtrace.model import Model
+from ebbtrace.model import file as model_file
+from ebbtrace.model.model import Model
 
 PROTOCOL_VERSION = 1
 ROUND = "train"

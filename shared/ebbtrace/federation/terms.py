@@ -6,11 +6,11 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ebbtrace.architecture import Architecture
 from ebbtrace.choices import DEFAULT_PRIVATE_ROUNDS, DEFAULT_ROUNDS
-from ebbtrace.curriculum import Curriculum
 from ebbtrace.federation.accounting import Budget, epsilon_spent, noise_multiplier
-from ebbtrace.model import Privacy
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.model import Privacy
 
 LEAST_SCHOOLS = 3
 MOST_ROUNDS = 10_000

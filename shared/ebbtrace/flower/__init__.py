@@ -1,6 +1,6 @@
 """The one door to Flower: it is told not to call home, and its internals are imported only here.
 
-tests/shared/test_flower_contract.py covers each thing assumed of them.
+tests/shared/flower/test_contract.py covers each thing assumed of them.
 """
 
 # ruff: noqa: E402

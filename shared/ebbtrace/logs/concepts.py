@@ -11,11 +11,11 @@ import pandas as pd
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Integers
 from ebbtrace.errors import InputError
+from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.header import NO_VOTE, Sought
+from ebbtrace.logs.formats.roles import find_roles
+from ebbtrace.logs.formats.table import TableSource, read_table
 from ebbtrace.logs.spelling import respelt_lists
-from ebbtrace.tables.column import Column
-from ebbtrace.tables.header import NO_VOTE, Sought
-from ebbtrace.tables.roles import find_roles
-from ebbtrace.tables.table import TableSource, read_table
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import DateOrder
-from ebbtrace.tables.column import Column, to_numbers
+from ebbtrace.logs.formats.column import Column, to_numbers
 
 NOT_A_TIME = "is not a date and time. Write it like 2026-03-04 14:30, or as Unix seconds."
 CLOCK = (

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ebbtrace.arrays import Flags
 from ebbtrace.logs import sequences
-from ebbtrace.tables.column import as_text
-from ebbtrace.tables.header import NO_VOTE, Sought
-from ebbtrace.tables.roles import plain
-from ebbtrace.tables.table import Table
+from ebbtrace.logs.formats.column import as_text
+from ebbtrace.logs.formats.header import NO_VOTE, Sought
+from ebbtrace.logs.formats.roles import plain
+from ebbtrace.logs.formats.table import Table
 
 # In both, `sequence_id` is the concept. They differ in the role of `log_id`.
 _EXACTLY = {

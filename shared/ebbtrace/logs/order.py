@@ -7,9 +7,9 @@ import pandas as pd
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import OrderKind
+from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.log import NO_ITEM
-from ebbtrace.tables.column import Column
-from ebbtrace.tables.header import NO_VOTE
 
 _TOLERATED_CLASHES = 0.05
 

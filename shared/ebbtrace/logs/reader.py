@@ -8,21 +8,20 @@ import numpy as np
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.choices import DateOrder, OrderKind
+from ebbtrace.choices import DateOrder, OrderKind, ReadOptions
 from ebbtrace.errors import InputError
 from ebbtrace.logs import exports
 from ebbtrace.logs.concepts import RowConcepts
+from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.header import NO_VOTE, Sought
+from ebbtrace.logs.formats.roles import find_roles, named_heading
+from ebbtrace.logs.formats.table import Table, TableSource, read_table
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.order import first_rows, read_order, refuse_restarts
 from ebbtrace.logs.schools import read_schools, refuse_shared_ids
 from ebbtrace.logs.scores import read_scores
 from ebbtrace.logs.spelling import refuse_two_spellings, respelt
 from ebbtrace.logs.times import read_times, refuse_durations, time_column
-from ebbtrace.reading import Reading
-from ebbtrace.tables.column import Column
-from ebbtrace.tables.header import NO_VOTE, Sought
-from ebbtrace.tables.roles import find_roles, named_heading
-from ebbtrace.tables.table import Table, TableSource, read_table
 
 LogSource = TableSource | Log
 
@@ -67,7 +66,7 @@ def read_log(
 
 
 def read_for_run(
-    source: TableSource, curriculum: Collection[str], private: bool, **reading: Unpack[Reading]
+    source: TableSource, curriculum: Collection[str], private: bool, **reading: Unpack[ReadOptions]
 ) -> Log:
     """Read a log as `read_log` does, with its concepts spelt as in a federation's `curriculum`.
 
@@ -144,7 +143,7 @@ def read_for_run(
     return log
 
 
-def _check_options(reading: Reading) -> None:
+def _check_options(reading: ReadOptions) -> None:
     date_order, out_of, kind = map(reading.get, ("date_order", "out_of", "order_kind"))
     if date_order not in (None, "dmy", "mdy"):
         raise InputError(f"--date-order is dmy or mdy, not {date_order!r}.")

@@ -5,9 +5,9 @@ import pandas as pd
 
 from ebbtrace.arrays import Integers
 from ebbtrace.errors import InputError
+from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.spelling import respelt
-from ebbtrace.tables.column import Column
 
 NO_SCHOOL = "(no school)"
 _MOST_RETURNS = 2

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats
-from ebbtrace.tables.column import Column, to_numbers
-from ebbtrace.tables.header import NO_VOTE
+from ebbtrace.logs.formats.column import Column, to_numbers
+from ebbtrace.logs.formats.header import NO_VOTE
 
 # Spreadsheets save true and false in their user's language. DataShop scores a hint as wrong.
 _RIGHT = ("true", "correct", "right", "yes", "t", "y", "wahr", "vrai", "verdadero", "verdadeiro")

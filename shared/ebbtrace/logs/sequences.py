@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from ebbtrace import limits
 from ebbtrace.arrays import Integers
 from ebbtrace.errors import InputError
-from ebbtrace.tables.column import as_text
-from ebbtrace.tables.table import Table
+from ebbtrace.logs.formats.column import as_text
+from ebbtrace.logs.formats.table import Table
 
 _LISTS = ("responses", "questions", "concepts", "timestamps", "is_repeat", "selectmasks", "qidxs")
 HEADINGS = ("uid", *_LISTS)

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ebbtrace.tables.column import Column
-from ebbtrace.tables.header import NO_VOTE
+from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.header import NO_VOTE
 
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _WORD = re.compile(r"[^\W\d_]{3}")

@@ -4,13 +4,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ebbtrace.choices import ReadOptions
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.reading import Reading
 
 _SECONDS_PER_DAY = 86_400
 
 
-def check(log: LogSource, **reading: Unpack[Reading]) -> dict[str, Any]:
+def check(log: LogSource, **reading: Unpack[ReadOptions]) -> dict[str, Any]:
     """Read a log as `read_log` does, and say what it holds, ready for JSON."""
     log = read_log(log, **reading)
     return {

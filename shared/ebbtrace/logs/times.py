@@ -11,10 +11,10 @@ from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import DateOrder
 from ebbtrace.errors import InputError
 from ebbtrace.logs.dates import CLOCK, NOT_A_TIME, read_dates
-from ebbtrace.tables.column import Column
-from ebbtrace.tables.header import NO_VOTE
-from ebbtrace.tables.roles import plain
-from ebbtrace.tables.table import Table
+from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.header import NO_VOTE
+from ebbtrace.logs.formats.roles import plain
+from ebbtrace.logs.formats.table import Table
 
 _YEAR_1980, _YEAR_2200 = 315_532_800, 7_258_118_400
 _SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050, as spreadsheets count days.

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.logs.log import NO_ITEM, Log
-from ebbtrace.metrics import log_losses
+from ebbtrace.training.metrics import log_losses
 from ebbtrace_simulations.baselines.validation import set_aside
 from ebbtrace_simulations.baselines.vocabulary import UNKNOWN, Vocabulary
 

@@ -12,9 +12,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ebbtrace.arrays import Floats, Integers, offsets_of
-from ebbtrace.fitting import usable_device
 from ebbtrace.logs.log import Log
-from ebbtrace.metrics import log_losses
+from ebbtrace.training.fitting import usable_device
+from ebbtrace.training.metrics import log_losses
 from ebbtrace_simulations.baselines.dkt_network import Network, Steps
 from ebbtrace_simulations.baselines.validation import set_aside
 from ebbtrace_simulations.baselines.vocabulary import Vocabulary

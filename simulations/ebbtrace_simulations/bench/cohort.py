@@ -3,15 +3,15 @@
 from functools import partial
 from typing import Any
 
-from ebbtrace.architecture import Architecture
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import Terms
-from ebbtrace.fitting import curriculum_for, usable_device
 from ebbtrace.logs.reader import read_log
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.training.fitting import curriculum_for, usable_device
 from ebbtrace_simulations.bench.workload import peak_memory, seconds
-from ebbtrace_simulations.clients import Clients
-from ebbtrace_simulations.cohorts import generate_cohort
-from ebbtrace_simulations.federation import federate
+from ebbtrace_simulations.cohorts.generator import generate_cohort
+from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.in_process import federate
 
 
 def bench_cohort(

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ebbtrace.architecture import choose_architecture
-from ebbtrace.fitting import curriculum_for, fit_log
 from ebbtrace.logs.reader import read_log
+from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.progress import logger
+from ebbtrace.training.fitting import curriculum_for, fit_log
 from ebbtrace_client.device.export import export
 from ebbtrace_client.device.parity import measure_parity, varied_answers
 from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle
 from ebbtrace_simulations.bench import device_probe
 from ebbtrace_simulations.bench.device_learners import invented_learner
-from ebbtrace_simulations.cohorts import generate_cohort
+from ebbtrace_simulations.cohorts.generator import generate_cohort
 
 # Far from the shared model, so that tuning has a long way to go.
 _SPEEDS = {"forgetting": 0.4, "learning": 1.8}

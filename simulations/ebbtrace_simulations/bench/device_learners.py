@@ -3,7 +3,7 @@
 import numpy as np
 
 from ebbtrace_client.device.runtime.ebbtrace_device import Answer
-from ebbtrace_simulations.cohorts import Cohort
+from ebbtrace_simulations.cohorts.generator import Cohort
 
 _BLOCK, _SLOPE, _DIFFICULTY = 5, 5.0, -0.5
 

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from ebbtrace.errors import InputError
-from ebbtrace.fitting import fit
 from ebbtrace.logs.log import NO_ITEM, Log
-from ebbtrace.metrics import log_loss_gain, log_losses
-from ebbtrace.model import Model
+from ebbtrace.model.model import Model
 from ebbtrace.progress import track
+from ebbtrace.training.fitting import fit
+from ebbtrace.training.metrics import log_loss_gain, log_losses
 from ebbtrace_client.device.export import export
 from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle, Learner
 from ebbtrace_simulations.bench.device_learners import invented_learner
-from ebbtrace_simulations.cohorts import Cohort, generate_cohort
+from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
 
 _SPEEDS = ("forgetting", "learning")
 _SPREAD = 0.6

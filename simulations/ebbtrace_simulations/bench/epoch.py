@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from ebbtrace.architecture import choose_architecture
-from ebbtrace.fitting import usable_device
-from ebbtrace.histories import Histories
-from ebbtrace.model import Model
-from ebbtrace.objective import loss_gradient
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
+from ebbtrace.training.fitting import usable_device
+from ebbtrace.training.objective import loss_gradient
 from ebbtrace_simulations.bench import paper_solver
 from ebbtrace_simulations.bench.workload import LONG_GAPS, seconds, workload
 

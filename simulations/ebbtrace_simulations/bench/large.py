@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ebbtrace.fitting import fit
+from ebbtrace.training.fitting import fit
 from ebbtrace_simulations.bench.workload import peak_memory, seconds, workload
 
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ebbtrace import dynamics
-from ebbtrace.model import Model
+from ebbtrace.model import dynamics
+from ebbtrace.model.model import Model
 
 _STEP = 0.25
 

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from ebbtrace.architecture import Architecture
-from ebbtrace.controls import judge
+from ebbtrace.analysis.inspection import inspect
+from ebbtrace.engine.encoding import encode
 from ebbtrace.federation.terms import Terms
-from ebbtrace.fitting import curriculum_for, fit
-from ebbtrace.inspection import inspect
-from ebbtrace.logs.encoding import encode
 from ebbtrace.logs.reader import read_log
-from ebbtrace.model import Model
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.model import Model
 from ebbtrace.progress import track
-from ebbtrace_simulations.clients import Clients
-from ebbtrace_simulations.cohorts import generate_cohort
-from ebbtrace_simulations.federation import federate
-from ebbtrace_simulations.partitions import held_out
+from ebbtrace.training.controls import judge
+from ebbtrace.training.fitting import curriculum_for, fit
+from ebbtrace_simulations.cohorts.generator import generate_cohort
+from ebbtrace_simulations.cohorts.partitions import held_out
+from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.in_process import federate
 
 _KINDS: dict[str, dict[str, Any]] = {
     "designed": {},

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ebbtrace.architecture import choose_architecture
+from ebbtrace.engine.encoding import has_rests
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import Terms
-from ebbtrace.fitting import curriculum_for
-from ebbtrace.logs.encoding import has_rests
 from ebbtrace.logs.log import Log
-from ebbtrace_simulations.clients import Clients
-from ebbtrace_simulations.federation import federate
+from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.training.fitting import curriculum_for
+from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.in_process import federate
 
 _FEW, _MANY = 2, 12
 

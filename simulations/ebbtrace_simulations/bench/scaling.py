@@ -7,8 +7,8 @@ from typing import Any
 
 import psutil
 
-from ebbtrace.objective import loss_gradient
 from ebbtrace.progress import track
+from ebbtrace.training.objective import loss_gradient
 from ebbtrace_simulations.bench.workload import peak_memory, seconds, workload
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from ebbtrace.progress import track
-from ebbtrace_simulations.cohorts import generate_cohort
-from ebbtrace_simulations.comparison import compare
+from ebbtrace_simulations.baselines.comparison import compare
+from ebbtrace_simulations.cohorts.generator import generate_cohort
 
 
 def _logs(seed: int) -> dict[str, pd.DataFrame]:

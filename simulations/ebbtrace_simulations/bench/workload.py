@@ -9,10 +9,10 @@ import numpy as np
 import psutil
 import torch
 
-from ebbtrace.architecture import Architecture
-from ebbtrace.curriculum import Curriculum
-from ebbtrace.histories import Histories
-from ebbtrace.model import Model
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.model import Model
 
 LONG_GAPS = 0.03
 

@@ -4,10 +4,10 @@ from matplotlib.figure import Figure
 
 from ebbtrace.choices import Benchmark
 from ebbtrace.logs.reader import read_log
-from ebbtrace.outputs import PathLike
 from ebbtrace.progress import logger
-from ebbtrace_simulations.comparison import compare
-from ebbtrace_simulations.datasets import load_benchmark
+from ebbtrace.storage.outputs import PathLike
+from ebbtrace_simulations.baselines.comparison import compare
+from ebbtrace_simulations.cohorts.datasets import load_benchmark
 from ebbtrace_simulations.reproductions.plots import side_by_side
 from ebbtrace_simulations.reproductions.result import Reproduction, Row
 

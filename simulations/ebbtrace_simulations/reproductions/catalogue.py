@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import Unpack, get_args
 
+from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import InputError
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.outputs import PathLike
-from ebbtrace.reading import Reading
+from ebbtrace.storage.outputs import PathLike
 from ebbtrace_simulations.reproductions import Experiment
 from ebbtrace_simulations.reproductions.result import Reproduction
 
@@ -17,7 +17,7 @@ def reproduce(
     data: PathLike | None = None,
     log: LogSource | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Reproduction:
     """Rerun one of the papers' experiments, and set our figures beside theirs.
 

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from ebbtrace.auditing import audit
+from ebbtrace.analysis.auditing import audit
 from ebbtrace.logs.log import Log
 from ebbtrace.progress import track
 from ebbtrace_simulations.reproductions.observational import CONCEPTS, stand_in, stand_in_note

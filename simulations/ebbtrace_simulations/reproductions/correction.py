@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ebbtrace.arrays import Floats
-from ebbtrace.metrics import log_losses, score
 from ebbtrace.progress import track
+from ebbtrace.training.metrics import log_losses, score
 from ebbtrace_simulations.reproductions.ablations import VARIANTS, held_out_chances
 from ebbtrace_simulations.reproductions.one_skill import CONTEXT_EFFECT, draw_sample, splits
 from ebbtrace_simulations.reproductions.plots import side_by_side

@@ -1,6 +1,6 @@
 """Generated logs in place of Junyi 2015, which the first paper used and we could not obtain."""
 
-from ebbtrace_simulations.cohorts import Cohort, generate_cohort
+from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
 
 _ANSWERS = 104
 CONCEPTS = 39

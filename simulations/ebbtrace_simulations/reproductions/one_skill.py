@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from ebbtrace.analysis.bkt import fit_bkt
 from ebbtrace.arrays import Floats
-from ebbtrace.bkt import fit_bkt
 from ebbtrace.logs.reader import read_log
 
 _ANSWERS = 30

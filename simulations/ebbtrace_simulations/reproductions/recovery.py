@@ -5,14 +5,14 @@ from typing import NamedTuple, get_args
 import numpy as np
 from matplotlib.figure import Figure
 
+from ebbtrace.analysis.inspection import inspect
+from ebbtrace.analysis.prediction import evaluate
 from ebbtrace.arrays import Flags, Floats
 from ebbtrace.choices import Preset
-from ebbtrace.fitting import fit
-from ebbtrace.inspection import inspect
-from ebbtrace.metrics import auc
-from ebbtrace.prediction import evaluate
 from ebbtrace.progress import track
-from ebbtrace_simulations.cohorts import Cohort, generate_cohort
+from ebbtrace.training.fitting import fit
+from ebbtrace.training.metrics import auc
+from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
 from ebbtrace_simulations.reproductions.plots import PRESET_STYLES
 from ebbtrace_simulations.reproductions.result import Estimate, Reproduction, Row
 

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ebbtrace.display import show_table
-from ebbtrace.outputs import PathLike, replacing, write_bytes
+from ebbtrace.cli.display import show_table
+from ebbtrace.storage.outputs import PathLike, replacing, write_bytes
 
 _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,

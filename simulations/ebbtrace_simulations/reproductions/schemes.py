@@ -3,7 +3,7 @@
 import torch
 from matplotlib.figure import Figure
 
-from ebbtrace.schemes import SCHEMES
+from ebbtrace.model.schemes import SCHEMES
 from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
 from ebbtrace_simulations.reproductions.result import Reproduction, Row
 

@@ -1,0 +1,155 @@
+"""Commands that run where a school's log is."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import ebbtrace
+from ebbtrace.choices import ReadOptions
+from ebbtrace.cli import options as arg
+from ebbtrace.cli.display import show_facts, show_json, show_table, show_written
+from ebbtrace.storage.outputs import check_target
+
+app = typer.Typer()
+school = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace school ledger north")
+app.add_typer(school, name="school", help="Take part in a real federation.")
+
+Folder = Annotated[Path, Argument(help="This school's folder.")]
+
+
+@app.command(epilog="Example: ebbtrace tune shared.ebb our-answers.csv --out ours.ebb")
+@arg.with_reading
+def tune(
+    model: arg.ModelFile,
+    log: arg.LogFile,
+    out: arg.ModelOut,
+    reading: ReadOptions,
+    seed: arg.Seed = 0,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Fine-tune a shared model on a school's own log."""
+    check_target(out, force)
+    tuned = ebbtrace.tune(model, log, seed=seed, **reading)
+    ebbtrace.save_model(tuned, out)
+    show_written(out, as_json, privacy=tuned.privacy.model_dump())
+
+
+@school.command(epilog="Example: ebbtrace school join north invitation.json --name North")
+def join(
+    folder: Folder,
+    invitation: Annotated[Path, Argument(help="The file from the coordinator.")],
+    name: Annotated[str, Option(help="This school's name in the invitation.")],
+    epsilon: Annotated[float | None, Option(help="Budget for a period. [default: 4]")] = None,
+    delta: Annotated[float | None, Option(help="Its δ. [default: 1e-6]")] = None,
+    least_quorum: Annotated[int | None, Option(help="[default: 80% of the members]")] = None,
+    least_colluders: Annotated[int | None, Option(help="[default: 1]")] = None,
+    no_noise: Annotated[
+        bool | None,
+        Option("--allow-no-noise/--require-noise", help="[default: require noise]"),
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace the invitation, keeping the key and ledger.")
+    ] = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Accept an invitation, and make this school's key."""
+    from ebbtrace.federation.invitation import Invitation, fingerprint
+    from ebbtrace_client.school.folder import SchoolFolder
+    from ebbtrace_client.school.policy import Policy
+
+    home, accepted = SchoolFolder(folder), Invitation.read(invitation)
+    policy = (home.policy() if home.has_joined() else Policy()).changed(
+        epsilon=epsilon,
+        delta=delta,
+        least_quorum=least_quorum,
+        least_colluders=least_colluders,
+        allow_no_noise=no_noise,
+    )
+    request = home.join(accepted, name, policy, force)
+    own = {"key_fingerprint": fingerprint(request.public_key), "send_back": str(home.request_file)}
+    show_facts({**accepted.summary(), **own}, as_json)
+
+
+@school.command(epilog="Example: ebbtrace school check north answers.csv")
+@arg.with_reading
+def check(
+    folder: Folder, log: arg.LogFile, reading: ReadOptions, as_json: arg.Json = False
+) -> None:
+    """Say how a run would read a log, without connecting."""
+    from ebbtrace_client.school.folder import SchoolFolder
+    from ebbtrace_client.school.participation import check_log
+
+    show_facts(check_log(SchoolFolder(folder), log, reading), as_json)
+
+
+@school.command(epilog="Example: ebbtrace school run north answers.csv")
+@arg.with_reading
+def run(
+    folder: Folder,
+    log: arg.LogFile,
+    reading: ReadOptions,
+    wait: Annotated[float, Option(min=0, help="Seconds to wait for the coordinator.")] = 86_400,
+    as_json: arg.Json = False,
+) -> None:
+    """Take part in a run, then tune its model and see whether it helped."""
+    from ebbtrace_client.school.folder import SchoolFolder
+    from ebbtrace_client.school.participation import take_part
+
+    outcome = take_part(SchoolFolder(folder), log, reading, wait)
+    if not as_json and "log_loss_gain" in outcome:
+        rows = {name: outcome.pop(name) for name in ("alone", "shared", "tuned")}
+        show_table(
+            ("Model", "AUC", "Log loss"), ((n, s["auc"], s["log_loss"]) for n, s in rows.items())
+        )
+    show_facts(outcome, as_json)
+
+
+@school.command(epilog="Example: ebbtrace school ledger north")
+def ledger(folder: Folder, as_json: arg.Json = False) -> None:
+    """Show every message that left this school, and the privacy spent."""
+    from ebbtrace_client.school.folder import SchoolFolder
+
+    book = SchoolFolder(folder).ledger()
+    if as_json:
+        show_json({**book.totals(), "entries": [e.model_dump(mode="json") for e in book.entries]})
+        return
+    show_table(
+        ("Time (UTC)", "Round", "Message", "Bytes", "Epsilon so far"),
+        (
+            (f"{e.time:%Y-%m-%d %H:%M:%S}", e.round, e.kind, e.bytes or None, _spent(e.epsilon))
+            for e in book.entries
+        ),
+    )
+    show_facts({name: _spent(value) for name, value in book.totals().items()})
+
+
+def _spent(epsilon: object) -> object:
+    return "unbounded" if epsilon is None else epsilon
+
+
+@school.command(epilog="Example: ebbtrace school renew north")
+def renew(folder: Folder, as_json: arg.Json = False) -> None:
+    """Begin a new period, such as a term, with a whole budget."""
+    from ebbtrace.storage.locks import exclusive
+    from ebbtrace_client.school.folder import SchoolFolder
+    from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD
+
+    home = SchoolFolder(folder)
+    home.policy()
+    with exclusive(folder):
+        book = home.ledger()
+        book.record(NEW_PERIOD)
+    show_facts(book.totals(), as_json)
+
+
+@school.command(epilog="Example: ebbtrace school recover north")
+def recover(folder: Folder, as_json: arg.Json = False) -> None:
+    """Replace a lost or damaged ledger, counting this period's budget as spent."""
+    from ebbtrace_client.school.folder import SchoolFolder
+
+    home = SchoolFolder(folder)
+    copy = home.recover_ledger()
+    show_facts({**home.ledger().totals(), "damaged_ledger": copy and str(copy)}, as_json)

@@ -1,0 +1,34 @@
+"""Whether joining helped, judged at the school on learners who took no part in the rounds."""
+
+from typing import Any
+
+from ebbtrace.analysis.prediction import chances
+from ebbtrace.arrays import Flags
+from ebbtrace.engine.encoding import has_rests
+from ebbtrace.logs.log import Log
+from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.model.model import Model
+from ebbtrace.training.fitting import curriculum_for, fit_log
+from ebbtrace.training.metrics import log_loss_gain, score
+from ebbtrace_client.school.tuning import tune_log
+
+_LEAST_LEARNERS = 2
+
+
+def compare(shared: Model, log: Log, is_test: Flags) -> dict[str, Any]:
+    train, test = log.select(~is_test), log.select(is_test)
+    facts = {"held_out_learners": len(test.learners)}
+    if min(len(train.learners), len(test.learners)) < _LEAST_LEARNERS:
+        return {**facts, "verdict": "There are too few learners to tell whether joining helped."}
+    alone = fit_log(train, curriculum_for(train), choose_architecture(has_rests(train)), seed=0)
+    models = {"alone": alone, "shared": shared, "tuned": tune_log(shared, train, seed=0)}
+    chance = {name: chances(model, test) for name, model in models.items()}
+    gain = log_loss_gain(test.correct, chance["alone"], chance["tuned"], test.learner)
+    if gain.low > 0:
+        verdict = "Joining helped: the tuned model forecasts better than one trained here alone."
+    elif gain.high < 0:
+        verdict = "Joining did not help: a model trained here alone (`ebbtrace fit`) is better."
+    else:
+        verdict = "These learners show no clear difference between joining and training alone."
+    scores = {name: score(test.correct, forecasts) for name, forecasts in chance.items()}
+    return {**facts, **scores, "log_loss_gain": gain._asdict(), "verdict": verdict}

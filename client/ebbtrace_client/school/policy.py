@@ -1,0 +1,47 @@
+"""What a school will agree to. Only its own folder holds this, and no message can change it."""
+
+from pydantic import Field
+
+from ebbtrace.errors import InputError
+from ebbtrace.federation.accounting import Budget
+from ebbtrace.federation.terms import LEAST_SCHOOLS, Terms, default_quorum
+from ebbtrace.storage.documents import Document, explaining
+
+
+class Policy(Document):
+    budget: Budget = Budget()
+    """For one period, across all runs."""
+    least_quorum: int | None = Field(default=None, ge=LEAST_SCHOOLS)
+    """None means 80% of the members."""
+    least_colluders: int = Field(default=1, ge=0)
+    allow_no_noise: bool = False
+
+    def changed(self, **settings: float | None) -> "Policy":
+        """With the settings that are not None replaced."""
+        fields = self.model_dump()
+        for name, value in settings.items():
+            if value is not None:
+                (fields["budget"] if name in fields["budget"] else fields)[name] = value
+        with explaining("This policy does not work"):
+            return Policy.model_validate(fields)
+
+    def check(self, terms: Terms) -> None:
+        """Refuse terms that are looser than this policy."""
+        asked, own = terms.budget, self.budget
+        if asked is None and not self.allow_no_noise:
+            raise _looser("no noise", "--allow-no-noise")
+        if asked and asked.epsilon > own.epsilon:
+            raise _looser(f"epsilon {asked.epsilon:g}", f"--epsilon {asked.epsilon:g}")
+        if asked and asked.delta > own.delta:
+            raise _looser(f"delta {asked.delta:g}", f"--delta {asked.delta:g}")
+        if terms.quorum < (self.least_quorum or default_quorum(terms.schools)):
+            raise _looser(f"a quorum of {terms.quorum}", f"--least-quorum {terms.quorum}")
+        if terms.colluders < self.least_colluders:
+            raise _looser(f"{terms.colluders} colluders", f"--least-colluders {terms.colluders}")
+
+
+def _looser(asked: str, option: str) -> InputError:
+    return InputError(
+        f"The invitation asks for {asked}, which this school's policy does not allow. "
+        f"Ask for another invitation or, to agree, run `ebbtrace school join` with {option}."
+    )

@@ -1,0 +1,49 @@
+"""Fine-tuning a shared model on one school's log. The result stays at the school."""
+
+from dataclasses import replace
+from typing import Unpack
+
+import torch
+
+from ebbtrace.choices import ReadOptions
+from ebbtrace.engine.encoding import encode, has_rests
+from ebbtrace.logs.log import Log
+from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.model import Model, Privacy, common
+from ebbtrace.training.loop import Schedule, train
+from ebbtrace.training.objective import Prior
+from ebbtrace.training.prior_search import Ladder, loosen
+
+_SCHEDULE = Schedule(epochs=8, least_steps=50)
+
+
+def tune(
+    model: ModelSource, log: LogSource, *, seed: int = 0, **reading: Unpack[ReadOptions]
+) -> Model:
+    """Fit `model` to `log` under a prior centred on it, adding any new concepts and items."""
+    return tune_log(load_model(model), read_log(log, **reading), seed, "Tuning")
+
+
+def tune_log(shared: Model, log: Log, seed: int, description: str | None = None) -> Model:
+    model = replace(shared.including(log.concepts, log.items), privacy=Privacy())
+    architecture = model.architecture
+    if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
+        model = replace(model, architecture=architecture.model_copy(update={"clock": "days"}))
+    histories = encode(log, model.curriculum, model.architecture.clock)
+
+    # Beside the shared model, a value that a few of this school's learners moved would show them.
+    items = model.curriculum.items
+    learners = histories.learners_by_item(len(items))
+    here = common(items, learners)
+    model = replace(model, common_items=(shared.common_items - set(log.items)) | here)
+
+    # What the shared model never learned is held no tighter than in a fit from nothing.
+    default = Prior.default(model, learners)
+    learned = model.vector != default.centre
+    loosest = Prior(
+        model.vector, torch.where(learned, default.penalty.clamp(min=1), default.penalty)
+    )
+    ladder = Ladder(torch.where(learned, 8.0, 1.0), rungs=2)
+    prior = loosen(model, histories, loosest, [ladder], seed)
+    return train(model, histories, prior, _SCHEDULE, seed, description)

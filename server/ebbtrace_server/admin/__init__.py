@@ -1,0 +1,1 @@
+"""What the coordinator's operator works with: the folder and its commands."""

@@ -1,0 +1,149 @@
+"""`ebbtrace server run`: open the port, start or resume a run, and hand out its model."""
+
+import secrets
+import threading
+from datetime import UTC, datetime
+
+from ebbtrace.errors import InputError, RunError
+from ebbtrace.federation.invitation import split_address
+from ebbtrace.flower.superlink import SuperLink
+from ebbtrace.model.file import save_model
+from ebbtrace.progress import logger
+from ebbtrace.storage.locks import exclusive
+from ebbtrace_server.admin.folder import FederationFolder
+from ebbtrace_server.network.front_door import listening
+from ebbtrace_server.network.rounds import Patience, Rounds
+from ebbtrace_server.training.app import server_app
+from ebbtrace_server.training.coordinator import Coordinator
+from ebbtrace_server.training.run_record import WAITING, Run, State, read_run
+
+_ENROLMENT_SECONDS = 1
+
+
+class Service:
+    def __init__(self, folder: FederationFolder, new: bool, seed: int, patience: Patience) -> None:
+        self._folder, invitation = folder, folder.invitation()
+        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        self._coordinator = Coordinator(invitation.curriculum, invitation.terms, name, seed)
+        self._round_seconds: list[float] = []
+        self._finished, self._note = False, ""
+        self._delivered: set[str] = set()
+        self._delivery_ended = False
+        earlier = read_run(folder.run_file)
+        if earlier and earlier.terms != invitation.terms and earlier.round_seconds and not new:
+            raise InputError("The terms have changed since the last run. Add --new.")
+        if earlier and earlier.terms == invitation.terms and _goes_on(earlier, new):
+            self._coordinator.progress = earlier.progress()
+            self._round_seconds = list(earlier.round_seconds)
+            self._finished, self._note = earlier.state == "finished", earlier.note
+            self._delivered, self._delivery_ended = set(earlier.delivered), earlier.delivery_ended
+            earlier = None
+        # It keeps its place on disk until this run has asked the schools to spend something.
+        self._superseded = earlier if earlier and earlier.round_seconds else None
+        self._link = SuperLink()
+        self._enrolled: dict[int, str] = {}
+        self._rounds = Rounds(lambda: self._enrolled, self._record, patience)
+
+    def run(self, host: str, port: int) -> None:
+        settings, path, stop = self._folder.settings(), self._folder.path, threading.Event()
+        self._admit()
+        threading.Thread(target=self._follow_enrolment, args=[stop], daemon=True).start()
+        with listening(
+            self._link.app, host, port, path / settings.certificate, path / settings.key
+        ):
+            logger.info("Listening on %s:%d for run %s.", host, port, self._coordinator.plan.run)
+            try:
+                self._train()
+                self._deliver()
+            except RunError as error:
+                self._record("failed", str(error))
+                self._rounds.announce_failure(self._link, self._coordinator)
+                raise
+            finally:
+                stop.set()
+
+    def _train(self) -> None:
+        if self._finished:
+            logger.info("This run has finished: only sending its model. Then --new starts another.")
+            return
+        coordinator = self._coordinator
+        self._link.serve(server_app(coordinator, self._rounds.collect, self._after_round))
+        done, planned = coordinator.plan.rounds_done, len(coordinator.terms.tasks)
+        if done == 0:
+            raise RunError(
+                "Too little privacy budget is left for a run. In a new term, each school runs "
+                "`ebbtrace school renew`, and the coordinator runs with --new."
+            )
+        self._note = "" if done == planned else f"The privacy budget ran out after round {done}."
+        if self._note:
+            logger.warning("%s", self._note)
+        save_model(coordinator.model, self._folder.path / "runs" / f"{coordinator.plan.run}.ebb")
+        save_model(coordinator.model, self._folder.model_file)
+        self._record("finished", self._note)
+
+    def _deliver(self) -> None:
+        for name in self._rounds.deliver(self._link, self._coordinator, frozenset(self._delivered)):
+            self._delivered.add(name)
+            self._record("finished", self._note)
+        self._delivery_ended = True
+        self._record("finished", self._note)
+        if missed := [name for name in self._enrolled.values() if name not in self._delivered]:
+            logger.warning(
+                "There is no receipt for the model from %s. Run again, without --new, to send it.",
+                ", ".join(missed),
+            )
+
+    def _after_round(self) -> None:
+        self._round_seconds.append(self._rounds.seconds)
+        self._record("training", "")
+        done, planned = len(self._round_seconds), len(self._coordinator.terms.tasks)
+        logger.info("Round %d of %d took %.1f s.", done, planned, self._rounds.seconds)
+
+    def _record(self, state: State, note: str) -> None:
+        nodes = set(self._link.get_node_ids())
+        online = [name for node, name in self._enrolled.items() if node in nodes]
+        if self._superseded and not self._coordinator.progress.releases:
+            news = {"online": online, "next_run": f"failed: {note}" if note else WAITING}
+            self._superseded.model_copy(update=news).write(self._folder.run_file)
+            return
+        Run(
+            terms=self._coordinator.terms,
+            state=state,
+            note=note,
+            online=online,
+            round_seconds=self._round_seconds,
+            delivered=sorted(self._delivered),
+            delivery_ended=self._delivery_ended,
+            **Run.fields_of(self._coordinator.progress),
+        ).write(self._folder.run_file)
+
+    def _admit(self) -> None:
+        keys = {name: key.encode() for name, key in self._folder.settings().enrolled.items()}
+        nodes = self._link.admit(keys.values())
+        self._enrolled = {nodes[key]: name for name, key in keys.items()}
+
+    def _follow_enrolment(self, stop: threading.Event) -> None:
+        while not stop.wait(_ENROLMENT_SECONDS):
+            try:
+                self._admit()
+            except (InputError, OSError) as error:
+                logger.warning("%s", error)
+
+
+def _goes_on(earlier: Run, new: bool) -> bool:
+    """What schools have paid for is never thrown away, with --new or without."""
+    if earlier.state == "finished":
+        return not (new and earlier.delivery_ended)
+    reserve = earlier.terms.releases - len(earlier.terms.tasks)
+    return bool(earlier.round_seconds) or 0 < earlier.releases <= reserve
+
+
+def run(
+    folder: FederationFolder, listen: str | None, new: bool, seed: int, patience: Patience
+) -> None:
+    invitation = folder.invitation()
+    host, port = split_address(listen or invitation.address)
+    if not listen and not (host in ("localhost", "::1") or host.startswith("127.")):
+        host = "::" if ":" in host else "0.0.0.0"
+    with exclusive(folder.path):
+        Service(folder, new, seed, patience).run(host, port)

@@ -1,0 +1,41 @@
+"""Where a federation stands, read from its folder."""
+
+import statistics
+
+from ebbtrace.storage.documents import DamagedError
+from ebbtrace.storage.locks import is_held
+from ebbtrace_server.admin.folder import FederationFolder
+from ebbtrace_server.training.run_record import WAITING, read_run
+
+
+def status(folder: FederationFolder) -> dict[str, object]:
+    invitation, enrolled = folder.invitation(), folder.settings().enrolled
+    running, damage = is_held(folder.path), None
+    try:
+        run = read_run(folder.run_file)
+    except DamagedError as error:
+        run, damage = None, str(error)
+    online = run.online if run and running else []
+    facts = invitation.summary()
+    facts["members"] = {
+        name: "not enrolled" if name not in enrolled else "online" if name in online else "enrolled"
+        for name in invitation.members
+    }
+    if damage:
+        return {**facts, "state": "damaged", "note": damage}
+    next_run = (run.next_run or None) if run and (running or run.next_run != WAITING) else None
+    if run is None or run.terms != invitation.terms:
+        return {**facts, "state": "not started", "next_run": next_run}
+    is_finished = run.state == "finished"
+    return {
+        **facts,
+        "state": run.state if running or run.state in ("finished", "failed") else "interrupted",
+        "run": run.id,
+        "rounds_done": len(run.round_seconds),
+        "seconds_a_round": statistics.median(run.round_seconds) if run.round_seconds else None,
+        "epsilon_spent": run.terms.privacy(run.releases).epsilon,
+        "model": str(folder.model_file) if is_finished else None,
+        "delivered_to": run.delivered or None,
+        "note": run.note or None,
+        "next_run": next_run,
+    }

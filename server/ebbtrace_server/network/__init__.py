@@ -1,0 +1,1 @@
+"""Reaching the schools: TLS, the port, and the secure sum of each round."""

@@ -1,0 +1,143 @@
+"""Real rounds: waiting for a quorum, retrying, and writing everything down before it counts."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from ebbtrace.errors import RunError
+from ebbtrace.federation.messages import ENDING, Refusal, write_ending
+from ebbtrace.flower import Grid, Message
+from ebbtrace.progress import logger
+from ebbtrace_server.network.secure_sum import RoundError, SecureSum
+from ebbtrace_server.training.coordinator import Coordinator, Sum
+from ebbtrace_server.training.run_record import State
+
+_MOST_ATTEMPTS = 5
+_POLL_SECONDS = 0.2
+
+
+class Patience(NamedTuple):
+    """Seconds."""
+
+    quorum: float
+    """For a quorum to be online, before the run fails."""
+    latecomers: float
+    """For the other enrolled schools, at the start and at the end."""
+    reply: float
+    """For a school to answer one stage."""
+
+
+class Rounds:
+    def __init__(
+        self,
+        enrolled: Callable[[], dict[int, str]],
+        record: Callable[[State, str], None],
+        patience: Patience,
+    ) -> None:
+        """`enrolled` gives the current names by node id. `record` saves the run as it stands."""
+        self._enrolled, self._record, self._patience = enrolled, record, patience
+        self._begun = False
+        self.seconds = 0.0
+        """How long the last successful attempt took."""
+
+    def collect(self, grid: Grid, coordinator: Coordinator) -> Sum | None:
+        terms = coordinator.terms
+
+        def on_release() -> None:
+            coordinator.count_release()
+            self._record("training", "")
+
+        for _ in range(_MOST_ATTEMPTS):
+            if terms.budget and coordinator.progress.releases >= terms.releases:
+                return None
+            names, began = self._gather(grid, terms.quorum), time.monotonic()
+            attempt = SecureSum(grid, coordinator, self._patience.reply)
+            try:
+                total = attempt.run(list(names), on_release)
+                self.seconds = time.monotonic() - began
+                return total
+            except RoundError as error:
+                problem = str(error)
+                logger.warning("Round %d failed: %s.", coordinator.plan.rounds_done + 1, problem)
+            finally:
+                reasons = [f"{names[n]} {why.describe()}" for n, why in attempt.refusals.items()]
+                for reason in reasons:
+                    logger.warning("%s.", reason)
+            if terms.schools - list(attempt.refusals.values()).count(Refusal.BUDGET) < terms.quorum:
+                return None
+            time.sleep(1)
+        raise RunError(
+            f"{_MOST_ATTEMPTS} attempts at a round failed: {'; '.join([problem, *reasons])}."
+        )
+
+    def deliver(
+        self, grid: Grid, coordinator: Coordinator, delivered: Collection[str]
+    ) -> Iterator[str]:
+        """Send the model to each school that comes, and yield the name of each that confirms it.
+
+        Only those not in `delivered` are waited for. If that is nobody, a school may have lost its
+        copy, so all are.
+        """
+        content, began = write_ending(coordinator.plan, coordinator.model), time.monotonic()
+        answered: set[int] = set()
+        if set(self._enrolled().values()) <= set(delivered):
+            delivered = ()
+
+        def awaited() -> dict[int, str]:
+            return {node: name for node, name in self._enrolled().items() if name not in delivered}
+
+        if not awaited().keys() <= (online := self._online(grid)).keys():
+            absent = _names(awaited(), without=online)
+            logger.info(
+                "Waiting up to %.0f s to send the model to %s.", self._patience.latecomers, absent
+            )
+        while True:
+            online = self._online(grid)
+            requests = [Message(content, node, ENDING) for node in online.keys() - answered]
+            for reply in grid.send_and_receive(requests, timeout=self._patience.reply):
+                answered.add(reply.metadata.src_node_id)
+                if reply.has_content():
+                    yield online[reply.metadata.src_node_id]
+            if awaited().keys() <= answered or time.monotonic() - began > self._patience.latecomers:
+                return
+            time.sleep(_POLL_SECONDS)
+
+    def announce_failure(self, grid: Grid, coordinator: Coordinator) -> None:
+        content = write_ending(coordinator.plan, None)
+        requests = [Message(content, node, ENDING) for node in self._online(grid)]
+        grid.send_and_receive(requests, timeout=self._patience.reply)
+
+    def _online(self, grid: Grid) -> dict[int, str]:
+        enrolled = self._enrolled()
+        return {node: enrolled[node] for node in grid.get_node_ids() if node in enrolled}
+
+    def _gather(self, grid: Grid, quorum: int) -> dict[int, str]:
+        began, reached, reported = time.monotonic(), None, None
+        while True:
+            online, now = self._online(grid), time.monotonic()
+            if len(online) < quorum:
+                reached = None
+                if now - began > self._patience.quorum:
+                    raise RunError(
+                        f"Only {len(online)} schools are online, and the quorum is {quorum}. "
+                        "Start the others, then run again to resume."
+                    )
+            else:
+                reached = reached or now
+                everyone = len(online) == len(self._enrolled())
+                if self._begun or everyone or now - reached > self._patience.latecomers:
+                    self._begun = True
+                    return online
+            if online != reported:
+                reported = online
+                enrolled = self._enrolled()
+                logger.info(
+                    "Waiting for schools: %d online, %d enrolled, quorum %d. Not online: %s.",
+                    *(len(online), len(enrolled), quorum, _names(enrolled, without=online)),
+                )
+                self._record("waiting", "")
+            time.sleep(_POLL_SECONDS)
+
+
+def _names(enrolled: dict[int, str], without: dict[int, str]) -> str:
+    return ", ".join(name for node, name in enrolled.items() if node not in without) or "none"

@@ -1,0 +1,1 @@
+"""Asking a model or a log a question: forecasts, parameters and the audit."""

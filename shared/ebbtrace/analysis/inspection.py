@@ -1,0 +1,63 @@
+"""A model's parameters, in the units in which they mean something."""
+
+from typing import Any, TypedDict
+
+import torch
+from torch import Tensor
+
+from ebbtrace.model import dynamics
+from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.model import Model
+
+# An edge moves mastery by at least this much an answer, and by this share of direct practice.
+_LEAST_TRANSFER = 0.01
+_LEAST_SHARE = 0.1
+
+
+class Inspection(TypedDict):
+    concepts: list[str]
+    transfer: list[list[float]]
+    """A φ(1): the rate at which the row's concept gains from an answer on the column's."""
+    edges: list[tuple[str, str]]
+    """(practised, gains) for each pair whose transfer matters, largest first. Empty unless the
+    verdict is that the data support transfer."""
+    forgetting: list[float] | None
+    """Λ per day, or None if the model was not trained on real time."""
+    interference: list[float]
+    """Γ per answer."""
+    privacy: dict[str, Any]
+    verdict: dict[str, Any] | None
+    architecture: dict[str, Any]
+    items: int
+
+
+def inspect(model: ModelSource) -> Inspection:
+    """What a model says about its concepts. Every list follows the order of `concepts`."""
+    model = load_model(model)
+    names, transfer = model.curriculum.concepts, unit_transfer(model)
+    forgetting = dynamics.positive(model.parameters, "forgetting")
+    edges = _edges(transfer) if model.support("transfer").supported else []
+    return Inspection(
+        concepts=list(names),
+        transfer=transfer.tolist(),
+        edges=[(names[source], names[target]) for target, source in edges],
+        forgetting=forgetting.tolist() if model.architecture.clock == "days" else None,
+        interference=dynamics.interference(model.parameters, model.architecture).tolist(),
+        privacy=model.privacy.model_dump(),
+        verdict=model.verdict.model_dump() if model.verdict else None,
+        architecture=model.architecture.model_dump(),
+        items=len(model.curriculum.items),
+    )
+
+
+def unit_transfer(model: Model) -> Tensor:
+    """A φ(1). At constant intensity the data identify this product, and neither factor."""
+    every_concept = torch.arange(len(model.curriculum.concepts))
+    response = dynamics.response(dynamics.positive(model.parameters, "gain"), 1.0)
+    return dynamics.transfer(model.parameters, model.mask, every_concept).T * response
+
+
+def _edges(transfer: Tensor) -> list[list[int]]:
+    least = (_LEAST_SHARE * transfer.diag().median()).clamp(min=_LEAST_TRANSFER)
+    real = (transfer >= least).fill_diagonal_(False)
+    return list(real.nonzero()[transfer[real].argsort(descending=True, stable=True)].tolist())

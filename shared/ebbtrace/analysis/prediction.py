@@ -1,0 +1,64 @@
+"""Forecasting a log's answers with a model, and scoring the forecasts."""
+
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.arrays import Floats
+from ebbtrace.choices import ReadOptions
+from ebbtrace.engine.encoding import encode
+from ebbtrace.logs.log import Log
+from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.model import Model
+from ebbtrace.progress import logger
+from ebbtrace.training.metrics import Scores, score
+from ebbtrace.training.objective import forecast
+
+
+def predict(model: ModelSource, log: LogSource, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
+    """Forecast each answer from the learner's earlier ones.
+
+    Gives `learner`, `item`, `correct`, `p` and `row` for every answer, in the log's own order.
+    """
+    answers, chance = _read_and_forecast(model, log, reading)
+    table = pd.DataFrame(
+        {
+            "learner": pd.Categorical.from_codes(answers.learner, pd.Index(answers.learners)),
+            "item": pd.Categorical.from_codes(answers.item, pd.Index(answers.items, dtype="str")),
+            "correct": answers.correct,
+            "p": chance,
+            "row": answers.row,
+        }
+    )
+    return table.sort_values("row", kind="stable", ignore_index=True)
+
+
+def evaluate(model: ModelSource, log: LogSource, **reading: Unpack[ReadOptions]) -> Scores:
+    """AUC, log loss, Brier score and calibration error of the forecasts for every answer."""
+    answers, chance = _read_and_forecast(model, log, reading)
+    return score(answers.correct, chance)
+
+
+def chances(model: Model, log: Log) -> Floats:
+    """The forecast for each answer. Concepts and items new to the model count as typical ones."""
+    model = model.including(log.concepts)
+    histories = encode(log, model.curriculum, model.architecture.clock)
+    return np.asarray(forecast(model, histories).numpy())
+
+
+def _read_and_forecast(
+    source: ModelSource, log: LogSource, reading: ReadOptions
+) -> tuple[Log, Floats]:
+    model = load_model(source)
+    answers = read_log(log, **reading)
+    if unknown := sorted(set(answers.concepts) - set(model.curriculum.concepts)):
+        logger.warning(
+            "The model does not know %d of the log's %d concepts, such as %r. "
+            "They count as typical ones; `ebbtrace tune` learns them.",
+            *(len(unknown), len(answers.concepts), unknown[0]),
+        )
+    if answers.time is None and model.architecture.clock != "answers":
+        logger.warning("The model forgets with time, but this log has none: no rest is applied.")
+    return answers, chances(model, answers)

@@ -1,0 +1,1 @@
+"""The `ebbtrace` command. Nothing here imports torch until a command runs."""

@@ -1,0 +1,137 @@
+"""Commands on one log or one model. They reach torch through the lazy API, only when run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+import ebbtrace
+from ebbtrace.choices import Clock, ReadOptions
+from ebbtrace.cli import options as arg
+from ebbtrace.cli.display import show_facts, show_json, show_table, show_written
+from ebbtrace.storage.outputs import OWNER_ONLY, check_target, write_csv
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: ebbtrace check answers.csv --column concept=unit")
+@arg.with_reading
+def check(log: arg.LogFile, reading: ReadOptions, as_json: arg.Json = False) -> None:
+    """Say how a log is read."""
+    show_facts(ebbtrace.check(log, **reading), as_json)
+
+
+@app.command(epilog="Example: ebbtrace fit answers.csv --out model.ebb")
+@arg.with_reading
+def fit(
+    log: arg.LogFile,
+    out: arg.ModelOut,
+    reading: ReadOptions,
+    curriculum: arg.CurriculumFile = None,
+    preset: arg.PresetOption = "default",
+    scheme: arg.SchemeOption = None,
+    clock: Annotated[
+        Clock | None, typer.Option(help="[default: days if the log has times, else answers]")
+    ] = None,
+    bound: Annotated[
+        float | None, typer.Option(help="Of the correction; 0 leaves it out. [default: 2.5]")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="[default: 8, and more on a small log]")
+    ] = None,
+    device: arg.Device = "cpu",
+    seed: arg.Seed = 0,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Train a model on a whole log."""
+    check_target(out, force)
+    model = ebbtrace.fit(
+        log,
+        curriculum=curriculum,
+        preset=preset,
+        scheme=scheme,
+        clock=clock,
+        bound=bound,
+        epochs=epochs,
+        device=device,
+        seed=seed,
+        **reading,
+    )
+    ebbtrace.save_model(model, out)
+    show_written(out, as_json, privacy=model.privacy.model_dump())
+
+
+@app.command(epilog="Example: ebbtrace predict model.ebb answers.csv --out forecasts.csv")
+@arg.with_reading
+def predict(
+    model: arg.ModelFile,
+    log: arg.LogFile,
+    out: arg.CsvOut,
+    reading: ReadOptions,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Forecast each answer from the ones before it."""
+    check_target(out, force)
+    forecasts = ebbtrace.predict(model, log, **reading)
+    write_csv(out, forecasts, OWNER_ONLY)
+    show_written(out, as_json, answers=len(forecasts))
+
+
+@app.command(epilog="Example: ebbtrace evaluate model.ebb other-learners.csv")
+@arg.with_reading
+def evaluate(
+    model: arg.ModelFile, log: arg.LogFile, reading: ReadOptions, as_json: arg.Json = False
+) -> None:
+    """Score a model's forecasts for a log."""
+    scores = ebbtrace.evaluate(model, log, **reading)
+    show_facts(scores, as_json)
+
+
+@app.command(epilog="Example: ebbtrace inspect model.ebb")
+def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
+    """Show a model's transfer and forgetting."""
+    loaded = ebbtrace.load_model(model)
+    found = ebbtrace.inspect(loaded)
+    if as_json:
+        show_json(found)
+        return
+    names, transfer = found["concepts"], found["transfer"]
+    forgetting: Sequence[object] = found["forgetting"] or ["unknown"] * len(names)
+    show_table(
+        ("Concept", "Learning an answer", "Forgetting a day", "Interference an answer"),
+        (
+            (name, transfer[i][i], forgetting[i], found["interference"][i])
+            for i, name in enumerate(names)
+        ),
+    )
+    if found["edges"]:
+        show_table(
+            ("Practising", "Also teaches", "Transfer an answer"),
+            ((a, b, transfer[names.index(b)][names.index(a)]) for a, b in found["edges"]),
+        )
+    _show_verdict({part: loaded.support(part).model_dump() for part in ("forgetting", "transfer")})
+    show_facts({"edges": len(found["edges"]), **found["architecture"], "privacy": found["privacy"]})
+
+
+@app.command(epilog="Example: ebbtrace audit answers.csv")
+@arg.with_reading
+def audit(
+    log: arg.LogFile, reading: ReadOptions, seed: arg.Seed = 0, as_json: arg.Json = False
+) -> None:
+    """Say whether a log can support forgetting rates and transfer."""
+    found = ebbtrace.audit(log, seed=seed, **reading)
+    if as_json:
+        show_json(found)
+        return
+    _show_verdict({name: found[name] for name in ("forgetting", "transfer")})
+    show_facts(found["schedule"])
+    print("\nThe paper's controls. They judge rates fitted with --preset paper, not the default's:")
+    show_facts(found["controls"])
+
+
+def _show_verdict(verdict: Mapping[str, Any]) -> None:
+    for name, support in verdict.items():
+        print(f"{name.capitalize()} is {'' if support['supported'] else 'not '}supported.")
+        print(*(f"  {reason}" for reason in support["reasons"]), "", sep="\n")

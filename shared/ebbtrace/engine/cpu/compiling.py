@@ -1,0 +1,38 @@
+"""How the CPU kernels are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Numba tests a signed index for being negative on every use.
+unsigned: Any = np.uint64
+signed: Any = np.int64
+
+# The kernels, and the model whose constants they take in.
+_FILES = [*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[2].glob("model/*.py")]
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FILES))).hexdigest()[:12]
+
+
+def _compiler(**options: bool) -> Callable[[_Function], _Function]:
+    # Kernels allocate nothing, so reference counting (_nrt) would only slow their loops.
+    decorate = njit(nogil=True, error_model="numpy", _nrt=False, fastmath={"contract"}, **options)
+    return cast(Callable[[_Function], _Function], decorate)
+
+
+def compiled(function: _Function) -> _Function:
+    """A kernel that is kept on disk once compiled."""
+    # Numba renews a kernel only when its own file changes, though it takes in code and constants
+    # from others. The name is part of the key, so with this an upgrade never runs a stale one.
+    function.__qualname__ += f"_{_SOURCES}"
+    return _compiler(cache=True)(function)
+
+
+def inlined(function: _Function) -> _Function:
+    """A part of a kernel."""
+    return _compiler(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)

@@ -1,0 +1,70 @@
+"""Coding a log against a model's curriculum and clock."""
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.arrays import Floats, offsets_of
+from ebbtrace.choices import Clock
+from ebbtrace.engine.cpu import counters as cpu_counters
+from ebbtrace.engine.histories import NO_CONCEPT, Histories
+from ebbtrace.logs.log import Log
+from ebbtrace.model.curriculum import Curriculum
+
+_HOUR = 3600
+_DAY = 24 * _HOUR
+_PAPER_GRID = 0.25
+
+
+def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
+    """The curriculum must hold every concept of the log. Other items count as typical ones."""
+    position = {name: index for index, name in enumerate(curriculum.concepts)}
+    sets = np.full((len(log.concept_sets), max(map(len, log.concept_sets), default=0)), NO_CONCEPT)
+    for row, concepts in zip(sets, log.concept_sets, strict=True):
+        row[: len(concepts)] = [position[log.concepts[concept]] for concept in concepts]
+
+    intensity: Floats
+    if log.intensity is None:
+        activity, activity_set, intensity = (
+            log.concept_set,
+            np.arange(len(sets)),
+            np.ones(len(sets)),
+        )
+    else:
+        level, levels = pd.factorize(log.intensity)
+        activity, pairs = pd.factorize(level * len(sets) + log.concept_set)
+        activity_set, intensity = pairs % len(sets), levels[pairs // len(sets)]
+
+    # The appended 0 is what NO_ITEM, being −1, selects.
+    items = np.append(pd.Index(curriculum.items).get_indexer(pd.Index(log.items)) + 1, 0)
+    offsets, gap = offsets_of(np.bincount(log.learner)), gaps(log, clock)
+    return Histories(
+        offsets=offsets,
+        model=np.zeros(len(log.learners), dtype=np.int32),
+        activity=activity.astype(np.int32),
+        item=items.astype(np.int32)[log.item],
+        gap=gap,
+        correct=log.correct.astype(np.float64),
+        activity_concepts=sets[activity_set],
+        activity_intensity=intensity,
+        # The log's own item codes: a learner's history with an item counts even if it is new.
+        features=cpu_counters.features(offsets, sets, log.concept_set, log.item, gap, log.correct),
+    )
+
+
+def has_rests(log: Log) -> bool:
+    return bool(gaps(log, "days").any())
+
+
+def gaps(log: Log, clock: Clock) -> Floats:
+    """Time since each learner's previous answer."""
+    if log.time is None or clock == "answers":
+        return np.zeros(len(log))
+    continues = np.diff(log.learner, prepend=-1) == 0
+    seconds = np.diff(log.time, prepend=0.0) * continues
+    if clock == "days":
+        return np.asarray(seconds / _DAY, dtype=np.float64)
+    # The paper's clock: cumsum(log(1 + hours)), rounded to a strictly increasing grid.
+    elapsed = pd.Series(np.log1p(seconds / _HOUR)).groupby(log.learner).cumsum()
+    count = np.arange(len(log))
+    node = ((elapsed / _PAPER_GRID).round() - count).groupby(log.learner).cummax() + count
+    return np.asarray(np.diff(node, prepend=0.0) * continues * _PAPER_GRID)

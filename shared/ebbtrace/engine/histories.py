@@ -1,0 +1,135 @@
+"""Learners' answers in the form that engines read: ragged, and coded against a curriculum."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
+from ebbtrace.model.dynamics import Activities
+
+NO_CONCEPT = -1
+
+_Column = Literal["offsets", "model", "activity", "item", "gap", "correct", "features"]
+_View = TypeVar("_View")
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """N answers of L learners, each learner's together and in order. It holds no names."""
+
+    offsets: Integers
+    """[L + 1] Where each learner's answers begin. Every learner has at least one."""
+    model: Integers
+    """[L] Which of the stacked models each learner runs on."""
+    activity: Integers
+    """[N] The answer's row in the tables."""
+    item: Integers
+    """[N] 1 + the item's place in the curriculum, or 0."""
+    gap: Floats
+    """[N] Rest before the answer, on the model's clock."""
+    correct: Floats
+    """[N] y."""
+    activity_concepts: Integers
+    """[R, most concepts in one answer] Padded with NO_CONCEPT."""
+    activity_intensity: Floats
+    """[R] u."""
+    features: Floats
+    """[N, F] What the correction knows before each answer."""
+
+    def __len__(self) -> int:
+        return len(self.correct)
+
+    @property
+    def learners(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.offsets)
+
+    @property
+    def learner(self) -> Integers:
+        """[N] Whose each answer is."""
+        return np.repeat(np.arange(self.learners), self.lengths)
+
+    def learners_by_item(self, items: int) -> Integers:
+        """How many learners have answered each of the curriculum's items."""
+        pairs = pd.unique(self.learner * (items + 1) + self.item)
+        return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
+
+    def take(self, learners: Integers) -> "Histories":
+        """These learners, with only the activities that they use."""
+        lengths = self.offsets[learners + 1] - self.offsets[learners]
+        answers = ranges(self.offsets[learners], lengths)
+        activity = self.activity[answers]
+        used = np.bincount(activity, minlength=len(self.activity_intensity)) > 0
+        return Histories(
+            offsets=offsets_of(lengths),
+            model=self.model[learners],
+            activity=(np.cumsum(used, dtype=np.int32) - 1)[activity],
+            item=self.item[answers],
+            gap=self.gap[answers],
+            correct=self.correct[answers],
+            activity_concepts=self.activity_concepts[used],
+            activity_intensity=self.activity_intensity[used],
+            features=self.features.take(answers, axis=0),
+        )
+
+    def pieces(self, most_activities: int, most_answers: int) -> list["Histories"]:
+        """Runs of learners that stay within both limits, where more than one learner allows it."""
+        if self.learners <= 1 or (
+            len(self.activity_intensity) <= most_activities and len(self) <= most_answers
+        ):
+            return [self] if self.learners else []
+        key = most_activities, most_answers
+        if key not in self._pieces:
+            count = min(max(-(-len(self) // most_answers), 2), self.learners)
+            parts = map(self.take, np.array_split(np.arange(self.learners), count))
+            self._pieces[key] = [
+                p for part in parts for p in part.pieces(most_activities, 2 * most_answers)
+            ]
+        return self._pieces[key]
+
+    @cached_property
+    def _pieces(self) -> dict[tuple[int, int], list["Histories"]]:
+        return {}
+
+    def column(self, name: _Column, like: Tensor) -> Tensor:
+        """A field as a tensor on the device of `like`. Floats also take its type."""
+        values = np.ascontiguousarray(getattr(self, name))
+        dtype = like.dtype if values.dtype.kind == "f" else None
+        return self.cached(name, like, lambda: torch.as_tensor(values).to(like.device, dtype))
+
+    def activities(self, like: Tensor) -> Activities:
+        """The activities as tensors with the type and device of `like`."""
+        return self.cached("activities", like, lambda: self._activities(like))
+
+    @cached_property
+    def _views(self) -> dict[tuple[str, torch.device, torch.dtype], Any]:
+        # Not a field, so that `replace` starts afresh.
+        return {}
+
+    def cached(self, name: str, like: Tensor, make: Callable[[], _View]) -> _View:
+        """What `make` makes of these histories, once for each type and device of `like`."""
+        key = name, like.device, like.dtype
+        if key not in self._views:
+            self._views[key] = make()
+        view: _View = self._views[key]
+        return view
+
+    def _activities(self, like: Tensor) -> Activities:
+        rows, places = np.nonzero(self.activity_concepts != NO_CONCEPT)
+        concepts, columns = np.unique(self.activity_concepts[rows, places], return_inverse=True)
+        indicator = np.zeros((len(self.activity_concepts), len(concepts)), dtype=np.float32)
+        indicator[rows, columns] = 1
+        return Activities(
+            concepts=torch.as_tensor(concepts, dtype=torch.long, device=like.device),
+            indicator=torch.as_tensor(indicator).to(like),
+            intensity=torch.as_tensor(self.activity_intensity).to(like),
+        )

@@ -1,0 +1,95 @@
+"""Per-learner gradients on any device: a copy of the model for each learner, in one solve."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ebbtrace.arrays import Integers, offsets_of
+from ebbtrace.engine.building import pull_back, rounded
+from ebbtrace.engine.histories import NO_CONCEPT, Histories
+from ebbtrace.model.correction import Network, build_network
+from ebbtrace.model.dynamics import Activities, Tables, build_tables
+from ebbtrace.model.model import Model
+
+# A table of this many values stays in the processor's cache.
+_MOST_CELLS = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """M learners, each with a copy of only the table rows that they use, padded to R."""
+
+    learners: Integers
+    """[M] Their places in the histories that they were taken from."""
+    histories: Histories
+    activities: Activities
+    """With a leading axis of M."""
+
+    def gradients(self, model: Model) -> Tensor:
+        """[M, parameters] Of each learner's own loss. Items are ignored."""
+        # In double precision, for the reason that `build_steadily` gives.
+        vectors = model.vector.double().expand(len(self.learners), -1).requires_grad_()
+        parameters = torch.vmap(model.layout.unpack)(vectors)
+        each = torch.vmap(build_tables, in_dims=(0, None, None, 0))
+        stacked = each(parameters, model.architecture, model.mask, self.activities)
+        tables, network = Tables(*(table.flatten(0, 1) for table in stacked)), None
+        if model.architecture.bound:
+            networks = torch.vmap(build_network)(parameters, stacked.weights)
+            network = Network(*(part.flatten(0, 1) for part in networks))
+        parts = rounded(tables, network, like=model.vector)
+        return pull_back(*parts, self.histories, model, vectors).to(model.vector)
+
+
+def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
+    """Every learner, grouped with others who use about as many activities."""
+    learner = histories.learner
+    count = len(histories.activity_intensity)
+    used = np.bincount(np.unique(learner * count + histories.activity) // max(count, 1))
+    remaining = np.argsort(-used, kind="stable")
+    while len(remaining):
+        cells = used[remaining[0]] * len(model.curriculum.concepts) + model.layout.size // 8
+        taken, remaining = np.split(remaining, [max(_MOST_CELLS // cells, 1)])
+        yield _stack(taken, histories.take(taken), model.vector.double())
+
+
+def _stack(learners: Integers, histories: Histories, like: Tensor) -> Stack:
+    learner = histories.learner
+    owner, activity, row, of_answer = _number_within(learner, histories.activity)
+    pair, place = np.nonzero(histories.activity_concepts[activity] != NO_CONCEPT)
+    practised = histories.activity_concepts[activity[pair], place]
+    concept_owner, concept, column, of_pair = _number_within(owner[pair], practised)
+
+    rows, columns = row.max() + 1, column.max() + 1
+    concepts = np.zeros((len(learners), columns), dtype=np.int64)
+    concepts[concept_owner, column] = concept
+    indicator = np.zeros((len(learners), rows, columns), dtype=np.float32)
+    indicator[owner[pair], row[pair], column[of_pair]] = 1
+    intensity = np.zeros((len(learners), rows))
+    intensity[owner, row] = histories.activity_intensity[activity]
+    return Stack(
+        learners,
+        replace(
+            histories,
+            model=np.arange(len(learners), dtype=np.int32),
+            activity=(owner * rows + row)[of_answer].astype(np.int32),
+            item=np.zeros_like(histories.item),
+        ),
+        Activities(
+            torch.as_tensor(concepts, device=like.device),
+            torch.as_tensor(indicator).to(like),
+            torch.as_tensor(intensity).to(like),
+        ),
+    )
+
+
+def _number_within(
+    owner: Integers, value: Integers
+) -> tuple[Integers, Integers, Integers, Integers]:
+    """The distinct (owner, value) pairs, their places within each owner, and each entry's pair."""
+    span = int(value.max()) + 1
+    pairs, of_entry = np.unique(owner * span + value, return_inverse=True)
+    owners, values = np.divmod(pairs, span)
+    return owners, values, np.arange(len(pairs)) - offsets_of(np.bincount(owners))[owners], of_entry

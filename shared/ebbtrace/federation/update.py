@@ -1,0 +1,72 @@
+"""An update's layout, and the public units in which one learner's part has length at most 1."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from ebbtrace.arrays import Floats
+from ebbtrace.federation.terms import Task
+from ebbtrace.model.model import Model
+from ebbtrace.model.parameters import Kind, Layout
+from ebbtrace.model.verdict import CONTROLS, Margins
+
+RESTED = 0.2
+"""What a learner with any time between answers adds to `Update.rested`."""
+GRADIENT_CLIP = math.sqrt(1 - RESTED**2)
+LARGEST_PARAMETER = 50.0
+"""Far past any fit. Much larger values overflow the tables that all learners share."""
+
+# Blocks with large gradients and little to say would otherwise use up the clip.
+_WEIGHTS: dict[Kind, float] = {
+    "shared": 0.5,
+    "concept": 1.0,
+    "factor": 0.2,
+    "item": 0.0,
+    "network": 0.3,
+}
+_CLIP_IN_LOSS_UNITS = 3.0
+
+_LARGEST_GAIN = 1.0
+_GAIN_WEIGHT, _SQUARE_WEIGHT = math.sqrt(0.9 / CONTROLS), math.sqrt(0.1 / CONTROLS)
+
+
+class Update(NamedTuple):
+    """Sums over learners. Updates add, so the coordinator needs only their total."""
+
+    gradient: Floats
+    rested: float
+    """Tells the coordinator whether the forgetting rates rest on any data."""
+    item_learners: Floats
+    """How many learners answered each shared item. Under noise no item is shared."""
+
+    def to_vector(self) -> Floats:
+        return np.concatenate([self.gradient, [self.rested], self.item_learners], dtype=np.float64)
+
+    @classmethod
+    def from_vector(cls, vector: Floats, parameters: int) -> "Update":
+        return cls(vector[:parameters], float(vector[parameters]), vector[parameters + 1 :])
+
+
+def sizes(task: Task, model: Model) -> tuple[int, int]:
+    """Of a request and of its update. To be judged, a model is sent with its two refits."""
+    if task is Task.JUDGE:
+        return 3 * model.layout.size, 2 * CONTROLS
+    return model.layout.size, model.layout.size + 1 + len(model.curriculum.items)
+
+
+def write_margins(gains: Floats, clip: bool) -> Floats:
+    """Sums of the learners' gains over each control, and of their squares."""
+    scaled = np.clip(gains / _LARGEST_GAIN, -1, 1) if clip else gains / _LARGEST_GAIN
+    return np.concatenate([_GAIN_WEIGHT * scaled.sum(0), _SQUARE_WEIGHT * (scaled**2).sum(0)])
+
+
+def read_margins(vector: Floats, noise: float) -> Margins:
+    total, squares = vector[:CONTROLS] / _GAIN_WEIGHT, vector[CONTROLS:] / _SQUARE_WEIGHT
+    return Margins(total, np.maximum(squares, 0) + (noise / _GAIN_WEIGHT) ** 2)
+
+
+def units(layout: Layout) -> Tensor:
+    """What each entry of a learner's gradient is multiplied by before it is clipped."""
+    return layout.by_kind(_WEIGHTS) / _CLIP_IN_LOSS_UNITS

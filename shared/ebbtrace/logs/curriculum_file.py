@@ -1,0 +1,51 @@
+"""A curriculum from a table of concepts, with their items and prerequisites."""
+
+from ebbtrace import limits
+from ebbtrace.errors import InputError
+from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.header import Sought
+from ebbtrace.logs.formats.roles import find_roles
+from ebbtrace.logs.formats.table import TableSource, read_table
+from ebbtrace.model.curriculum import Curriculum
+
+
+def read_curriculum(source: TableSource) -> Curriculum:
+    """Read a table with a `concept` column, and perhaps `item` and `prerequisites`.
+
+    Any cell may join several names with `|` or `~~`. Names are sorted, so that the order of the
+    rows does not change the fingerprint.
+    """
+    table = read_table(source, Sought(["concept"]))
+    headings = find_roles(
+        table.name, table.headings, required=["concept"], optional=["item", "prerequisites"]
+    )
+    columns = {role: table.column(heading) for role, heading in headings.items()}
+    counts = {role: column.count_names() for role, column in columns.items()}
+    limits.check_names(table.name, concepts=counts["concept"], items=counts.get("item", 0))
+    names = {role: _names_by_row(column) for role, column in columns.items()}
+    concepts = set[str]().union(*names["concept"])
+    if not concepts:
+        raise InputError(f"{table.name} lists no concepts. Put one on each row.")
+    for position, row in enumerate(zip(*names.values(), strict=True)):
+        if any(row) and not names["concept"][position]:
+            columns["concept"].fail(position, "needs the concept that this row is about.")
+
+    pairs: set[tuple[str, str]] = set()
+    for position, needed in enumerate(names.get("prerequisites", [])):
+        if unknown := needed - concepts:
+            columns["prerequisites"].fail(
+                position,
+                f"names {min(unknown)!r}, which is not one of the concepts. "
+                "Correct it or give it a row, and join several with |.",
+            )
+        pairs |= {(concept, before) for concept in names["concept"][position] for before in needed}
+    return Curriculum(
+        concepts=tuple(sorted(concepts)),
+        items=tuple(sorted(set[str]().union(*names.get("item", [])))),
+        prerequisites=tuple(sorted(pairs)) or None,
+    )
+
+
+def _names_by_row(column: Column) -> list[frozenset[str]]:
+    lists = column.name_lists()
+    return [lists[code] for code in column.codes]

@@ -1,0 +1,1 @@
+"""Reading a table's cells from each kind of file."""

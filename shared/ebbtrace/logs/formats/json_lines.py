@@ -1,0 +1,91 @@
+"""JSON Lines, and a JSON list of objects."""
+
+import io
+import json
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from ebbtrace import limits
+from ebbtrace.errors import InputError
+from ebbtrace.logs.formats.column import as_text
+from ebbtrace.logs.formats.header import NO_VOTE, Sheet, Sought
+from ebbtrace.logs.formats.roles import plain
+
+_BATCH = 100_000
+_FIX = 'Write one object a line, such as {"learner": "ann", "concept": "sums", "correct": 1}.'
+
+
+def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
+    """Not by Arrow or pandas, which settle on one type for each key: 7 and "007" may both occur."""
+    keys: dict[str, None] = {}
+    batches, records = [], _records(name, text)
+    if sought.private:
+        records = _with_the_same_keys(name, records, sought)
+    while batch := dict(islice(records, _BATCH)):
+        keys |= {key: None for record in batch.values() for key in record}
+        limits.check_shape(name, columns=len(keys))
+        headings, cells = list(keys), {}
+        for position in sought.wanted(headings):
+            values = [record.get(headings[position]) for record in batch.values()]
+            cells[position] = as_text(name, headings[position], pd.Series(values, dtype=object))
+        batches.append(pd.DataFrame(cells, range(len(batch))).set_axis(list(batch)))
+    return Sheet(list(keys), pd.concat(batches))
+
+
+def _with_the_same_keys(
+    name: str, records: Iterator[tuple[int, dict[str, Any]]], sought: Sought
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The keys decide which column plays which role, so no object may add or lack one."""
+    named, first = sought.named(), None
+
+    @cache
+    def wanted(keys: tuple[str, ...]) -> frozenset[str]:
+        return frozenset(keys[position] for position in sought.wanted(keys))
+
+    for row, record in records:
+        keys = wanted(tuple(record))
+        first = first or (row, keys)
+        if keys != first[1] and (odd := _unsettled(keys, first[1], named)):
+            raise InputError(
+                f"{name}, row {row}: only one of this row and row {first[0]} has the key "
+                f"{min(odd)!r}. {NO_VOTE} Give it to every row or to none, with null for empty, "
+                f"or name it with --column ROLE={min(odd)}."
+            )
+        yield row, {key: value for key, value in record.items() if key in keys}
+
+
+def _unsettled(keys: frozenset[str], first: frozenset[str], named: set[str]) -> list[str]:
+    """A named key may come and go, unless another spelling of it could take its place."""
+    spellings = [plain(key) for key in keys | first]
+    return [key for key in keys ^ first if key not in named or spellings.count(plain(key)) > 1]
+
+
+def _records(name: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object, with its line, or its place in the list."""
+    numbered: Iterator[tuple[int, Any]]
+    if text.lstrip().startswith(b"["):
+        numbered = enumerate(_parsed(name, text, 1), 1)
+    else:
+        lines = enumerate(io.BytesIO(text), 1)
+        numbered = ((row, _parsed(name, line.rstrip(), row)) for row, line in lines if line.strip())
+    for row, record in numbered:
+        if not isinstance(record, dict):
+            raise InputError(f"{name}, row {row}: this is not a JSON object. {_FIX}")
+        yield row, record
+
+
+def _parsed(name: str, text: bytes, first_row: int) -> Any:
+    try:
+        return json.loads(text.decode())
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}, row {first_row + error.lineno - 1}: this is not JSON ({error.msg}). {_FIX}"
+        ) from None
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"{name}, from row {first_row}: a number is too long, or lists nest too deeply. {_FIX}"
+        ) from None

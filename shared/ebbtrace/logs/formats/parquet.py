@@ -1,0 +1,35 @@
+"""Parquet files."""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ebbtrace import limits
+from ebbtrace.logs.formats.header import Sheet, Sought
+
+_BYTES_PER_VALUE = 8
+
+
+def read_parquet(name: str, data: bytes, sought: Sought) -> Sheet:
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    limits.check_shape(name, rows=metadata.num_rows, columns=metadata.num_columns)
+    # As dictionaries, so that a long text is not copied for each row that holds it.
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=range(metadata.num_columns))
+    headings = file.schema_arrow.names
+    wanted = {headings[position]: position for position in sought.wanted(headings)}
+    chunks = (
+        metadata.row_group(group).column(leaf)
+        for group in range(metadata.num_row_groups)
+        for leaf in range(metadata.num_columns)
+    )
+    # A run of equal values takes next to no room in the file, even before compression.
+    size = sum(
+        max(chunk.total_uncompressed_size, _BYTES_PER_VALUE * chunk.num_values)
+        for chunk in chunks
+        if any(f"{chunk.path_in_schema}.".startswith(f"{heading}.") for heading in wanted)
+    )
+    limits.check_unpacked(name, len(data), size)
+    # Without pandas' notes, a column that was an index is a column like any other.
+    table = file.read(list(wanted)).replace_schema_metadata(None)
+    cells = table.to_pandas(integer_object_nulls=True)
+    return Sheet(headings, cells.rename(columns=wanted).set_axis(pd.RangeIndex(1, len(cells) + 1)))

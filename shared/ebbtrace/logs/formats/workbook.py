@@ -1,0 +1,56 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+from typing import Any
+
+import pandas as pd
+import python_calamine as calamine
+
+from ebbtrace.logs.formats.header import MAX_TITLE_ROWS, Sheet, Sought
+from ebbtrace.logs.formats.packed import ZIP, choose
+from ebbtrace.logs.formats.workbook_size import check_size
+
+
+def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
+    """The sheet named `part`, or else the visible one that has the required columns."""
+    if data.startswith(ZIP):
+        check_size(name, data)
+    book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+    titles = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+        and (sheet.name == part or sheet.visible == calamine.SheetVisibleEnum.Visible)
+    ]
+    sheets = {
+        title: _below_header(name, rows, sought)
+        for title in ([choose(name, "sheets", titles, part)] if part else titles)
+        if (rows := _rows(book, title))
+    }
+    fitting = [
+        title for title, sheet in sheets.items() if len(sheet.cells) and sought.fits(sheet.headings)
+    ]
+    # If none fits, the nearest gives the most useful message.
+    nearest = sorted(sheets, key=lambda title: -sheets[title].cells.shape[1])[:1]
+    return sheets[choose(name, "sheets", fitting or nearest, "")]
+
+
+def _rows(book: calamine.CalamineWorkbook, title: str) -> list[list[Any]]:
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
+    rows = sheet.to_python(skip_empty_area=False)
+    # A name merged down several rows is stored in the first alone.
+    for (top, left), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
+
+
+def _below_header(name: str, rows: list[list[Any]], sought: Sought) -> Sheet:
+    header = sought.header_row(name, (map(str, row) for row in rows[:MAX_TITLE_ROWS]))
+    headings, body = [str(cell) for cell in rows[header]], rows[header + 1 :]
+    cells = {position: [row[position] for row in body] for position in sought.wanted(headings)}
+    return Sheet(headings, pd.DataFrame(cells, range(header + 2, len(rows) + 1), dtype=object))

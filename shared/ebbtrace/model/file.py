@@ -1,0 +1,115 @@
+"""The `.ebb` file: safetensors, one tensor for each block of parameters, and a JSON header."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from pydantic import BaseModel, ConfigDict
+from safetensors import SafetensorError
+
+from ebbtrace import limits
+from ebbtrace.errors import InputError
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.model import Model, Privacy
+from ebbtrace.model.parameters import Layout
+from ebbtrace.model.verdict import Verdict
+from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
+
+FORMAT_VERSION = 1
+_HEADER_KEY = "ebbtrace"
+
+ModelSource = Model | PathLike
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: int
+    curriculum: Curriculum
+    architecture: Architecture
+    privacy: Privacy
+    common_items: list[str]
+    verdict: Verdict | None
+    sha256: str
+    """Of the tensors, in the order of their names."""
+
+
+def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
+    """Write `model` atomically over `path`. Only its owner may read one that is un-noised."""
+    if mode is None:
+        mode = 0o666 if model.privacy.kind == "private" else OWNER_ONLY
+    write_bytes(path, to_bytes(model), mode)
+
+
+def load_model(source: ModelSource) -> Model:
+    """Read a `.ebb` file. A `Model` is returned as it is."""
+    if isinstance(source, Model):
+        return source
+    path = Path(source)
+    if not path.is_file():
+        raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")
+    _check_size(path.stat().st_size, str(path))
+    return from_bytes(path.read_bytes(), str(path))
+
+
+def to_bytes(model: Model) -> bytes:
+    tensors = {name: block.cpu().float().clone() for name, block in model.parameters.items()}
+    header = _Header(
+        version=FORMAT_VERSION,
+        curriculum=model.curriculum,
+        architecture=model.architecture,
+        privacy=model.privacy,
+        common_items=sorted(model.common_items),
+        verdict=model.verdict,
+        sha256=_checksum(tensors),
+    )
+    return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
+
+
+def from_bytes(content: bytes, name: str) -> Model:
+    _check_size(len(content), name)
+    try:
+        # Safetensors gives no metadata from bytes: a file begins with its JSON's length.
+        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        fields = json.loads(metadata["__metadata__"][_HEADER_KEY])
+        if fields["version"] <= FORMAT_VERSION:
+            names = fields["curriculum"]
+            limits.check_names(name, concepts=len(names["concepts"]), items=len(names["items"]))
+            return _assemble(_Header.model_validate(fields), safetensors.torch.load(content))
+    except InputError:
+        raise
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{name} is not an ebbtrace model, or is damaged. "
+            "Give the .ebb file that `ebbtrace fit` or a federation wrote."
+        ) from error
+    raise InputError(
+        f"{name} has format version {fields['version']}, and this ebbtrace reads up to "
+        f"{FORMAT_VERSION}. Upgrade ebbtrace."
+    )
+
+
+def _check_size(size: int, name: str) -> None:
+    limits.refuse_over(limits.MODEL_BYTES, size, name, "bytes", "Check that it is the .ebb file.")
+
+
+def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
+    layout = Layout(header.curriculum, header.architecture)
+    found = {name: (block.shape, block.dtype) for name, block in tensors.items()}
+    if found != {name: (shape, torch.float32) for name, shape in layout.shapes.items()}:
+        raise ValueError("the tensors do not fit the header")
+    vector = layout.pack(tensors)
+    if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
+        raise ValueError("the tensors have changed")
+    common_items = frozenset(header.common_items)
+    return Model(
+        header.curriculum, header.architecture, vector, header.privacy, common_items, header.verdict
+    )
+
+
+def _checksum(tensors: dict[str, torch.Tensor]) -> str:
+    content = b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,96 @@
+"""A model: what it is about, how it is built, its parameters, and what they may reveal."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import torch
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor
+
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.parameters import Layout, Parameters
+from ebbtrace.model.verdict import Support, Verdict
+
+COMMON = 10
+
+
+class Privacy(BaseModel):
+    """The guarantee that a model's parameters carry."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Literal["un-noised", "private"] = "un-noised"
+    """Only the shared model of a real run with noise is private."""
+    epsilon: float | None = None
+    delta: float | None = None
+    """For adding or removing one learner with all their answers."""
+
+
+def common(items: Sequence[str], learners: Iterable[float]) -> frozenset[str]:
+    return frozenset(item for item, n in zip(items, learners, strict=True) if round(n) >= COMMON)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    curriculum: Curriculum = field(repr=False)
+    architecture: Architecture
+    vector: Tensor = field(repr=False)
+    """The free parameters, as `layout` orders them."""
+    privacy: Privacy = field(default_factory=Privacy)
+    common_items: frozenset[str] = field(default=frozenset(), repr=False)
+    """Those whose values rest on at least COMMON learners."""
+    verdict: Verdict | None = field(default=None, repr=False)
+    """From the model's own training."""
+
+    @classmethod
+    def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
+        return cls(curriculum, architecture, Layout(curriculum, architecture).initial(seed))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.curriculum, self.architecture)
+
+    @cached_property
+    def mask(self) -> Tensor:
+        """Q."""
+        return torch.from_numpy(self.curriculum.transfer_mask()).to(self.vector)
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.layout.unpack(self.vector)
+
+    def support(self, part: Literal["forgetting", "transfer"]) -> Support:
+        """Whether the data support that part. Without a verdict, nothing says that they do."""
+        if self.verdict is None:
+            return Support(supported=False, reasons=[f"The model carries no verdict on {part}."])
+        return self.verdict.forgetting if part == "forgetting" else self.verdict.transfer
+
+    def uncorrected(self) -> "Model":
+        """The ODE alone."""
+        architecture = self.architecture.model_copy(update={"bound": 0})
+        vector = Layout(self.curriculum, architecture).pack(self.parameters)
+        return replace(self, architecture=architecture, vector=vector)
+
+    def redacted(self) -> "Model":
+        """This model without the items whose values could give a few learners' answers away."""
+        items = self.curriculum.items
+        kept = [index for index, name in enumerate(items) if name in self.common_items]
+        curriculum = self.curriculum.model_copy(update={"items": tuple(items[i] for i in kept)})
+        parameters = {
+            name: block[kept] if self.layout.blocks[name].kind == "item" else block
+            for name, block in self.parameters.items()
+        }
+        return replace(self, curriculum=curriculum, vector=self.layout.pack(parameters))
+
+    def including(self, concepts: tuple[str, ...], items: tuple[str, ...] = ()) -> "Model":
+        """This model, with any new concept or item added as a typical one."""
+        curriculum = self.curriculum.including(concepts, items)
+        layout = Layout(curriculum, self.architecture)
+        vector = self.vector.new_zeros(layout.size)
+        grown = layout.unpack(vector)
+        for name, known in self.parameters.items():
+            grown[name].view(-1)[: known.numel()] = known.reshape(-1)
+        return replace(self, curriculum=curriculum, vector=vector)

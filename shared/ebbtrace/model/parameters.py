@@ -1,0 +1,157 @@
+"""The free parameters: one table of named blocks, stored as one flat vector."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.counters import FEATURES
+from ebbtrace.model.curriculum import Curriculum
+
+Parameters = Mapping[str, Tensor]
+Kind = Literal["shared", "concept", "factor", "item", "network"]
+
+RANK = 8
+"""Of the cross-concept parts of transfer and evidence."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Unconstrained values: `ebbtrace.dynamics` maps them to rates and probabilities."""
+
+    kind: Kind
+    """One value for everything, per concept, per concept and rank, or per item; or a layer."""
+    centre: float = 0.0
+    """Where the values start, and where the prior pulls them."""
+    penalty: float = 1.0
+    """Weight of the squared distance from the centre, against the summed loss."""
+    shape: tuple[int, ...] = ()
+    """Further axes."""
+    scatter: float = 0.0
+    """Of the random start. A factor of a product has no gradient while the other is 0."""
+    pace: float = 1.0
+    """A factor on the optimiser's step, beside that of its kind."""
+    enough_learners: float = 0.0
+    """The penalty is double for an item that this many answered, and grows fast with fewer."""
+
+
+def _shared(centre: float) -> Block:
+    # Weak, yet enough to keep a tiny log near the defaults.
+    return Block("shared", centre, penalty=0.1)
+
+
+def _per_concept(name: str, centre: float) -> dict[str, Block]:
+    """A shared value and each concept's deviation, so that rare concepts borrow strength."""
+    return {name: _shared(centre), f"{name}_by_concept": Block("concept")}
+
+
+_DYNAMICS = {
+    **_per_concept("start", -0.5),  # k0
+    **_per_concept("forgetting", -4.0),  # Λ
+    **_per_concept("gain", 0.5),  # α
+    **_per_concept("direct_transfer", -2.0),  # d
+    **_per_concept("slope", 5.0),  # β
+    # Held firmly: a steep slope would let small values, which the prior hardly sees, fit anything.
+    "slope": Block("shared", 5.0, penalty=8.0),
+    **_per_concept("difficulty", 0.0),  # δ
+    "cross_transfer": Block("shared", -6.0),  # b
+    "transfer_scale": Block("concept"),  # D
+    "transfer_to": Block("factor", scatter=0.05),  # U
+    "transfer_from": Block("factor", scatter=0.05),  # V
+    "item_difficulty": Block("item", enough_learners=2),
+    "item_slope": Block("item", penalty=20.0, enough_learners=2),
+}
+_FILTER = {
+    **_per_concept("interference", -6.0),  # Γ
+    **_per_concept("direct_evidence", -0.4),  # diagonal of G
+    # Held firmly: on a small log it would turn negative, and wrong answers raise other concepts.
+    "cross_evidence": Block("shared", 0.1, penalty=20.0),
+    "evidence_to": Block("factor", penalty=50.0, scatter=0.05),
+    "evidence_from": Block("factor", penalty=50.0, scatter=0.05),
+    "ability_retention": _shared(4.0),  # r
+    # Held firmly too: short histories say little of it, and long ones depend on it.
+    "ability_late_gain": Block("shared", -2.5, penalty=2.0),  # η∞
+    "ability_early_gain": _shared(1.0),  # η0
+    "ability_delay": _shared(4.0),  # n0
+}
+HIDDEN, TRAITS = 16, 8
+_CORRECTION = {
+    "hidden_weights": Block(
+        "network", penalty=2.0, shape=(TRAITS + FEATURES + 1, HIDDEN), scatter=0.2, pace=3.5
+    ),
+    "output_weights": Block("network", penalty=3.0, shape=(HIDDEN + 1,), scatter=0.03, pace=0.8),
+    "concept_traits": Block("concept", penalty=100.0, shape=(TRAITS,), pace=0.4),
+    "item_traits": Block("item", penalty=10.0, shape=(TRAITS,), pace=0.7, enough_learners=50),
+}
+# Start, difficulty and forgetting have the furthest to go.
+_PACES: dict[Kind, float] = {"shared": 2.5, "concept": 2, "factor": 1, "item": 1, "network": 1}
+_PRESETS = {
+    "default": {**_DYNAMICS, **_FILTER},
+    "paper": {name: replace(block, penalty=0.0) for name, block in _DYNAMICS.items()},
+}
+
+
+class Layout:
+    """Where each block lies in the vector that optimisers and messages carry."""
+
+    def __init__(self, curriculum: Curriculum, architecture: Architecture) -> None:
+        concepts = len(curriculum.concepts)
+        shapes: dict[Kind, tuple[int, ...]] = {
+            "shared": (),
+            "concept": (concepts,),
+            "factor": (concepts, RANK),
+            "item": (len(curriculum.items),),
+            "network": (),
+        }
+        self.blocks = _PRESETS[architecture.preset] | (_CORRECTION if architecture.bound else {})
+        self.shapes = {
+            name: shapes[block.kind] + block.shape for name, block in self.blocks.items()
+        }
+        self._sizes = [math.prod(shape) for shape in self.shapes.values()]
+        *starts, self.size = itertools.accumulate(self._sizes, initial=0)
+        self.starts = dict(zip(self.shapes, starts, strict=True))
+
+    def unpack(self, vector: Tensor) -> Parameters:
+        """Named views of `vector`, through which gradients flow."""
+        pieces = zip(self.shapes.items(), vector.split(self._sizes), strict=True)
+        return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+
+    def pack(self, parameters: Parameters) -> Tensor:
+        return torch.cat([parameters[name].reshape(-1) for name in self.shapes])
+
+    def spread(self, value: Callable[[Block], float]) -> Tensor:
+        """A vector in which each entry holds the `value` of its block."""
+        values = torch.tensor([float(value(block)) for block in self.blocks.values()])
+        return values.repeat_interleave(torch.tensor(self._sizes))
+
+    def by_kind(self, values: Mapping[Kind, float]) -> Tensor:
+        return self.spread(lambda block: values[block.kind])
+
+    def paces(self) -> Tensor:
+        return self.spread(lambda block: block.pace * _PACES[block.kind])
+
+    def entangled(self) -> list[Tensor]:
+        """Places in the vector, [rows, columns], whose rows can stand in for each other.
+
+        Start, difficulty and forgetting can, overall and in each concept. So can a layer's inputs.
+        """
+        places = self.unpack(torch.arange(self.size))
+
+        def scalars(kind: Kind) -> Tensor:
+            names = (
+                n for n, block in self.blocks.items() if block.kind == kind and not block.shape
+            )
+            return torch.stack([places[name].reshape(-1) for name in names])
+
+        layers = [places["hidden_weights"]] if "hidden_weights" in places else []
+        return [scalars("shared"), scalars("concept"), *layers]
+
+    def initial(self, seed: int) -> Tensor:
+        noise = torch.randn(self.size, generator=torch.Generator().manual_seed(seed))
+        width = self.spread(lambda block: block.scatter)
+        return self.spread(lambda block: block.centre) + width * noise

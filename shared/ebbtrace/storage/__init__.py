@@ -1,0 +1,1 @@
+"""Writing files whole, versioning them, and locking their folders."""

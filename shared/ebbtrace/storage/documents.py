@@ -1,0 +1,59 @@
+"""Small versioned JSON files: invitations, settings and the like."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ebbtrace.errors import InputError
+from ebbtrace.storage.outputs import write_bytes
+
+
+class DamagedError(InputError):
+    """A file is not what ebbtrace wrote."""
+
+
+class Document(BaseModel):
+    """A subclass whose format changes raises the default of `version`, and extends `migrated`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: int = 1
+
+    def write(self, path: Path, mode: int = 0o666) -> None:
+        write_bytes(path, self.model_dump_json(indent=2).encode() + b"\n", mode)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        kind = cls.__name__.lower()
+        if not path.is_file():
+            raise InputError(f"There is no {kind} file at {path}. Check the path.")
+        try:
+            fields = json.loads(path.read_bytes())
+            newer = fields["version"] > cls.model_fields["version"].default
+            fields = cls.migrated(fields)
+        except (ValueError, KeyError, TypeError) as error:
+            raise DamagedError(f"{path} is not an ebbtrace {kind} file, or is damaged.") from error
+        if newer:
+            raise InputError(f"{path} was written by a newer ebbtrace. Upgrade this one.")
+        with explaining(f"{path} is not a valid {kind} file", DamagedError):
+            return cls.model_validate(fields)
+
+    @classmethod
+    def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """The fields of any earlier version, as today's version has them."""
+        return fields
+
+
+@contextmanager
+def explaining(problem: str, kind: type[InputError] = InputError) -> Iterator[None]:
+    """Turn a failed validation into one line for the user."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        parts = [problem, *map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
+        raise kind(f"{': '.join(parts)}.") from error

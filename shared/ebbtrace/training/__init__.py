@@ -1,0 +1,1 @@
+"""Fitting a model to histories, and judging what the data support."""

@@ -1,0 +1,127 @@
+"""Training a model centrally, on a whole log."""
+
+import math
+from dataclasses import replace
+from typing import Unpack
+
+import torch
+
+from ebbtrace.choices import Clock, Preset, ReadOptions, SchemeName
+from ebbtrace.engine.encoding import encode, has_rests
+from ebbtrace.errors import InputError
+from ebbtrace.logs.curriculum_file import read_curriculum
+from ebbtrace.logs.formats.table import TableSource
+from ebbtrace.logs.log import Log
+from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.model.architecture import Architecture, choose_architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.model import Model, common
+from ebbtrace.model.parameters import Kind
+from ebbtrace.training.controls import judge
+from ebbtrace.training.loop import Schedule, train
+from ebbtrace.training.objective import Prior
+from ebbtrace.training.prior_search import Ladder, loosen
+
+_SCHEDULES = {
+    "default": Schedule(),
+    "paper": Schedule(epochs=25, least_steps=200, most_answers=math.inf),
+}
+_STEPS_FOR_RATES = 250
+"""Forgetting rates go on moving long after the forecasts have settled."""
+
+_SMALL_LOG = 50_000
+"""With fewer answers, concepts' own values and the correction may need a tighter prior."""
+
+
+def fit(
+    log: LogSource,
+    *,
+    curriculum: TableSource | None = None,
+    preset: Preset = "default",
+    scheme: SchemeName | None = None,
+    clock: Clock | None = None,
+    bound: float | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    **reading: Unpack[ReadOptions],
+) -> Model:
+    """Train a model on every answer in `log`, and judge whether the log supports its parameters.
+
+    `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
+    """
+    answers = read_log(log, **reading)
+    architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
+    names = curriculum_for(answers, curriculum)
+    return fit_log(
+        answers,
+        names,
+        architecture,
+        seed,
+        epochs=epochs,
+        device=device,
+        verdict=True,
+        description="Fitting",
+    )
+
+
+def fit_log(
+    log: Log,
+    curriculum: Curriculum,
+    architecture: Architecture,
+    seed: int,
+    *,
+    epochs: int | None = None,
+    device: str = "cpu",
+    verdict: bool = False,
+    description: str | None = None,
+) -> Model:
+    schedule = _SCHEDULES[architecture.preset]
+    if architecture.clock == "days":
+        schedule = replace(schedule, least_steps=_STEPS_FOR_RATES)
+    if epochs is not None:
+        if epochs < 1:
+            raise InputError(f"--epochs must be at least 1, not {epochs}.")
+        schedule = replace(schedule, epochs=epochs, least_steps=1, most_answers=math.inf)
+    model = Model.untrained(curriculum, architecture, seed)
+    model = replace(model, vector=model.vector.to(usable_device(device)))
+    histories = encode(log, curriculum, architecture.clock)
+    if verdict:
+        model = replace(model, verdict=judge(model, histories, seed))
+    learners = histories.learners_by_item(len(curriculum.items))
+    prior = Prior.default(model, learners)
+    if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
+        prior = loosen(model, histories, prior, _ladders(model), seed)
+    model = train(model, histories, prior, schedule, seed, description)
+    return replace(
+        model, vector=model.vector.cpu(), common_items=common(curriculum.items, learners)
+    )
+
+
+def _ladders(model: Model) -> list[Ladder]:
+    def ladder(*kinds: Kind) -> Ladder:
+        factors = model.layout.spread(lambda block: 4 if block.kind in kinds else 1)
+        return Ladder(factors.to(model.vector), rungs=2)
+
+    own = ladder("concept", "factor")
+    return [own, ladder("network")] if model.architecture.bound else [own]
+
+
+def curriculum_for(log: Log, source: TableSource | None = None) -> Curriculum:
+    """The log's own names, or those of a curriculum table that covers its concepts."""
+    if source is None:
+        return Curriculum(concepts=log.concepts, items=log.items)
+    curriculum = read_curriculum(source)
+    if missing := sorted(set(log.concepts) - set(curriculum.concepts)):
+        raise InputError(
+            f"The curriculum lacks {len(missing)} of the log's concepts, such as {missing[0]!r}. "
+            "Add a row for each."
+        )
+    return curriculum.including((), log.items)
+
+
+def usable_device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).cpu().to(name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"Torch cannot use the device {name!r} here. Try --device cpu.") from error

@@ -1,0 +1,86 @@
+"""Minibatch training on histories that are all in one place."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ebbtrace.engine.histories import Histories
+from ebbtrace.errors import InputError
+from ebbtrace.model.model import Model
+from ebbtrace.progress import track
+from ebbtrace.training.adam import Adam, AdamState
+from ebbtrace.training.objective import Prior, loss_gradient
+
+_BETAS = (0.7, 0.93)
+_MOST_BATCHES = 80
+"""Every batch builds its tables anew, which costs K² however few its answers."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 8
+    least_steps: int = 100
+    """A small log is one batch, and needs more epochs to converge."""
+    rate: float = 0.04
+    most_answers: float = 10e6
+    """Over all epochs. A very large log needs fewer, though never under `least_steps`."""
+    batch_answers: int = 16_000
+
+    def plan(self, histories: Histories) -> tuple[int, int]:
+        """Batches in an epoch, and epochs."""
+        batches = min(
+            math.ceil(len(histories) / self.batch_answers), _MOST_BATCHES, histories.learners
+        )
+        epochs = min(self.epochs, self.most_answers / len(histories))
+        return batches, max(int(epochs), math.ceil(self.least_steps / batches))
+
+
+def train(
+    model: Model,
+    histories: Histories,
+    prior: Prior,
+    schedule: Schedule,
+    seed: int,
+    description: str | None = None,
+) -> Model:
+    """`model`, moved to the mode of the posterior. With a `description`, progress is shown."""
+    per_epoch, epochs = schedule.plan(histories)
+    steps = per_epoch * epochs
+    adam, state = _optimiser(model, schedule.rate, steps), AdamState.at(model.vector)
+    batches = itertools.islice(_batches(histories, per_epoch, seed), steps)
+    for batch in track(batches, description, steps) if description else batches:
+        gradient = per_epoch * loss_gradient(model, state.vector, batch)
+        state = adam.apply(state, gradient + prior.gradient(state.vector))
+    if not state.vector.isfinite().all():
+        scheme = model.architecture.scheme
+        advice = " The semi-implicit one is stable for any gap: use --scheme semi-implicit."
+        raise InputError(
+            f"Training diverged under the {scheme} scheme.{advice * (scheme == 'rk4')}"
+        )
+    return replace(model, vector=state.vector)
+
+
+def _optimiser(model: Model, rate: float, steps: int) -> Adam:
+    layout = model.layout
+    if model.architecture.preset == "default":
+        return Adam(rate * layout.paces().to(model.vector), steps, _BETAS, layout.entangled())
+    # RK4 does not survive long strides. And the paper's β and δ belong to items, if there are any.
+    rates = torch.full_like(model.vector, rate)
+    if model.curriculum.items:
+        for name in ("slope_by_concept", "difficulty_by_concept"):
+            layout.unpack(rates)[name].zero_()
+    return Adam(rates, steps, cooling=1)
+
+
+def _batches(histories: Histories, per_epoch: int, seed: int) -> Iterator[Histories]:
+    if per_epoch == 1:
+        yield from itertools.repeat(histories)
+    rng = np.random.default_rng(seed)
+    while True:
+        yield from map(
+            histories.take, np.array_split(rng.permutation(histories.learners), per_epoch)
+        )

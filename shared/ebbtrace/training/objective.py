@@ -1,0 +1,56 @@
+"""What training minimises: the summed log loss of the answers, and a Gaussian prior."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ebbtrace import engine
+from ebbtrace.arrays import Floats, Integers
+from ebbtrace.engine.building import build, build_steadily, pieces, pull_back
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.model import Model
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Σ penalty · (vector − centre)²."""
+
+    centre: Tensor
+    penalty: Tensor
+
+    @classmethod
+    def default(cls, model: Model, item_learners: Integers | Floats) -> "Prior":
+        """`item_learners` says how many have answered each of the model's items."""
+        layout = model.layout
+        penalty = layout.spread(lambda block: block.penalty)
+        learners = torch.as_tensor(item_learners).clamp(min=1)
+        for name, values in layout.unpack(penalty).items():
+            # Left free, a rare item's values would memorise its few answers.
+            if enough := layout.blocks[name].enough_learners:
+                values.movedim(0, -1).mul_(1 + (enough / learners) ** 2)
+        return cls(
+            layout.spread(lambda block: block.centre).to(model.vector), penalty.to(model.vector)
+        )
+
+    def gradient(self, vector: Tensor) -> Tensor:
+        return 2 * self.penalty * (vector - self.centre)
+
+
+def loss_gradient(model: Model, vector: Tensor, histories: Histories) -> Tensor:
+    """Of the summed loss of `model` with the parameters `vector`."""
+    vector = vector.detach().requires_grad_()
+    total = torch.zeros_like(vector)
+    for piece in pieces(model, histories):
+        total += pull_back(*build(model, vector, piece.activities(vector)), piece, model, vector)
+    return total
+
+
+@torch.no_grad()
+def forecast(model: Model, histories: Histories) -> Tensor:
+    """The chance of each answer being right, from the answers before it."""
+    logits = [
+        engine.logits(*build_steadily(model, piece), piece, model.architecture)
+        for piece in pieces(model, histories)
+    ]
+    return torch.sigmoid(torch.cat(logits).cpu().double())

@@ -1,0 +1,54 @@
+"""Letting the log decide how tightly the prior should hold.
+
+No one strength serves: on ASSISTments a class of 25 does best when held tight, and a school of
+250 when let go. So the prior is loosened in steps, for as long as held-out learners gain.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.model import Model
+from ebbtrace.training.loop import Schedule, train
+from ebbtrace.training.metrics import log_losses
+from ebbtrace.training.objective import Prior, forecast
+
+_TRIAL = Schedule(epochs=3, least_steps=40)
+_LEAST_LEARNERS = 8
+
+
+class Ladder(NamedTuple):
+    factor: Tensor
+    """By which one rung tightens each parameter's penalty."""
+    rungs: int
+
+
+def loosen(
+    model: Model, histories: Histories, loosest: Prior, ladders: Sequence[Ladder], seed: int
+) -> Prior:
+    """The loosest prior that pays. Ladders are descended in turn."""
+    prior = loosest
+    for factor, rungs in ladders:
+        prior = replace(prior, penalty=prior.penalty * factor**rungs)
+    if histories.learners < _LEAST_LEARNERS:
+        return prior
+    order = np.random.default_rng(seed).permutation(histories.learners)
+    check, rest = map(histories.take, np.split(order, [len(order) // 4]))
+
+    def loss_under(trial: Prior) -> float:
+        # Each from the start: a tight prior shrinks factors to 0, where they have no gradient.
+        chance = forecast(train(model, rest, trial, _TRIAL, seed), check).numpy()
+        return float(log_losses(check.correct, chance).sum())
+
+    least = loss_under(prior)
+    for factor, rungs in ladders:
+        for _ in range(rungs):
+            looser = replace(prior, penalty=prior.penalty / factor)
+            if (loss := loss_under(looser)) >= least:
+                break
+            prior, least = looser, loss
+    return prior

@@ -1,0 +1,80 @@
+"""The models that `compare` knows, each trained and timed in the same way."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ebbtrace.analysis.bkt import fit_bkt
+from ebbtrace.analysis.prediction import chances
+from ebbtrace.arrays import Floats
+from ebbtrace.choices import Preset
+from ebbtrace.engine.encoding import has_rests
+from ebbtrace.logs.log import Log
+from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.training.fitting import curriculum_for, fit_log
+from ebbtrace_simulations.baselines.best_lr import fit_best_lr
+from ebbtrace_simulations.baselines.dkt import fit_dkt
+
+_Fitted = TypeVar("_Fitted")
+
+
+class Trained(NamedTuple):
+    chances: Callable[[Log], Floats]
+    cpu_seconds: float
+    """Of all its training, with the choice of settings, and without compiling kernels."""
+    chosen: dict[str, object]
+    """On validation learners."""
+
+
+def _ode(preset: Preset, log: Log, seed: int, device: str) -> Trained:
+    architecture = choose_architecture(has_rests(log), preset)
+    fit = partial(
+        fit_log, curriculum=curriculum_for(log), architecture=architecture, seed=seed, device=device
+    )
+    fit(_warm_up(log), epochs=1)
+    model, seconds = _timed(lambda: fit(log))
+    return Trained(partial(chances, model), seconds, {})
+
+
+def _bkt(forgetting: bool, log: Log, seed: int, device: str) -> Trained:
+    fit_bkt(_warm_up(log))
+    bkt, seconds = _timed(lambda: fit_bkt(log, forgetting=forgetting))
+    return Trained(bkt.chances, seconds, {})
+
+
+def _best_lr(log: Log, seed: int, device: str) -> Trained:
+    regression, seconds = _timed(lambda: fit_best_lr(log, seed))
+    return Trained(regression.chances, seconds, {"penalty": regression.penalty})
+
+
+def _dkt(log: Log, seed: int, device: str) -> Trained:
+    dkt, seconds = _timed(lambda: fit_dkt(log, seed, device))
+    chosen: dict[str, object] = {
+        "items": bool(dkt.vocabulary.items),
+        "epoch": dkt.epoch,
+        "cpu_seconds_to_epoch": dkt.cpu_seconds,
+    }
+    return Trained(dkt.chances, seconds, chosen)
+
+
+CONTENDERS: dict[str, Callable[[Log, int, str], Trained]] = {
+    "ode": partial(_ode, "default"),
+    "ode-paper": partial(_ode, "paper"),
+    "bkt": partial(_bkt, False),
+    "bkt-forgetting": partial(_bkt, True),
+    "best-lr": _best_lr,
+    "dkt": _dkt,
+}
+
+
+def _warm_up(log: Log) -> Log:
+    """A few answers, whose fit compiles the kernels before the clock starts."""
+    return log.select(np.arange(len(log)) < 20)
+
+
+def _timed(fit: Callable[[], _Fitted]) -> tuple[_Fitted, float]:
+    started = time.process_time()
+    return fit(), time.process_time() - started

@@ -1,0 +1,115 @@
+"""Whether one model's forecasts beat another's on the same answers by more than chance.
+
+As in `ebbtrace.metrics`, a score of 0.6 is 0.6 of a right answer and 0.4 of a wrong one.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ebbtrace.arrays import Floats, Integers
+from ebbtrace.training.metrics import log_losses
+
+DRAWS = 2000
+LEAST_LEARNERS = 10
+"""Resampling fewer says little about other learners: two who agree would give p = 0.001."""
+
+
+class Difference(NamedTuple):
+    """The first model's figure less the second's, its 95% interval and its two-sided p-value."""
+
+    difference: float
+    low: float
+    high: float
+    p: float
+
+
+def delong(correct: Floats, first: Floats, second: Floats) -> Difference | None:
+    """DeLong's test of two AUCs, in O(n log n). It takes all answers to be independent.
+
+    The two parts of a partial score stay one observation. None without two answers' worth each
+    of right and wrong.
+    """
+    wrong = 1 - correct
+    rights, wrongs = float(correct.sum()), float(wrong.sum())
+    if min(rights, wrongs) < 2:
+        return None
+    one, other = _Ranking(first), _Ranking(second)
+    # The gap between the models in the share of wrong answers that an answer outranks,
+    # and in the share of right answers that outrank it.
+    as_right = (one.below(wrong) - other.below(wrong)) / wrongs
+    as_wrong = (other.below(correct) - one.below(correct)) / rights
+    difference = float(correct @ as_right / rights)
+    influence = correct * (as_right - difference) / np.sqrt(rights * (rights - 1))
+    influence += wrong * (as_wrong - difference) / np.sqrt(wrongs * (wrongs - 1))
+    error = float(np.linalg.norm(influence))
+    p = float(2 * ndtr(-abs(difference) / error)) if error else float(difference == 0)
+    margin = float(ndtri(0.975)) * error
+    return Difference(difference, difference - margin, difference + margin, p)
+
+
+def bootstrap(
+    correct: Floats, first: Floats, second: Floats, learner: Integers, seed: int, draws: int = DRAWS
+) -> dict[str, Difference | None]:
+    """Differences in `auc` and `log_loss`, with percentile intervals from resampling learners.
+
+    Both models are scored on each draw. None with too few learners, or where there is no AUC.
+    """
+    names, learner = np.unique(learner, return_inverse=True)
+    count, rng = len(names), np.random.default_rng(seed)
+    if count < LEAST_LEARNERS:
+        return {"auc": None, "log_loss": None}
+    one, other = _Ranking(first), _Ranking(second)
+    losses = np.bincount(learner, log_losses(correct, first) - log_losses(correct, second))
+    lengths = np.bincount(learner)
+
+    def differences(copies: Integers) -> tuple[float, float]:
+        weight = copies[learner]
+        right = weight * correct
+        auc = one.auc(right, weight - right) - other.auc(right, weight - right)
+        return auc, float(copies @ losses / (copies @ lengths))
+
+    auc, log_loss = differences(np.ones(count, dtype=int))
+    resamples = (rng.integers(count, size=count) for _ in range(draws))
+    drawn = np.array([differences(np.bincount(draw, minlength=count)) for draw in resamples])
+    return {
+        "auc": _percentiles(auc, drawn[:, 0]) if np.ptp(correct) else None,
+        "log_loss": _percentiles(log_loss, drawn[:, 1]),
+    }
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them is held to the level."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]
+
+
+def _percentiles(difference: float, drawn: Floats) -> Difference:
+    drawn = drawn[~np.isnan(drawn)]
+    low, high = np.quantile(drawn, [0.025, 0.975])
+    beyond = min(np.sum(drawn <= 0), np.sum(drawn >= 0))
+    p = min(2 * (beyond + 1) / (len(drawn) + 1), 1)
+    return Difference(difference, float(low), float(high), float(p))
+
+
+class _Ranking:
+    """Forecasts sorted once, so that each weighting of the answers takes linear time."""
+
+    def __init__(self, chance: Floats) -> None:
+        self.rank = np.unique(chance, return_inverse=True)[1]
+
+    def below(self, weight: Floats) -> Floats:
+        """For each answer, the weight of those with a lower forecast. Ties count half."""
+        return self._below_each_rank(weight)[self.rank]
+
+    def auc(self, right: Floats, wrong: Floats) -> float:
+        pairs = right.sum() * wrong.sum()
+        wins = np.bincount(self.rank, right) @ self._below_each_rank(wrong)
+        return float(wins / pairs) if pairs else np.nan
+
+    def _below_each_rank(self, weight: Floats) -> Floats:
+        tied = np.bincount(self.rank, weight)
+        return np.cumsum(tied) - tied / 2

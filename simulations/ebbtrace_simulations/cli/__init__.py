@@ -1,0 +1,1 @@
+"""The commands for experiments. Each imports its work only when it is run."""

@@ -1,0 +1,126 @@
+"""`ebbtrace bench`. Each command imports its work only when run."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import ebbtrace
+from ebbtrace.choices import ReadOptions
+from ebbtrace.cli import options as arg
+from ebbtrace.cli.display import show_facts, show_json, show_table
+from ebbtrace_simulations.cli import bench_device as device_commands
+
+app = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace bench epoch")
+app.add_typer(device_commands.app)
+
+Seeds = Annotated[int, Option(min=1, help="How many cohorts of each kind.")]
+
+
+@app.command(epilog="Example: ebbtrace bench epoch --threads 1")
+def epoch(
+    learners: arg.Learners = 25_000,
+    answers: arg.Answers = 104,
+    concepts: arg.ConceptCount = 39,
+    threads: Annotated[int | None, Option(min=1, help="[default: one a core]")] = None,
+    device: arg.Device = "cpu",
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Time the fused kernel against the paper's batched RK4."""
+    import torch
+
+    from ebbtrace_simulations.bench.epoch import bench_epoch
+
+    torch.set_num_threads(threads or torch.get_num_threads())
+    show_facts(bench_epoch(learners, answers, concepts, device, seed), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench cohort")
+def cohort(
+    learners: Annotated[int, Option(min=3, help="Each is a client.")] = 100_000,
+    answers: arg.Answers = 50,
+    rounds: Annotated[int, Option(min=1, help="Rounds of training.")] = 30,
+    device: arg.Device = "cpu",
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Time a federation of one-learner clients."""
+    from ebbtrace_simulations.bench.cohort import bench_cohort
+
+    show_facts(bench_cohort(learners, answers, rounds, device, seed), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench rounds assist09.csv")
+@arg.with_reading
+def rounds(
+    log: arg.LogFile,
+    reading: ReadOptions,
+    schools: Annotated[int, Option(min=3, help="How many to divide the learners among.")] = 10,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Time a private round against a plain one."""
+    from ebbtrace_simulations.bench.rounds import bench_rounds
+
+    show_facts(bench_rounds(ebbtrace.read_log(log, **reading), schools, seed), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench recovery")
+def recovery(learners: arg.Learners = 5000, seeds: Seeds = 5, as_json: arg.Json = False) -> None:
+    """Measure the recovery of designed cohorts' graphs and rates."""
+    from ebbtrace_simulations.bench.recovery import bench_recovery
+
+    show_facts(bench_recovery(learners, seeds), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench verdicts")
+def verdicts(learners: arg.Learners = 400, seeds: Seeds = 20, as_json: arg.Json = False) -> None:
+    """Count verdicts with and without forgetting and transfer."""
+    from ebbtrace_simulations.bench.recovery import bench_verdicts
+
+    show_facts(bench_verdicts(learners, seeds), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench large")
+def large(
+    learners: arg.Learners = 100_000,
+    answers: arg.Answers = 100,
+    concepts: arg.ConceptCount = 1000,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure `fit` on ten million answers and a thousand concepts."""
+    from ebbtrace_simulations.bench.large import bench_large
+
+    show_facts(bench_large(learners, answers, concepts, seed), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench unusual")
+def unusual(seed: arg.Seed = 0, as_json: arg.Json = False) -> None:
+    """Compare with Best-LR on unusual logs.
+
+    They have drills, long gaps, long histories or items seen once.
+    """
+    from ebbtrace_simulations.bench.unusual import bench_unusual
+
+    show_facts(bench_unusual(seed), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench scaling")
+def scaling(
+    learners: arg.Learners = 25_000,
+    answers: arg.Answers = 104,
+    concepts: arg.ConceptCount = 39,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure an epoch's time and memory at ten times the answers."""
+    from ebbtrace_simulations.bench.scaling import bench_scaling
+
+    sizes = bench_scaling(learners, answers, concepts, seed)
+    if as_json:
+        show_json(sizes)
+    else:
+        rows = ((name, *size.values()) for name, size in sizes.items())
+        show_table(("Workload", "Answers", "Seconds", "MiB"), rows)

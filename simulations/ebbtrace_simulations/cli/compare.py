@@ -1,0 +1,74 @@
+"""The `compare` command. It reaches the models through the lazy API, only when run."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+import ebbtrace
+from ebbtrace.choices import ReadOptions
+from ebbtrace.cli import options as arg
+from ebbtrace.cli.display import show_json, show_table
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: ebbtrace compare answers.csv --models ode,bkt,best-lr")
+@arg.with_reading
+def compare(
+    log: arg.LogFile,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME,...",
+            help="Of ode, ode-paper, bkt, bkt-forgetting, best-lr, dkt. [default: all]",
+        ),
+    ] = None,
+    *,
+    reading: ReadOptions,
+    device: arg.Device = "cpu",
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Score the model and its baselines on held-out learners."""
+    result = ebbtrace.compare(log, models=models, device=device, seed=seed, **reading)
+    if as_json:
+        show_json(result)
+        return
+    print("Held out: {answers:,} answers of {learners:,} learners".format(**result["test"]))
+    show_table(
+        ("Model", "AUC", "Log loss", "Brier", "ECE", "CPU seconds"),
+        (
+            (
+                name,
+                row["auc"],
+                row["log_loss"],
+                row["brier"],
+                row["ece"],
+                f"{row['cpu_seconds']:.1f}",
+            )
+            for name, row in result["models"].items()
+        ),
+    )
+    if result["against_ode"]:
+        show_table(
+            ("ode against", "Lead in AUC", "95% interval", "Bootstrap p", "DeLong p"),
+            (_lead(name, tests) for name, tests in result["against_ode"].items()),
+        )
+        print(
+            "Both p-values have Holm's correction. The interval and the bootstrap resample\n"
+            "learners. DeLong's test takes answers to be independent, so it tends to be too sure.\n"
+            "A dash means too few held-out learners or answers to tell."
+        )
+
+
+def _lead(name: str, tests: Mapping[str, Any]) -> tuple[object, ...]:
+    resampled, delong = tests["bootstrap_auc"] or {}, tests["delong_auc"] or {}
+    either = resampled or delong
+    return (
+        name,
+        "{difference:+.4f}".format(**either) if either else None,
+        "{low:+.4f} to {high:+.4f}".format(**resampled) if resampled else None,
+        resampled.get("p_holm"),
+        delong.get("p_holm"),
+    )

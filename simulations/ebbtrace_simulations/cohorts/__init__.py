@@ -1,0 +1,1 @@
+"""Logs to experiment on: generated, public, and divided among schools."""

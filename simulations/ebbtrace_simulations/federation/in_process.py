@@ -1,0 +1,73 @@
+"""Running a federation on this machine: message by message, or all clients in one solve."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from ebbtrace.federation.terms import Terms
+from ebbtrace.flower import Grid
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.model import Model, Privacy
+from ebbtrace.progress import track
+from ebbtrace_client.school.outgoing.app import client_app
+from ebbtrace_client.school.outgoing.mechanism import Entropy
+from ebbtrace_client.school.outgoing.release import School
+from ebbtrace_server.training.app import plain_sum, server_app
+from ebbtrace_server.training.coordinator import Coordinator, Sum
+from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.grid import FIRST_NODE, LocalGrid
+
+
+def federate(
+    clients: Clients,
+    curriculum: Curriculum,
+    terms: Terms,
+    seed: int = 0,
+    *,
+    batched: bool = False,
+    device: str = "cpu",
+    entropy: Entropy | None = None,
+    tap: Callable[[bytes], None] | None = None,
+) -> list[Model]:
+    """The shared model after each round. `tap` sees every message.
+
+    Clipping and noise are a real school's. Masks are left out, as they do not change a sum.
+    Since the coordinator needs only that sum, `batched` computes it for all who are present as
+    if they were one school, with all their shares of noise.
+    """
+    coordinator = Coordinator(curriculum, terms, run="0", seed=seed)
+    noise_source = entropy or np.random.default_rng(seed).bytes
+
+    @lru_cache(maxsize=1 if batched else None)
+    def school_of(members: tuple[int, ...]) -> School:
+        present = np.zeros(clients.count, dtype=bool)
+        present[list(members)] = True
+        return School(*clients.logs(present), curriculum, terms, noise_source, len(members), device)
+
+    def collect(grid: Grid, coordinator: Coordinator) -> Sum:
+        present = np.flatnonzero(clients.present(seed, coordinator.plan.rounds_done))
+        if not batched:
+            return plain_sum(grid, coordinator, (FIRST_NODE + present).tolist())
+        coordinator.count_release()
+        everyone = school_of(tuple(present.tolist()))
+        return Sum(everyone.update(coordinator.plan.task, coordinator.parameters), len(present))
+
+    judge = clients.held_out is not None
+    rounds = len(terms.tasks) if judge else terms.rounds
+    ticks = track(
+        range(rounds), f"Training across schools{', privately' * bool(terms.budget)}", rounds
+    )
+    next(ticks)
+    models: list[Model] = []
+
+    def after_round() -> None:
+        # Whoever knows the seed knows the noise, so the result is not private.
+        models.append(replace(coordinator.model, privacy=Privacy()))
+        next(ticks, None)
+
+    app = client_app(lambda context: school_of((context.node_id - FIRST_NODE,)))
+    grid = LocalGrid(app, () if batched else range(FIRST_NODE, FIRST_NODE + clients.count), tap)
+    grid.serve(server_app(coordinator, collect, after_round, judge))
+    return models

@@ -1,0 +1,75 @@
+"""A simulation as a table, a plot and files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ebbtrace.cli.display import show_table
+from ebbtrace.model.file import save_model
+from ebbtrace.storage.outputs import replacing, write_bytes
+from ebbtrace_simulations.federation.simulation import Simulation
+
+# Label, colour and dashes. The colours are Okabe and Ito's, and dashes tell them apart too.
+_ROWS: dict[str, tuple[str, str, Any]] = {
+    "alone": ("Each school alone", "#d55e00", ":"),
+    "private": ("Private", "#cc79a7", (0, (1, 3))),
+    "private_tuned": ("Private and tuned", "#e69f00", (0, (6, 2, 1, 2, 1, 2))),
+    "fedavg": ("Flower's FedAvg", "#56b4e9", (0, (1, 1))),
+    "fedprox": ("Flower's FedProx", "#56b4e9", (0, (4, 4))),
+    "fedadam": ("Flower's FedAdam", "#999999", (0, (8, 2))),
+    "federated": ("Federated", "#0072b2", "-"),
+    "federated_tuned": ("Federated and tuned", "#009e73", "-."),
+    "central": ("Pooled", "#000000", "--"),
+}
+
+
+def show(simulation: Simulation) -> None:
+    print(
+        "{learners:,} learners and {answers:,} answers in {schools:,} schools. "
+        "On held-out answers:".format_map(simulation.setting)
+    )
+    show_table(
+        ("Training", "AUC", "Log loss", "Epsilon"),
+        (
+            (_ROWS[row][0], scores["auc"], scores["log_loss"], scores.get("epsilon"))
+            for row, scores in simulation.scores.items()
+            if scores
+        ),
+    )
+    if private := simulation.scores["private"]:
+        print(
+            f"Epsilon is what training spent of a budget of {private['epsilon_budget']:g}. "
+            f"A real run spends {private['epsilon_with_verdict']:.2f}\n"
+            "with its verdict, and keeps the rest for retries."
+        )
+    else:
+        print("A private federation needs three schools or more.")
+
+
+def write(simulation: Simulation, folder: Path) -> list[Path]:
+    model, plot, results = (folder / name for name in ("model.ebb", "rounds.png", "results.json"))
+    with replacing(plot) as draft:
+        _plot(simulation).savefig(draft, format="png", dpi=150)
+    save_model(simulation.model, model)
+    write_bytes(results, json.dumps(simulation.summary(), indent=2).encode())
+    return [model, plot, results]
+
+
+def _plot(simulation: Simulation) -> Figure:
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for row, scores in simulation.scores.items():
+        label, colour, dashes = _ROWS[row]
+        if row == "federated":
+            losses = [after["log_loss"] for after in simulation.by_round]
+            axes.plot(range(1, len(losses) + 1), losses, ".-", label=label, color=colour)
+        elif scores:
+            axes.axhline(scores["log_loss"], label=label, color=colour, linestyle=dashes)
+    axes.set(xlabel="Round", ylabel="Log loss on held-out answers (lower is better)")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    return figure

@@ -1,0 +1,154 @@
+"""A whole federation on one machine, beside what each school and a pooled log would achieve."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from ebbtrace.choices import (
+    DEFAULT_EPSILON,
+    Partition,
+    Preset,
+    ReadOptions,
+    SchemeName,
+    StrategyName,
+)
+from ebbtrace.engine.encoding import has_rests
+from ebbtrace.errors import InputError
+from ebbtrace.federation.accounting import Budget
+from ebbtrace.federation.terms import LEAST_SCHOOLS, MOST_ROUNDS, Terms
+from ebbtrace.logs.formats.table import TableSource
+from ebbtrace.logs.log import Log
+from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.model.model import Model
+from ebbtrace.storage.documents import explaining
+from ebbtrace.training.fitting import curriculum_for, fit_log, usable_device
+from ebbtrace.training.metrics import Scores
+from ebbtrace_client.school.tuning import tune_log
+from ebbtrace_simulations.cohorts.generator import generate_cohort
+from ebbtrace_simulations.cohorts.partitions import DEFAULT_SCHOOLS, assign_schools, held_out
+from ebbtrace_simulations.federation.averaging import average
+from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.in_process import federate
+from ebbtrace_simulations.federation.trial import Trial
+
+_MOST_NODES = 200
+"""More clients than this advance in one batched solve, and not message by message."""
+
+
+@dataclass(frozen=True)
+class Simulation:
+    scores: dict[str, Mapping[str, Any] | None]
+    """On all held-out answers, for each way of training. Private ones need three schools."""
+    by_round: list[Scores]
+    """The shared model's, after each round. They are shown, and decide nothing."""
+    model: Model
+    """The shared model."""
+    setting: dict[str, Any]
+
+    def summary(self) -> dict[str, Any]:
+        return {**self.scores, **self.setting, "by_round": self.by_round}
+
+
+def simulate(
+    log: LogSource | None = None,
+    *,
+    schools: int | None = None,
+    partition: Partition | None = None,
+    rounds: int | None = None,
+    epsilon: float = DEFAULT_EPSILON,
+    sample: float = 1.0,
+    dropout: float = 0.0,
+    strategies: Sequence[StrategyName] = (),
+    learners: int = 400,
+    device: str = "cpu",
+    curriculum: TableSource | None = None,
+    preset: Preset = "default",
+    scheme: SchemeName | None = None,
+    seed: int = 0,
+    **reading: Unpack[ReadOptions],
+) -> Simulation:
+    """Divide `log`, or a generated cohort, among schools, and train it in every way.
+
+    Without a `partition`, the log's own schools are used, unless it has none or `schools` is set.
+    `sample` and `dropout` thin out each round. `strategies` are Flower's, to compare with ours.
+    `learners` is the size of the generated cohort.
+    """
+    if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
+        raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}.")
+    with explaining("This budget does not work"):
+        budget = Budget(epsilon=epsilon)
+    if log is None:
+        log = generate_cohort(learners, schools=schools or DEFAULT_SCHOOLS, seed=seed).log
+        if partition in (None, "school"):
+            schools = None
+    answers = read_log(log, **reading)
+    partition = partition or ("school" if answers.schools and schools is None else "random")
+    is_test = held_out(answers, seed)
+    school = assign_schools(answers, partition, schools, seed)[answers.learner]
+    trial, pooled = Trial(answers, is_test, school), answers.select(~is_test)
+    client = np.unique(school[~is_test], return_inverse=True)[1]
+    clients = Clients(pooled, client, sample=sample, dropout=dropout)
+    batched = clients.count > _MOST_NODES or usable_device(device).type != "cpu"
+    names = curriculum_for(answers, curriculum)
+    architecture = choose_architecture(has_rests(pooled), preset, scheme)
+    start = Model.untrained(names, architecture, seed)
+
+    def train_together(budget: Budget | None) -> tuple[Terms, list[Model]]:
+        terms = Terms.of(names, architecture, clients.count, budget, rounds, clients.quorum)
+        return terms, federate(clients, names, terms, seed, batched=batched, device=device)
+
+    def alone(own: Log) -> Model:
+        return fit_log(own, names.model_copy(update={"items": own.items}), architecture, seed)
+
+    def score_tuned(model: Model) -> Scores:
+        return trial.score_own(partial(tune_log, model, seed=seed), model, "Tuning at each school")
+
+    by_round = train_together(None)[1]
+    central = fit_log(
+        pooled,
+        names,
+        architecture,
+        seed,
+        device=device,
+        verdict=True,
+        description="Training pooled",
+    )
+    scores: dict[str, Mapping[str, Any] | None] = {
+        "alone": trial.score_own(alone, start, "Training each school alone"),
+        "private": None,
+        "private_tuned": None,
+        **{name: trial.score(average(name, clients, start, len(by_round))) for name in strategies},
+        "federated": trial.score(by_round[-1]),
+        "federated_tuned": score_tuned(by_round[-1]),
+        "central": trial.score(central),
+    }
+    if clients.quorum >= LEAST_SCHOOLS:
+        terms, (*_, private) = train_together(budget)
+        spent = {
+            **terms.privacy(terms.rounds).model_dump(include={"epsilon", "delta"}),
+            # A real run goes on to the verdict's rounds, which add nothing to the scores.
+            "epsilon_with_verdict": terms.privacy(len(terms.tasks)).epsilon,
+            "epsilon_budget": budget.epsilon,
+        }
+        scores["private"] = {**trial.score(private), **spent}
+        scores["private_tuned"] = {**score_tuned(private), **spent}
+    return Simulation(
+        scores=scores,
+        by_round=[trial.score(model) for model in by_round],
+        # Real schools judge on learners that they keep back. Here those are the test learners,
+        # which must not touch the model, so the verdict comes from the pooled training log.
+        model=replace(by_round[-1], verdict=central.verdict),
+        setting={
+            "learners": len(answers.learners),
+            "answers": len(answers),
+            "schools": clients.count,
+            "partition": partition,
+            "rounds": len(by_round),
+            "batched": batched,
+            "seed": seed,
+        },
+    )

@@ -1,0 +1,183 @@
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import ebbtrace
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.verdict import Support, Verdict
+from problems import random_model
+
+COLUMNS = ["learner", "concept", "mastery", "chance", "answers", "review_on"]
+START = pd.Timestamp("2026-03-02 09:00")
+DAY = pd.Timedelta(days=1)
+
+
+def judged(model, forgetting=True, transfer=True):
+    parts = {"forgetting": forgetting, "transfer": transfer}
+    verdict = {name: Support(supported=ok, reasons=[f"On {name}."]) for name, ok in parts.items()}
+    return replace(model, verdict=Verdict(**verdict))
+
+
+def drill(learner, concept, scores):
+    times = START + pd.to_timedelta(range(len(scores)), unit="min")
+    return pd.DataFrame({"learner": learner, "concept": concept, "correct": scores, "time": times})
+
+
+def varied_log(model, size=60):
+    rng, names = np.random.default_rng(0), model.curriculum.concepts
+    return pd.DataFrame(
+        {
+            "learner": rng.choice(["a", "b", "c"], size),
+            "concept": ["|".join(rng.choice(names[:-1], rng.integers(1, 3))) for _ in range(size)],
+            "item": rng.choice(model.curriculum.items, size),
+            "correct": rng.choice([0, 0.5, 1], size),
+            "intensity": rng.choice([0, 1, 2], size),
+            "time": START + pd.to_timedelta(rng.exponential(9e3, size).cumsum().round(), unit="s"),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    [
+        Architecture(),
+        Architecture(scheme="exact", clock="answers"),
+        Architecture(preset="paper", scheme="rk4", bound=0),
+    ],
+)
+def test_chance_is_the_forecast_for_a_new_item(architecture):
+    model = random_model(architecture, dtype=torch.float32, spread=0.3)
+    log = pd.concat([varied_log(model), drill("a", "unknown", [1]).assign(item="q0", intensity=1)])
+    at = log["time"].max() + 3 * DAY
+    table = ebbtrace.mastery(model, log, at=at)
+    # Each pair gets a copy of its learner, who goes on to answer the new item.
+    copies = []
+    for pair in table.itertuples():
+        probe = drill("", pair.concept, [1]).assign(item="new", intensity=1, time=at)
+        own = log[log["learner"] == pair.learner]
+        copies.append(pd.concat([own, probe]).assign(learner=str(pair.Index)))
+    forecasts = ebbtrace.predict(model, pd.concat(copies)).query("item == 'new'")
+    np.testing.assert_allclose(table["chance"], forecasts["p"], atol=1e-5)
+    assert table.query("concept == 'unknown'")["answers"].tolist() == [1, 0, 0]
+
+
+def test_right_answers_raise_the_chance_and_few_are_marked(model, cohort):
+    first, second = cohort.concepts[:2]
+    log = pd.concat(
+        [
+            drill("right", first, [1] * 10),
+            drill("right", "unknown", [1] * 10),
+            drill("wrong", first, [0] * 10),
+            drill("wrong", second, [1] * 2),
+        ]
+    )
+    table = ebbtrace.mastery(model, log).set_index(["learner", "concept"])
+    assert table["chance"]["right", first] > table["chance"]["wrong", first]
+    assert table.query("not tentative").index.tolist() == [("right", first), ("wrong", first)]
+
+
+def test_only_practised_concepts_are_ranked(model, cohort):
+    first, second = cohort.concepts[:2]
+    log = pd.concat(
+        [
+            drill("a", first, [1] * 10),
+            drill("a", second, [0] * 10),
+            drill("b", first, [1] * 10),
+        ]
+    )
+    ranks = ebbtrace.mastery(model, log).set_index(["learner", "concept"])["rank"].dropna()
+    assert ranks.to_dict() == {("a", first): 2, ("a", second): 1, ("b", first): 1}
+
+
+def test_at_sees_its_whole_day_and_nothing_later(model, cohort):
+    log = cohort.log
+    day = log["time"].median().normalize()
+    table = ebbtrace.mastery(model, log, at=f"{day:%Y-%m-%d}")
+    earlier = log[log["time"] < day + DAY]
+    assert table["answers"].sum() == len(earlier) > (log["time"] < day).sum()
+    pd.testing.assert_frame_equal(table, ebbtrace.mastery(model, earlier, at=day.date()))
+    last = ebbtrace.mastery(model, log, at=log["time"].max())
+    pd.testing.assert_frame_equal(ebbtrace.mastery(model, log), last)
+    decade = ebbtrace.mastery(model, log, at=date(2036, 1, 1))
+    assert (decade["mastery"] < last["mastery"]).all()
+    assert decade["chance"].between(0, 1).all()
+
+
+def test_review_on_is_the_day_when_the_chance_crosses_the_target(model, cohort):
+    first, second, third = cohort.concepts[:3]
+    log = pd.concat([drill("a", first, [1] * 12), drill("b", second, [0] * 12)])
+
+    def standing(learner, concept, target=0.7, at=None):
+        table = ebbtrace.mastery(judged(model), log, at=at, target=target)
+        return table.set_index(["learner", "concept"]).loc[learner, concept]
+
+    for target in (0.6, 0.8):
+        due = standing("a", first, target)
+        day = due["review_on"]
+        assert day == START.normalize() + due["review_in_days"] * DAY > START
+        before, after = (standing("a", first, at=d.date())["chance"] for d in (day - DAY, day))
+        assert before >= target > after
+    below = standing("b", second, target=0.9)
+    assert below["chance"] < 0.9
+    assert below["review_on"] == START.normalize()
+    assert pd.isna(standing("b", third)["review_on"])
+    assert pd.isna(standing("a", first, target=0.001)["review_on"])
+
+
+def test_dates_need_times_and_a_verdict(model, cohort, caplog):
+    for unsure, log, reason in (
+        (judged(model, forgetting=False), cohort.log, "On forgetting."),
+        (replace(model, verdict=None), cohort.log, "no verdict on forgetting"),
+        (judged(model), cohort.log.drop(columns="time"), "The log has no times."),
+    ):
+        assert ebbtrace.mastery(unsure, log)["review_on"].isna().all()
+        assert reason in caplog.records[-1].getMessage()
+
+
+def test_benefit_counts_transfer_only_where_it_is_supported():
+    model = random_model(Architecture(bound=0), dtype=torch.float32, spread=0.3)
+    # With no evidence from an answer, what follows it is the effect of practice alone.
+    for name in ("evidence_to", "cross_evidence"):
+        model.parameters[name].zero_()
+    for name in ("direct_evidence", "ability_late_gain", "ability_early_gain"):
+        model.parameters[name].fill_(-30)
+    model.parameters["direct_transfer"].fill_(-3.5)
+    model.parameters["cross_transfer"].fill_(-4.5)
+    names = model.curriculum.concepts
+    log = drill("a", names[:3], [1] * 3).drop(columns="time").assign(intensity=1)
+
+    def chance_after(concept, intensity):
+        more = pd.concat([log, log[:1].assign(concept=concept, intensity=intensity)])
+        return ebbtrace.mastery(model, more)["chance"].to_numpy()
+
+    gains = np.array([chance_after(name, 1) - chance_after(name, 0) for name in names])
+    own = np.eye(len(names), dtype=bool)
+    for transfer, counted in ((False, own), (True, own | np.isin(names, names[:3]))):
+        benefit = ebbtrace.mastery(judged(model, transfer=transfer), log)["benefit"]
+        np.testing.assert_allclose(benefit, (gains * counted).sum(1), rtol=0.06)
+
+
+def test_the_command(run, model, tmp_path):
+    ebbtrace.save_model(judged(model), "m.ebb")
+    drill("=1+1", "@topic", [0, 0, 0]).to_csv("log.csv", index=False)
+    facts = run("mastery", "m.ebb", "log.csv", "--at", "2026-03-04", "--out", "now.csv", "--json")
+    assert facts["review_dates"]["supported"]
+    assert facts["at"].startswith("2026-03-04T23:59")
+    table = pd.read_csv("now.csv")
+    assert list(table)[:6] == COLUMNS
+    written = table.dropna()[["learner", "concept", "answers", "review_on"]]
+    assert written.to_numpy().tolist() == [["'=1+1", "'@topic", 3, "2026-03-04"]]
+    assert (tmp_path / "now.csv").stat().st_mode & 0o777 == 0o600
+    for options, message in (
+        ((), "--force"),
+        (("--force", "--at", "03/04/2026"), "like 2026-03-04"),
+        (("--force", "--at", "2026-03-01"), "before the log's first answer"),
+        (("--force", "--at", "2026-03-04", "--column", "time="), "needs a log with times"),
+        (("--force", "--target", "70"), "such as 0.7"),
+    ):
+        refusal = run("mastery", "m.ebb", "log.csv", "--out", "now.csv", *options, status=2)
+        assert message in refusal.err

@@ -1,0 +1,186 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+import ebbtrace
+from ebbtrace.engine import reference
+from ebbtrace.engine import stacks as stacking
+from ebbtrace.engine.cpu import learners as cpu_learners
+from ebbtrace.engine.learner_gradients import learner_gradients
+from ebbtrace.federation.accounting import Budget, epsilon_spent
+from ebbtrace.federation.terms import Task, Terms
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.model import Model
+from ebbtrace.training.controls import without_transfer
+from ebbtrace.training.fitting import curriculum_for
+from ebbtrace.training.objective import loss_gradient
+from ebbtrace_client.school.outgoing.mechanism import clipped_sum
+from ebbtrace_client.school.outgoing.release import School
+from ebbtrace_client.school.outgoing.selection import kept_back, within
+from problems import ARCHITECTURES, random_histories, random_model, school_of
+
+
+def constant_entropy(count):
+    return bytes(count)
+
+
+def closed_form_epsilon(mu, delta):
+    """Balle and Wang's exact curve, for releases whose 1/multiplier² sum to μ²."""
+
+    def excess(epsilon):
+        tails = stats.norm.cdf([mu / 2 - epsilon / mu, -mu / 2 - epsilon / mu])
+        return tails[0] - math.exp(epsilon) * tails[1] - delta
+
+    return optimize.brentq(excess, 0, 200, xtol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def curriculum(cohort):
+    return curriculum_for(ebbtrace.read_log(cohort.log))
+
+
+def private_terms(curriculum, schools=10, **options):
+    return Terms.of(curriculum, Architecture(), schools, Budget(), **options)
+
+
+@pytest.mark.parametrize("architecture", [Architecture(), ARCHITECTURES["paper"]])
+def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
+    monkeypatch.setattr(stacking, "_MOST_CELLS", 300)
+    model, histories = random_model(architecture), random_histories()
+    histories = replace(histories, item=0 * histories.item)
+    stacks = list(stacking.stacks(histories, model))
+    assert len(stacks) > 1
+    assert sorted(np.concatenate([stack.learners for stack in stacks])) == list(range(5))
+    for stack in stacks:
+        for learner, found in zip(stack.learners, stack.gradients(model), strict=True):
+            alone = loss_gradient(model, model.vector, histories.take(learner[None]))
+            torch.testing.assert_close(found, alone, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("scheme", ["semi-implicit", "exact", "rk4"])
+@pytest.mark.parametrize("concepts", [1, 8, 11])
+def test_compiled_gradients_are_each_learners_own(scheme, concepts, monkeypatch):
+    monkeypatch.setattr(cpu_learners, "_MOST_CELLS", 1)
+    monkeypatch.delattr(stacking.Stack, "gradients")
+    model = random_model(Architecture(scheme=scheme), concepts).redacted()
+    if concepts == 8:
+        model = without_transfer(model)
+    histories = random_histories((900, 70, 65, 33, 15, 14, 8, 7, 5, 2, 1), concepts)
+    histories = replace(histories, item=0 * histories.item)
+    alone = [loss_gradient(model, model.vector, histories.take(np.array([n]))) for n in range(11)]
+    found = list(learner_gradients(model, histories))
+    assert len(found) == 2
+    torch.testing.assert_close(torch.cat(found), torch.stack(alone), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("bound", [0, 2.5])
+def test_a_learner_whose_gradient_overflows_spoils_nobody_elses(bound):
+    model = random_model(Architecture(bound=bound), dtype=torch.float32).redacted()
+    histories = random_histories((30, 20, 10))
+    histories = replace(histories, item=0 * histories.item)
+    histories.correct[35] = np.nan
+    others = clipped_sum(model, histories.take(np.array([0, 2])))
+    assert others.norm() > 0.5
+    torch.testing.assert_close(clipped_sum(model, histories), others, rtol=0, atol=1e-5)
+
+
+@settings(max_examples=25)
+@given(
+    answers=st.sampled_from([1, 30, 3000]),
+    correct=st.sampled_from([0, 1]),
+    gap=st.sampled_from([0, 60, 3e6]),
+    spread=st.sampled_from([0, 1, 30]),
+    name=st.sampled_from(["a first", "learner 30b", "z last"]),
+)
+def test_one_learner_moves_an_update_by_at_most_the_clip(
+    cohort, curriculum, answers, correct, gap, spread, name
+):
+    terms = private_terms(curriculum)
+    parameters = Model.untrained(terms.shared_part(curriculum), Architecture(), 0).vector.numpy()
+    parameters += spread * np.random.default_rng(0).normal(size=len(parameters)).clip(-1.4, 1.4)
+    others = cohort.log.assign(time=cohort.log["time"].astype("int64"))
+    extra = pd.DataFrame({"time": 1.7e9 + gap * np.arange(answers) / answers}).assign(
+        learner=name, concept="concept 1|concept 3", correct=correct
+    )
+    with_, without = (
+        school_of(ebbtrace.read_log(table), curriculum, terms, constant_entropy).update(
+            Task.TRAIN, parameters
+        )
+        for table in (pd.concat([others, extra]), others)
+    )
+    moved = np.linalg.norm(with_ - without)
+    assert moved <= 1 + 1e-5
+    if answers == 3000 and spread == 0:
+        assert moved > 0.97
+
+
+def test_one_learner_moves_the_verdicts_sums_by_at_most_the_clip(cohort, curriculum):
+    terms, log = private_terms(curriculum), ebbtrace.read_log(cohort.log)
+    one, nobody = log.select(log.learner == 0), log.select(log.learner < 0)
+    size = school_of(one, curriculum, terms).sizes(Task.JUDGE)[0]
+    parameters = 3 * np.random.default_rng(0).normal(size=size)
+    with_, without = (
+        School(log, held_out, curriculum, terms, constant_entropy).update(Task.JUDGE, parameters)
+        for held_out in (one, nobody)
+    )
+    assert 0.5 < np.linalg.norm(with_ - without) <= 1 + 1e-9
+
+
+def test_no_learner_decides_which_others_are_kept_back():
+    log = ebbtrace.read_log(ebbtrace.generate_cohort(500, answers=1).log)
+    lots = kept_back(log, b"secret")
+    assert 0.15 < lots.mean() < 0.25
+    assert np.array_equal(kept_back(log.select(log.learner > 0), b"secret"), lots[1:])
+    assert not np.array_equal(kept_back(log, b"another"), lots)
+
+
+def test_answers_on_any_unknown_concept_stay_out(curriculum):
+    concepts = ["concept 1", "concept 1|other", "other"]
+    log = ebbtrace.read_log(pd.DataFrame({"learner": "a", "concept": concepts, "correct": 1}))
+    assert within(log, curriculum).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(("schools", "colluders", "honest"), [(3, 1, 2), (10, 1, 7), (10, 3, 5)])
+def test_a_quorum_less_its_colluders_makes_the_whole_noise(
+    cohort, curriculum, schools, colluders, honest
+):
+    terms, log = (
+        private_terms(curriculum, schools, colluders=colluders),
+        ebbtrace.read_log(cohort.log),
+    )
+    entropy = np.random.default_rng(0).bytes
+    school = school_of(log.select(log.learner < 0), curriculum, terms, entropy)
+    parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
+    noise = np.ravel(
+        [sum(school.update(Task.TRAIN, parameters) for _ in range(honest)) for _ in range(300)]
+    )
+    claimed = math.sqrt(terms.releases) / optimize.brentq(
+        lambda mu: closed_form_epsilon(mu, 1e-6) - 4, 0.1, 5
+    )
+    assert noise.std() == pytest.approx(claimed, rel=0.01)
+    assert stats.kstest(noise / claimed, "norm").pvalue > 0.001
+
+
+def test_a_real_school_draws_fresh_noise_on_the_fused_kernel(cohort, curriculum, monkeypatch):
+    monkeypatch.delattr(reference, "logits")
+    updates = []
+    for _ in range(2):
+        np.random.seed(0)
+        torch.manual_seed(0)
+        school = school_of(ebbtrace.read_log(cohort.log), curriculum, private_terms(curriculum))
+        updates.append(school.update(Task.TRAIN, np.zeros(school.sizes(Task.TRAIN)[0], np.float32)))
+    assert (updates[0] != updates[1]).all()
+
+
+@settings(max_examples=20)
+@given(multipliers=st.lists(st.floats(0.8, 30), min_size=1, max_size=30), power=st.integers(3, 9))
+def test_epsilon_agrees_with_the_closed_form(multipliers, power):
+    mu, delta = math.sqrt(sum(m**-2 for m in multipliers)), 10.0**-power
+    assert epsilon_spent(multipliers, delta) == pytest.approx(closed_form_epsilon(mu, delta))

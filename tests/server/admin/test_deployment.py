@@ -1,0 +1,141 @@
+"""Real processes on loopback."""
+
+import signal
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import torch
+
+import ebbtrace
+from district import until
+from ebbtrace.federation.invitation import private_pem
+from ebbtrace.flower.secagg import Stage
+from ebbtrace_client.school.folder import SchoolFolder
+from ebbtrace_client.school.outgoing.selection import kept_back
+from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.in_process import federate
+
+
+def in_process(names):
+    tables = [pd.read_csv(f"{name}.csv") for name in names]
+    log, held_out = ebbtrace.read_log(pd.concat(tables)), False
+    for index, name in enumerate(names):
+        folder = SchoolFolder(Path(name))
+        held_out |= kept_back(log, private_pem(folder.key())) & (log.school == index)
+    invitation = folder.invitation()
+    return federate(Clients(log, log.school, held_out), invitation.curriculum, invitation.terms)[-1]
+
+
+def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, run):
+    district.create("ABC", "--no-noise", "--rounds", 9, consent=["--allow-no-noise"])
+    coordinator_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage.all(), 1)]
+    school_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage.all(), 5)]
+    others = [district.school(name) for name in "AB"]
+    victim = district.school("C", kill_at=school_kills[0])
+
+    for rounds_kept, kill_at in enumerate(coordinator_kills):
+        assert district.coordinator(kill_at=kill_at).wait(120) == -signal.SIGKILL
+        status = district.status()
+        assert (status["state"], status["rounds_done"]) == ("interrupted", rounds_kept)
+    # --new must not throw an unfinished run away.
+    run_id, coordinator = status["run"], district.coordinator("--new")
+    for kill_at in [*school_kills[1:], "-"]:
+        assert victim.wait(120) == -signal.SIGKILL
+        victim = district.school("C", kill_at=kill_at)
+
+    assert [process.wait(120) for process in (coordinator, victim, *others)] == [0] * 4
+    assert district.status()["run"] == run_id
+    shared = ebbtrace.load_model("fed/shared.ebb")
+    torch.testing.assert_close(shared.vector, in_process("ABC").vector, rtol=0, atol=3e-4)
+    assert shared.verdict is not None
+    assert shared.privacy.kind == "un-noised"
+    received = Path("records/stages").read_text().count(Stage.COLLECT_MASKED_VECTORS)
+    assert received > 9
+    for name in "ABC":
+        assert Path(name, "shared.ebb").read_bytes() == Path("fed/shared.ebb").read_bytes()
+        assert run("school", "ledger", name, "--json")["updates_this_period"] >= received
+
+
+def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, run):
+    district.create("ABCDE", "--rounds", 4)
+    for name in district.names:
+        log = pd.read_csv(f"{name}.csv", dtype=str)
+        log["learner"] += " MARKER"
+        log.loc[::7, "concept"] = "MARKER concept"
+        log.loc[::11, "item"] = "MARKER item"
+        log.to_csv(f"{name}.csv", index=False)
+        with Path(f"{name}.csv").open("a") as file:
+            file.write("MARKER short row\n")
+    coordinator, schools = district.coordinator(), [district.school(n) for n in district.names]
+
+    until(lambda: "Round 1 of" in district.said("coordinator"))
+    for process in district.processes:
+        watched = psutil.Process(process.pid)
+        listening = [c.laddr.port for c in watched.net_connections() if c.status == "LISTEN"]
+        assert listening == ([district.port] if process is coordinator else [])
+        assert not watched.children()
+    run("server", "revoke", "fed", "E")
+    assert [process.wait(180) for process in (coordinator, *schools)] == [0, 0, 0, 0, 0, 1]
+    assert "revoked" in district.said("E")
+
+    privacy = run("inspect", "A/shared.ebb", "--json")["privacy"]
+    assert (privacy["kind"], privacy["delta"]) == ("private", 1e-6)
+    assert run("school", "ledger", "A", "--json")["epsilon_this_period"] == privacy["epsilon"] <= 4
+    assert run("inspect", "A/tuned.ebb", "--json")["privacy"]["kind"] == "un-noised"
+    assert "MARKER concept" in district.said("A")
+    assert "verdict" in district.said("A")
+    ledger = Path("A/ledger.jsonl")
+    ledger.write_bytes(ledger.read_bytes()[:700])
+    assert "has been cut" in run("school", "run", "A", "A.csv", status=2).err
+    assert Path("A/tuned.ebb").stat().st_mode & 0o777 == 0o600
+
+    assert b"masked_params" in Path("records/traffic").read_bytes()
+    coordinators = [
+        *Path("fed").rglob("*.*"),
+        Path("records/traffic"),
+        Path("records/coordinator.txt"),
+    ]
+    assert not [path for path in coordinators if b"MARKER" in path.read_bytes()]
+    address = ("127.0.0.1", district.port)
+    assert f"connect {address}" in Path("records/sockets").read_text()
+    assert set(Path("records/sockets").read_text().splitlines()) <= {
+        # urllib3 binds this when it is imported, to see whether there is IPv6. It never listens.
+        "server socket.bind ('::1', 0)",
+        "school socket.bind ('::1', 0)",
+        f"server socket.bind {address}",
+        f"school socket.getaddrinfo {address}",
+        f"school socket.connect {address}",
+    }
+
+
+def test_a_run_without_a_quorum_fails_on_both_sides(district):
+    district.create("ABC")
+    school = district.school("A")
+    until(lambda: "Cannot reach" in district.said("A"))
+    assert district.coordinator("--wait", 6).wait(120) == 1
+    assert school.wait(60) == 1
+    assert "quorum is 3" in district.said("coordinator")
+    assert district.status()["state"] == "failed"
+
+
+def test_schools_without_budget_are_told_to_renew(district):
+    district.create("ABC")
+    for name in district.names:
+        SchoolFolder(Path(name)).ledger().record("masked update", noise_multiplier=1.0)
+    processes = [district.coordinator(), *map(district.school, district.names)]
+    assert [process.wait(120) for process in processes] == [1] * 4
+    assert "Too little privacy budget" in district.said("coordinator")
+    assert district.said("A").endswith("run `ebbtrace school renew A`.\n")
+
+
+def test_both_sides_stop_cleanly_on_a_signal(district, run):
+    district.create("ABC")
+    coordinator, school = district.coordinator(), district.school("A")
+    until(lambda: "1 online" in district.said("coordinator"))
+    assert district.status()["members"]["A"] == "online"
+    assert "Another ebbtrace" in run("school", "run", "A", "A.csv", status=2).err
+    for process in (school, coordinator):
+        process.terminate()
+        assert process.wait(20) == 128 + signal.SIGTERM
+    assert "Traceback" not in district.said("coordinator") + district.said("A")

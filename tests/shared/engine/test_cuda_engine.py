@@ -1,0 +1,175 @@
+"""The Triton kernel, on the GPU where there is one, and otherwise under Triton's interpreter."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from ebbtrace.engine import reference
+from ebbtrace.engine.cpu import solver as cpu
+from ebbtrace.model.dynamics import Tables
+from ebbtrace.training.objective import loss_gradient
+from problems import ARCHITECTURES, random_histories, random_model, solve, tables_of
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+if DEVICE == "cpu":
+    # Triton reads this as it is imported.
+    os.environ["TRITON_INTERPRET"] = "1"
+pytest.importorskip("triton")
+
+from ebbtrace.engine.cuda import solver as cuda  # noqa: E402
+
+DEFAULT = ARCHITECTURES["semi-implicit"]
+# The interpreter takes tens of milliseconds an answer.
+LENGTHS = (1, 2, 33, 70, 5) if DEVICE == "cuda" else (1, 2, 9, 5)
+
+gpu_only = pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+
+
+def assert_close(actual, expected, tolerance=1e-9):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance, check_device=False)
+
+
+def on_device(model):
+    return replace(model, vector=model.vector.to(DEVICE))
+
+
+def pull_back(logits_of, tables, histories, architecture=DEFAULT, **options):
+    """The logits, and each table's own cotangent: the parameters' gradient would mix them."""
+    leaves = {
+        name: table.detach().requires_grad_()
+        for name, table in tables._asdict().items()
+        if name != "weights"
+    }
+    logits = logits_of(tables._replace(**leaves), histories, architecture, **options)
+    logits.backward(torch.cos(torch.arange(len(logits)).to(logits)))
+    return {"logits": logits.detach()} | {name: leaf.grad for name, leaf in leaves.items()}
+
+
+def assert_equals_definition(tables, histories, architecture=DEFAULT):
+    problem = tables, histories, architecture
+    assert_close(pull_back(cuda.logits, *problem), pull_back(reference.logits, *problem))
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_kernel_equals_the_torch_definition(name):
+    model, histories = on_device(random_model(ARCHITECTURES[name])), random_histories(LENGTHS)
+    assert_equals_definition(tables_of(model, histories), histories, model.architecture)
+
+
+@pytest.mark.parametrize("concepts", [1, 64, 123, 1000])
+def test_any_number_of_concepts(concepts):
+    model = on_device(random_model(DEFAULT, concepts))
+    histories = random_histories(LENGTHS[:3], concepts, activities=2)
+    assert_equals_definition(tables_of(model, histories), histories)
+
+
+def test_checkpointed_equals_stored():
+    model, histories = on_device(random_model(DEFAULT)), random_histories(LENGTHS)
+    tables = tables_of(model, histories)
+    stored = pull_back(cuda.logits, tables, histories, stride=1)
+    for stride in (None, 3):
+        assert_close(pull_back(cuda.logits, tables, histories, stride=stride), stored, 1e-12)
+
+
+def test_stacked_models_equal_the_torch_definition():
+    histories = random_histories(LENGTHS, activities=3)
+    parts = [tables_of(on_device(random_model(DEFAULT, seed=s)), histories) for s in range(3)]
+    # Models are shared and out of order, and no learner runs on the second.
+    model = np.resize(np.array([2, 0], dtype=np.int32), histories.learners)
+    of_answer = np.repeat(model, histories.lengths)
+    histories = replace(
+        histories,
+        model=model,
+        activity=histories.activity + of_answer * len(parts[0].keep),
+        item=histories.item + of_answer * len(parts[0].item_slope),
+    )
+    assert_equals_definition(Tables(*map(torch.cat, zip(*parts, strict=True))), histories)
+
+
+def test_learners_share_chunks_when_slots_would_not_fit(monkeypatch):
+    model, histories = on_device(random_model(DEFAULT)), random_histories([3] * 6, activities=2)
+    tables = tables_of(model, histories)
+    logits = cuda.logits(tables._replace(start=tables.start.requires_grad_()), histories, DEFAULT)
+
+    def activity_slots():
+        saved = logits.grad_fn
+        return cuda._divide(tables, saved.run, histories, saved.strides)[1]["keep"].size
+
+    assert activity_slots() > 4
+    monkeypatch.setattr(cuda, "_MOST_SLOT_CELLS", 0)
+    assert activity_slots() <= 4
+    assert_equals_definition(tables, histories)
+
+
+@pytest.mark.parametrize("chunks", [30, 1500])
+def test_every_slot_reaches_its_row(chunks):
+    chunk = torch.arange(chunks, device=DEVICE)
+    row = 2 * (chunk % 2)
+    slots = cuda._Slots.assign(row, 4, chunk)
+    values = torch.rand(chunks, 39, generator=torch.Generator().manual_seed(0)).double().to(DEVICE)
+    by_slot = slots.zeros(values).index_add(0, slots.of_use, values)
+    assert_close(slots.total(by_slot), values.new_zeros(4, 39).index_add(0, row, values))
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_float32_is_close_to_float64(name):
+    histories = random_histories(LENGTHS)
+    single = on_device(random_model(ARCHITECTURES[name], dtype=torch.float32))
+    logits, gradient = solve(cuda.logits, single, histories)
+    expected = solve(reference.logits, on_device(random_model(single.architecture)), histories)
+    assert logits.dtype == torch.float32
+    assert_close(logits.double(), expected[0], 1e-5)
+    assert (gradient - expected[1]).norm() < 1e-5 * expected[1].norm()
+
+
+def test_a_diverged_model_is_not_hidden():
+    model, histories = on_device(random_model(DEFAULT)), random_histories([2])
+    tables = tables_of(model, histories)
+    logits = cuda.logits(tables._replace(add=tables.add * torch.nan), histories, DEFAULT)
+    assert logits.isnan().tolist() == [False, True]
+
+
+def test_histories_are_uploaded_once_and_a_changed_copy_afresh():
+    histories, like = random_histories(), torch.zeros(1, device=DEVICE)
+    assert histories.column("gap", like) is histories.column("gap", like)
+    assert histories.activities(like) is histories.activities(like)
+    assert histories.column("gap", like.double()).dtype == torch.float64
+    assert not replace(histories, gap=0 * histories.gap).column("gap", like).any()
+
+
+@gpu_only
+@pytest.mark.parametrize("lengths", [[100_000, 1], [*range(1, 40)] * 300], ids=["long", "many"])
+def test_large_logs_equal_the_cpu_engine(lengths):
+    model = random_model(DEFAULT)
+    histories = random_histories(lengths)
+    expected = solve(cpu.logits, model, histories)
+    actual = solve(cuda.logits, on_device(model), histories)
+    torch.testing.assert_close(actual, expected, rtol=1e-9, atol=1e-9, check_device=False)
+
+
+@gpu_only
+def test_state_memory_grows_with_the_square_root_of_the_history():
+    model = on_device(random_model(DEFAULT, concepts=1000))
+
+    def peak_states(answers):
+        histories = random_histories([answers], concepts=1000)
+        tables = tables_of(model, histories)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        pull_back(cuda.logits, tables, histories)
+        return (torch.cuda.max_memory_allocated() - before) / tables.start.nbytes
+
+    # Checkpoints and tape are 2√N states. The rest is a few numbers an answer.
+    assert 2 * 100 <= peak_states(100**2) < 6 * 100
+
+
+@gpu_only
+@pytest.mark.parametrize("concepts", [11, 1000])
+def test_the_gradient_repeats_to_the_bit(concepts):
+    model = on_device(random_model(DEFAULT, concepts, dtype=torch.float32))
+    histories = random_histories([50] * 10_000, concepts)
+    first, *others = (loss_gradient(model, model.vector, histories) for _ in range(5))
+    assert all(torch.equal(gradient, first) for gradient in others)
