@@ -12,16 +12,15 @@ from ebbtrace import limits
 from ebbtrace.arrays import Flags, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.column import Column
-from ebbtrace.logs.formats.header import NO_VOTE, Sought
-from ebbtrace.logs.formats.roles import find_roles
-from ebbtrace.logs.formats.table import TableSource, read_table
+from ebbtrace.logs.formats.header import NO_VOTE
+from ebbtrace.logs.formats.table import TableSource, read_columns
 from ebbtrace.logs.spelling import respelt_lists
 
 
 @dataclass(frozen=True, eq=False)
 class RowConcepts:
     sets: list[frozenset[str]]
-    """Distinct."""
+    """These are the distinct sets of concept names."""
     codes: Integers
     """Each row's index into `sets`."""
 
@@ -34,11 +33,8 @@ class RowConcepts:
         cls, item: Column, source: TableSource, curriculum: Collection[str], private: bool
     ) -> Self:
         """Look each row's item up in a table of items and concepts."""
-        required = ["item", "concept"]
-        table = read_table(source, Sought(required))
-        headings = find_roles(table.name, table.headings, required=required)
-        listed, concept = table.column(headings["item"]), table.column(headings["concept"])
-        limits.check_names(table.name, items=listed.count_names())
+        listed, concept = read_columns(source, required=["item", "concept"]).values()
+        limits.check_names(listed.source, items=listed.count_names())
         # A cell may join items, as in a curriculum, or be one item with a bar in its name.
         used, lists = set(item.texts.tolist()), _concept_lists(concept, curriculum)
         cells = dict(zip(listed.texts.tolist(), listed.name_lists(), strict=True))
@@ -47,8 +43,8 @@ class RowConcepts:
             both = [text for text in used & cells.keys() if (cells[text] - {text}) & used]
             item.refuse(
                 item.texts.isin(both).to_numpy(),
-                f"is one item here, and a list of other rows' items in {table.name}. {NO_VOTE} "
-                "Rename it.",
+                f"is one item here, and a list of other rows' items in {listed.source}. "
+                f"{NO_VOTE} Rename it.",
             )
         concepts_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
         for position in np.flatnonzero(~listed.is_empty()):
@@ -57,7 +53,7 @@ class RowConcepts:
         sets = [concepts_of[name] for name in item.texts.tolist()]
         if not any(sets):
             raise InputError(
-                f"{table.name} gives a concept to no item of {item.source}, "
+                f"{listed.source} gives a concept to no item of {item.source}, "
                 f"such as {item.texts.max()!r}. Write the items alike in both."
             )
         return cls._distinct(sets, item.codes)
@@ -84,17 +80,14 @@ class RowConcepts:
         return self._distinct([*self.sets, *pools.values()], codes)
 
     def refuse_crowded(self, column: Column) -> None:
-        """`column` has the same rows, and names the one at fault."""
+        """Stop at an answer with too many concepts, and name its row by the cell in `column`."""
         most = limits.CONCEPTS_PER_ANSWER
         is_crowded = np.array([len(names) > most for names in self.sets])[self.codes]
-        if is_crowded.any():
-            column.fail(
-                int(is_crowded.argmax()),
-                f"is an answer with more concepts than the limit of {most}. Keep its main ones.",
-            )
+        problem = f"is an answer with more concepts than the limit of {most}. Keep its main ones."
+        column.refuse_rows(is_crowded, problem)
 
     def numbered(self) -> tuple[tuple[str, ...], tuple[tuple[int, ...], ...], Integers]:
-        """`concepts`, `concept_sets` and `concept_set`, as a Log holds them."""
+        """Return `concepts`, `concept_sets` and `concept_set`, numbered as a Log holds them."""
         used = sorted(pd.unique(self.codes).tolist(), key=lambda code: sorted(self.sets[code]))
         concepts = sorted(set[str]().union(*(self.sets[code] for code in used)))
         position = {name: index for index, name in enumerate(concepts)}

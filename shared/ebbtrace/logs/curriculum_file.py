@@ -2,10 +2,7 @@
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError
-from ebbtrace.logs.formats.column import Column
-from ebbtrace.logs.formats.header import Sought
-from ebbtrace.logs.formats.roles import find_roles
-from ebbtrace.logs.formats.table import TableSource, read_table
+from ebbtrace.logs.formats.table import TableSource, read_columns
 from ebbtrace.model.curriculum import Curriculum
 
 
@@ -15,17 +12,15 @@ def read_curriculum(source: TableSource) -> Curriculum:
     Any cell may join several names with `|` or `~~`. Names are sorted, so that the order of the
     rows does not change the fingerprint.
     """
-    table = read_table(source, Sought(["concept"]))
-    headings = find_roles(
-        table.name, table.headings, required=["concept"], optional=["item", "prerequisites"]
-    )
-    columns = {role: table.column(heading) for role, heading in headings.items()}
+    columns = read_columns(source, required=["concept"], optional=["item", "prerequisites"])
+    name = columns["concept"].source
     counts = {role: column.count_names() for role, column in columns.items()}
-    limits.check_names(table.name, concepts=counts["concept"], items=counts.get("item", 0))
-    names = {role: _names_by_row(column) for role, column in columns.items()}
+    limits.check_names(name, concepts=counts["concept"], items=counts.get("item", 0))
+    lists = {role: column.name_lists() for role, column in columns.items()}
+    names = {role: [lists[role][code] for code in columns[role].codes] for role in columns}
     concepts = set[str]().union(*names["concept"])
     if not concepts:
-        raise InputError(f"{table.name} lists no concepts. Put one on each row.")
+        raise InputError(f"{name} lists no concepts. Put one on each row.")
     for position, row in enumerate(zip(*names.values(), strict=True)):
         if any(row) and not names["concept"][position]:
             columns["concept"].fail(position, "needs the concept that this row is about.")
@@ -44,8 +39,3 @@ def read_curriculum(source: TableSource) -> Curriculum:
         items=tuple(sorted(set[str]().union(*names.get("item", [])))),
         prerequisites=tuple(sorted(pairs)) or None,
     )
-
-
-def _names_by_row(column: Column) -> list[frozenset[str]]:
-    lists = column.name_lists()
-    return [lists[code] for code in column.codes]

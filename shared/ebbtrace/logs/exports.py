@@ -13,14 +13,14 @@ from ebbtrace.logs.formats.header import NO_VOTE, Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
 
-# In both, `sequence_id` is the concept. They differ in the role of `log_id`.
+# In both of these exports `sequence_id` is the concept. Each maps to the role of its `log_id`.
 _EXACTLY = {
     frozenset({"userid", "logid", "sequenceid", "correct"}): "order",  # ASSISTments 2015
     frozenset({"userid", "qid", "logid", "sequenceid", "correct"}): "time",  # FORGET-SE
 }
 _EXTRA = ("sequence_id", "log_id", "Problem Name", "Step Name", "Attempt At Step", "First Attempt")
 HEADINGS = frozenset(map(plain, (*_EXTRA, "MiddleSchoolId", "assistment_id", *sequences.HEADINGS)))
-"""Those that are needed here, besides the ones that name a role."""
+"""These headings are needed to read an export, besides the ones that name a role."""
 
 # DataShop keeps each tutor's own words. It counts a hint as a wrong first attempt.
 _OUTCOMES = {"ok": "correct", "error": "incorrect", "bug": "incorrect", "study": "", "unknown": ""}
@@ -30,7 +30,7 @@ _OUTCOMES = {"ok": "correct", "error": "incorrect", "bug": "incorrect", "study":
 class Export:
     table: Table
     usual: dict[str, str] = field(default_factory=dict)
-    """Headings for roles, unless the user chooses others."""
+    """This export's heading for each role is used unless the user chooses another."""
     left_out: dict[str, Flags] = field(default_factory=dict)
     """Rows that are not answers, by reason."""
     has_global_ids: bool = True
@@ -51,7 +51,7 @@ def recognise(table: Table, sought: Sought) -> Export:
 
 
 def _with_skills(table: Table, sought: Sought) -> Table:
-    """ASSISTments names only some skills, and of `2_37` only the first, so the ids decide."""
+    """Name ASSISTments' skills by id, since some rows have no name, and `2_37` has only one."""
     heading, id_heading = table.find("skill_name") or table.find("skill"), table.find("skill_id")
     if heading is None:
         return table
@@ -79,7 +79,7 @@ def _with_skills(table: Table, sought: Sought) -> Table:
 
 
 def _datashop(table: Table) -> Export:
-    """Student-step tables, the KDD Cup's among them, and transactions."""
+    """Prepare a DataShop table of student steps (as in the KDD Cup) or of transactions."""
     usual, left_out = {"correct": "First Attempt", "item": "Problem Name"}, {}
     if step := table.find("Step Name"):
         parts = [table.find("Problem Name") or "", step]
@@ -96,7 +96,7 @@ def _datashop(table: Table) -> Export:
 
 
 def _with_models_joined(table: Table) -> Table:
-    """A transaction's second concept is in a second column of the same name."""
+    """Join KC columns of the same name, which each hold one of a transaction's concepts."""
     for heading in dict.fromkeys(table.headings):
         places = [place for place, name in enumerate(table.headings) if name == heading]
         if len(places) > 1 and re.fullmatch(r"kc\(.*\)", plain(heading)):

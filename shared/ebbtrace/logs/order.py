@@ -15,7 +15,7 @@ _TOLERATED_CLASHES = 0.05
 
 
 def read_order(column: Column, private: bool) -> Floats | Integers:
-    """A number for each row to sort by."""
+    """Return the number that each row is sorted by."""
     if column.matches("[0-9]{1,18}").all():  # Long ids do not survive as floats.
         return column.texts.astype("int64[pyarrow]").to_numpy(np.int64)[column.codes]
     if column.matches(r"[0-9]+(\.[0-9]{3})?").all():
@@ -42,7 +42,7 @@ def first_rows(
     kind: OrderKind | None,
     private: bool,
 ) -> Integers:
-    """For each row, the position of the first row of the same answer.
+    """Return, for each row, the position of the first row of the same answer.
 
     Rows are one answer if they share learner, order and all of `facts`: the score, the item, and
     the time where the log has one.
@@ -60,7 +60,7 @@ def first_rows(
     attempt = rows.groupby([*rows, concept[shared]]).cumcount().to_numpy()
 
     def merged(is_id: bool) -> Integers:
-        # Short of both an id and an item, a concept's second row may be a second attempt.
+        # Unless a row has both an id and an item, a repeated concept may be a second attempt.
         apart = np.where(has_item, 0, attempt) if is_id else np.where(has_item, attempt, shared)
         keys = [apart, *(rows[key] for key in rows)]
         return pd.Series(shared).groupby(keys).transform("min").to_numpy(np.int64)
@@ -82,16 +82,14 @@ def first_rows(
 
 
 def refuse_restarts(column: Column, order: Floats | Integers, learner: Integers) -> None:
-    """Sorting by a count that restarts, as in 1 2 3 1 2 3, would interleave the sittings."""
+    """Stop at an order that restarts (1 2 3 1 2 3), since sorting would interleave the sittings."""
     rows = pd.DataFrame({"learner": learner, "order": order})
     step = rows.groupby("learner")["order"].diff()
     falls = step < 0
     if not falls.any() or (step > 0).sum() < 2 * falls.sum():  # Sorted, or shuffled.
         return
-    restarts = falls & rows.duplicated()
-    if restarts.any():
-        column.fail(
-            int(restarts.argmax()),
-            "starts this learner's count again. Sort the rows as they were answered "
-            "and pass --column order= to keep them so, or add a time column.",
-        )
+    column.refuse_rows(
+        (falls & rows.duplicated()).to_numpy(),
+        "starts this learner's count again. Sort the rows as they were answered "
+        "and pass --column order= to keep them so, or add a time column.",
+    )

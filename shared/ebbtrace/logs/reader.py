@@ -29,7 +29,7 @@ _OPTIONAL = ("item", "time", "order", "intensity", "school", "split")
 _SORTED_BY = ("time", "order")
 _NAMES = ("learner", "concept", "item", "school")
 
-# It must fit a float32.
+# An intensity must fit a float32.
 _MOST_INTENSITY = 1e30
 
 
@@ -51,18 +51,22 @@ def read_log(
     `out_of` is the full marks, for scores that do not run from 0 to 1.
     `order_kind` says whether the order is each answer's `id`, or only a `rank` such as a week.
     """
-    if isinstance(source, Log):
-        return source
-    return read_for_run(
-        source,
-        curriculum=(),
-        private=False,
+    reading = ReadOptions(
         columns=columns,
         concepts=concepts,
         date_order=date_order,
         out_of=out_of,
         order_kind=order_kind,
     )
+    if not isinstance(source, Log):
+        return read_for_run(source, curriculum=(), private=False, **reading)
+    for option, value in reading.items():
+        if value is not None and not (isinstance(value, Mapping) and not value):
+            raise InputError(
+                f"This log is already read, so {option}= cannot change it. "
+                f"Pass {option}= to read_log when the file is read."
+            )
+    return source
 
 
 def read_for_run(
@@ -156,7 +160,7 @@ def _check_options(reading: ReadOptions) -> None:
 def _find_columns(
     export: exports.Export, sought: Sought
 ) -> tuple[dict[str, str], dict[str, Column]]:
-    """Each role's heading and column. An optional one with nothing in it counts as absent."""
+    """Find each role's heading and column. An optional column that is empty counts as absent."""
     required, chosen = list(sought.roles), sought.chosen
     table = _with_joins(export.table, chosen)
     headings = find_roles(
@@ -173,12 +177,13 @@ def _find_columns(
         role: time_column(table, heading) if role == "time" else table.column(heading)
         for role, heading in headings.items()
     }
-    # Or naming a column would let one learner's cell decide whether everyone is sorted by it.
+    # A private run keeps a named time or order even if empty, or one cell would decide the sorting.
     needed = {*required, *(chosen.keys() & _SORTED_BY if sought.private else ())}
     return headings, {
         role: column
         for role, column in found.items()
-        if role in needed or not _is_missing(role, column).all()
+        if role in needed
+        or not (column.is_empty() if role in _NAMES else column.has_no_value()).all()
     }
 
 
@@ -190,17 +195,13 @@ def _with_joins(table: Table, chosen: Mapping[str, str]) -> Table:
     return table
 
 
-def _is_missing(role: str, column: Column) -> Flags:
-    return column.is_empty() if role in _NAMES else column.has_no_value()
-
-
 def _usable_rows(
     found: dict[str, Column],
     about: RowConcepts,
     left_out: dict[str, Flags],
     must_agree: dict[str, str],
 ) -> tuple[Flags, dict[str, int]]:
-    """The rows that hold a whole answer, and how many of the others lack what.
+    """Mark the rows that hold a whole answer, and count the others by what they lack.
 
     `must_agree` holds the heading of each role on which no row may outvote another.
     """
@@ -232,8 +233,8 @@ def _usable_rows(
 
 def _refuse_partly_filled(role: str, heading: str, column: Column, keep: Flags) -> None:
     is_empty = column.has_no_value()
-    column.fail(
-        int((keep & is_empty).argmax()),
+    column.refuse_rows(
+        keep & is_empty,
         f"gives no {role}, but row {column.rows[is_empty.argmin()]} has one. {NO_VOTE} Pass "
         f'--column "{role}={heading}" to leave out the rows without, '
         f"or --column {role}= to ignore the column.",
@@ -243,7 +244,7 @@ def _refuse_partly_filled(role: str, heading: str, column: Column, keep: Flags) 
 def _in_sequence(
     answers: Integers, learner: Integers, time: Floats | None, order: Column | None, private: bool
 ) -> Integers:
-    """`answers` by learner, then by time or else order. Ties stay as the file has them."""
+    """Sort `answers` by learner, then by time or else order. Ties stay as the file has them."""
     keys: list[Floats | Integers] = [learner[answers]]
     if time is not None:
         keys.insert(0, time[answers])
@@ -256,9 +257,8 @@ def _in_sequence(
 
 def _intensities(column: Column) -> Floats:
     amounts = np.where(column.has_no_value(), 1.0, column.numbers()[column.codes])
-    is_bad = ~((amounts >= 0) & (amounts <= _MOST_INTENSITY))
-    if is_bad.any():
-        column.fail(int(is_bad.argmax()), "is not an amount. Use a plain number, from 0 to 1e30.")
+    is_amount = (amounts >= 0) & (amounts <= _MOST_INTENSITY)
+    column.refuse_rows(~is_amount, "is not an amount. Use a plain number, from 0 to 1e30.")
     return amounts
 
 

@@ -14,13 +14,13 @@ _MOST_RETURNS = 2
 
 
 def read_schools(column: Column) -> tuple[tuple[str, ...], Integers]:
-    """Answers without a school still count for everything else, so they are not skipped."""
-    names, codes = respelt(column.filled(NO_SCHOOL)).names()
+    """Return the schools' names and each row's index into them. An empty cell is NO_SCHOOL."""
+    names, codes = respelt(column.rewritten(column.texts.replace("", NO_SCHOOL))).names()
     return names, codes.astype(np.int64)
 
 
 def refuse_shared_ids(log: Log, source: str) -> None:
-    """A few learners move school. Most of a school does not, and nobody keeps moving back."""
+    """Stop if schools seem to reuse ids: most of one's are shared, or an id keeps moving back."""
     if log.school is None:
         return
     named = np.array([name != NO_SCHOOL for name in log.schools])[log.school]

@@ -34,7 +34,7 @@ def read_scores(column: Column, out_of: float | None, private: bool) -> Floats:
 
 
 def _full_marks(column: Column, numbers: Floats, has_sign: Flags, private: bool) -> float:
-    """Only the heading can tell 7 points from 7%, and `% correct` may still hold fractions."""
+    """Return 100 if the heading says percent and most non-zero scores are above 1, or else 1."""
     if not re.search("%|percent", column.heading, re.IGNORECASE):
         return 1
     is_large, is_small = numbers > 1, (numbers > 0) & (numbers <= 1)

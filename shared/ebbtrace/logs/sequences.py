@@ -17,7 +17,7 @@ _PADDING = "-1"
 
 
 def unroll(table: Table) -> Table:
-    """A row for each entry of the lists. `order` is shared by the entries of one answer."""
+    """Give each entry of the lists a row of its own. The entries of one answer share an `order`."""
     rows, values = _entries(table)
     keep = values["responses"].ne(_PADDING).to_numpy()
     if "selectmasks" in values and "qidxs" not in values:
@@ -37,7 +37,7 @@ def unroll(table: Table) -> Table:
 
 
 def _entries(table: Table) -> tuple[Integers, dict[str, pd.Series]]:
-    """Each entry's row in `table`, and the entries of each list."""
+    """Split the lists, and return each entry's row in `table` and the entries under each name."""
     values, lengths = {}, None
     for name in _LISTS:
         if (heading := table.find(name)) is None:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,15 +16,14 @@ _WORD = re.compile(r"[^\W\d_]{3}")
 
 
 def respelt(column: Column) -> Column:
-    """With each name in its commonest spelling."""
+    """Return the column with each name in its commonest spelling."""
     names = column.texts.tolist()
     usual = _usual(Counter(dict(zip(names, _counts(column), strict=True))))
-    codes, texts = pd.factorize(pd.Series([usual[name] for name in names], dtype="str"))
-    return replace(column, texts=pd.Series(texts), codes=codes.astype(np.int32)[column.codes])
+    return column.rewritten(pd.Series([usual[name] for name in names], dtype="str"))
 
 
 def refuse_two_spellings(learner: Column) -> None:
-    """A private run protects each id, so whether two ids are one learner cannot be a guess."""
+    """Stop at two ids that may be one learner. A private run protects each id, so cannot guess."""
     names = respelt(learner).by_row()
     if len(differs := np.flatnonzero(names != learner.by_row())):
         learner.fail(
@@ -36,7 +34,7 @@ def refuse_two_spellings(learner: Column) -> None:
 
 
 def respelt_lists(column: Column, curriculum: Collection[str]) -> list[frozenset[str]]:
-    """`column.name_lists()`, each name spelt as in `curriculum`, or else as it most often is."""
+    """Split each text into names, spelt as in `curriculum` or else as they most often are."""
     lists, uses = column.name_lists(), Counter[str]()
     for names, count in zip(lists, _counts(column), strict=True):
         uses.update(dict.fromkeys(names, count))
@@ -46,7 +44,7 @@ def respelt_lists(column: Column, curriculum: Collection[str]) -> list[frozenset
 
 
 def _as_listed(names: Collection[str], curriculum: Collection[str]) -> dict[str, str]:
-    """The curriculum's spelling of each name that is in it, or is like just one that is."""
+    """Map names to the curriculum's spelling, if they are in it or resemble just one that is."""
     likeness = Counter(map(_folded, curriculum))
     alike = {_folded(name): name for name in curriculum if likeness[_folded(name)] == 1}
     found = {name: alike[_folded(name)] for name in names if _folded(name) in alike}
@@ -65,10 +63,10 @@ def _usual(uses: Counter[str]) -> dict[str, str]:
 
 
 def _folded(name: str) -> str:
-    """Case is meant in `Co` and `CO`, and in a generated id such as `aBcD`, so they stay."""
+    """Reduce a name to what its spellings share. `Co`, `CO` and ids like `aBcD` stay unchanged."""
     is_typed = " " in name or name in (name.lower(), name.upper(), name.title())
     if not (is_typed and _WORD.search(name)):
         return name
-    # Only full-width letters: the rest of NFKC would confuse `x²` with `x2`.
+    # Only full-width letters are normalised: the rest of NFKC would confuse `x²` with `x2`.
     narrow = re.sub("[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
     return narrow.translate(_STRAIGHT).casefold().removesuffix(".")

@@ -48,7 +48,7 @@ def read_times(column: Column, date_order: DateOrder | None, private: bool) -> F
 
 
 def _strict_iso(texts: "pd.Series[str]") -> Floats | None:
-    """The usual form of large exports, which Arrow parses many times faster."""
+    """Parse a column of ISO 8601 times with Arrow, which is fast. Return None for any other."""
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             pa.array(texts[:1]).cast(pa.timestamp("us", zone))  # A failing cast is slow.
@@ -61,7 +61,7 @@ def _strict_iso(texts: "pd.Series[str]") -> Floats | None:
 def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Floats:
     if column.texts.str.contains(":", regex=False).all():  # Then none is a number.
         return read_dates(column, date_order)
-    # Most must fit, since a count of seconds may look like 20260304 by chance.
+    # Numbers are dates only if most look like 20260304, as a count of seconds may do by chance.
     is_compact = column.matches(_COMPACT_DATE)
     if is_compact.mean() > 0.5:
         column.refuse(~is_compact, NOT_A_TIME)
@@ -81,7 +81,7 @@ def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Fl
 
 
 def refuse_durations(column: Column, time: Floats, learner: Integers) -> None:
-    """A column named `time` may be the time taken: short, and falling as often as rising."""
+    """Stop if the times look like time taken: they are short, and fall as often as they rise."""
     if np.median(time) > 600:
         return
     steps = pd.Series(time).groupby(learner).diff().dropna()
@@ -99,7 +99,7 @@ def _spelt_out(compact: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _seconds(column: Column) -> Floats:
-    """For each text that is a number, its seconds; else NaN."""
+    """Convert each text that is a number to seconds, and any other to NaN."""
     numbers = column.numbers()
     is_serial = (numbers >= _SERIAL_DAYS[0]) & (numbers <= _SERIAL_DAYS[1])
     if is_serial.mean() > 0.9:

@@ -242,3 +242,21 @@ def test_check_describes_the_log_as_json():
         "merged": 0,
     }
     assert check(frame(correct=[1]))["span_days"] is None
+
+
+@pytest.mark.parametrize("read", [read_log, check])
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("columns", {"time": ""}),
+        ("concepts", pd.DataFrame({"item": ["q1"], "concept": ["sums"]})),
+        ("date_order", "dmy"),
+        ("out_of", 0),
+        ("order_kind", "id"),
+    ],
+)
+def test_an_option_is_refused_once_the_log_is_read(read, option, value):
+    log = read_log(frame(correct=[1]))
+    with pytest.raises(InputError, match=f"Pass {option}= to read_log when the file is read"):
+        read(log, **{option: value})
+    assert read_log(log, **{"columns": {}, option: None}) is log

@@ -86,6 +86,19 @@ def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
     assert read_log(saved(tmp_path, text)).row.tolist() == [4, 6]
 
 
+@pytest.mark.parametrize(
+    ("rows", "concepts"),
+    [
+        ('a\t"x\t1\na\ty"\t0\n', ('"x', 'y"')),
+        ('"a\tx"\t1\n', ('x"',)),
+        ('a\t"x\ty"\t1\n', ("x\ty",)),
+        ('a\t"x""y"\t1\n', ('x"y',)),
+    ],
+)
+def test_a_file_with_tabs_is_unquoted_only_if_that_evens_its_rows(tmp_path, rows, concepts):
+    assert read_log(saved(tmp_path, HEADER.replace(",", "\t") + rows)).concepts == concepts
+
+
 def test_a_header_of_chosen_names_is_found_below_a_title(tmp_path):
     path = saved(tmp_path, "Student,all\nwer;was;wie\nann;sums;1\n")
     log = read_log(path, columns={"learner": "wer", "concept": "was", "correct": "wie"})

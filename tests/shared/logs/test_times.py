@@ -36,6 +36,8 @@ def times(cells, **options):
         "14/03/26 14:30",
         "3/14/2026 2:30 PM",
         "2026/03/14 3:30:00\u202fp.m. GMT+1",
+        "14 Mar 2026 20:00:00,0 +530",
+        "14 Mar 2026 0:30 PM -2",
         "14-Mar-26 14:30",
         "March 14th, 2026 at 2:30pm",
         "Saturday, 14 March 2026, 2:30 PM",
@@ -74,6 +76,12 @@ def test_forms_may_be_mixed():
     ]
 
 
+@pytest.mark.parametrize("other", ["14 Mar 2026", "14 Mar 2026 1:00:00.1234567891 PM GMT+1"])
+def test_a_time_is_the_same_whatever_other_rows_hold(other):
+    text = "2026-03-14 14:30:05.654321"
+    assert times([text, other])[:1] == times([text])
+
+
 def test_small_numbers_are_seconds():
     assert times([0, 45_000, 4_184_209, 20_260_314]) == [0, 45_000, 4_184_209, 20_260_314]
 
@@ -104,6 +112,7 @@ def test_day_and_month_are_settled_by_the_column_or_asked_for():
             for bad in ["2026-02-30", "now", "14:30", "March 2026", "2026", "2026-03-14 25:00"]
         ),
         (["2026-03-14 14:30 EST"], "not a date"),
+        *(([f"14 Mar 2026 {bad}"], "not a date") for bad in ["14:3", "13:30 PM", "24:00", ":30"]),
         ([20260314, 20260315, 20260231], "row 2.*not a date"),
         (["14/03/2026", "03/14/2026"], "row 1.*month first, but row 0"),
         (["26-03-14"], "may start with its year"),

@@ -29,14 +29,14 @@ class Column:
     source: str
     heading: str
     texts: "pd.Series[str]"
-    """Distinct and trimmed; an empty cell is ''."""
+    """These are the cells' distinct texts, trimmed. An empty cell is ''."""
     codes: Integers
     """Each row's index into `texts`."""
     rows: Integers
 
     @classmethod
     def of(cls, source: str, heading: str, cells: pd.Series, rows: Integers) -> Self:
-        if cells.dtype == object:  # Or True and 1 would be one value, spelt as the first is.
+        if cells.dtype == object:  # pandas would otherwise take True and 1 for the same value.
             cells = as_text(source, heading, cells)
         try:
             codes, values = pd.factorize(cells, use_na_sentinel=False)
@@ -51,14 +51,18 @@ class Column:
         texts = _tidied(raw)
         if texts.equals(raw) and isinstance(cells.dtype, pd.StringDtype) and not cells.hasnans:
             return column
-        tidied, distinct = pd.factorize(texts)
-        return replace(column, texts=pd.Series(distinct), codes=tidied.astype(np.int32)[codes])
+        return column.rewritten(texts)
+
+    def rewritten(self, texts: "pd.Series[str]") -> Self:
+        """Replace each text with its counterpart in `texts`, and merge those that become equal."""
+        codes, distinct = pd.factorize(texts)
+        return replace(self, texts=pd.Series(distinct), codes=codes.astype(np.int32)[self.codes])
 
     def by_row(self) -> "pd.Series[str]":
         return self.texts.take(self.codes).reset_index(drop=True)
 
     def select(self, keep: Flags | Integers) -> Self:
-        """Those rows, with only the texts that they use."""
+        """Return the rows in `keep`, with only the texts that they use."""
         codes = self.codes[keep]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
         texts = self.texts if used.all() else self.texts[used].reset_index(drop=True)
@@ -66,7 +70,7 @@ class Column:
         return replace(self, texts=texts, codes=renumbered[codes], rows=self.rows[keep])
 
     def matches(self, pattern: str) -> Flags:
-        """For each text, whether all of it fits."""
+        """Mark the texts that match `pattern` from start to end."""
         return self.texts.str.fullmatch(pattern).to_numpy(dtype=bool)
 
     def is_empty(self) -> Flags:
@@ -74,16 +78,12 @@ class Column:
         return self.texts.eq("").to_numpy(dtype=bool)[self.codes]
 
     def has_no_value(self) -> Flags:
-        """As `is_empty`, where cells are not names, so that `NA` and the like mean nothing."""
+        """Mark the rows that are empty or say `NA` or the like. Names use `is_empty` instead."""
         return self.texts.str.lower().isin(_NO_VALUE).to_numpy(dtype=bool)[self.codes]
 
     def repeats_heading(self) -> Flags:
         """For each row, whether its cell is the heading again."""
         return self.texts.eq(self.heading).to_numpy(dtype=bool)[self.codes]
-
-    def filled(self, text: str) -> Self:
-        """With `text` in the empty cells."""
-        return replace(self, texts=self.texts.replace("", text))
 
     def names(self) -> tuple[tuple[str, ...], Integers]:
         """The names in sorted order, and each row's index into them, or -1 where it has none."""
@@ -101,24 +101,24 @@ class Column:
         ]
 
     def count_names(self) -> int:
-        """How many names `name_lists` would hold, at a small part of its cost."""
+        """Count the distinct names in `name_lists`, at a small part of the cost of building it."""
         names = pc.list_flatten(pc.split_pattern_regex(pa.array(self.texts), _JOINER))
         distinct = pc.unique(pc.utf8_trim_whitespace(names))
         return len(distinct.filter(pc.not_equal(distinct, "")))
 
     def numbers(self) -> Floats:
-        """For each text, its number, or NaN."""
+        """Return each text's number, or NaN. Stop at one that is rounded or may be in thousands."""
         self.refuse_rounded()
         numbers = to_numbers(self.texts)
         has_comma = self.texts.str.contains(",", regex=False).to_numpy(dtype=bool)
         doubtful = self.matches(_MAYBE_THOUSANDS)
-        # 1,250 is a decimal only beside the likes of 0,5, and 1.250 is then not one.
+        # 1,250 is a decimal only if the column also has a number like 0,5; then 1.250 is doubtful.
         commas_are_decimal = (has_comma & ~doubtful & ~np.isnan(numbers)).any()
         self.refuse(doubtful & (has_comma != commas_are_decimal), _THOUSANDS)
         return numbers
 
     def refuse_thousands(self) -> None:
-        """For counts, where 1.000 is more likely a thousand than one."""
+        """Stop at a number like 1.000, which among counts is more likely a thousand than one."""
         self.refuse(self.matches(_MAYBE_THOUSANDS), _THOUSANDS)
 
     def refuse_rounded(self, pattern: str = _ROUNDED_BY_SPREADSHEET) -> None:
@@ -130,7 +130,12 @@ class Column:
     def refuse(self, is_bad: Flags, problem: str) -> None:
         """Stop at the first row whose text is marked, if there is one."""
         if is_bad.any():
-            self.fail(int(is_bad[self.codes].argmax()), problem)
+            self.refuse_rows(is_bad[self.codes], problem)
+
+    def refuse_rows(self, is_bad: Flags, problem: str) -> None:
+        """Stop at the first row that is marked, if there is one."""
+        if is_bad.any():
+            self.fail(int(is_bad.argmax()), problem)
 
     def fail(self, position: int, problem: str) -> NoReturn:
         text = self.texts.iloc[int(self.codes[position])]
@@ -147,7 +152,7 @@ def to_numbers(texts: "pd.Series[str]") -> Floats:
 
 
 def _tidied(texts: "pd.Series[str]") -> "pd.Series[str]":
-    """Without the differences that nobody can see, which would make two names of one."""
+    """Remove the differences that nobody can see, which would make two names of one."""
     if not texts.str.isascii().all():
         texts = texts.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
         texts = texts.str.replace("[\xa0\u2009\u202f]", " ", regex=True)
@@ -155,7 +160,7 @@ def _tidied(texts: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def as_text(source: str, heading: str, values: pd.Series, joiner: str = "|") -> "pd.Series[str]":
-    """Typed values as a file would hold them. Whole numbers that became floats lose their `.0`."""
+    """Write typed values as a file would. Whole numbers that became floats lose their `.0`."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
     kinds = set(map(type, values)) if values.dtype == object else set()

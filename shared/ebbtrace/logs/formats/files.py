@@ -21,7 +21,7 @@ from ebbtrace.logs.formats.text import plain_text
 from ebbtrace.logs.formats.workbook import read_workbook
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-# Also below a comment or a code fence, so that the message is about JSON.
+# JSON is recognised even below a comment or a code fence, so that the error speaks of JSON.
 _JSON = re.compile(rb"""((//|#|```).*\n)*\s*(\[\s*)?\{\s*["']""")
 _DAMAGE = (
     *(BadZipFile, EOFError, lzma.LZMAError, NotImplementedError, OSError, zlib.error),
@@ -30,7 +30,7 @@ _DAMAGE = (
 
 
 def read_file(name: str, sought: Sought) -> Sheet:
-    """`book.xlsx#Spring` is one sheet of a workbook, and `logs.zip#a.csv` a file in an archive."""
+    """Read a file, a sheet such as `book.xlsx#May`, or a zipped file such as `logs.zip#a.csv`."""
     path, part = _path_and_part(name)
     data = _content(path)
     try:
@@ -64,7 +64,7 @@ def read_file(name: str, sought: Sought) -> Sheet:
 
 
 def _path_and_part(name: str) -> tuple[Path, str]:
-    """Either may hold a `#` of its own, so the longest path that is a file wins."""
+    """Split `path#part`. Either may hold a `#`, so the longest path that is a file wins."""
     for end in [len(name), *(at for at in reversed(range(len(name))) if name[at] == "#")]:
         if Path(name[:end]).is_file():
             return Path(name[:end]), name[end + 1 :]

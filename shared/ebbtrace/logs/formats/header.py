@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from ebbtrace.errors import InputError
-from ebbtrace.logs.formats.roles import best_matches, is_known, plain
+from ebbtrace.logs.formats.roles import ANY_HEADING, best_matches, plain
 
 MAX_TITLE_ROWS = 100
 EMPTY = "is empty. It needs a row of column names, then the data."
@@ -24,9 +24,9 @@ class Sheet(NamedTuple):
 @dataclass(frozen=True)
 class Sought:
     roles: Collection[str] = ()
-    """Those that the table must have."""
+    """The table must have a column for each of these roles."""
     chosen: Mapping[str, str] = field(default_factory=dict)
-    """What `--column` said."""
+    """This maps a role to the heading that `--column` gave for it."""
     extra: Collection[str] = ()
     """Plain headings to keep, though they play no role by themselves."""
     private: bool = False
@@ -42,7 +42,8 @@ class Sought:
         return [
             position
             for position, heading in enumerate(headings)
-            if heading.strip() and (plain(heading) in unusual or is_known(heading))
+            if heading.strip()
+            and (plain(heading) in unusual or ANY_HEADING.fullmatch(plain(heading)))
         ]
 
     def fits(self, headings: Sequence[str]) -> bool:
@@ -55,7 +56,7 @@ class Sought:
         )
 
     def header_row(self, name: str, rows: Iterable[Iterable[str]]) -> int:
-        """The first row with the most wanted headings, or else with the most cells."""
+        """Find the header: the first row with the most wanted headings, or else the most cells."""
         cells = [set(map(str.strip, row)) - {""} for row in rows]
         known = [len(self.wanted(row)) for row in cells]
         counts = known if any(known) else [len(row) for row in cells]

@@ -20,7 +20,7 @@ _FIX = 'Write one object a line, such as {"learner": "ann", "concept": "sums", "
 
 
 def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
-    """Not by Arrow or pandas, which settle on one type for each key: 7 and "007" may both occur."""
+    """Read objects with `json`. Arrow and pandas give a key one type, but 7 and "007" may mix."""
     keys: dict[str, None] = {}
     batches, records = [], _records(name, text)
     if sought.private:
@@ -39,7 +39,7 @@ def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
 def _with_the_same_keys(
     name: str, records: Iterator[tuple[int, dict[str, Any]]], sought: Sought
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The keys decide which column plays which role, so no object may add or lack one."""
+    """Yield the objects, but stop at one that adds or lacks a key, since keys decide the roles."""
     named, first = sought.named(), None
 
     @cache
@@ -59,13 +59,13 @@ def _with_the_same_keys(
 
 
 def _unsettled(keys: frozenset[str], first: frozenset[str], named: set[str]) -> list[str]:
-    """A named key may come and go, unless another spelling of it could take its place."""
+    """List the keys that only one object has. A `named` key may differ, if it is spelt one way."""
     spellings = [plain(key) for key in keys | first]
     return [key for key in keys ^ first if key not in named or spellings.count(plain(key)) > 1]
 
 
 def _records(name: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object, with its line, or its place in the list."""
+    """Yield each object with its line number, or with its place in the list."""
     numbered: Iterator[tuple[int, Any]]
     if text.lstrip().startswith(b"["):
         numbered = enumerate(_parsed(name, text, 1), 1)

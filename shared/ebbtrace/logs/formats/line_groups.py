@@ -9,7 +9,7 @@ import pandas as pd
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.header import Sheet
 
-# The lines after the one that names the learner, under the headings of pyKT's tables.
+# Each layout lists the lines that follow a learner's first, by their headings in pyKT's tables.
 _LAYOUTS = (
     ("concepts", "responses"),
     ("questions", "concepts", "responses"),
@@ -26,7 +26,7 @@ def is_line_groups(text: bytes) -> bool:
 
 
 def read_line_groups(name: str, text: bytes) -> Sheet:
-    """A row for each learner, numbered by the line of their responses."""
+    """Read each learner's lines as one row, numbered by the line of their responses."""
     numbered = {row: line for row, raw in enumerate(io.BytesIO(text), 1) if (line := _trimmed(raw))}
     rows, lines = list(numbered), list(numbered.values())
     sound, fields = max((_sound_lines(lines, fields), fields) for fields in _LAYOUTS)
@@ -53,7 +53,7 @@ def _trimmed(line: bytes) -> str:
 
 
 def _sound_lines(lines: list[str], fields: tuple[str, ...]) -> int:
-    """How many lines, from the first, make whole groups of this layout."""
+    """Count the lines, from the first, that make whole groups of the layout `fields`."""
     for start in range(0, len(lines), 1 + len(fields)):
         group = dict(zip(fields, lines[start + 1 : start + 1 + len(fields)], strict=False))
         if not (

@@ -27,7 +27,7 @@ _NOT_DATA = re.compile(r"(?i)(^|/)(\.[^/]*|(readme|licen[cs]e)[^/]*|)$")
 
 
 def unpack(name: str, data: bytes, part: str) -> tuple[bytes, str]:
-    """The one file inside `data`, or `data` if it is not packed, and what is left of `part`."""
+    """Return the file inside `data` (or `data`, if not packed) and the unused end of `part`."""
     packed = io.BytesIO(data)
     for signature, opened in _STREAMS.items():
         if re.match(signature, data):

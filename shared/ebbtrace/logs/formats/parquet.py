@@ -13,7 +13,7 @@ _BYTES_PER_VALUE = 8
 def read_parquet(name: str, data: bytes, sought: Sought) -> Sheet:
     metadata = pq.read_metadata(pa.BufferReader(data))
     limits.check_shape(name, rows=metadata.num_rows, columns=metadata.num_columns)
-    # As dictionaries, so that a long text is not copied for each row that holds it.
+    # Columns are read as dictionaries, so that a long text is not copied for each of its rows.
     file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=range(metadata.num_columns))
     headings = file.schema_arrow.names
     wanted = {headings[position]: position for position in sought.wanted(headings)}

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from ebbtrace.errors import InputError
 
-# Patterns for `plain` headings, best first. Two columns that fit the same pattern are a tie.
+# Each role has patterns for `plain` headings, best first. Two columns that fit one are a tie.
 _HEADINGS = {
     "learner": ("learner", "(learner|user|student|anonstudent)id", "student|user", "itestid"),
     "concept": (
@@ -31,17 +31,13 @@ _HEADINGS = {
     "split": ("split",),
     "prerequisites": ("prerequisites?|prereqs?",),
 }
-_ANY_HEADING = re.compile("|".join(pattern for role in _HEADINGS.values() for pattern in role))
+ANY_HEADING = re.compile("|".join(pattern for role in _HEADINGS.values() for pattern in role))
 
 
 def plain(heading: str) -> str:
     """The heading without case, spacing or punctuation, but for the brackets of `KC(...)`."""
     letters = re.sub(r"[^\w()]|_", "", heading.casefold())
     return letters if letters.startswith("kc(") else re.sub(r"[()]", "", letters)
-
-
-def is_known(heading: str) -> bool:
-    return _ANY_HEADING.fullmatch(plain(heading)) is not None
 
 
 def find_roles(

@@ -11,7 +11,7 @@ from ebbtrace.arrays import Integers
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.files import read_file
 from ebbtrace.logs.formats.header import Sought
-from ebbtrace.logs.formats.roles import plain
+from ebbtrace.logs.formats.roles import find_roles, plain
 
 TableSource = str | os.PathLike[str] | pd.DataFrame
 
@@ -19,12 +19,12 @@ TableSource = str | os.PathLike[str] | pd.DataFrame
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
-    """What messages call it."""
+    """Messages call the table by this name."""
     headings: list[str]
     cells: dict[int, pd.Series]
-    """By position in `headings`. Of a file, only the columns that were sought."""
+    """Columns are keyed by position in `headings`. A file gives only those that were sought."""
     rows: Integers
-    """As a spreadsheet numbers them; in a DataFrame, positions from 0."""
+    """Rows are numbered as in a spreadsheet, or from 0 in a DataFrame."""
 
     def column(self, heading: str) -> Column:
         return Column.of(self.name, heading, self.cells[self.headings.index(heading)], self.rows)
@@ -34,12 +34,12 @@ class Table:
         return next((heading for heading in self.headings if plain(heading) == plain(name)), None)
 
     def with_column(self, heading: str, cells: pd.Series) -> Self:
-        """In place of any columns with that heading."""
+        """Return the table with `cells` as a column, in place of any that have that heading."""
         others = ["" if name == heading else name for name in self.headings]
         return replace(self, headings=[*others, heading], cells=self.cells | {len(others): cells})
 
     def with_joined(self, heading: str, parts: Sequence[str]) -> Self:
-        """Add names that are unique only together, such as `north/7`. The last must be there."""
+        """Add a column that joins `parts`, as in `north/7`. It is empty where the last part is."""
         *firsts, last = (self.column(part).by_row() for part in parts)
         joined = last
         for first in reversed(firsts):
@@ -56,3 +56,12 @@ def read_table(source: TableSource, sought: Sought) -> Table:
         headings, cells = read_file(name, sought)
     columns = {position: cells[position] for position in map(int, cells.columns)}
     return Table(name, [heading.strip() for heading in headings], columns, cells.index.to_numpy())
+
+
+def read_columns(
+    source: TableSource, required: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, Column]:
+    """Read the column for each role, in order, from a table that `--column` does not apply to."""
+    table = read_table(source, Sought(required))
+    headings = find_roles(table.name, table.headings, required=required, optional=optional)
+    return {role: table.column(heading) for role, heading in headings.items()}

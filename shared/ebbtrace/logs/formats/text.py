@@ -9,7 +9,7 @@ from ebbtrace.progress import logger
 
 
 def plain_text(name: str, data: bytes, private: bool) -> bytes:
-    """UTF-8 with no byte-order mark, in which a line feed ends every line."""
+    """Convert `data` to UTF-8 with no byte-order mark, in which a line feed ends every line."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16").encode()
     if b"\0" in data:
@@ -18,9 +18,16 @@ def plain_text(name: str, data: bytes, private: bool) -> bytes:
     if not _is_utf8(text):
         if private and text.lstrip().startswith(b"["):  # A JSON list may be all one line.
             raise InputError(f"{name} is not UTF-8. {NO_VOTE} Save it as UTF-8.")
-        # Line by line, or one learner's stray byte would garble every other learner's accents.
+        # Lines are decoded apart, or one learner's stray byte would garble everyone's accents.
         lines = text.split(b"\n")
-        _show_as_read(name, _western(next(line for line in lines if not _is_utf8(line))))
+        first = _western(next(line for line in lines if not _is_utf8(line)))
+        # Nothing in a file tells one Windows code page from another, but its owner sees at once.
+        logger.warning(
+            "%s is not UTF-8, so it is read as Western European text, as in %r. "
+            "If those are not its letters, save it as CSV UTF-8.",
+            name,
+            re.findall(r".{0,15}?(?:[^\0-\x7f]|\\x).{0,24}", first)[0],
+        )
         text = b"\n".join(line if _is_utf8(line) else _western(line).encode() for line in lines)
     return text if text.endswith(b"\n") else text + b"\n"
 
@@ -31,13 +38,3 @@ def _is_utf8(text: bytes) -> bool:
 
 def _western(line: bytes) -> str:
     return line.decode("cp1252", errors="backslashreplace")
-
-
-def _show_as_read(name: str, line: str) -> None:
-    """Nothing in a file tells one Windows code page from another, but its owner sees at once."""
-    logger.warning(
-        "%s is not UTF-8, so it is read as Western European text, as in %r. "
-        "If those are not its letters, save it as CSV UTF-8.",
-        name,
-        re.findall(r".{0,15}?(?:[^\0-\x7f]|\\x).{0,24}", line)[0],
-    )

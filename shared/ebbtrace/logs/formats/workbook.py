@@ -12,7 +12,7 @@ from ebbtrace.logs.formats.workbook_size import check_size
 
 
 def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
-    """The sheet named `part`, or else the visible one that has the required columns."""
+    """Read the sheet named `part`, or else the visible one that has the required columns."""
     if data.startswith(ZIP):
         check_size(name, data)
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -30,7 +30,7 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
     fitting = [
         title for title, sheet in sheets.items() if len(sheet.cells) and sought.fits(sheet.headings)
     ]
-    # If none fits, the nearest gives the most useful message.
+    # If no sheet fits, the one with the most wanted columns gives the most useful message.
     nearest = sorted(sheets, key=lambda title: -sheets[title].cells.shape[1])[:1]
     return sheets[choose(name, "sheets", fitting or nearest, "")]
 

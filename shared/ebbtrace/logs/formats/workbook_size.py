@@ -31,7 +31,7 @@ def check_size(name: str, data: bytes) -> None:
 
 
 def _excel_sheets(archive: ZipFile) -> Iterator[tuple[int, int]]:
-    """For each sheet, its cells and the bytes that are copied into them."""
+    """Yield each Excel sheet's number of cells, and the bytes of text that are copied into them."""
     files = archive.namelist()
     shared = b"".join(archive.read(file) for file in files if file.endswith("sharedStrings.xml"))
     lengths = {b"%d" % index: len(text) for index, text in enumerate(shared.split(b"</si>"))}
@@ -48,7 +48,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _open_sheets(archive: ZipFile) -> Iterator[tuple[int, int]]:
-    """As `_excel_sheets`. LibreOffice pads a sheet with repeated empty cells, which are free."""
+    """Yield the same for each OpenDocument sheet. The empty cells that pad it take no memory."""
     for sheet in archive.read("content.xml").split(b"<table:table "):
         height = width = bottom = copied = 0
         for row in re.split(rb"<table:table-row[ >]", sheet)[1:]:
