@@ -1,0 +1,39 @@
+"""The public names, as editors and type checkers see them."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import ebbtrace
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_stub_the_star_import_and_the_reference_list_the_same_names():
+    stub = ast.parse(Path(ebbtrace.__file__).with_suffix(".pyi").read_text())
+    homes = {alias.asname: line.module for line in stub.body for alias in line.names}
+    imported = {}
+    exec("from ebbtrace import *", imported)
+    del imported["__builtins__"]
+    assert homes == {name: value.__module__ for name, value in imported.items()}
+    reference = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in homes if f"`{name}" not in reference] == []
+
+
+def test_mypy_refuses_a_typo_in_a_name_a_keyword_or_a_value(tmp_path):
+    lines = [
+        "import ebbtrace",
+        "from ebbtrace import *",
+        "model: Model = tune(fit('a.csv'), read_log('b.csv'))",
+        "ebbtrace.simulat()",
+        "simulate(school=3)",
+        "fit('log.csv', engine='quick')",
+    ]
+    (tmp_path / "user.py").write_text("\n".join(lines))
+    command = ["-m", "mypy", "--follow-imports=silent", tmp_path / "user.py"]
+    said = subprocess.run(
+        [sys.executable, *command], cwd=ROOT, capture_output=True, text=True
+    ).stdout
+    flagged = {int(line.split(":")[1]) for line in said.splitlines() if ": error:" in line}
+    assert flagged == {len(lines) - 2, len(lines) - 1, len(lines)}, said
