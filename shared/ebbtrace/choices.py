@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 Preset = Literal["default", "paper"]
 SchemeName = Literal["semi-implicit", "exact", "rk4"]
+EngineName = Literal["fused", "reference"]
 Clock = Literal["days", "answers", "log-hours"]
 DateOrder = Literal["dmy", "mdy"]
 OrderKind = Literal["id", "rank"]

@@ -12,7 +12,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from ebbtrace.choices import DateOrder, Preset, SchemeName
+from ebbtrace.choices import DateOrder, EngineName, OrderKind, Preset, ReadOptions, SchemeName
+from ebbtrace.engine.choice import named_engine
 from ebbtrace.engine.encoding import has_rests
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
@@ -30,10 +31,11 @@ from ebbtrace.storage.outputs import check_target
 from ebbtrace.training.fitting import curriculum_for
 from ebbtrace_client.school.outgoing.app import client_app
 from ebbtrace_client.school.outgoing.release import School
-from ebbtrace_server.training.app import plain_sum, server_app
+from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator
 from ebbtrace_simulations.cohorts.partitions import assign_schools
 from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.in_process import plain_sum
 
 _SECONDS_FOR_NODES = 10
 
@@ -52,6 +54,9 @@ class Settings(BaseModel):
     columns: tuple[tuple[str, str], ...] = ()
     concepts: Path | None = None
     date_order: DateOrder | None = Field(None, alias="date-order")
+    out_of: float | None = Field(None, alias="out-of")
+    order_kind: OrderKind | None = Field(None, alias="order-kind")
+    engine: EngineName | None = None
     curriculum: Path | None = None
     preset: Preset = "default"
     scheme: SchemeName | None = None
@@ -81,12 +86,9 @@ def prepare(settings: Settings) -> Federation:
             raise InputError(f"Noise needs {LEAST_SCHOOLS} schools. Add some, or drop epsilon.")
         with explaining("This budget does not work"):
             budget = Budget(epsilon=settings.epsilon)
-    log = read_log(
-        settings.log,
-        columns=dict(settings.columns),
-        concepts=settings.concepts,
-        date_order=settings.date_order,
-    )
+    reading = settings.model_dump(include=set(ReadOptions.__annotations__))
+    reading["columns"] = dict(settings.columns)
+    log = read_log(settings.log, **reading)
     school = assign_schools(log, "random", settings.schools, settings.seed)
     curriculum = curriculum_for(log, settings.curriculum)
     architecture = choose_architecture(has_rests(log), settings.preset, settings.scheme)
@@ -106,6 +108,7 @@ def _school(settings: Settings, number: int) -> School:
 
 def _school_of(context: Context) -> School:
     settings, number = Settings.of(context.run_config), int(context.node_config["partition-id"])
+    named_engine.set(settings.engine)  # A worker serves this run alone.
     # A school moves between workers, so its noise is seeded anew from the node's own count.
     asked = context.state.metric_records.get("asked", MetricRecord({"times": 0}))["times"]
     assert isinstance(asked, int)

@@ -19,6 +19,7 @@ def export(
     model: arg.ModelFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Write a bundle that runs a model on a laptop or in a browser."""

@@ -4,15 +4,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from ebbtrace.choices import EngineName
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import RunError
-from ebbtrace.model.counters import TALLY
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.storage.outputs import PathLike
 from ebbtrace_client.device import runtime
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
-from ebbtrace_client.device.graphs import build_graphs, item_values
+from ebbtrace_client.device.graphs import build_graphs, item_values, state_fields
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
 from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, checksum, seal
@@ -22,7 +23,10 @@ _CHECKED_ANSWERS = 200
 _TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
 
 
-def export(model: ModelSource, out: PathLike, *, force: bool = False) -> dict[str, Any]:
+@on_engine
+def export(
+    model: ModelSource, out: PathLike, *, force: bool = False, engine: EngineName | None = None
+) -> dict[str, Any]:
     """Write the folder that runs `model` on a device, without the items that few learners met."""
     check_folder(Path(out), force)
     whole = load_model(model)
@@ -60,7 +64,7 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "concepts": model.curriculum.concepts,
         "items": dict(zip(model.curriculum.items, known, strict=True)),
         "typical_item": typical,
-        "counters": len(TALLY),
+        "state": state_fields(model.architecture),
         "tuning": TUNING,
         "graphs": {name: checksum(graph) for name, graph in graphs.items()},
     }

@@ -16,18 +16,18 @@ from torch.nn.functional import pad, softplus
 from ebbtrace.model import correction, counters
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
-from ebbtrace.model.dynamics import Activities, Tables, build_tables
+from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import Answers, State, rest, step
+from ebbtrace.model.step import Answers, State, initial_state, rest, step
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
 from ebbtrace_client.device.scanning import scan
 from ebbtrace_client.device.tracing import Named, bind, part, trace
 
 _STATE = State._fields
 _LAYERS = ("model_hidden_weights", "model_output_weights")
-_ITEM = ("item_slope", "item_difficulty")
-_ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in ("start", *_ITEM))
-_PERSONAL_ROWS = ("table_forgetting", "table_rest_log_keep", "table_keep", "table_add")
+_ITEM = tuple(name for name, axes in axes_of(Tables).items() if "item" in axes)
+_STARTS = tuple(name for name in Tables._fields if name.startswith("start"))
+_ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in (*_STARTS, *_ITEM))
 # Each answer comes with its own rows, so selecting them needs no node in the graph.
 _OWN_ROW = cast(Tensor, slice(None))
 _vjp: Callable[..., Any] = partial(torch.func.vjp, has_aux=True)
@@ -36,6 +36,21 @@ _vjp: Callable[..., Any] = partial(torch.func.vjp, has_aux=True)
 def build_graphs(model: Model) -> dict[str, onnx.ModelProto]:
     weights = _weights(model)
     return {name: bind(graph, weights) for name, graph in _graphs(model.architecture).items()}
+
+
+def state_fields(architecture: Architecture) -> list[object]:
+    """What the runtimes carry for a learner, as the manifest lists it.
+
+    The ODE's fields start from an output of `tables`. The counters start as `zeros` of that width.
+    """
+    ode = [
+        {"name": n, "per": axes[-1], "start": f"start_{n}"} for n, axes in axes_of(State).items()
+    ]
+    kinds = counters.Counters._fields if architecture.bound else ()
+    return [
+        *ode,
+        *({"name": f"{k}_counters", "per": k, "zeros": len(counters.TALLY)} for k in kinds),
+    ]
 
 
 def item_values(model: Model) -> Tensor:
@@ -72,15 +87,23 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
         "intensity": torch.ones(answers),
     }
     rows = _rows(model, given)
-    changes = {f"d_{name}": rows[name] for name in ("start", *_PERSONAL_ROWS)}
-    tables = trace(partial(_rows_and_reverse, model), given | changes, tiny_values=True)
+    # The adjoint is needed only for the rows that the personal parameters move.
+    varied = _rows(model, given | {"personal": given["personal"].clone().requires_grad_()})
+    moved = [name for name in rows if varied[name].requires_grad]
+    moved_rows = [name for name in moved if name in _ROWS]
+    changes = {f"d_{name}": rows[name] for name in moved}
+    tables = trace(partial(_rows_and_reverse, model, moved), given | changes, tiny_values=True)
 
     item = item_values(model)
     each = {name: rows[name] for name in _ROWS}
-    each |= {name: torch.ones(answers) for name in (*_STATE, "gap", "correct")}
-    each |= {"mastery": rows["table_keep"], "item": item.repeat(answers, 1)}
-    changes = {f"d_next_{name}": each[name] for name in ("mastery", "ability")}
-    both_ways = single = trace(partial(_step_and_reverse, architecture), each | changes)
+    each |= {name: rows[f"start_{name}"].repeat_interleave(answers, 0) for name in _STATE}
+    each |= {
+        "gap": torch.ones(answers),
+        "correct": torch.ones(answers),
+        "item": item.repeat(answers, 1),
+    }
+    changes = {f"d_next_{name}": each[name] for name in _STATE}
+    both_ways = single = trace(partial(_step_and_reverse, architecture, moved_rows), each | changes)
 
     if architecture.bound:
         one = {name: value[:1] for name, value in each.items()} | {
@@ -97,16 +120,18 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     remembered = [value.name for value in single.graph.output if value.name.startswith("next_")]
     forward = {name: f"next_{name}" for name in _STATE}
     backward = {name: name.replace("next_", "") for name in changes}
-    row_changes = [f"d_{name}" for name in _PERSONAL_ROWS]
+    row_changes = [f"d_{name}" for name in moved_rows]
     return {
         "tables": part(tables, rows),
         "tables_reverse": part(tables, ["d_personal"]),
         "rest": part(both_ways, ["rested"]),
         "forecast": part(single, ["chance"]),
         "update": part(single, remembered),
-        "sweep": scan(part(both_ways, [*forward.values(), "loss"]), forward, reverse=False),
+        "sweep": scan(
+            part(both_ways, [*forward.values(), "loss"], forward), forward, reverse=False
+        ),
         "sweep_reverse": scan(
-            part(both_ways, [*backward.values(), *row_changes]), backward, reverse=True
+            part(both_ways, [*backward.values(), *row_changes], backward), backward, reverse=True
         ),
     }
 
@@ -133,33 +158,34 @@ def _rows(like: Model, given: Named) -> Named:
     rows = {name: rows[name].expand(count, *rows[name].shape[1:]) for name in _ROWS}
     if like.architecture.bound:
         rows["traits"] = correction.build_network(parameters, tables.weights).traits
-    return {"start": tables.start, **rows}
+    start = initial_state(tables, _OWN_ROW)._asdict()
+    return {f"start_{name}": value for name, value in start.items()} | rows
 
 
-def _rows_and_reverse(like: Model, given: Named) -> Named:
+def _rows_and_reverse(like: Model, moved: list[str], given: Named) -> Named:
     def rows(personal: Tensor) -> tuple[Named, Named]:
         every = _rows(like, given | {"personal": personal})
-        return {name: every[name] for name in ("start", *_PERSONAL_ROWS)}, every
+        return {name: every[name] for name in moved}, every
 
-    moved, pull_back, every = _vjp(rows, given["personal"])
+    _, pull_back, every = _vjp(rows, given["personal"])
     (change,) = pull_back({name: given[f"d_{name}"] for name in moved})
     return {**every, "d_personal": change}
 
 
 def _step(architecture: Architecture, given: Named) -> Named:
-    mastery, gap, correct = given["mastery"], given["gap"], given["correct"]
+    gap, correct = given["gap"], given["correct"]
     rows = {name.removeprefix("table_"): given[name] for name in _ROWS}
     rows |= {name: given["item"][:, column] for column, name in enumerate(_ITEM)}
-    tables = Tables(start=mastery, **rows)
+    tables = Tables(**rows, **dict.fromkeys(_STARTS, gap))  # The step reads no start.
     state = State(*(given[name] for name in _STATE))
     answers = Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, gap, correct)
-    logit, state = step(state, answers, tables, architecture)
+    logit, after = step(state, answers, tables, architecture)
     return {
-        "rested": rest(mastery, gap, _OWN_ROW, tables, architecture),
+        "rested": rest(state, gap, _OWN_ROW, tables, architecture).mastery,
         "logit": logit,
         "chance": torch.sigmoid(logit),
         "loss": softplus(logit) - correct * logit,
-        **{f"next_{name}": getattr(state, name) for name in _STATE},
+        **{f"next_{name}": getattr(after, name) for name in _STATE},
     }
 
 
@@ -183,12 +209,12 @@ def _corrected_step(architecture: Architecture, given: Named) -> Named:
     }
 
 
-def _step_and_reverse(architecture: Architecture, given: Named) -> Named:
+def _step_and_reverse(architecture: Architecture, moved: list[str], given: Named) -> Named:
     def forward(varied: Named) -> tuple[tuple[Tensor, ...], Named]:
         result = _step(architecture, given | varied)
-        return (result["loss"].sum(), result["next_mastery"], result["next_ability"]), result
+        return (result["loss"].sum(), *(result[f"next_{name}"] for name in _STATE)), result
 
-    varied = {name: given[name] for name in ("mastery", "ability", *_PERSONAL_ROWS)}
+    varied = {name: given[name] for name in (*_STATE, *moved)}
     _, pull_back, result = _vjp(forward, varied)
-    (changes,) = pull_back((torch.ones(()), given["d_next_mastery"], given["d_next_ability"]))
+    (changes,) = pull_back((torch.ones(()), *(given[f"d_next_{name}"] for name in _STATE)))
     return {**result, **{f"d_{name}": change for name, change in changes.items()}}

@@ -28,7 +28,8 @@ def scan(step: onnx.ModelProto, carried: Mapping[str, str], *, reverse: bool) ->
             if batched.intersection(node.input):
                 batched.update(node.output)
 
-    sliced = sorted(batched.intersection(name for node in inside for name in node.input))
+    needed = [*carried.values(), *(name for node in inside for name in node.input)]
+    sliced = sorted(batched.intersection(needed))
     stacked = {f"each_{name}": name for name in carried}
     stacked |= {v.name: v.name for v in graph.output if v.name not in carried.values()}
     local = {name: f"{name}/row" for name in (*looped, *sliced)}

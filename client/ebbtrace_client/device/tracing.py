@@ -70,12 +70,14 @@ def _read_lengths_from_first_inputs(graph: onnx.GraphProto) -> None:
                 span["end"].i = span["start"].i + 1
 
 
-def part(model: onnx.ModelProto, outputs: Iterable[str]) -> onnx.ModelProto:
-    """What it takes to compute `outputs`."""
+def part(
+    model: onnx.ModelProto, outputs: Iterable[str], kept: Iterable[str] = ()
+) -> onnx.ModelProto:
+    """The nodes that it takes to compute `outputs`, with the inputs that they use or are `kept`."""
     inputs = [value.name for value in model.graph.input]
     result = Extractor(model).extract_model(inputs, list(outputs))
     used = {name for node in result.graph.node for name in node.input}
-    _keep_inputs(result, used)
+    _keep_inputs(result, used | set(kept))
     return result
 
 

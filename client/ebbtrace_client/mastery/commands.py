@@ -33,6 +33,7 @@ def mastery(
     *,
     reading: ReadOptions,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Say where each learner stands, and when to review."""
@@ -40,7 +41,7 @@ def mastery(
     table = ebbtrace.mastery(model, log, at=at, target=target, **reading)
     # It holds learners' data, so only its owner may read it.
     write_csv(out, table.astype({"tentative": int}), OWNER_ONLY)
-    show_written(out, as_json, **table.attrs)
+    show_written(out, as_json, **{str(name): fact for name, fact in table.attrs.items()})
 
 
 @app.command(epilog="Example: ebbtrace report model.ebb answers.csv --out class.html")
@@ -55,6 +56,7 @@ def report(
     *,
     reading: ReadOptions,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Write a page for the teacher: who is stuck, and what to review."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.model import correction, counters
 from ebbtrace.model.counters import TALLY, Counters
-from ebbtrace.model.dynamics import Activities, Tables, build_tables
+from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
 from ebbtrace.model.model import Model
 from ebbtrace.model.step import Answers, State, rest, step
 from ebbtrace_client.mastery.replay import Replay
@@ -41,13 +41,13 @@ class Outlook:
     @classmethod
     def of(cls, replay: Replay, wanted: Flags | None = None) -> "Outlook":
         """The pairs marked in the [L, K] array `wanted`, or all, learner by learner."""
-        mastery, ability, answers = replay.state
+        mastery = replay.state.mastery
         wanted = np.ones(mastery.shape, dtype=bool) if wanted is None else wanted
         learner, concept = map(torch.from_numpy, np.nonzero(wanted))
         return cls(
             replay.model,
             concept,
-            State(mastery[learner, concept, None], ability[learner], answers[learner]),
+            State(*(p[learner, concept, None] if p.ndim > 1 else p[learner] for p in replay.state)),
             Counters(
                 replay.learner_counters[learner],
                 replay.concept_counters()[learner, concept, None],
@@ -74,7 +74,7 @@ class Outlook:
 
     def mastery(self, days: Floats) -> Floats:
         """k, `days` after the learner's last answer."""
-        return self._rested(self._gap(days))[:, 0].numpy()
+        return self._rested(self._gap(days)).mastery[:, 0].numpy()
 
     def chance(self, days: Floats) -> Floats:
         """What `predict` would give, `days` after the learner's last answer."""
@@ -85,26 +85,25 @@ class Outlook:
         """The slope of `chance` against `mastery`."""
         gap = self._gap(days)
         with torch.enable_grad():
-            mastery = self._rested(gap).requires_grad_()
-            return torch.autograd.grad(self._chance(mastery, gap).sum(), mastery)[0][:, 0].numpy()
+            state = self._rested(gap)
+            mastery = state.mastery.requires_grad_()
+            return torch.autograd.grad(self._chance(state, gap).sum(), mastery)[0][:, 0].numpy()
 
     def _gap(self, days: Floats) -> Tensor:
         clock = self.model.architecture.clock
         gap = np.log1p(24 * days) if clock == "log-hours" else days * (clock == "days")
         return torch.as_tensor(gap).to(self.model.vector)
 
-    def _rested(self, gap: Tensor) -> Tensor:
-        mastery, architecture = self.state.mastery, self.model.architecture
-        return rest(mastery, gap, self.concept, self._tables, architecture)
+    def _rested(self, gap: Tensor) -> State:
+        return rest(self.state, gap, self.concept, self._tables, self.model.architecture)
 
-    def _chance(self, rested: Tensor, gap: Tensor) -> Tensor:
+    def _chance(self, rested: State, gap: Tensor) -> Tensor:
         parameters, architecture = self.model.parameters, self.model.architecture
         zero, no_item = torch.zeros_like(gap), torch.zeros_like(self.concept)
         probe = Answers(self.concept, self.concept, no_item, gap=zero, correct=zero)
-        state = self.state._replace(mastery=rested)
-        logit, _ = step(state, probe, self._tables, architecture)
+        logit, _ = step(rested, probe, self._tables, architecture)
         if architecture.bound:
-            features = counters.features(self.counters, torch.ones_like(rested), gap, zero)
+            features = counters.features(self.counters, torch.ones_like(gap)[:, None], gap, zero)
             layers = parameters["hidden_weights"], parameters["output_weights"]
             traits = parameters["concept_traits"][self.concept]
             output = correction.network_output(*layers, traits, features)
@@ -114,12 +113,10 @@ class Outlook:
     @cached_property
     def _tables(self) -> Tables:
         """K stacked models, each of one concept and one activity."""
-        whole = practice_tables(self.model)
-        return whole._replace(
-            ability=whole.ability.expand(len(whole.slope), -1),
-            **{name: getattr(whole, name).T for name in ("start", "forgetting", "rest_log_keep")},
-            **{
-                name: getattr(whole, name).diag()[:, None]
-                for name in ("weights", "evidence", "keep", "add")
-            },
-        )
+        tables, count = practice_tables(self.model)._asdict(), len(self.model.curriculum.concepts)
+        for name, axes in axes_of(Tables).items():
+            if "concept" in axes:
+                tables[name] = tables[name].expand(count, count).diag()[:, None]
+            elif "model" in axes:
+                tables[name] = tables[name].expand(count, *tables[name].shape[1:])
+        return Tables(**tables)

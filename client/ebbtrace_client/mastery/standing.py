@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
@@ -32,12 +33,14 @@ from ebbtrace_client.mastery.reviews import days_until_below
 ENOUGH_ANSWERS = 3
 
 
+@on_engine
 def mastery(
     model: ModelSource,
     log: LogSource,
     *,
     at: When | None = None,
     target: float = DEFAULT_TARGET,
+    engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Where each learner stands on each concept, from their answers up to `at`.

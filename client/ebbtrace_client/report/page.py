@@ -9,7 +9,8 @@ from typing import Unpack
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.logs.reader import LogSource
 from ebbtrace.model.file import ModelSource
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, check_target, write_bytes
@@ -22,6 +23,7 @@ from ebbtrace_client.report.payload import payload
 _PACKAGE = "ebbtrace_client.report"
 
 
+@on_engine
 def report(
     model: ModelSource,
     log: LogSource,
@@ -31,6 +33,7 @@ def report(
     target: float = DEFAULT_TARGET,
     title: str = "Class report",
     force: bool = False,
+    engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> dict[str, object]:
     """Write a self-contained HTML page on the class in `log`, readable only by its owner.

@@ -28,6 +28,7 @@ def tune(
     reading: ReadOptions,
     seed: arg.Seed = 0,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Fine-tune a shared model on a school's own log."""
@@ -92,6 +93,7 @@ def run(
     log: arg.LogFile,
     reading: ReadOptions,
     wait: Annotated[float, Option(min=0, help="Seconds to wait for the coordinator.")] = 86_400,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Take part in a run, then tune its model and see whether it helped."""

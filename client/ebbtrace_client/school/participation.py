@@ -21,8 +21,7 @@ from ebbtrace_client.school.folder import Outcome, SchoolFolder
 from ebbtrace_client.school.outcome import compare
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
-from ebbtrace_client.school.outgoing.release import School
-from ebbtrace_client.school.outgoing.selection import kept_back, within
+from ebbtrace_client.school.outgoing.release import School, kept_back, within
 from ebbtrace_client.school.tuning import tune_log
 
 _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)

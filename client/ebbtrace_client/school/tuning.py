@@ -5,7 +5,8 @@ from typing import Unpack
 
 import torch
 
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
@@ -18,8 +19,14 @@ from ebbtrace.training.prior_search import Ladder, loosen
 _SCHEDULE = Schedule(epochs=8, least_steps=50)
 
 
+@on_engine
 def tune(
-    model: ModelSource, log: LogSource, *, seed: int = 0, **reading: Unpack[ReadOptions]
+    model: ModelSource,
+    log: LogSource,
+    *,
+    seed: int = 0,
+    engine: EngineName | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Model:
     """Fit `model` to `log` under a prior centred on it, adding any new concepts and items."""
     return tune_log(load_model(model), read_log(log, **reading), seed, "Tuning")

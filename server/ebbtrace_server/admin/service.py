@@ -114,7 +114,7 @@ class Service:
             round_seconds=self._round_seconds,
             delivered=sorted(self._delivered),
             delivery_ended=self._delivery_ended,
-            **Run.fields_of(self._coordinator.progress),
+            **Run.fields_of(self._coordinator.progress, self._coordinator.layout),
         ).write(self._folder.run_file)
 
     def _admit(self) -> None:

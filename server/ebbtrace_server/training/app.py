@@ -1,11 +1,8 @@
 """The Flower ServerApp."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-import numpy as np
-
-from ebbtrace.federation.messages import ROUND, read_vector, write_request
-from ebbtrace.flower import Context, Grid, Message, ServerApp
+from ebbtrace.flower import Context, Grid, ServerApp
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 
 Collect = Callable[[Grid, Coordinator], Sum | None]
@@ -31,16 +28,3 @@ def server_app(
             after_round()
 
     return app
-
-
-def plain_sum(grid: Grid, coordinator: Coordinator, nodes: Iterable[int] | None = None) -> Sum:
-    """The sum without masks, for simulations. A real school refuses this request."""
-    content = write_request(coordinator.plan, coordinator.parameters)
-    coordinator.count_release()
-    replies = list(
-        grid.send_and_receive(Message(content, n, ROUND) for n in nodes or grid.get_node_ids())
-    )
-    total = np.zeros(coordinator.update_size)
-    for reply in replies:
-        total += read_vector(reply.content, len(total))
-    return Sum(total, len(replies))

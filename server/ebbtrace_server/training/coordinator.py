@@ -70,6 +70,7 @@ class Coordinator:
     def __init__(self, curriculum: Curriculum, terms: Terms, run: str, seed: int) -> None:
         self.terms = terms
         self._start = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed)
+        self.layout = self._start.layout
         nobody = torch.zeros(len(self._start.curriculum.items))
         self.progress = Progress(run, AdamState.at(self._start.vector), nobody)
 
@@ -119,7 +120,7 @@ class Coordinator:
         self.progress = now._replace(rounds_done=now.rounds_done + 1)
 
     def _step(self, task: Task, total: Sum, noise: float) -> Progress:
-        now, layout = self.progress, self._start.layout
+        now, layout = self.progress, self.layout
         update = Update.from_vector(total.vector, layout.size)
         item_learners = now.item_learners.maximum(
             torch.tensor(update.item_learners).round().float()
@@ -135,7 +136,7 @@ class Coordinator:
             extra = noise / turnout / units(layout) * layout.by_kind(_SHRINKAGE)
             prior = replace(prior, penalty=prior.penalty + extra)
 
-        optimiser = Adam(rate, self.terms.tasks.count(task), betas, layout.entangled())
+        optimiser = Adam(rate, self.terms.tasks.count(task), betas, [*layout.entangled().values()])
         adam = optimiser.apply(now.adam, gradient + prior.gradient(now.adam.vector))
         adam = adam._replace(vector=adam.vector.clamp(-LARGEST_PARAMETER, LARGEST_PARAMETER))
         fitted = now.fitted

@@ -1,17 +1,15 @@
 """A run on disk: its checkpoint, and what `status` shows. One atomic file holds both."""
 
-from base64 import b64decode, b64encode
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
-import torch
 from pydantic import model_validator
 
 from ebbtrace.federation.terms import Terms
+from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.storage.documents import DamagedError, Document
-from ebbtrace.training.adam import AdamState
+from ebbtrace_server.training.checkpoint import name_tensors, read_tensors, write_tensors
 from ebbtrace_server.training.coordinator import Progress
 
 State = Literal["waiting", "training", "finished", "failed"]
@@ -33,8 +31,9 @@ class Run(Document):
     rested_variance: float
     verdict: Verdict | None
     step: int
-    vectors: list[str]
-    """Adam's three, the items' learners, then the fitted ones: little-endian float32 in base64."""
+    model_format: int
+    tensors: dict[str, str]
+    """As `checkpoint` writes them, with the blocks of a model of `model_format`."""
     delivered: list[str]
     """The schools that have confirmed the finished model."""
     delivery_ended: bool
@@ -45,37 +44,35 @@ class Run(Document):
     @classmethod
     def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
         if fields["version"] == 1:
-            ended = fields["state"] == "finished"
-            fields = fields | {"version": 2, "delivered": [], "delivery_ended": ended}
+            built = Terms.model_validate(fields["terms"]).architecture
+            tensors = name_tensors(fields.pop("vectors"), built, fields["step"])
+            fields |= {"version": 2, "model_format": 1, "tensors": tensors, "delivered": []}
+            fields["delivery_ended"] = fields["state"] == "finished"
         return fields
 
+    def progress(self) -> Progress:
+        tensors = read_tensors(self.tensors, self.terms.architecture, self.model_format, self.step)
+        kept = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
+        return Progress(self.id, *tensors, len(self.round_seconds), **kept)
+
     @model_validator(mode="after")
-    def _check_vectors(self) -> Self:
-        now = self.progress()
-        sizes = {len(vector) for vector in (now.adam.vector, now.adam.mean, *now.fitted)}
-        if len(sizes) > 1 or not torch.cat([*now.adam[:3], *now.fitted]).isfinite().all():
-            raise ValueError("its vectors do not fit together")
+    def _check_tensors(self) -> Self:
+        if self.model_format > format_version():
+            raise ValueError("its model is from a newer ebbtrace, so upgrade this one")
+        try:
+            self.progress()
+        except (KeyError, RuntimeError) as error:
+            raise ValueError("its tensors do not fit together") from error
         return self
 
-    def progress(self) -> Progress:
-        vector, mean, square, item_learners, *fitted = (
-            torch.tensor(np.frombuffer(b64decode(text, validate=True), "<f4"))
-            for text in self.vectors
-        )
-        adam = AdamState(vector, mean, square, self.step)
-        kept = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
-        return Progress(
-            self.id, adam, item_learners, tuple(fitted), len(self.round_seconds), **kept
-        )
-
     @staticmethod
-    def fields_of(progress: Progress) -> dict[str, Any]:
-        vectors = (*progress.adam[:3], progress.item_learners, *progress.fitted)
+    def fields_of(now: Progress, layout: Layout) -> dict[str, Any]:
         return {
-            "id": progress.run,
-            "step": progress.adam.step,
-            "vectors": [b64encode(v.numpy().astype("<f4").tobytes()).decode() for v in vectors],
-            **{name: getattr(progress, name) for name in _KEPT_AS_THEY_ARE},
+            "id": now.run,
+            "step": now.adam.step,
+            "model_format": format_version(),
+            "tensors": write_tensors((now.adam, now.item_learners, now.fitted), layout),
+            **{name: getattr(now, name) for name in _KEPT_AS_THEY_ARE},
         }
 
 

@@ -5,7 +5,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from ebbtrace.analysis.paper_controls import paper_controls
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, gaps, has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
@@ -18,7 +19,14 @@ from ebbtrace.training.fitting import curriculum_for
 _BLOCK = 3
 
 
-def audit(log: LogSource, *, seed: int = 0, **reading: Unpack[ReadOptions]) -> dict[str, Any]:
+@on_engine
+def audit(
+    log: LogSource,
+    *,
+    seed: int = 0,
+    engine: EngineName | None = None,
+    **reading: Unpack[ReadOptions],
+) -> dict[str, Any]:
     """The verdict that `fit` stores, what the schedule offers, and the first paper's controls."""
     answers = read_log(log, **reading)
     model = Model.untrained(curriculum_for(answers), choose_architecture(has_rests(answers)), seed)

@@ -42,7 +42,7 @@ def inspect(model: ModelSource) -> Inspection:
         transfer=transfer.tolist(),
         edges=[(names[source], names[target]) for target, source in edges],
         forgetting=forgetting.tolist() if model.architecture.clock == "days" else None,
-        interference=dynamics.interference(model.parameters, model.architecture).tolist(),
+        interference=dynamics.interference(model.parameters).tolist(),
         privacy=model.privacy.model_dump(),
         verdict=model.verdict.model_dump() if model.verdict else None,
         architecture=model.architecture.model_dump(),

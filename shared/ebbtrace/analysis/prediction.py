@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace.arrays import Floats
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
@@ -17,7 +18,14 @@ from ebbtrace.training.metrics import Scores, score
 from ebbtrace.training.objective import forecast
 
 
-def predict(model: ModelSource, log: LogSource, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
+@on_engine
+def predict(
+    model: ModelSource,
+    log: LogSource,
+    *,
+    engine: EngineName | None = None,
+    **reading: Unpack[ReadOptions],
+) -> pd.DataFrame:
     """Forecast each answer from the learner's earlier ones.
 
     Gives `learner`, `item`, `correct`, `p` and `row` for every answer, in the log's own order.
@@ -35,7 +43,14 @@ def predict(model: ModelSource, log: LogSource, **reading: Unpack[ReadOptions]) 
     return table.sort_values("row", kind="stable", ignore_index=True)
 
 
-def evaluate(model: ModelSource, log: LogSource, **reading: Unpack[ReadOptions]) -> Scores:
+@on_engine
+def evaluate(
+    model: ModelSource,
+    log: LogSource,
+    *,
+    engine: EngineName | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Scores:
     """AUC, log loss, Brier score and calibration error of the forecasts for every answer."""
     answers, chance = _read_and_forecast(model, log, reading)
     return score(answers.correct, chance)

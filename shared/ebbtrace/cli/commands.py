@@ -42,6 +42,7 @@ def fit(
     device: arg.Device = "cpu",
     seed: arg.Seed = 0,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Train a model on a whole log."""
@@ -70,6 +71,7 @@ def predict(
     out: arg.CsvOut,
     reading: ReadOptions,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Forecast each answer from the ones before it."""
@@ -82,7 +84,11 @@ def predict(
 @app.command(epilog="Example: ebbtrace evaluate model.ebb other-learners.csv")
 @arg.with_reading
 def evaluate(
-    model: arg.ModelFile, log: arg.LogFile, reading: ReadOptions, as_json: arg.Json = False
+    model: arg.ModelFile,
+    log: arg.LogFile,
+    reading: ReadOptions,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
 ) -> None:
     """Score a model's forecasts for a log."""
     scores = ebbtrace.evaluate(model, log, **reading)
@@ -118,7 +124,11 @@ def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
 @app.command(epilog="Example: ebbtrace audit answers.csv")
 @arg.with_reading
 def audit(
-    log: arg.LogFile, reading: ReadOptions, seed: arg.Seed = 0, as_json: arg.Json = False
+    log: arg.LogFile,
+    reading: ReadOptions,
+    seed: arg.Seed = 0,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
 ) -> None:
     """Say whether a log can support forgetting rates and transfer."""
     found = ebbtrace.audit(log, seed=seed, **reading)

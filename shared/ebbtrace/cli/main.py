@@ -4,7 +4,7 @@ import io
 import logging
 import signal
 import sys
-from importlib.metadata import distribution
+from importlib import import_module, metadata
 from typing import Annotated
 
 import typer
@@ -14,6 +14,13 @@ from ebbtrace.errors import InputError, RunError
 from ebbtrace.progress import logger
 
 _FAILURE, _MISTAKE = 1, 2
+# By name, since this package lies below the other three and imports none of them.
+_COMMANDS = (
+    "ebbtrace.cli.commands",
+    *(f"ebbtrace_client.{name}.commands" for name in ("mastery", "device", "school")),
+    "ebbtrace_server.admin.commands",
+    *(f"ebbtrace_simulations.cli.{name}" for name in ("commands", "compare", "reproduce", "ray")),
+)
 
 
 def build() -> typer.Typer:
@@ -27,14 +34,14 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback(epilog="Example: ebbtrace simulate")(_options)
-    for entry in distribution("ebbtrace").entry_points.select(group="ebbtrace.commands"):
-        app.add_typer(entry.load())
+    for module in _COMMANDS:
+        app.add_typer(import_module(module).app)
     return app
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"ebbtrace {distribution('ebbtrace').version}")
+        print(f"ebbtrace {metadata.version('ebbtrace')}")
         raise typer.Exit
 
 

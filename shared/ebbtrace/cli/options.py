@@ -6,12 +6,13 @@ from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from ebbtrace.choices import (
     DEFAULT_PRIVATE_ROUNDS,
     DEFAULT_ROUNDS,
     DateOrder,
+    EngineName,
     OrderKind,
     Preset,
     ReadOptions,
@@ -33,6 +34,21 @@ SchemeOption = Annotated[
     SchemeName | None, Option(help="[default: semi-implicit; rk4 for the paper preset]")
 ]
 Device = Annotated[str, Option(help="A torch device, such as cuda.")]
+
+
+def _use_engine(context: Context, name: EngineName | None) -> EngineName | None:
+    if name:
+        from ebbtrace.engine.choice import using_engine
+
+        context.with_resource(using_engine(name))
+    return name
+
+
+Engine = Annotated[
+    EngineName | None,
+    Option(callback=_use_engine, help="`reference` is plain torch. [default: fused, on a CPU]"),
+]
+"""The option takes effect by itself, for as long as its command runs."""
 
 Rounds = Annotated[
     int | None,

@@ -3,21 +3,23 @@
 import torch
 from torch import Tensor
 
-from ebbtrace import engine
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import Engine
 from ebbtrace.model.correction import Network, build_network
 from ebbtrace.model.dynamics import Activities, Tables, build_tables
 from ebbtrace.model.model import Model
 
+Built = tuple[Tables, Network | None]
 
-def build(model: Model, vector: Tensor, activities: Activities) -> tuple[Tables, Network | None]:
-    """What the engines run on."""
+
+def build(model: Model, vector: Tensor, activities: Activities) -> Built:
+    """The tables and the network that an engine runs on."""
     parameters = model.layout.unpack(vector)
     tables = build_tables(parameters, model.architecture, model.mask, activities)
     return tables, build_network(parameters, tables.weights) if model.architecture.bound else None
 
 
-def build_steadily(model: Model, histories: Histories) -> tuple[Tables, Network | None]:
+def build_steadily(model: Model, histories: Histories) -> Built:
     """As `build`, with each row the same to the last bit whichever other rows there are.
 
     How torch rounds depends on a row's place, and so on other learners. Steep parameters amplify
@@ -27,15 +29,16 @@ def build_steadily(model: Model, histories: Histories) -> tuple[Tables, Network 
     return rounded(*build(model, precise, histories.activities(precise)), like=model.vector)
 
 
-def rounded(tables: Tables, network: Network | None, like: Tensor) -> tuple[Tables, Network | None]:
+def rounded(tables: Tables, network: Network | None, like: Tensor) -> Built:
     tables = Tables(*(table.to(like) for table in tables))
     return tables, network and Network(*(part.to(like) for part in network))
 
 
 def pull_back(
-    tables: Tables, network: Network | None, histories: Histories, model: Model, source: Tensor
+    engine: Engine, built: Built, histories: Histories, model: Model, source: Tensor
 ) -> Tensor:
-    """The loss's gradient with respect to `source`, of which `tables` and `network` are built."""
+    """The loss's gradient with respect to `source`, from which `built` was built."""
+    tables, network = built
     cotangents = engine.cotangents(tables, network, histories, model.architecture)
     pairs = zip((*tables, *(network or ())), cotangents, strict=True)
     parts, slopes = zip(*(pair for pair in pairs if pair[0].requires_grad), strict=True)

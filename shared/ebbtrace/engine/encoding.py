@@ -5,7 +5,9 @@ import pandas as pd
 
 from ebbtrace.arrays import Floats, offsets_of
 from ebbtrace.choices import Clock
-from ebbtrace.engine.cpu import counters as cpu_counters
+from ebbtrace.engine import reference_correction
+from ebbtrace.engine.choice import named_engine
+from ebbtrace.engine.cpu import counters
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.logs.log import Log
 from ebbtrace.model.curriculum import Curriculum
@@ -37,6 +39,8 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
     # The appended 0 is what NO_ITEM, being −1, selects.
     items = np.append(pd.Index(curriculum.items).get_indexer(pd.Index(log.items)) + 1, 0)
     offsets, gap = offsets_of(np.bincount(log.learner)), gaps(log, clock)
+    is_fused = named_engine.get() != "reference"
+    features = counters.features if is_fused else reference_correction.features
     return Histories(
         offsets=offsets,
         model=np.zeros(len(log.learners), dtype=np.int32),
@@ -47,7 +51,7 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
         activity_concepts=sets[activity_set],
         activity_intensity=intensity,
         # The log's own item codes: a learner's history with an item counts even if it is new.
-        features=cpu_counters.features(offsets, sets, log.concept_set, log.item, gap, log.correct),
+        features=features(offsets, sets, log.concept_set, log.item, gap, log.correct),
     )
 
 

@@ -1,13 +1,61 @@
-"""The model's definition in plain torch, for any device. Every kernel is tested against it."""
+"""The model's definition run in plain torch, on any device. Every kernel is tested against it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ebbtrace.choices import EngineName
+from ebbtrace.engine import reference_correction as correction
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.stacks import stacks
 from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
+from ebbtrace.model.model import Model
 from ebbtrace.model.step import Answers, State, initial_state, step
+
+_Parts = TypeVar("_Parts", Tables, Network)
+
+
+class Reference:
+    name: EngineName = "reference"
+    fields = frozenset(State._fields + Tables._fields)
+
+    def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
+        """The ODE's own logits, in a form that autograd can differentiate."""
+        return logits(tables, histories, built)
+
+    def logits(
+        self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
+    ) -> Tensor:
+        base = self.solve(tables, histories, built)
+        return correction.logits(network, histories, base, built.bound) if network else base
+
+    def cotangents(
+        self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
+    ) -> tuple[Tensor, ...]:
+        base, found = by_autograd(partial(self.solve, built=built), tables, histories)
+        correct = partial(correction.logits, base=base, bound=built.bound)
+        return *found, *(by_autograd(correct, network, histories)[1] if network else ())
+
+    def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
+        every = histories.cached("stacks", model.vector, lambda: list(stacks(histories, model)))
+        return (stack.gradients(model, self) for stack in every)
+
+
+def by_autograd(
+    solve: Callable[[_Parts, Histories], Tensor], parts: _Parts, histories: Histories
+) -> tuple[Tensor, _Parts]:
+    """The logits that `solve` gives, and the gradient of their loss."""
+    leaves = type(parts)(*(part.detach().requires_grad_() for part in parts))
+    found = solve(leaves, histories)
+    slopes = torch.sigmoid(found.detach()) - histories.column("correct", found)
+    gradients = torch.autograd.grad(found, leaves, slopes, materialize_grads=True)
+    return found.detach(), type(parts)(*gradients)
 
 
 def logits(tables: Tables, histories: Histories, architecture: Architecture) -> Tensor:

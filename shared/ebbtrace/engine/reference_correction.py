@@ -5,25 +5,62 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-from ebbtrace.arrays import offsets_of, ranges
+from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
 from ebbtrace.engine.histories import Histories
+from ebbtrace.model import counters
 from ebbtrace.model.correction import Network, corrected_logit, network_output
+from ebbtrace.model.counters import Counters
 
 _RUN = 32
 
 
 def logits(network: Network, histories: Histories, base: Tensor, bound: float) -> Tensor:
     """logit q for each answer, from logit p."""
-    activity, item, features = (
+    activity, item, known = (
         histories.column(name, base) for name in ("activity", "item", "features")
     )
     # Unlike indexing, `embedding` has a backward pass that repeats to the bit on a GPU.
     traits = embedding(activity, network.traits) + embedding(item, network.item_traits)
     if len(network.hidden) == 1:
-        output = network_output(network.hidden[0], network.output[0], traits, features)
+        output = network_output(network.hidden[0], network.output[0], traits, known)
     else:
-        output = _stacked_output(network, histories, traits, features)
+        output = _stacked_output(network, histories, traits, known)
     return corrected_logit(base, output, bound)
+
+
+def features(
+    offsets: Integers,
+    sets: Integers,
+    activity: Integers,
+    item: Integers,
+    gap: Floats,
+    correct: Floats,
+) -> Floats:
+    """`counters.features` for every answer. Concepts in `sets`, and items, are −1 for none."""
+    lengths, found = np.diff(offsets), torch.zeros(len(correct), counters.FEATURES)
+    learner = np.repeat(np.arange(len(lengths)), lengths)
+    # A learner has a row of counters, and one for each item and concept. Row 0 stands for none.
+    span = max(sets.max(initial=0), item.max(initial=0)) + 1
+    codes = np.column_stack([0 * item, item, sets[activity]])
+    kind = np.minimum(np.arange(codes.shape[1]), 2)
+    keys = np.where(codes < 0, -1, (3 * learner[:, None] + kind) * span + codes)
+    row = torch.tensor(np.unique(np.append(keys, -1), return_inverse=True)[1][:-1]).view(keys.shape)
+    rows = torch.zeros(row.numel() + 1, len(counters.TALLY), dtype=torch.float64)
+    last_used, now = torch.zeros_like(rows[:, 0]), torch.zeros_like(rows[: len(lengths), 0])
+    for turn in range(lengths.max(initial=0)):
+        who = np.flatnonzero(lengths > turn)
+        places = offsets[who] + turn
+        own, rest = row[places], torch.tensor(gap[places] * (turn > 0))
+        held, idle = rows[own], (now[who, None] - last_used[own]).clamp(min=0)
+        held[:, 2:, counters.TALLY.index("idle")] = idle[:, 2:]
+        before, weights = Counters(held[:, 0], held[:, 2:], held[:, 1]), (own[:, 2:] > 0).double()
+        weights /= weights.sum(1, keepdim=True)
+        found[places] = counters.features(before, weights, rest, idle[:, 1] + rest).float()
+        after = counters.advance(before, weights, rest, torch.tensor(correct[places]))
+        now[who] += rest
+        rows[own] = torch.cat([after.learner[:, None], after.item[:, None], after.concept], dim=1)
+        rows[0], last_used[own] = 0, now[who, None]
+    return found.numpy()
 
 
 def _stacked_output(

@@ -10,6 +10,7 @@ from torch import Tensor
 from ebbtrace.arrays import Integers, offsets_of
 from ebbtrace.engine.building import pull_back, rounded
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
+from ebbtrace.engine.protocol import Engine
 from ebbtrace.model.correction import Network, build_network
 from ebbtrace.model.dynamics import Activities, Tables, build_tables
 from ebbtrace.model.model import Model
@@ -28,8 +29,8 @@ class Stack:
     activities: Activities
     """With a leading axis of M."""
 
-    def gradients(self, model: Model) -> Tensor:
-        """[M, parameters] Of each learner's own loss. Items are ignored."""
+    def gradients(self, model: Model, engine: Engine) -> Tensor:
+        """The gradient of each learner's own loss, as [M, parameters]. Items are ignored."""
         # In double precision, for the reason that `build_steadily` gives.
         vectors = model.vector.double().expand(len(self.learners), -1).requires_grad_()
         parameters = torch.vmap(model.layout.unpack)(vectors)
@@ -40,7 +41,7 @@ class Stack:
             networks = torch.vmap(build_network)(parameters, stacked.weights)
             network = Network(*(part.flatten(0, 1) for part in networks))
         parts = rounded(tables, network, like=model.vector)
-        return pull_back(*parts, self.histories, model, vectors).to(model.vector)
+        return pull_back(engine, parts, self.histories, model, vectors).to(model.vector)
 
 
 def stacks(histories: Histories, model: Model) -> Iterator[Stack]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Floats, Integers
 from ebbtrace.federation.terms import Task
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import Kind, Layout
@@ -28,7 +28,6 @@ _WEIGHTS: dict[Kind, float] = {
 }
 _CLIP_IN_LOSS_UNITS = 3.0
 
-_LARGEST_GAIN = 1.0
 _GAIN_WEIGHT, _SQUARE_WEIGHT = math.sqrt(0.9 / CONTROLS), math.sqrt(0.1 / CONTROLS)
 
 
@@ -38,7 +37,7 @@ class Update(NamedTuple):
     gradient: Floats
     rested: float
     """Tells the coordinator whether the forgetting rates rest on any data."""
-    item_learners: Floats
+    item_learners: Floats | Integers
     """How many learners answered each shared item. Under noise no item is shared."""
 
     def to_vector(self) -> Floats:
@@ -56,10 +55,9 @@ def sizes(task: Task, model: Model) -> tuple[int, int]:
     return model.layout.size, model.layout.size + 1 + len(model.curriculum.items)
 
 
-def write_margins(gains: Floats, clip: bool) -> Floats:
-    """Sums of the learners' gains over each control, and of their squares."""
-    scaled = np.clip(gains / _LARGEST_GAIN, -1, 1) if clip else gains / _LARGEST_GAIN
-    return np.concatenate([_GAIN_WEIGHT * scaled.sum(0), _SQUARE_WEIGHT * (scaled**2).sum(0)])
+def write_margins(gains: Floats) -> Floats:
+    """Sum the learners' gains and their squares. Gains within ±1 give a length of at most 1."""
+    return np.concatenate([_GAIN_WEIGHT * gains.sum(0), _SQUARE_WEIGHT * (gains**2).sum(0)])
 
 
 def read_margins(vector: Floats, noise: float) -> Margins:

@@ -31,6 +31,10 @@ class Curriculum(BaseModel):
             raise ValueError("a prerequisite is not one of the concepts")
         return self
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return len(self.concepts), len(self.items)
+
     def transfer_mask(self) -> Flags:
         """Q: whether practising the column's concept may teach the row's."""
         count = len(self.concepts)

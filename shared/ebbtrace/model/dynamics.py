@@ -1,6 +1,6 @@
 """From free parameters to the tables that an engine runs on. Torch differentiates this part."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, get_args
 
 import torch
 from torch import Tensor
@@ -25,36 +25,50 @@ class Activities(NamedTuple):
     """[R] u."""
 
 
+# The type of a table names its first axes. Devices and the report lay it out by them.
+ByModel = Annotated[Tensor, "model"]
+ByModelAndConcept = Annotated[Tensor, "model", "concept"]
+ByActivity = Annotated[Tensor, "activity"]
+ByActivityAndConcept = Annotated[Tensor, "activity", "concept"]
+ByItem = Annotated[Tensor, "item"]
+
+
+def axes_of(fields: type) -> dict[str, tuple[str, ...]]:
+    """The named axes of each field of `Tables` or of `State`."""
+    return {name: get_args(kind)[1:] for name, kind in fields.__annotations__.items()}
+
+
 class Tables(NamedTuple):
     """All that the step needs, for K concepts, R activities and I items.
 
     Several models run in one solve when their tables are stacked along the first axis.
+    A table whose name begins with `start` is read only by `initial_state`.
     """
 
-    start: Tensor
-    """[models, K] k0."""
-    forgetting: Tensor
-    """[models, K] Λ."""
-    rest_log_keep: Tensor
-    """[models, K] log m of one whole step of rest."""
-    ability: Tensor
-    """[models, 4] r, η∞, η0, n0."""
-    weights: Tensor
-    """[R, K] q / |q|, so that k̄ is a dot product. A constant: engines give it no gradient."""
-    evidence: Tensor
-    """[R, K] g."""
-    keep: Tensor
-    """[R, K] m of one time unit of practice."""
-    add: Tensor
-    """[R, K] c of the same."""
-    slope: Tensor
-    """[R] β."""
-    difficulty: Tensor
-    """[R] The concepts' part of δ."""
-    item_slope: Tensor
-    """[1 + I] A factor on β. Entry 0 is neutral, for answers with no known item."""
-    item_difficulty: Tensor
-    """[1 + I] The item's part of δ."""
+    start: ByModelAndConcept
+    """k0, the mastery that a learner starts from."""
+    forgetting: ByModelAndConcept
+    """Λ, the rate at which mastery fades during rest."""
+    rest_log_keep: ByModelAndConcept
+    """log m, where m is the share of mastery that one whole step of rest keeps."""
+    ability: ByModel
+    """The four values r, η∞, η0 and n0, which say how ability follows the answers."""
+    weights: ByActivityAndConcept
+    """q / |q|, so that k̄ is a dot product. It is a constant, and gets no gradient."""
+    evidence: ByActivityAndConcept
+    """g, how far a surprising answer moves each concept's mastery."""
+    keep: ByActivityAndConcept
+    """m, where one answer's practice takes mastery from k to m k + c."""
+    add: ByActivityAndConcept
+    """c, of that same map."""
+    slope: ByActivity
+    """β, how steeply the forecast rises with mastery."""
+    difficulty: ByActivity
+    """The concepts' part of δ."""
+    item_slope: ByItem
+    """A factor on β. Entry 0 is neutral, for answers with no known item."""
+    item_difficulty: ByItem
+    """The item's part of δ."""
 
 
 def per_concept(parameters: Parameters, name: str) -> Tensor:
@@ -65,9 +79,9 @@ def positive(parameters: Parameters, name: str) -> Tensor:
     return softplus(per_concept(parameters, name))
 
 
-def interference(parameters: Parameters, architecture: Architecture) -> Tensor:
-    """Γ. The paper has one decay vector, for rest and practice alike."""
-    return positive(parameters, "forgetting" if architecture.preset == "paper" else "interference")
+def interference(parameters: Parameters) -> Tensor:
+    """Γ. The paper preset has none of its own: one decay vector serves rest and practice alike."""
+    return positive(parameters, "interference" if "interference" in parameters else "forgetting")
 
 
 def start(parameters: Parameters) -> Tensor:
@@ -98,14 +112,14 @@ def build_tables(
     parameters: Parameters, architecture: Architecture, mask: Tensor, activities: Activities
 ) -> Tables:
     concepts, indicator, intensity = activities
-    scheme, paper = SCHEMES[architecture.scheme], architecture.preset == "paper"
+    scheme = SCHEMES[architecture.scheme]
     share = indicator / indicator.sum(1, keepdim=True).clamp(min=1)
 
     practice = indicator * response(positive(parameters, "gain")[concepts], intensity[:, None])
     acquisition = practice @ transfer(parameters, mask, concepts)
-    keep, add = scheme.practise(acquisition, interference(parameters, architecture))
+    keep, add = scheme.practise(acquisition, interference(parameters))
     forgetting = positive(parameters, "forgetting")[None]
-    if paper:
+    if "direct_evidence" not in parameters:
         evidence, gains = torch.zeros_like(keep), keep.new_tensor([0, 0, 0, 1])
     else:
         evidence = torch.tanh(share @ _evidence(parameters, concepts))

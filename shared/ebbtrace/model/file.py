@@ -14,11 +14,10 @@ from ebbtrace.errors import InputError
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
-from ebbtrace.model.parameters import Layout
+from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
 
-FORMAT_VERSION = 1
 _HEADER_KEY = "ebbtrace"
 
 ModelSource = Model | PathLike
@@ -58,7 +57,7 @@ def load_model(source: ModelSource) -> Model:
 def to_bytes(model: Model) -> bytes:
     tensors = {name: block.cpu().float().clone() for name, block in model.parameters.items()}
     header = _Header(
-        version=FORMAT_VERSION,
+        version=format_version(),
         curriculum=model.curriculum,
         architecture=model.architecture,
         privacy=model.privacy,
@@ -75,7 +74,7 @@ def from_bytes(content: bytes, name: str) -> Model:
         # Safetensors gives no metadata from bytes: a file begins with its JSON's length.
         metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         fields = json.loads(metadata["__metadata__"][_HEADER_KEY])
-        if fields["version"] <= FORMAT_VERSION:
+        if fields["version"] <= format_version():
             names = fields["curriculum"]
             limits.check_names(name, concepts=len(names["concepts"]), items=len(names["items"]))
             return _assemble(_Header.model_validate(fields), safetensors.torch.load(content))
@@ -88,7 +87,7 @@ def from_bytes(content: bytes, name: str) -> Model:
         ) from error
     raise InputError(
         f"{name} has format version {fields['version']}, and this ebbtrace reads up to "
-        f"{FORMAT_VERSION}. Upgrade ebbtrace."
+        f"{format_version()}. Upgrade ebbtrace."
     )
 
 
@@ -97,11 +96,12 @@ def _check_size(size: int, name: str) -> None:
 
 
 def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
-    layout = Layout(header.curriculum, header.architecture)
+    sizes = header.curriculum.sizes
+    layout = Layout(*sizes, header.architecture, header.version)
     found = {name: (block.shape, block.dtype) for name, block in tensors.items()}
     if found != {name: (shape, torch.float32) for name, shape in layout.shapes.items()}:
         raise ValueError("the tensors do not fit the header")
-    vector = layout.pack(tensors)
+    vector = Layout(*sizes, header.architecture).migrated(tensors)
     if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
         raise ValueError("the tensors have changed")
     common_items = frozenset(header.common_items)

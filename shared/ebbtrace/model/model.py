@@ -47,11 +47,11 @@ class Model:
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
-        return cls(curriculum, architecture, Layout(curriculum, architecture).initial(seed))
+        return cls(curriculum, architecture, Layout(*curriculum.sizes, architecture).initial(seed))
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.curriculum, self.architecture)
+        return Layout(*self.curriculum.sizes, self.architecture)
 
     @cached_property
     def mask(self) -> Tensor:
@@ -71,7 +71,7 @@ class Model:
     def uncorrected(self) -> "Model":
         """The ODE alone."""
         architecture = self.architecture.model_copy(update={"bound": 0})
-        vector = Layout(self.curriculum, architecture).pack(self.parameters)
+        vector = Layout(*self.curriculum.sizes, architecture).pack(self.parameters)
         return replace(self, architecture=architecture, vector=vector)
 
     def redacted(self) -> "Model":
@@ -88,7 +88,7 @@ class Model:
     def including(self, concepts: tuple[str, ...], items: tuple[str, ...] = ()) -> "Model":
         """This model, with any new concept or item added as a typical one."""
         curriculum = self.curriculum.including(concepts, items)
-        layout = Layout(curriculum, self.architecture)
+        layout = Layout(*curriculum.sizes, self.architecture)
         vector = self.vector.new_zeros(layout.size)
         grown = layout.unpack(vector)
         for name, known in self.parameters.items():

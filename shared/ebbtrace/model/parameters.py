@@ -11,7 +11,6 @@ from torch import Tensor
 
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import FEATURES
-from ebbtrace.model.curriculum import Curriculum
 
 Parameters = Mapping[str, Tensor]
 Kind = Literal["shared", "concept", "factor", "item", "network"]
@@ -38,6 +37,10 @@ class Block:
     """A factor on the optimiser's step, beside that of its kind."""
     enough_learners: float = 0.0
     """The penalty is double for an item that this many answered, and grows fast with fewer."""
+    since: int = 1
+    """The format version of the first models that have this block."""
+    before: float = 0.0
+    """The value that an older model gets, at which it forecasts as it did without the block."""
 
 
 def _shared(centre: float) -> Block:
@@ -96,19 +99,27 @@ _PRESETS = {
 }
 
 
+def format_version() -> int:
+    """The version of the model file, which rises with each release that adds a block."""
+    return max(block.since for block in (_PRESETS["default"] | _CORRECTION).values())
+
+
 class Layout:
     """Where each block lies in the vector that optimisers and messages carry."""
 
-    def __init__(self, curriculum: Curriculum, architecture: Architecture) -> None:
-        concepts = len(curriculum.concepts)
+    def __init__(
+        self, concepts: int, items: int, architecture: Architecture, version: float = math.inf
+    ) -> None:
+        """With a `version`, it has only the blocks that a model of that format has."""
         shapes: dict[Kind, tuple[int, ...]] = {
             "shared": (),
             "concept": (concepts,),
             "factor": (concepts, RANK),
-            "item": (len(curriculum.items),),
+            "item": (items,),
             "network": (),
         }
-        self.blocks = _PRESETS[architecture.preset] | (_CORRECTION if architecture.bound else {})
+        blocks = _PRESETS[architecture.preset] | (_CORRECTION if architecture.bound else {})
+        self.blocks = {name: block for name, block in blocks.items() if block.since <= version}
         self.shapes = {
             name: shapes[block.kind] + block.shape for name, block in self.blocks.items()
         }
@@ -124,6 +135,12 @@ class Layout:
     def pack(self, parameters: Parameters) -> Tensor:
         return torch.cat([parameters[name].reshape(-1) for name in self.shapes])
 
+    def migrated(self, stored: Parameters, new: float | None = None) -> Tensor:
+        """Pack an older model's blocks. One that it lacks is filled with `new` or its `before`."""
+        fills = {name: block.before if new is None else new for name, block in self.blocks.items()}
+        lacking = {n: torch.full(self.shapes[n], float(fills[n])) for n in fills if n not in stored}
+        return self.pack({**stored, **lacking})
+
     def spread(self, value: Callable[[Block], float]) -> Tensor:
         """A vector in which each entry holds the `value` of its block."""
         values = torch.tensor([float(value(block)) for block in self.blocks.values()])
@@ -135,7 +152,7 @@ class Layout:
     def paces(self) -> Tensor:
         return self.spread(lambda block: block.pace * _PACES[block.kind])
 
-    def entangled(self) -> list[Tensor]:
+    def entangled(self) -> dict[str, Tensor]:
         """Places in the vector, [rows, columns], whose rows can stand in for each other.
 
         Start, difficulty and forgetting can, overall and in each concept. So can a layer's inputs.
@@ -148,8 +165,8 @@ class Layout:
             )
             return torch.stack([places[name].reshape(-1) for name in names])
 
-        layers = [places["hidden_weights"]] if "hidden_weights" in places else []
-        return [scalars("shared"), scalars("concept"), *layers]
+        layers = {"inputs": places["hidden_weights"]} if "hidden_weights" in places else {}
+        return {"shared": scalars("shared"), "concept": scalars("concept"), **layers}
 
     def initial(self, seed: int) -> Tensor:
         noise = torch.randn(self.size, generator=torch.Generator().manual_seed(seed))

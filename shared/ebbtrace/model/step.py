@@ -1,6 +1,6 @@
 """The learner's state, and the step that one answer takes it through."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,16 +9,22 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.schemes import SCHEMES
 
+ByLearner = Annotated[Tensor, "learner"]
+ByLearnerAndConcept = Annotated[Tensor, "learner", "concept"]
+
 
 class State(NamedTuple):
-    """All that the ODE remembers of B learners. The correction adds `counters.Counters`."""
+    """All that the ODE remembers of some learners. The correction adds `counters.Counters`.
 
-    mastery: Tensor
-    """[B, K] k."""
-    ability: Tensor
-    """[B] θ."""
-    answers: Tensor
-    """[B] n, the answers so far."""
+    This is the one declaration: the reference engine, the report and devices carry what is here.
+    """
+
+    mastery: ByLearnerAndConcept
+    """k, from 0 to 1."""
+    ability: ByLearner
+    """θ, an offset to the logit of every forecast."""
+    answers: ByLearner
+    """n, the number of answers so far."""
 
 
 class Answers(NamedTuple):
@@ -33,18 +39,20 @@ class Answers(NamedTuple):
 
 def initial_state(tables: Tables, model: Tensor) -> State:
     mastery = tables.start[model]
-    zero = mastery.new_zeros(len(model))
+    zero = mastery.new_zeros(len(mastery))
     return State(mastery, ability=zero, answers=zero)
 
 
 def rest(
-    mastery: Tensor, gap: Tensor, model: Tensor, tables: Tables, architecture: Architecture
-) -> Tensor:
-    """dk/dt = −Λ k, in whole steps and one for the remainder: continuous in the gap."""
+    state: State, gap: Tensor, model: Tensor, tables: Tables, architecture: Architecture
+) -> State:
+    """Follow dk/dt = −Λ k in whole steps and one for the remainder, so that no gap makes a jump."""
+    mastery = state.mastery
     steps = torch.floor(gap / architecture.rest_step)[:, None]
     remainder = (gap[:, None] - steps * architecture.rest_step).clamp(min=0).to(mastery.dtype)
     log_keep = SCHEMES[architecture.scheme].log_keep(remainder * tables.forgetting[model])
-    return mastery * torch.exp(steps.to(mastery.dtype) * tables.rest_log_keep[model] + log_keep)
+    log_keep = steps.to(mastery.dtype) * tables.rest_log_keep[model] + log_keep
+    return state._replace(mastery=mastery * torch.exp(log_keep))
 
 
 def step(
@@ -52,7 +60,8 @@ def step(
 ) -> tuple[Tensor, State]:
     """The logit forecast for each answer, and the state after it."""
     activity, item = answers.activity, answers.item
-    mastery = rest(state.mastery, answers.gap, answers.model, tables, architecture)
+    state = rest(state, answers.gap, answers.model, tables, architecture)
+    mastery = state.mastery
 
     # Predict.
     level = (tables.weights[activity] * mastery).sum(1)

@@ -35,7 +35,7 @@ class Document(BaseModel):
             fields = json.loads(path.read_bytes())
             newer = fields["version"] > cls.model_fields["version"].default
             fields = cls.migrated(fields)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RuntimeError) as error:
             raise DamagedError(f"{path} is not an ebbtrace {kind} file, or is damaged.") from error
         if newer:
             raise InputError(f"{path} was written by a newer ebbtrace. Upgrade this one.")

@@ -6,7 +6,8 @@ from typing import Unpack
 
 import torch
 
-from ebbtrace.choices import Clock, Preset, ReadOptions, SchemeName
+from ebbtrace.choices import Clock, EngineName, Preset, ReadOptions, SchemeName
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
 from ebbtrace.errors import InputError
 from ebbtrace.logs.curriculum_file import read_curriculum
@@ -33,6 +34,7 @@ _SMALL_LOG = 50_000
 """With fewer answers, concepts' own values and the correction may need a tighter prior."""
 
 
+@on_engine
 def fit(
     log: LogSource,
     *,
@@ -44,6 +46,7 @@ def fit(
     epochs: int | None = None,
     seed: int = 0,
     device: str = "cpu",
+    engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
     """Train a model on every answer in `log`, and judge whether the log supports its parameters.

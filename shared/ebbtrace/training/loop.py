@@ -67,7 +67,8 @@ def train(
 def _optimiser(model: Model, rate: float, steps: int) -> Adam:
     layout = model.layout
     if model.architecture.preset == "default":
-        return Adam(rate * layout.paces().to(model.vector), steps, _BETAS, layout.entangled())
+        groups = list(layout.entangled().values())
+        return Adam(rate * layout.paces().to(model.vector), steps, _BETAS, groups)
     # RK4 does not survive long strides. And the paper's β and δ belong to items, if there are any.
     rates = torch.full_like(model.vector, rate)
     if model.curriculum.items:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ebbtrace import engine
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.building import build, build_steadily, pieces, pull_back
+from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
 
@@ -38,11 +38,12 @@ class Prior:
 
 
 def loss_gradient(model: Model, vector: Tensor, histories: Histories) -> Tensor:
-    """Of the summed loss of `model` with the parameters `vector`."""
+    """The gradient of the summed loss of `model`, at the parameters `vector`."""
     vector = vector.detach().requires_grad_()
-    total = torch.zeros_like(vector)
+    total, engine = torch.zeros_like(vector), engine_for(vector)
     for piece in pieces(model, histories):
-        total += pull_back(*build(model, vector, piece.activities(vector)), piece, model, vector)
+        built = build(model, vector, piece.activities(vector))
+        total += pull_back(engine, built, piece, model, vector)
     return total
 
 
@@ -50,7 +51,7 @@ def loss_gradient(model: Model, vector: Tensor, histories: Histories) -> Tensor:
 def forecast(model: Model, histories: Histories) -> Tensor:
     """The chance of each answer being right, from the answers before it."""
     logits = [
-        engine.logits(*build_steadily(model, piece), piece, model.architecture)
+        engine_for(model.vector).logits(*build_steadily(model, piece), piece, model.architecture)
         for piece in pieces(model, histories)
     ]
     return torch.sigmoid(torch.cat(logits).cpu().double())

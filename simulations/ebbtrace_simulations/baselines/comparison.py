@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.engine.choice import engine_name, on_engine
 from ebbtrace.errors import InputError
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.progress import logger, track
@@ -19,12 +20,14 @@ from ebbtrace_simulations.cohorts.partitions import held_out
 _OURS = "ode"
 
 
+@on_engine
 def compare(
     log: LogSource,
     *,
     models: str | Sequence[str] | None = None,
     device: str = "cpu",
     seed: int = 0,
+    engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> dict[str, Any]:
     """Train `models`, or all of them, on the same answers, and score them on the held-out ones.
@@ -58,6 +61,7 @@ def compare(
         "training": {"learners": len(training.learners), "answers": len(training)},
         "test": {"learners": len(tested.learners), "answers": len(correct)},
         "device": device,
+        "engine": engine_name(device),
         "seed": seed,
     }
 

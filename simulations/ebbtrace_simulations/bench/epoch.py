@@ -1,4 +1,4 @@
-"""One epoch, forward and backward: the fused kernel against the paper's batched RK4."""
+"""One epoch, forward and backward: our engine against the paper's batched RK4."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.model.model import Model
@@ -25,15 +26,17 @@ def bench_epoch(
     """Time both solvers on the whole workload, with the threads that torch is set to use."""
     model, histories = workload(learners, answers, concepts, seed)
     model = replace(model, vector=model.vector.to(usable_device(device)))
-    logger.info("Timing the fused kernel")
+    engine = engine_for(model.vector).name
+    logger.info("Timing the %s engine", engine)
     epoch = partial(loss_gradient, model, model.vector, histories)
     epoch()  # Compiles, or loads what was compiled.
-    fused = seconds(epoch, repeats=7)
+    ours = seconds(epoch, repeats=7)
     logger.info("Timing the batched RK4 solver")
     batched_rk4, batch = _time_paper_solver(model, histories)
     return {
-        "seconds": {"fused": fused, "batched_rk4": batched_rk4},
-        "speedup": batched_rk4 / fused,
+        "seconds": {engine: ours, "batched_rk4": batched_rk4},
+        "speedup": batched_rk4 / ours,
+        "engine": engine,
         "learners": learners,
         "answers": len(histories),
         "concepts": concepts,

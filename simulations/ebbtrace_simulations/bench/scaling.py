@@ -7,12 +7,16 @@ from typing import Any
 
 import psutil
 
+from ebbtrace.choices import EngineName
+from ebbtrace.engine.choice import engine_name, on_engine
 from ebbtrace.progress import track
 from ebbtrace.training.objective import loss_gradient
 from ebbtrace_simulations.bench.workload import peak_memory, seconds, workload
 
 
-def bench_scaling(learners: int, answers: int, concepts: int, seed: int) -> dict[str, Any]:
+def bench_scaling(
+    learners: int, answers: int, concepts: int, seed: int, engine: EngineName | None
+) -> dict[str, Any]:
     sizes = {
         "base": (learners, answers),
         "more_learners": (10 * learners, answers),
@@ -21,12 +25,15 @@ def bench_scaling(learners: int, answers: int, concepts: int, seed: int) -> dict
     # A new process for each size, so that none reuses memory that another left behind.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         return {
-            name: pool.submit(_measure, *size, concepts, seed).result()
+            name: pool.submit(_measure, *size, concepts, seed, engine=engine).result()
             for name, size in track(sizes.items(), "Timing three sizes", len(sizes))
         }
 
 
-def _measure(learners: int, answers: int, concepts: int, seed: int) -> dict[str, float]:
+@on_engine
+def _measure(
+    learners: int, answers: int, concepts: int, seed: int, engine: EngineName | None
+) -> dict[str, Any]:
     """Seconds an epoch, and its peak memory, data included, above that of an idle process."""
     model, tiny = workload(2, 2, concepts, seed)
     loss_gradient(model, model.vector, tiny)
@@ -40,4 +47,5 @@ def _measure(learners: int, answers: int, concepts: int, seed: int) -> dict[str,
         "answers": len(histories),
         "seconds": seconds(epoch, 7),
         "mib": (peak[0] - idle) / 2**20,
+        "engine": engine_name(),
     }

@@ -17,6 +17,12 @@ app.add_typer(device_commands.app)
 Seeds = Annotated[int, Option(min=1, help="How many cohorts of each kind.")]
 
 
+def _engine(device: str = "cpu") -> dict[str, str]:
+    from ebbtrace.engine.choice import engine_name
+
+    return {"engine": engine_name(device)}
+
+
 @app.command(epilog="Example: ebbtrace bench epoch --threads 1")
 def epoch(
     learners: arg.Learners = 25_000,
@@ -25,9 +31,10 @@ def epoch(
     threads: Annotated[int | None, Option(min=1, help="[default: one a core]")] = None,
     device: arg.Device = "cpu",
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
-    """Time the fused kernel against the paper's batched RK4."""
+    """Time an engine against the paper's batched RK4."""
     import torch
 
     from ebbtrace_simulations.bench.epoch import bench_epoch
@@ -43,12 +50,13 @@ def cohort(
     rounds: Annotated[int, Option(min=1, help="Rounds of training.")] = 30,
     device: arg.Device = "cpu",
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Time a federation of one-learner clients."""
     from ebbtrace_simulations.bench.cohort import bench_cohort
 
-    show_facts(bench_cohort(learners, answers, rounds, device, seed), as_json)
+    show_facts(bench_cohort(learners, answers, rounds, device, seed) | _engine(device), as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench rounds assist09.csv")
@@ -58,16 +66,22 @@ def rounds(
     reading: ReadOptions,
     schools: Annotated[int, Option(min=3, help="How many to divide the learners among.")] = 10,
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Time a private round against a plain one."""
     from ebbtrace_simulations.bench.rounds import bench_rounds
 
-    show_facts(bench_rounds(ebbtrace.read_log(log, **reading), schools, seed), as_json)
+    show_facts(bench_rounds(ebbtrace.read_log(log, **reading), schools, seed) | _engine(), as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench recovery")
-def recovery(learners: arg.Learners = 5000, seeds: Seeds = 5, as_json: arg.Json = False) -> None:
+def recovery(
+    learners: arg.Learners = 5000,
+    seeds: Seeds = 5,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
     """Measure the recovery of designed cohorts' graphs and rates."""
     from ebbtrace_simulations.bench.recovery import bench_recovery
 
@@ -75,7 +89,12 @@ def recovery(learners: arg.Learners = 5000, seeds: Seeds = 5, as_json: arg.Json 
 
 
 @app.command(epilog="Example: ebbtrace bench verdicts")
-def verdicts(learners: arg.Learners = 400, seeds: Seeds = 20, as_json: arg.Json = False) -> None:
+def verdicts(
+    learners: arg.Learners = 400,
+    seeds: Seeds = 20,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
     """Count verdicts with and without forgetting and transfer."""
     from ebbtrace_simulations.bench.recovery import bench_verdicts
 
@@ -88,16 +107,17 @@ def large(
     answers: arg.Answers = 100,
     concepts: arg.ConceptCount = 1000,
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Measure `fit` on ten million answers and a thousand concepts."""
     from ebbtrace_simulations.bench.large import bench_large
 
-    show_facts(bench_large(learners, answers, concepts, seed), as_json)
+    show_facts(bench_large(learners, answers, concepts, seed) | _engine(), as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench unusual")
-def unusual(seed: arg.Seed = 0, as_json: arg.Json = False) -> None:
+def unusual(seed: arg.Seed = 0, engine: arg.Engine = None, as_json: arg.Json = False) -> None:
     """Compare with Best-LR on unusual logs.
 
     They have drills, long gaps, long histories or items seen once.
@@ -113,14 +133,15 @@ def scaling(
     answers: arg.Answers = 104,
     concepts: arg.ConceptCount = 39,
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Measure an epoch's time and memory at ten times the answers."""
     from ebbtrace_simulations.bench.scaling import bench_scaling
 
-    sizes = bench_scaling(learners, answers, concepts, seed)
+    sizes = bench_scaling(learners, answers, concepts, seed, engine)
     if as_json:
         show_json(sizes)
     else:
         rows = ((name, *size.values()) for name, size in sizes.items())
-        show_table(("Workload", "Answers", "Seconds", "MiB"), rows)
+        show_table(("Workload", "Answers", "Seconds", "MiB", "Engine"), rows)

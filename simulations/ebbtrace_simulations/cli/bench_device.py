@@ -21,6 +21,7 @@ def device(
     longest: Annotated[int, Option(min=16, help="The longest history for the adjoint.")] = 100_000,
     bound: Annotated[float | None, Option(help="ρ. 0 leaves the correction out.")] = None,
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Measure the device bundle's accuracy, time and memory."""
@@ -47,6 +48,7 @@ def tuning(
     *,
     reading: ReadOptions,
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Tune on each learner's first half, and score the second."""

@@ -1,7 +1,7 @@
 """Commands that simulate, and make logs. Each imports its work only when run."""
 
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, cast, get_args
 
 import typer
 from click import Choice
@@ -63,6 +63,7 @@ def simulate(
     scheme: arg.SchemeOption = None,
     seed: arg.Seed = 0,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Run a whole federation on this machine."""
@@ -78,7 +79,7 @@ def simulate(
         epsilon=epsilon,
         sample=sample,
         dropout=dropout,
-        strategies=strategy or (),
+        strategies=cast(list[StrategyName], strategy or []),
         learners=learners,
         device=device,
         curriculum=curriculum,
@@ -132,6 +133,7 @@ def design(
     out: Annotated[Path | None, Option(metavar="CSV", help="[default: print its lessons]")] = None,
     seed: arg.Seed = 0,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Plan lessons that make forgetting and transfer measurable."""
@@ -145,7 +147,7 @@ def design(
         return
     if not out:
         lessons = plan.timetable.query("intensity > 0").drop(columns="activity")
-        show_table(list(lessons), lessons.itertuples(index=False))
+        show_table(list(lessons.columns), lessons.itertuples(index=False))
         print("Each lesson opens with a quiz, and a last quiz ends the course. --out lists them.")
     show_facts({name: fact for name, fact in plan.summary().items() if name != "trials"})
 

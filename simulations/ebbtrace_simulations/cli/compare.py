@@ -28,6 +28,7 @@ def compare(
     reading: ReadOptions,
     device: arg.Device = "cpu",
     seed: arg.Seed = 0,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Score the model and its baselines on held-out learners."""
@@ -36,17 +37,11 @@ def compare(
         show_json(result)
         return
     print("Held out: {answers:,} answers of {learners:,} learners".format(**result["test"]))
+    print(f"The ODE ran on the {result['engine']} engine.")
     show_table(
         ("Model", "AUC", "Log loss", "Brier", "ECE", "CPU seconds"),
         (
-            (
-                name,
-                row["auc"],
-                row["log_loss"],
-                row["brier"],
-                row["ece"],
-                f"{row['cpu_seconds']:.1f}",
-            )
+            (name, *map(row.get, ("auc", "log_loss", "brier", "ece")), f"{row['cpu_seconds']:.1f}")
             for name, row in result["models"].items()
         ),
     )

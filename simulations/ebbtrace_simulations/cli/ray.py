@@ -32,6 +32,7 @@ def ray(
     scheme: arg.SchemeOption = None,
     seed: arg.Seed = 0,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Simulate a federation on Flower's Ray engine."""
@@ -48,6 +49,9 @@ def ray(
             "rounds": rounds or "",
             "epsilon": "none" if epsilon is None else epsilon,
             "date-order": reading["date_order"] or "",
+            "out-of": reading["out_of"] or "",
+            "order-kind": reading["order_kind"] or "",
+            "engine": engine or "",
             "preset": preset,
             "scheme": scheme or "",
             "seed": seed,

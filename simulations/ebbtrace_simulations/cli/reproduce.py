@@ -35,6 +35,7 @@ def reproduce(
     reading: ReadOptions,
     seed: arg.Seed = 0,
     force: arg.Force = False,
+    engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Rerun an experiment from the papers.

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ebbtrace.choices import EngineName
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode
 from ebbtrace.errors import InputError
 from ebbtrace.logs.curriculum_file import read_curriculum
@@ -50,7 +52,14 @@ class Design:
         }
 
 
-def design(concepts: int = 5, *, curriculum: TableSource | None = None, seed: int = 0) -> Design:
+@on_engine
+def design(
+    concepts: int = 5,
+    *,
+    curriculum: TableSource | None = None,
+    seed: int = 0,
+    engine: EngineName | None = None,
+) -> Design:
     """Plan lessons on `concepts`, or a curriculum's, and simulate how many learners they need."""
     names = [f"concept {number + 1}" for number in range(concepts)]
     if curriculum is not None:

@@ -1,23 +1,47 @@
 """Running a federation on this machine: message by message, or all clients in one solve."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
+from ebbtrace.arrays import Floats
+from ebbtrace.federation.messages import ROUND, read_vector, write_request
 from ebbtrace.federation.terms import Terms
-from ebbtrace.flower import Grid
+from ebbtrace.flower import Grid, Message
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.progress import track
 from ebbtrace_client.school.outgoing.app import client_app
-from ebbtrace_client.school.outgoing.mechanism import Entropy
-from ebbtrace_client.school.outgoing.release import School
-from ebbtrace_server.training.app import plain_sum, server_app
+from ebbtrace_client.school.outgoing.release import Entropy, School
+from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.grid import FIRST_NODE, LocalGrid
+
+
+class _Everyone(School):
+    """Stands in for `count` schools at once, with all their shares of the noise."""
+
+    count = 1
+
+    def _noise(self, size: int) -> Floats:
+        return super()._noise(size) * math.sqrt(self.count)
+
+
+def plain_sum(grid: Grid, coordinator: Coordinator, nodes: Iterable[int] | None = None) -> Sum:
+    """The sum without masks, for simulations. A real school refuses this request."""
+    content = write_request(coordinator.plan, coordinator.parameters)
+    coordinator.count_release()
+    replies = list(
+        grid.send_and_receive(Message(content, n, ROUND) for n in nodes or grid.get_node_ids())
+    )
+    total = np.zeros(coordinator.update_size)
+    for reply in replies:
+        total += read_vector(reply.content, len(total))
+    return Sum(total, len(replies))
 
 
 def federate(
@@ -44,7 +68,9 @@ def federate(
     def school_of(members: tuple[int, ...]) -> School:
         present = np.zeros(clients.count, dtype=bool)
         present[list(members)] = True
-        return School(*clients.logs(present), curriculum, terms, noise_source, len(members), device)
+        school = _Everyone(*clients.logs(present), curriculum, terms, noise_source, device)
+        school.count = len(members)
+        return school
 
     def collect(grid: Grid, coordinator: Coordinator) -> Sum:
         present = np.flatnonzero(clients.present(seed, coordinator.plan.rounds_done))

@@ -9,12 +9,14 @@ import numpy as np
 
 from ebbtrace.choices import (
     DEFAULT_EPSILON,
+    EngineName,
     Partition,
     Preset,
     ReadOptions,
     SchemeName,
     StrategyName,
 )
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import has_rests
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
@@ -53,6 +55,7 @@ class Simulation:
         return {**self.scores, **self.setting, "by_round": self.by_round}
 
 
+@on_engine
 def simulate(
     log: LogSource | None = None,
     *,
@@ -69,6 +72,7 @@ def simulate(
     preset: Preset = "default",
     scheme: SchemeName | None = None,
     seed: int = 0,
+    engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Simulation:
     """Divide `log`, or a generated cohort, among schools, and train it in every way.

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Unpack, get_args
 
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.storage.outputs import PathLike
@@ -11,12 +12,14 @@ from ebbtrace_simulations.reproductions import Experiment
 from ebbtrace_simulations.reproductions.result import Reproduction
 
 
+@on_engine
 def reproduce(
     name: Experiment,
     *,
     data: PathLike | None = None,
     log: LogSource | None = None,
     seed: int = 0,
+    engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Reproduction:
     """Rerun one of the papers' experiments, and set our figures beside theirs.

@@ -12,8 +12,8 @@ from scipy import optimize, stats
 import ebbtrace
 from ebbtrace.engine import reference
 from ebbtrace.engine import stacks as stacking
+from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.cpu import learners as cpu_learners
-from ebbtrace.engine.learner_gradients import learner_gradients
 from ebbtrace.federation.accounting import Budget, epsilon_spent
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model.architecture import Architecture
@@ -21,9 +21,7 @@ from ebbtrace.model.model import Model
 from ebbtrace.training.controls import without_transfer
 from ebbtrace.training.fitting import curriculum_for
 from ebbtrace.training.objective import loss_gradient
-from ebbtrace_client.school.outgoing.mechanism import clipped_sum
-from ebbtrace_client.school.outgoing.release import School
-from ebbtrace_client.school.outgoing.selection import kept_back, within
+from ebbtrace_client.school.outgoing.release import School, clipped_sum, kept_back, within
 from problems import ARCHITECTURES, random_histories, random_model, school_of
 
 
@@ -59,7 +57,9 @@ def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
     assert len(stacks) > 1
     assert sorted(np.concatenate([stack.learners for stack in stacks])) == list(range(5))
     for stack in stacks:
-        for learner, found in zip(stack.learners, stack.gradients(model), strict=True):
+        for learner, found in zip(
+            stack.learners, stack.gradients(model, engine_for(model.vector)), strict=True
+        ):
             alone = loss_gradient(model, model.vector, histories.take(learner[None]))
             torch.testing.assert_close(found, alone, rtol=0, atol=1e-9)
 
@@ -75,7 +75,7 @@ def test_compiled_gradients_are_each_learners_own(scheme, concepts, monkeypatch)
     histories = random_histories((900, 70, 65, 33, 15, 14, 8, 7, 5, 2, 1), concepts)
     histories = replace(histories, item=0 * histories.item)
     alone = [loss_gradient(model, model.vector, histories.take(np.array([n]))) for n in range(11)]
-    found = list(learner_gradients(model, histories))
+    found = list(engine_for(model.vector).learner_gradients(model, histories))
     assert len(found) == 2
     torch.testing.assert_close(torch.cat(found), torch.stack(alone), rtol=1e-9, atol=1e-9)
 

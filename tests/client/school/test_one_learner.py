@@ -24,7 +24,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
 from ebbtrace.training import controls
 from ebbtrace_client.school import node
-from ebbtrace_client.school.outgoing.mechanism import gaussian_noise
+from ebbtrace_client.school.outgoing.release import gaussian_noise
 from log_files import workbook
 
 TAUGHT = ("Fractions", "Géométrie", "1", *(f"Topic {n}" for n in range(1, 18)))

@@ -12,7 +12,7 @@ from district import until
 from ebbtrace.federation.invitation import private_pem
 from ebbtrace.flower.secagg import Stage
 from ebbtrace_client.school.folder import SchoolFolder
-from ebbtrace_client.school.outgoing.selection import kept_back
+from ebbtrace_client.school.outgoing.release import kept_back
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.in_process import federate
 

@@ -18,9 +18,10 @@ from ebbtrace_client.school.policy import Policy
 from ebbtrace_server.network import rounds as rounds_module
 from ebbtrace_server.network.rounds import Patience, Rounds
 from ebbtrace_server.network.secure_sum import RoundError, SecureSum
-from ebbtrace_server.training.app import plain_sum, server_app
+from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_simulations.federation.grid import LocalGrid
+from ebbtrace_simulations.federation.in_process import plain_sum
 from problems import school_of
 
 NODES = [11, 12, 13, 14, 15]

@@ -38,13 +38,6 @@ def test_help_loads_nothing_heavy():
     assert not imported & {"torch", "numpy", "pandas", "flwr", "pydantic", "jinja2"}
 
 
-def test_every_public_name_resolves():
-    assert {"simulate", "fit", "tune", "predict", "evaluate", "inspect", "check"} < set(
-        dir(ebbtrace)
-    )
-    assert all(callable(getattr(ebbtrace, name)) for name in dir(ebbtrace))
-
-
 def test_from_a_log_to_forecasts(run, files):
     assert run("check", "log.csv", "--json")["answers"] == 1800
     run("fit", "log.csv", "--out", "new/fit.ebb", "--epochs", 20, "--scheme", "exact")

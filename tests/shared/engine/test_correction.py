@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ebbtrace
-from ebbtrace.engine import by_autograd, reference_correction
+from ebbtrace.engine import reference_correction
 from ebbtrace.engine.building import build
+from ebbtrace.engine.choice import using_engine
 from ebbtrace.engine.cpu import correction as cpu_correction
 from ebbtrace.engine.cpu import counters as cpu_counters
+from ebbtrace.engine.reference import by_autograd
 from ebbtrace.model import counters
 from ebbtrace.model.architecture import MONOTONE_BOUND, Architecture
 from ebbtrace.model.correction import Network, corrected_logit
@@ -74,10 +76,9 @@ def test_the_compiled_features_equal_their_definition(seed):
             learner, concept, row = counters.advance(state, weights[here], rest, correct[here])
             if item:
                 items[item], answered[item] = row[0], now
-    found = cpu_counters.features(
-        h.offsets, h.activity_concepts, h.activity, h.item - 1, h.gap, h.correct
-    )
-    np.testing.assert_allclose(found, torch.cat(expected), atol=1e-6)
+    for features in (cpu_counters.features, reference_correction.features):
+        found = features(h.offsets, h.activity_concepts, h.activity, h.item - 1, h.gap, h.correct)
+        np.testing.assert_allclose(found, torch.cat(expected), atol=1e-6)
 
 
 @pytest.mark.parametrize("models", [1, 3])
@@ -100,12 +101,12 @@ def test_the_compiled_correction_equals_its_definition(models, lengths):
     torch.testing.assert_close(found, expected, rtol=1e-9, atol=1e-9)
 
 
-def test_devices_without_kernels_give_the_same_results(monkeypatch):
+def test_the_reference_engine_gives_the_same_results(monkeypatch):
     model, histories = random_model(Architecture()), random_histories()
     compiled = forecast(model, histories), loss_gradient(model, model.vector, histories)
-    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
     monkeypatch.delattr(cpu_correction, "prepare")
-    plain = forecast(model, histories), loss_gradient(model, model.vector, histories)
+    with using_engine("reference"):
+        plain = forecast(model, histories), loss_gradient(model, model.vector, histories)
     torch.testing.assert_close(plain, compiled, rtol=0, atol=1e-9)
 
 

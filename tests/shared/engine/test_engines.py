@@ -197,7 +197,7 @@ def test_mastery_stays_in_the_unit_box(name, dtype, spread, longest_gap, intensi
     for activity, item, gap, correct in zip(
         *(torch.tensor(c)[:, None] for c in columns), strict=True
     ):
-        rested = rest(state.mastery, gap, first, tables, model.architecture)
+        rested = rest(state, gap, first, tables, model.architecture).mastery
         answers = Answers(first, activity, item, gap, correct.to(dtype))
         state = step(state, answers, tables, model.architecture)[1]
         assert all(((k >= 0) & (k <= 1)).all() for k in (rested, state.mastery))

@@ -1,10 +1,14 @@
+import time
 from dataclasses import replace
 
+import pytest
 import torch
 
+from ebbtrace.engine import reference
+from ebbtrace.engine.cpu import solver as cpu
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.training.objective import loss_gradient
-from ebbtrace_simulations.bench import paper_solver
+from ebbtrace_simulations.bench import paper_solver, rounds
 from ebbtrace_simulations.bench.workload import workload
 from problems import random_model
 
@@ -24,13 +28,38 @@ def test_the_timed_baseline_solves_the_same_ode_as_the_paper_preset():
     )
 
 
-def test_bench_rounds_reports_both_kinds(run, cohort, tmp_path):
-    cohort.log[:600].to_csv(tmp_path / "log.csv", index=False)
-    result = run("bench", "rounds", tmp_path / "log.csv", "--schools", 3, "--json")
-    assert result["ratio"] == result["cpu_seconds"]["private"] / result["cpu_seconds"]["plain"]
+def test_bench_rounds_leaves_out_what_is_done_once_a_run(run, cohort, monkeypatch):
+    clock, federate = [0.0], rounds.federate
+
+    def costed(clients, curriculum, terms, seed):
+        models = federate(clients, curriculum, terms, seed)
+        clock[0] += 7 + len(models) * (3 if terms.budget else 2)
+
+    monkeypatch.setattr(rounds, "federate", costed)
+    monkeypatch.setattr(rounds.time, "process_time", lambda: clock[0])
+    cohort.log[:600].to_csv("log.csv", index=False)
+    result = run("bench", "rounds", "log.csv", "--schools", 3, "--json")
+    assert result == {"cpu_seconds": {"plain": 2, "private": 3}, "ratio": 1.5, "engine": "fused"}
 
 
-def test_bench_epoch_reports_both_solvers(run):
-    result = run("bench", "epoch", "--learners", 20, "--answers", 5, "--json")
-    assert result["answers"] == 100
-    assert result["speedup"] == result["seconds"]["batched_rk4"] / result["seconds"]["fused"]
+@pytest.mark.parametrize(
+    ("engine", "solver"), [("fused", (cpu, "pull_back")), ("reference", (reference, "logits"))]
+)
+def test_bench_epoch_times_the_engine_that_it_names(run, monkeypatch, engine, solver):
+    clock = [0.0]
+
+    def cost(module, name, seconds):
+        work = getattr(module, name)
+
+        def costed(*arguments):
+            clock[0] += seconds
+            return work(*arguments)
+
+        monkeypatch.setattr(module, name, costed)
+
+    cost(*solver, seconds=2)
+    cost(paper_solver, "gradient", seconds=10)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    result = run("bench", "epoch", "--learners", 20, "--answers", 5, "--engine", engine, "--json")
+    assert result["seconds"] == {engine: 2, "batched_rk4": 10}
+    assert (result["speedup"], result["engine"], result["answers"]) == (5, engine, 100)

@@ -21,7 +21,7 @@ def supported(verdict):
 def federated(cohort, budget):
     log = ebbtrace.read_log(cohort.log)
     names, clients = curriculum_for(log), Clients(log, log.school, log.learner % 50 >= 40)
-    terms = Terms.of(names, Architecture(bound=0), 10, budget)
+    terms = Terms.of(names, Architecture(), 10, budget)
     return federate(clients, names, terms, batched=True)[-1]
 
 

@@ -11,10 +11,9 @@ from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.fitting import curriculum_for
-from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_simulations.federation.clients import Clients
-from ebbtrace_simulations.federation.in_process import federate
+from ebbtrace_simulations.federation.in_process import _Everyone, federate
 from problems import school_of
 
 
@@ -64,7 +63,15 @@ def test_a_schools_items_do_not_turn_rare_in_a_round_that_it_misses(log, curricu
     assert moved[0].common_items == moved[1].common_items != frozenset()
 
 
-def test_a_school_may_hold_only_the_last_concept(cohort, curriculum):
+@pytest.fixture
+def float64():
+    """The optimiser magnifies float32 rounding along its ridges, which would hide a real fault."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+def test_a_school_may_hold_only_the_last_concept(cohort, curriculum, float64):
     learner = cohort.log["learner"].cat.codes
     last_only = cohort.log[(learner < 30) & (cohort.log["concept"] == cohort.concepts[-1])]
     kept = cohort.log.index.isin(last_only.index) | (learner >= 30)
@@ -76,8 +83,7 @@ def test_a_school_may_hold_only_the_last_concept(cohort, curriculum):
         ].vector
         for client in (apart, 0 * apart)
     ]
-    # Steps are about 0.1. The optimiser magnifies float32 rounding along its ridges.
-    torch.testing.assert_close(*models, rtol=0, atol=5e-4)
+    torch.testing.assert_close(*models, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("budget", [None, Budget()])
@@ -114,7 +120,7 @@ def test_no_message_holds_a_learner_or_an_answer(cohort, curriculum):
             for content in contents
         ]
 
-    size = Layout(curriculum, Architecture()).size
+    size = Layout(*curriculum.sizes, Architecture()).size
     few, many = traffic(cohort.log[:45]), traffic(cohort.log)
     assert len(many) == 2 * 2 * 2
     assert not any(b"MARKER" in message for message in few + many)
@@ -147,7 +153,7 @@ def no_noise(count):
 
 
 @pytest.mark.parametrize("budget", [None, Budget()])
-def test_one_batched_solve_equals_the_run_message_by_message(log, curriculum, budget):
+def test_one_batched_solve_equals_the_run_message_by_message(log, curriculum, budget, float64):
     clients = Clients(log, log.learner, sample=0.3, dropout=0.2)
     attendance = np.array([clients.present(0, number) for number in range(3)])
     assert all(clients.quorum <= count <= 18 for count in attendance.sum(1))
@@ -157,12 +163,13 @@ def test_one_batched_solve_equals_the_run_message_by_message(log, curriculum, bu
         federate(clients, curriculum, terms, batched=batched, entropy=no_noise)[-1].vector
         for batched in (False, True)
     )
-    torch.testing.assert_close(batched, singly, rtol=0, atol=2e-4)
+    torch.testing.assert_close(batched, singly, rtol=0, atol=1e-9)
 
 
 def test_a_batch_adds_the_noise_of_all_its_clients(log, curriculum):
     terms, nobody = terms_for(curriculum, 60, 3, Budget()), log.select(log.learner < 0)
-    school = School(nobody, nobody, curriculum, terms, np.random.default_rng(0).bytes, shares=49)
+    school = _Everyone(nobody, nobody, curriculum, terms, np.random.default_rng(0).bytes)
+    school.count = 49
     parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
     noise = [school.update(Task.TRAIN, parameters) for _ in range(20)]
     assert np.std(noise) == pytest.approx(7 * terms.noise_share, rel=0.03)

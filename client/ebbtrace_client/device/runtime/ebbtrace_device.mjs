@@ -10,7 +10,7 @@
 //
 // The model's equations are in the bundle's graphs. This file mirrors ebbtrace_device.py.
 
-const VERSIONS = { bundle: 1, state: 1 };
+const VERSIONS = { bundle: 2, state: 1 };
 const [HOUR, DAY, PAPER_GRID] = [3600, 86400, 0.25];
 const LAST_TIME = 1e11; // The year 5138 in seconds, but 1973 in milliseconds.
 const MOST_INTENSITY = 1e30;
@@ -41,6 +41,7 @@ export class Bundle {
     bundle.#ort = ort;
     const text = new TextDecoder().decode(await read("manifest.json"));
     bundle.manifest = await unseal("bundle", text, "manifest.json", remedy);
+    if (bundle.manifest.version === 1) bundle.manifest.state = stateOfFormat1(bundle.manifest);
     for (const [name, expected] of Object.entries(bundle.manifest.graphs)) {
       const content = new Uint8Array(await read(`${name}.onnx`));
       if ((await checksum(content)) !== expected) {
@@ -70,7 +71,8 @@ export class Learner {
   #clock;
   #places;
   #spare;
-  #unseenItem;
+  #starts;
+  #unseenItem = {};
   #answers = [];
   #gaps = [];
   #items = new Map();
@@ -91,7 +93,7 @@ export class Learner {
   }
 
   async #begin(bundle, personal) {
-    const { clock, concepts, counters, tuning } = bundle.manifest;
+    const { clock, concepts, state, tuning } = bundle.manifest;
     this.#bundle = bundle;
     this.#manifest = bundle.manifest;
     this.#personal = Object.keys(tuning.widths).map((name) => personal[name] ?? 0);
@@ -99,12 +101,12 @@ export class Learner {
     // One spare place follows a concept that was never practised, for unknown ones to copy.
     this.#places = new Map(concepts.map((name, place) => [name, place]));
     this.#spare = concepts.length;
-    this.#unseenItem = zeros(1, counters);
-    this.#state = {
-      ...(await this.#start(this.#personal)),
-      learner_counters: zeros(1, counters),
-      concept_counters: zeros(1, this.#spare + 1, counters),
-    };
+    this.#starts = Object.fromEntries(state.filter((f) => !f.zeros).map((f) => [f.name, f.start]));
+    this.#state = await this.#start(this.#personal);
+    for (const { name, per, zeros: width } of state.filter((field) => field.zeros)) {
+      const rows = per === "concept" ? [this.#spare + 1] : [];
+      (per === "item" ? this.#unseenItem : this.#state)[name] = zeros(1, ...rows, width);
+    }
   }
 
   get length() {
@@ -133,9 +135,9 @@ export class Learner {
       const places = this.#placesWith(answer.concepts);
       const { given, clock } = await this.#inputs(answer, places);
       const after = await this.#bundle.run("update", given);
-      this.#state = byName(this.#state, (name) => after[`next_${name}`] ?? given[name]);
-      if (answer.item !== null && after.next_item_counters) {
-        this.#items.set(answer.item, [after.next_item_counters, clock.reading]);
+      this.#state = carried(after, this.#state);
+      if (answer.item !== null) {
+        this.#items.set(answer.item, [carried(after, this.#unseenItem), clock.reading]);
       }
       if (places !== this.#places) this.#activities.clear();
       this.#places = places;
@@ -207,17 +209,19 @@ export class Learner {
       checkpoints.push(carried(await this.#sweep(segment, personal, state), state));
     }
     let [loss, gradient] = [0, personal.map(() => 0)];
-    const unmoved = zeros(...checkpoints[0].mastery.dims);
-    let adjoint = { d_next_mastery: unmoved, d_next_ability: zeros(1) };
+    const unmoved = byName(this.#starts, (name) => zeros(...checkpoints[0][name].dims));
+    let adjoint = unmoved;
     for (const segment of parts.reverse()) {
       const state = checkpoints.pop();
       const values = await this.#sweep(segment, personal, state);
-      Object.assign(values, byName(state, (name) => values[`each_${name}`]), adjoint);
+      for (const name in state) values[name] = values[`each_${name}`];
+      for (const name in state) values[`d_next_${name}`] = adjoint[name];
       Object.assign(values, await this.#bundle.run("sweep_reverse", values));
-      values.d_start = checkpoints.length ? unmoved : values.d_mastery;
+      adjoint = byName(state, (name) => values[`d_${name}`] ?? unmoved[name]);
+      const atStart = checkpoints.length ? unmoved : adjoint;
+      for (const name in state) values[`d_${this.#starts[name]}`] = atStart[name];
       gradient = plus(gradient, (await this.#bundle.run("tables_reverse", values)).d_personal.data);
       loss += sum(values.loss.data);
-      adjoint = byName(adjoint, (name) => values[name.replace("next_", "")]);
     }
     return { loss, gradient };
   }
@@ -236,7 +240,7 @@ export class Learner {
     const rows =
       this.#activities.get(activity) ?? (await this.#tables([answer], this.#personal, places));
     if (places !== this.#places) {
-      for (const name of ["mastery", "concept_counters"]) {
+      for (const { name } of this.#manifest.state.filter((field) => field.per === "concept")) {
         state[name] = withCopies(state[name], this.#spare, places.size + 1);
       }
     } else {
@@ -244,9 +248,9 @@ export class Learner {
       this.#activities.set(activity, rows);
     }
     const clock = clockAt(this.#clock, answer.time);
-    const [counters, lastSeen] = this.#items.get(answer.item) ?? [this.#unseenItem, clock.reading];
+    const [ofItem, lastSeen] = this.#items.get(answer.item) ?? [this.#unseenItem, clock.reading];
     const own = this.#columns([answer], [clock.reading - this.#clock.reading]);
-    const item = { item_counters: counters, item_gap: floats([clock.reading - lastSeen]) };
+    const item = { ...ofItem, item_gap: floats([clock.reading - lastSeen]) };
     return { given: { ...rows, ...state, ...own, ...item }, clock };
   }
 
@@ -279,8 +283,8 @@ export class Learner {
   }
 
   async #start(personal) {
-    const { start } = await this.#tables([NO_ANSWER], personal, this.#places);
-    return { mastery: start, ability: zeros(1), answers: zeros(1) };
+    const rows = await this.#tables([NO_ANSWER], personal, this.#places);
+    return byName(this.#starts, (name) => rows[this.#starts[name]] ?? zeros(1));
   }
 
   // Run a segment forward from `state`. Gives what went in as well as what came out.
@@ -318,6 +322,15 @@ export class Learner {
     const [point, inverseHessian] = await minimise(objective, from, curvature, settings);
     return [widened(point), inverseHessian];
   }
+}
+
+function stateOfFormat1({ bound, counters }) {
+  const kinds = bound ? ["learner", "concept", "item"] : [];
+  return [
+    { name: "mastery", per: "concept", start: "start" },
+    ...["ability", "answers"].map((name) => ({ name, per: "learner", start: null })),
+    ...kinds.map((per) => ({ name: `${per}_counters`, per, zeros: counters })),
+  ];
 }
 
 // BFGS in a trust region, with one gradient a step.

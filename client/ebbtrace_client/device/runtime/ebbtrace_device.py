@@ -29,7 +29,7 @@ from numpy.typing import NDArray
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
-VERSIONS = {"bundle": 1, "state": 1}
+VERSIONS = {"bundle": 2, "state": 1}
 
 _SEAL = b'{"sha256":"%s","content":%s}'
 _HOUR, _DAY, _PAPER_GRID = 3600, 86400, 0.25
@@ -89,12 +89,23 @@ def _read(path: Path, remedy: str) -> bytes:
         raise InputError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
 
 
+def _state_of_format_1(manifest: Mapping[str, Any]) -> list[object]:
+    kinds = ("learner", "concept", "item") if manifest["bound"] else ()
+    return [
+        {"name": "mastery", "per": "concept", "start": "start"},
+        *({"name": name, "per": "learner", "start": None} for name in ("ability", "answers")),
+        *({"name": f"{k}_counters", "per": k, "zeros": manifest["counters"]} for k in kinds),
+    ]
+
+
 class Bundle:
     """An exported model, checked and loaded. Learners can share one."""
 
     def __init__(self, folder: PathLike) -> None:
         remedy = "Copy the whole folder that `ebbtrace export` wrote."
         self.manifest = unseal("bundle", Path(folder, "manifest.json"), remedy)
+        if self.manifest["version"] == 1:
+            self.manifest["state"] = _state_of_format_1(self.manifest)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._graphs = {}
@@ -149,18 +160,21 @@ class Learner:
         self._answers: list[Answer] = []
         self._gaps = array("f")
         self._clock = _Clock(self._manifest["clock"])
-        self._items: dict[str | None, tuple[NDArray[Any], float]] = {}
+        self._items: dict[str | None, tuple[Values, float]] = {}
         self._activities: dict[tuple[tuple[str, ...], float], Values] = {}
 
         # One spare place follows a concept that was never practised, for unknown ones to copy.
         self._places = {name: place for place, name in enumerate(self._manifest["concepts"])}
         self._spare = len(self._places)
-        counters = self._manifest["counters"]
-        self._unseen_item = np.zeros((1, counters), np.float32)
-        self._state = self._start(self._personal) | {
-            "learner_counters": np.zeros((1, counters), np.float32),
-            "concept_counters": np.zeros((1, self._spare + 1, counters), np.float32),
-        }
+        self._fields = self._manifest["state"]
+        self._starts = {field["name"]: field["start"] for field in self._fields if "start" in field}
+        self._state = self._start(self._personal)
+        self._unseen_item: Values = {}
+        for field in self._fields:
+            if "zeros" in field:
+                rows = [self._spare + 1] if field["per"] == "concept" else []
+                home = self._unseen_item if field["per"] == "item" else self._state
+                home[field["name"]] = np.zeros((1, *rows, field["zeros"]), np.float32)
         # Replaying by name is what carries a state over to a newer bundle.
         for item, concepts, correct, time, intensity in saved["answers"]:
             self.record(item, concepts, correct, time, intensity)
@@ -198,9 +212,9 @@ class Learner:
         places = self._places_with(answer.concepts)
         given, clock = self._inputs(answer, places)
         after = self._bundle.run("update", given)
-        self._state = {name: after.get(f"next_{name}", given[name]) for name in self._state}
-        if item is not None and "next_item_counters" in after:
-            self._items[item] = after["next_item_counters"], clock.reading
+        self._state = _carried(after, self._state)
+        if item is not None:
+            self._items[item] = _carried(after, self._unseen_item), clock.reading
         if places is not self._places:
             self._places, self._activities = places, {}
         self._answers.append(answer)
@@ -244,17 +258,18 @@ class Learner:
             checkpoints.append(_carried(self._sweep(segment, at, checkpoints[-1]), checkpoints[0]))
 
         loss, gradient = 0.0, np.zeros_like(at)
-        unmoved = np.zeros_like(checkpoints[0]["mastery"])
-        adjoint = {"d_next_mastery": unmoved, "d_next_ability": _floats(0)}
+        adjoint = unmoved = {name: np.zeros_like(value) for name, value in checkpoints[0].items()}
         for segment in reversed(segments):
             state = checkpoints.pop()
             values = self._sweep(segment, at, state)
-            values |= {name: values[f"each_{name}"] for name in state} | adjoint
+            values |= {name: values[f"each_{name}"] for name in state}
+            values |= {f"d_next_{name}": change for name, change in adjoint.items()}
             values |= self._bundle.run("sweep_reverse", values)
-            values["d_start"] = unmoved if checkpoints else values["d_mastery"]
+            adjoint = {name: values.get(f"d_{name}", unmoved[name]) for name in state}
+            at_start = unmoved if checkpoints else adjoint
+            values |= {f"d_{start}": at_start[name] for name, start in self._starts.items()}
             gradient += self._bundle.run("tables_reverse", values)["d_personal"]
             loss += float(values["loss"].sum(dtype=np.float64))
-            adjoint = {name: values[name.replace("next_", "")] for name in adjoint}
         return loss, gradient
 
     def save(self, path: PathLike) -> None:
@@ -286,7 +301,8 @@ class Learner:
             rows = self._tables([answer], self._personal, places)
             copies = [*range(len(self._places) + 1)]
             copies += [self._spare] * (len(places) - len(self._places))
-            state = state | {n: state[n][:, copies] for n in ("mastery", "concept_counters")}
+            grown = (field["name"] for field in self._fields if field["per"] == "concept")
+            state = state | {name: state[name][:, copies] for name in grown}
         elif activity in self._activities:
             rows = self._activities[activity]
         else:
@@ -295,14 +311,14 @@ class Learner:
             rows = self._activities[activity] = self._tables([answer], self._personal, places)
 
         clock = self._clock.at(answer.time)
-        counters, last_seen = self._items.get(answer.item, (self._unseen_item, clock.reading))
+        of_item, last_seen = self._items.get(answer.item, (self._unseen_item, clock.reading))
         return {
             **rows,
             **state,
+            **of_item,
             "gap": _floats(clock.reading - self._clock.reading),
             "correct": _floats(answer.correct),
             "item": self._item_values([answer]),
-            "item_counters": counters,
             "item_gap": _floats(clock.reading - last_seen),
         }, clock
 
@@ -327,8 +343,8 @@ class Learner:
         return given | self._bundle.run("tables", given)
 
     def _start(self, personal: Vector) -> Values:
-        start = self._tables([Answer(None, (), 0, None, 0)], personal, self._places)["start"]
-        return {"mastery": start, "ability": _floats(0), "answers": _floats(0)}
+        rows = self._tables([Answer(None, (), 0, None, 0)], personal, self._places)
+        return {name: rows[start] if start else _floats(0) for name, start in self._starts.items()}
 
     def _sweep(self, segment: slice, personal: Vector, state: Values) -> Values:
         """Run a segment forward from `state`. Gives what went in as well as what came out."""

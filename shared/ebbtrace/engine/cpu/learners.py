@@ -8,17 +8,15 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from ebbtrace.arrays import Floats
+from ebbtrace.engine.building import build_steadily, pieces
 from ebbtrace.engine.chunks import aligned_zeros
-from ebbtrace.engine.cpu import correction as cpu_correction
+from ebbtrace.engine.cpu import correction, solver
 from ebbtrace.engine.cpu import learner_kernel as kernel
-from ebbtrace.engine.cpu import solver as cpu
 from ebbtrace.engine.cpu.kernel import Packed
 from ebbtrace.engine.cpu.lanes import LANES
 from ebbtrace.engine.cpu.learner_kernel import Places, Slopes, Sums
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model import dynamics
-from ebbtrace.model.correction import Network
-from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import RANK, Layout
 from ebbtrace.model.schemes import SCHEMES
@@ -38,15 +36,28 @@ _FACTORS = ("transfer_to", "transfer_from", "evidence_to", "evidence_from")
 _ABILITY = ("ability_retention", "ability_late_gain", "ability_early_gain", "ability_delay")
 
 
-def gradients(
-    model: Model, tables: Tables, network: Network, histories: Histories
-) -> Iterator[Tensor]:
-    """[learners, parameters], some learners at a time, for the default preset without items."""
-    packed, run = cpu.pack(tables), cpu.plan(tables, histories, model.architecture)
-    scratch, learners = cpu.prepare(packed, run, 0, histories.learners, stride=None)
+BLOCKS = {
+    *(f"{name}_by_concept" for name in _VALUES if name != "transfer_scale"),
+    *(*_VALUES, *_FACTORS, *_ABILITY, *Places._fields[4:]),
+    *("item_difficulty", "item_slope", "item_traits"),
+}
+"""The parameters that the kernel was written for, which are those of the default architecture."""
+
+
+def gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
+    """As `Engine.learner_gradients`, for a model whose parameters are BLOCKS."""
+    for piece in pieces(model, histories):
+        yield from _gradients(model, piece)
+
+
+def _gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
+    tables, network = build_steadily(model, histories)
+    assert network is not None
+    packed, run = solver.pack(tables), solver.plan(tables, histories, model.architecture)
+    scratch, learners = solver.prepare(packed, run, 0, histories.learners, stride=None)
     base = torch.from_numpy(run.logits)
-    arrays, answers = cpu_correction.prepare(network, histories, base, model.architecture.bound)
-    problem = (packed, run, scratch), (arrays, answers, cpu_correction.new_block(arrays.hidden))
+    arrays, answers = correction.prepare(network, histories, base, model.architecture.bound)
+    problem = (packed, run, scratch), (arrays, answers, correction.new_block(arrays.hidden))
     slopes, places = _slopes(model, histories), _places(model.layout)
     like = packed.models
     sums = Sums(
@@ -54,7 +65,7 @@ def gradients(
             aligned_zeros(like, 1, *slopes.concept.shape),
             *(aligned_zeros(table, *table.shape) for table in packed[1:]),
         ),
-        cpu_correction.Arrays(*(aligned_zeros(table, *table.shape) for table in arrays)),
+        correction.Arrays(*(aligned_zeros(table, *table.shape) for table in arrays)),
         row=aligned_zeros(like, 3, like.shape[2]),
         carried=np.full(len(packed.activities), -1),
     )
@@ -101,7 +112,7 @@ def _slopes(model: Model, histories: Histories) -> Slopes:
     acquisition = embedding_bag(
         sources.clamp(min=0), columns.detach(), per_sample_weights=practice.detach(), mode="sum"
     ).requires_grad_()
-    interference = dynamics.interference(free, architecture)
+    interference = dynamics.interference(free)
     decay = _spread(interference, *acquisition.shape)
     keep, add = (_derivatives(x, acquisition, decay) for x in scheme.practise(acquisition, decay))
 
@@ -120,10 +131,10 @@ def _slopes(model: Model, histories: Histories) -> Slopes:
     return Slopes(
         sources=histories.activity_concepts,
         practice=_stacked(practice, *_derivatives(practice, gain_of_source), axis=2),
-        affine=cpu.padded(keep[0], add[0], keep[1], add[1]),
-        transfer=cpu.padded(columns, by_bias),
+        affine=solver.padded(keep[0], add[0], keep[1], add[1]),
+        transfer=solver.padded(columns, by_bias),
         factors=_stacked(*(free[name] for name in _FACTORS), axis=0),
-        concept=cpu.padded(*(row[None] for row in by_concept))[0],
+        concept=solver.padded(*(row[None] for row in by_concept))[0],
         ability=_stacked(
             *_derivatives(dynamics.ability(free), *map(free.__getitem__, _ABILITY)), axis=0
         ),

@@ -15,6 +15,11 @@ from ebbtrace.engine.histories import Histories
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
+FIELDS = frozenset(
+    ("mastery", "ability", "answers", "start", "forgetting", "rest_log_keep", "weights", "evidence")
+) | {"keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
+"""The fields of `State` and `Tables` that the kernel was written for."""
+
 # Values on the tapes, so that they stay in a core's own cache.
 _TAPE_CELLS = 1 << 16
 

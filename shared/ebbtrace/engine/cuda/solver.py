@@ -17,6 +17,7 @@ from ebbtrace.engine.chunks import chunk_bounds
 from ebbtrace.engine.cuda import kernel
 from ebbtrace.engine.cuda.kernel import Chunks, Launch
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.reference import Reference
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
@@ -28,17 +29,36 @@ _CONCEPTS_PER_WARP = 128
 _LEAST_STRIDE = 32
 
 
+class Fused(Reference):
+    name = "fused"
+    fields = frozenset(
+        (
+            "mastery",
+            "ability",
+            "answers",
+            "start",
+            "forgetting",
+            "rest_log_keep",
+            "weights",
+            "evidence",
+        )
+    ) | {"keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
+
+    def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
+        return logits(tables, histories, built)
+
+
 def logits(
     tables: Tables, histories: Histories, architecture: Architecture, stride: int | None = None
 ) -> Tensor:
     """As `reference.logits`. `stride` replaces the √N answers between checkpoints."""
     with torch.cuda.device_of(tables.start):
         parts = (part.contiguous() for part in tables)
-        result: Tensor = _Fused.apply(histories, architecture, stride, *parts)  # type: ignore[no-untyped-call]
+        result: Tensor = _Solve.apply(histories, architecture, stride, *parts)  # type: ignore[no-untyped-call]
     return result
 
 
-class _Fused(torch.autograd.Function):
+class _Solve(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,

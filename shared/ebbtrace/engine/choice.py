@@ -1,0 +1,69 @@
+"""Which engine runs: the one that `--engine` or `engine=` names, or else the fastest that can."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from importlib import import_module
+from typing import Any, ParamSpec, TypeVar, get_args
+
+import torch
+from torch import Tensor
+
+from ebbtrace.choices import EngineName
+from ebbtrace.engine.protocol import Engine
+from ebbtrace.engine.reference import Reference
+from ebbtrace.errors import InputError
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+# Imported on use, since a coordinator runs no kernel and need not load a compiler.
+_KERNELS = {"cpu": "ebbtrace.engine.cpu.engine", "cuda": "ebbtrace.engine.cuda.solver"}
+
+named_engine: ContextVar[EngineName | None] = ContextVar("named_engine", default=None)
+
+
+def engine_for(like: Tensor) -> Engine:
+    """The engine for tensors on the device of `like`."""
+    named, device = named_engine.get(), like.device.type
+    # The Triton kernel must be asked for, as it has been run only under Triton's interpreter.
+    is_default = device == "cpu" or (device == "cuda" and os.environ.get("EBBTRACE_TRITON") == "1")
+    if named == "reference" or not (named or is_default):
+        return Reference()
+    try:
+        fused: Engine = import_module(_KERNELS[device]).Fused()
+    except (KeyError, ImportError) as error:
+        raise InputError(f"No fused engine runs on {device}. Use --engine reference.") from error
+    unknown = sorted(Reference.fields - fused.fields)
+    if unknown and named:
+        raise InputError(f"The fused engine lacks {', '.join(unknown)}. Use --engine reference.")
+    return Reference() if unknown else fused
+
+
+def engine_name(device: str = "cpu") -> EngineName:
+    return engine_for(torch.empty(0, device=device)).name
+
+
+@contextmanager
+def using_engine(name: Any) -> Iterator[None]:
+    """Name the engine for all that runs inside. None keeps the one that is named already."""
+    if name not in (None, *get_args(EngineName)):
+        raise InputError(f"--engine is fused or reference, not {name!r}.")
+    before = named_engine.set(name or named_engine.get())
+    try:
+        yield
+    finally:
+        named_engine.reset(before)
+
+
+def on_engine(verb: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Run a function of the public API on the engine that its keyword `engine` names."""
+
+    @wraps(verb)
+    def run(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        with using_engine(keywords.get("engine")):
+            return verb(*arguments, **keywords)
+
+    return run

@@ -1,0 +1,39 @@
+"""What every engine does. `choice` picks one, and `reference` is the one that defines the rest."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from torch import Tensor
+
+from ebbtrace.choices import EngineName
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.correction import Network
+from ebbtrace.model.dynamics import Tables
+from ebbtrace.model.model import Model
+
+
+class Engine(Protocol):
+    name: EngineName
+    fields: frozenset[str]
+    """The fields of `State` and `Tables` that it supports. It is never given a model with more."""
+
+    def logits(
+        self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
+    ) -> Tensor:
+        """Forecast every answer from the learner's earlier ones."""
+
+    def cotangents(
+        self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
+    ) -> tuple[Tensor, ...]:
+        """The gradient of the summed loss with respect to each table, then each of the network's.
+
+        Features of time and counts could take over the work of Λ and A. So no gradient passes from
+        the correction to the ODE: each answers for a summed log loss of its own.
+        """
+
+    def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
+        """The gradient of each learner's own loss, as [learners, parameters], a few at a time.
+
+        They come in no set order, and the model must have no items.
+        """
