@@ -79,7 +79,7 @@ class Federation(NamedTuple):
 
 @cache
 def prepare(settings: Settings) -> Federation:
-    """Cached, so that a worker reads the log once however many schools it plays."""
+    """Read and divide the log. The cache lets a worker that plays many schools read it once."""
     budget = None
     if settings.epsilon != "none":
         if settings.schools < LEAST_SCHOOLS:

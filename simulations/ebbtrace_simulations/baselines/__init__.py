@@ -1,1 +1,1 @@
-"""The models that ours is compared with. BKT is in `ebbtrace.bkt`, since the audit needs it too."""
+"""The models that ours is compared with. BKT is in `ebbtrace.analysis`, as the audit needs it."""

@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.training.metrics import log_losses
-from ebbtrace_simulations.baselines.validation import set_aside
 from ebbtrace_simulations.baselines.vocabulary import UNKNOWN, Vocabulary
+from ebbtrace_simulations.cohorts.partitions import set_aside
 
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 
@@ -28,7 +28,7 @@ class BestLr:
     weights: Floats
     intercept: float
     penalty: float
-    """On half the sum of squared weights: scikit-learn's 1 / C."""
+    """The penalty multiplies half the sum of squared weights. It is scikit-learn's 1 / C."""
 
     def chances(self, log: Log) -> Floats:
         return np.asarray(expit(features(log, self.vocabulary) @ self.weights + self.intercept))
@@ -52,11 +52,11 @@ def fit_best_lr(log: Log, seed: int = 0) -> BestLr:
 
 
 def features(log: Log, vocabulary: Vocabulary) -> Any:
-    """A sparse row for each answer."""
+    """Build a sparse matrix of features, with a row for each answer."""
     codes, item = vocabulary.concept_codes(log), vocabulary.item_codes(log)
     answer, concept = np.nonzero(codes != UNKNOWN)[0], codes[codes != UNKNOWN] - 1
     on_concept = _log_counts(log.correct[answer], log.learner[answer], concept)
-    # The log's own item codes, so that the history of a new item counts too.
+    # This uses the log's own item codes, so that the history of a new item counts too.
     on_item = _log_counts(log.correct, log.learner, log.item) * (log.item != NO_ITEM)[:, None]
     known = np.flatnonzero(item != UNKNOWN)
 
@@ -77,18 +77,18 @@ def features(log: Log, vocabulary: Vocabulary) -> Any:
 
 
 def _log_counts(correct: Floats, *groups: Integers) -> Floats:
-    """[answers, 2] log(1 + n) of the earlier right and wrong answers in the same group."""
+    """Count the earlier right and wrong answers in each group, as log(1 + n) [answers, 2]."""
     outcomes = pd.DataFrame({"right": correct, "wrong": 1 - correct})
     keys = [pd.Series(group) for group in groups]
-    # Shifted before the sum: subtracting afterwards would leave rounding from the answer itself.
+    # Shift before the sum: subtracting afterwards would leave rounding from the answer itself.
     earlier = outcomes.groupby(keys).shift(fill_value=0).groupby(keys).cumsum()
     return np.asarray(np.log1p(earlier.to_numpy()))
 
 
 def _examples(log: Log, vocabulary: Vocabulary) -> tuple[Any, Floats, Floats]:
-    """Rows, labels and weights. Partial credit is a right row and a wrong one, sharing a weight."""
+    """Return rows, labels and weights. Partial credit is split into a right and a wrong row."""
     rows = features(log, vocabulary)
-    # A featureless half-right answer, so that both labels occur in any log.
+    # Add a featureless half-right answer, so that both labels occur in any log.
     rows = sparse.vstack([rows, sparse.csr_array((1, rows.shape[1]))], format="csr")
     correct = np.append(log.correct, 0.5)
     weights = np.column_stack([1 - correct, correct])

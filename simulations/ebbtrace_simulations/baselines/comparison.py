@@ -69,7 +69,7 @@ def compare(
 def against(
     ours: Floats, others: Mapping[str, Floats], correct: Floats, learner: Integers, seed: int
 ) -> dict[str, dict[str, dict[str, float] | None]]:
-    """Our figure less each other model's, by `delong_auc`, `bootstrap_auc`, `bootstrap_log_loss`.
+    """Test ours less each other model, by `delong_auc`, `bootstrap_auc`, `bootstrap_log_loss`.
 
     Each has `difference`, `low`, `high`, `p`, and `p_holm`, which allows for the number of models.
     It is None where the answers are too few for the test.

@@ -24,9 +24,9 @@ _Fitted = TypeVar("_Fitted")
 class Trained(NamedTuple):
     chances: Callable[[Log], Floats]
     cpu_seconds: float
-    """Of all its training, with the choice of settings, and without compiling kernels."""
+    """The CPU time of training includes choosing settings, but not compiling kernels."""
     chosen: dict[str, object]
-    """On validation learners."""
+    """The settings that were chosen on validation learners."""
 
 
 def _ode(preset: Preset, log: Log, seed: int, device: str) -> Trained:
@@ -71,7 +71,7 @@ CONTENDERS: dict[str, Callable[[Log, int, str], Trained]] = {
 
 
 def _warm_up(log: Log) -> Log:
-    """A few answers, whose fit compiles the kernels before the clock starts."""
+    """Select a few answers, whose fit compiles the kernels before the clock starts."""
     return log.select(np.arange(len(log)) < 20)
 
 

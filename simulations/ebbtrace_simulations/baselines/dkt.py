@@ -1,13 +1,14 @@
-"""Deep knowledge tracing: training its network, and stopping early on validation learners."""
+"""Deep knowledge tracing (Piech et al. 2015), stopped early on validation learners."""
 
 import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -15,13 +16,13 @@ from ebbtrace.arrays import Floats, Integers, offsets_of
 from ebbtrace.logs.log import Log
 from ebbtrace.training.fitting import usable_device
 from ebbtrace.training.metrics import log_losses
-from ebbtrace_simulations.baselines.dkt_network import Network, Steps
-from ebbtrace_simulations.baselines.validation import set_aside
-from ebbtrace_simulations.baselines.vocabulary import Vocabulary
+from ebbtrace_simulations.baselines.vocabulary import UNKNOWN, Vocabulary
+from ebbtrace_simulations.cohorts.partitions import set_aside
 
 _WINDOW = 100
-"""Answers that a gradient reaches back over. The LSTM's memory runs through the whole history."""
+"""A gradient reaches back this many answers. The LSTM's memory runs through the whole history."""
 _TRAINING_CELLS, _FORECAST_CELLS = 2_000, 20_000
+Memory = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)
@@ -35,22 +36,64 @@ class Settings:
     patience: int = 4
 
 
+class Steps(NamedTuple):
+    """[steps + 1, learners] The answers to forecast, after the one that precedes them."""
+
+    concepts: Tensor
+    """This tensor has one more axis, for the concepts of one answer."""
+    item: Tensor
+    correct: Tensor
+    present: Tensor
+    """This flag is false before a learner's first answer and after their last."""
+
+
+class Network(nn.Module):
+    """An LSTM reads the earlier answers, and is then asked about the next one."""
+
+    def __init__(self, vocabulary: Vocabulary, width: int, dropout: float, item_dropout: float):
+        super().__init__()
+        self.item_dropout = item_dropout
+        self.concept = nn.Embedding(len(vocabulary.concepts) + 1, width // 2, UNKNOWN)
+        self.item = nn.Embedding(len(vocabulary.items) + 1, width // 2, UNKNOWN)
+        # An item starts as a typical one of its concepts, and stays near that if it is rare.
+        nn.init.zeros_(self.item.weight)
+        self.lstm = nn.LSTM(width, width)
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Sequential(
+            nn.Linear(width + width // 2, width), nn.ReLU(), nn.Linear(width, 1)
+        )
+
+    def forward(self, steps: Steps, memory: Memory | None) -> tuple[Tensor, Memory]:
+        """Return the logits [steps, learners], and the memory that the next window starts from."""
+        item = steps.item
+        if self.training:
+            # This also teaches the network what to do with a new item.
+            hidden = torch.rand_like(steps.correct) < self.item_dropout
+            item = item.masked_fill(hidden, UNKNOWN)
+        question = self.concept(steps.concepts).sum(-2) + self.item(item)
+        previous, score = (question * steps.present[..., None])[:-1], steps.correct[:-1, :, None]
+        answered = torch.cat([previous * score, previous * (1 - score)], -1)
+        state, after = self.lstm(answered, memory)
+        logits = self.head(torch.cat([self.dropout(state), question[1:]], -1))
+        return logits.squeeze(-1), after
+
+
 @dataclass(frozen=True, eq=False)
 class Dkt:
     vocabulary: Vocabulary
     network: Network
     validation_loss: float
     epoch: int
-    """The best one on validation learners, from 1."""
+    """The epoch that did best on validation learners, counted from 1."""
     cpu_seconds: float
-    """Up to the end of that epoch."""
+    """The CPU time that training took up to the end of that epoch."""
 
     def chances(self, log: Log) -> Floats:
         return _Sequences(log, self.vocabulary, self.network).chances(self.network)
 
 
 def fit_dkt(log: Log, seed: int = 0, device: str = "cpu", settings: Settings | None = None) -> Dkt:
-    """Train without items and, if the log has any, with them. Validation chooses."""
+    """Train without items and, if the log has any, with them. Keep whichever validates better."""
     training, validation = set_aside(log, seed)
     place = usable_device(device)
     runs = []
@@ -130,7 +173,7 @@ class _Sequences:
     def run(
         self, network: Network, batches: list[Integers]
     ) -> Iterator[tuple[Tensor, Steps, Tensor]]:
-        """Window by window: the answers' places in the log, the answers, and their logits."""
+        """Yield, for each window, the answers' places in the log, the answers and their logits."""
         for learners in batches:
             lengths, memory = self.lengths[learners], None
             for first in range(0, lengths.max(), _WINDOW):
@@ -145,6 +188,6 @@ class _Sequences:
                 yield answers, steps, logits
 
     def _batches(self, learners: Integers, cells: int) -> list[Integers]:
-        """Runs of `learners` with about `cells` answers in a window."""
+        """Cut `learners` into batches that have about `cells` answers in a window."""
         filled = np.cumsum(np.minimum(self.lengths[learners], _WINDOW)) // cells
         return np.split(learners, np.flatnonzero(np.diff(filled)) + 1)

@@ -1,6 +1,6 @@
 """Whether one model's forecasts beat another's on the same answers by more than chance.
 
-As in `ebbtrace.metrics`, a score of 0.6 is 0.6 of a right answer and 0.4 of a wrong one.
+As in `ebbtrace.training.metrics`, a score of 0.6 is 0.6 of a right answer and 0.4 of a wrong one.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from ebbtrace.training.metrics import log_losses
 
 DRAWS = 2000
 LEAST_LEARNERS = 10
-"""Resampling fewer says little about other learners: two who agree would give p = 0.001."""
+"""Resampling fewer learners says little about others: two who agree would give p = 0.001."""
 
 
 class Difference(NamedTuple):
@@ -29,8 +29,8 @@ class Difference(NamedTuple):
 def delong(correct: Floats, first: Floats, second: Floats) -> Difference | None:
     """DeLong's test of two AUCs, in O(n log n). It takes all answers to be independent.
 
-    The two parts of a partial score stay one observation. None without two answers' worth each
-    of right and wrong.
+    The two parts of a partial score stay one observation. The result is None unless there are two
+    answers' worth each of right and wrong.
     """
     wrong = 1 - correct
     rights, wrongs = float(correct.sum()), float(wrong.sum())
@@ -55,7 +55,7 @@ def bootstrap(
 ) -> dict[str, Difference | None]:
     """Differences in `auc` and `log_loss`, with percentile intervals from resampling learners.
 
-    Both models are scored on each draw. None with too few learners, or where there is no AUC.
+    Each draw scores both models. A figure is None if learners are too few, or it is undefined.
     """
     names, learner = np.unique(learner, return_inverse=True)
     count, rng = len(names), np.random.default_rng(seed)
@@ -81,7 +81,7 @@ def bootstrap(
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them is held to the level."""
+    """Adjust p-values by Holm's method, which limits the chance of any false finding among them."""
     order = np.argsort(p_values)
     stepped = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
     return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]
@@ -102,7 +102,7 @@ class _Ranking:
         self.rank = np.unique(chance, return_inverse=True)[1]
 
     def below(self, weight: Floats) -> Floats:
-        """For each answer, the weight of those with a lower forecast. Ties count half."""
+        """Sum, for each answer, the weights of those with a lower forecast. Ties count half."""
         return self._below_each_rank(weight)[self.rank]
 
     def auc(self, right: Floats, wrong: Floats) -> float:

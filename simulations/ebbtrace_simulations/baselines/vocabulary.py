@@ -13,13 +13,13 @@ UNKNOWN = 0
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Codes count from 1. A name that is missing or new is UNKNOWN."""
+    """A vocabulary numbers concepts and items from 1. A name that is missing or new is UNKNOWN."""
 
     concepts: tuple[str, ...]
     items: tuple[str, ...]
 
     def concept_codes(self, log: Log) -> Integers:
-        """[answers, most concepts in one answer] Padded with UNKNOWN."""
+        """Code each answer's concepts as [answers, most in one answer], padded with UNKNOWN."""
         codes = _codes(self.concepts, log.concepts)
         sets = np.full((len(log.concept_sets), max(map(len, log.concept_sets))), UNKNOWN)
         for index, concepts in enumerate(log.concept_sets):

@@ -20,7 +20,7 @@ from ebbtrace_simulations.bench import device_probe
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.cohorts.generator import generate_cohort
 
-# Far from the shared model, so that tuning has a long way to go.
+# These speeds are far from the shared model's, so that tuning has a long way to go.
 _SPEEDS = {"forgetting": 0.4, "learning": 1.8}
 
 
@@ -53,6 +53,4 @@ def probe(bundle: Path, answers: list[Answer], lengths: list[int]) -> dict[str, 
         file = Path(scratch, "answers.json")
         file.write_text(json.dumps(answers))
         arguments = map(str, (device_probe.__file__, bundle, file, *lengths))
-        done = subprocess.run([sys.executable, "-BP", *arguments], stdout=subprocess.PIPE)
-    done.check_returncode()
-    return dict(json.loads(done.stdout))
+        return dict(json.loads(subprocess.check_output([sys.executable, "-BP", *arguments])))

@@ -11,7 +11,7 @@ _BLOCK, _SLOPE, _DIFFICULTY = 5, 5.0, -0.5
 def invented_learner(
     cohort: Cohort, answers: int, rng: np.random.Generator, forgetting: float, learning: float
 ) -> list[Answer]:
-    """One more learner for `cohort`, with these multipliers on its Λ and its transfer."""
+    """Generate one more learner for `cohort`, with these multipliers on its Λ and its transfer."""
     count = len(cohort.concepts)
     concepts = rng.integers(count, size=-(-answers // _BLOCK)).repeat(_BLOCK)[:answers]
     days = rng.uniform(20, 90, answers) / 86400

@@ -67,12 +67,12 @@ def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
-    """In CPU time: the runtime has one thread, and other programs should not count."""
+    """Measure CPU time, since the runtime has one thread and other programs should not count."""
     return statistics.median(_seconds(work, time.process_time) for _ in range(3))
 
 
 def _arrays_kib(bundle: Any, work: Callable[[], object]) -> float:
-    """The most that `work` holds at once, between graphs."""
+    """Measure the most memory that `work` holds at once between runs of the ONNX graphs."""
     run = bundle.run
     # tracemalloc cannot see onnxruntime's buffers, but it can see numpy's copies of them.
     bundle.run = lambda *given: {name: array.copy() for name, array in run(*given).items()}
@@ -86,7 +86,7 @@ def _arrays_kib(bundle: Any, work: Callable[[], object]) -> float:
 
 
 def _peak_mib() -> float:
-    """On Linux the high-water mark. Elsewhere the peak if it is known, or the present size."""
+    """Return the process's peak memory or, where the system keeps no peak, its present size."""
     status = Path("/proc/self/status")
     if status.exists():
         return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 2**10

@@ -20,7 +20,7 @@ from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
 
 _SPEEDS = ("forgetting", "learning")
 _SPREAD = 0.6
-"""Of the generated learners' log multipliers."""
+"""The standard deviation of the logarithms of the generated learners' speeds."""
 
 
 def bench_generated(learners: int, answers: int, seed: int) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def bench_generated(learners: int, answers: int, seed: int) -> dict[str, Any]:
 def recovery(
     bundle: Bundle, cohort: Cohort, learners: int, answers: int, seed: int
 ) -> dict[str, Any]:
-    """Adds the rank correlation of each true speed with the tuned one, over all the learners."""
+    """Score tuning on generated learners, and rank-correlate their true and tuned speeds."""
     rng = np.random.default_rng(seed)
     truth = np.exp(rng.normal(0, _SPREAD, (learners, len(_SPEEDS))))
     histories = [invented_learner(cohort, answers, rng, *speeds) for speeds in truth]
@@ -50,7 +50,7 @@ def bench_log(log: Log, validation: bool, seed: int) -> dict[str, Any]:
 
 
 def split_learners(log: Log, seed: int) -> tuple[Log, Log, Log]:
-    """Three fifths to fit the shared model, one to choose settings on, and one to report."""
+    """Split learners: three fifths fit the shared model, one chooses settings, one is reported."""
     if len(log.learners) < 10:
         raise InputError(f"This needs a log of 10 learners or more, not {len(log.learners)}.")
     fifth = np.random.default_rng(seed).permutation(len(log.learners))[log.learner] % 5
@@ -80,7 +80,7 @@ def histories_of(log: Log) -> list[list[Answer]]:
 def second_halves(
     bundle: Bundle, histories: Sequence[list[Answer]]
 ) -> tuple[dict[str, Any], list[dict[str, float]]]:
-    """Scores with the shared and the tuned values, and each learner's personal parameters."""
+    """Score second halves with and without tuning, and return each learner's tuned values too."""
     rows: list[tuple[float, ...]] = []
     tunings = []
     for number, history in enumerate(track(histories, "Tuning learners", len(histories))):

@@ -29,7 +29,7 @@ def bench_epoch(
     engine = engine_for(model.vector).name
     logger.info("Timing the %s engine", engine)
     epoch = partial(loss_gradient, model, model.vector, histories)
-    epoch()  # Compiles, or loads what was compiled.
+    epoch()  # The first call compiles the kernels, or loads them, so it is not timed.
     ours = seconds(epoch, repeats=7)
     logger.info("Timing the batched RK4 solver")
     batched_rk4, batch = _time_paper_solver(model, histories)
@@ -48,7 +48,7 @@ def bench_epoch(
 
 
 def _time_paper_solver(ours: Model, histories: Histories) -> tuple[float, int]:
-    """Its time at whichever batch size is fastest here, and that size."""
+    """Time the paper's solver at its fastest batch size here. Return the time and that size."""
     model = Model.untrained(ours.curriculum, choose_architecture(False, "paper"), seed=0)
     model = replace(model, vector=model.vector.to(ours.vector))
     shape, device = (histories.learners, -1), model.vector.device

@@ -15,7 +15,7 @@ _STEP = 0.25
 
 
 def logits(model: Model, vector: Tensor, concept: Tensor) -> Tensor:
-    """Forecasts for `concept`, which is [learners, answers], on the count of answers."""
+    """Forecast the answers on `concept` [learners, answers], with time counted in answers."""
     parameters = model.layout.unpack(vector)
     one_hot = torch.eye(len(model.mask)).to(vector)
     transfer = dynamics.transfer(parameters, model.mask, torch.arange(len(one_hot)).to(concept))

@@ -51,7 +51,7 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 @contextmanager
 def peak_memory() -> Iterator[list[int]]:
-    """A list whose one entry follows the most bytes that this process has had resident."""
+    """Yield a list whose one entry follows the most bytes that this process has had resident."""
     process, peak, done = psutil.Process(), [0], threading.Event()
 
     def watch() -> None:

@@ -1,18 +1,17 @@
 """`ebbtrace bench`. Each command imports its work only when run."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import ebbtrace
 from ebbtrace.choices import ReadOptions
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json, show_table
-from ebbtrace_simulations.cli import bench_device as device_commands
 
 app = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace bench epoch")
-app.add_typer(device_commands.app)
 
 Seeds = Annotated[int, Option(min=1, help="How many cohorts of each kind.")]
 
@@ -54,7 +53,7 @@ def cohort(
     as_json: arg.Json = False,
 ) -> None:
     """Time a federation of one-learner clients."""
-    from ebbtrace_simulations.bench.cohort import bench_cohort
+    from ebbtrace_simulations.bench.rounds import bench_cohort
 
     show_facts(bench_cohort(learners, answers, rounds, device, seed) | _engine(device), as_json)
 
@@ -111,7 +110,7 @@ def large(
     as_json: arg.Json = False,
 ) -> None:
     """Measure `fit` on ten million answers and a thousand concepts."""
-    from ebbtrace_simulations.bench.large import bench_large
+    from ebbtrace_simulations.bench.scaling import bench_large
 
     show_facts(bench_large(learners, answers, concepts, seed) | _engine(), as_json)
 
@@ -122,7 +121,7 @@ def unusual(seed: arg.Seed = 0, engine: arg.Engine = None, as_json: arg.Json = F
 
     They have drills, long gaps, long histories or items seen once.
     """
-    from ebbtrace_simulations.bench.unusual import bench_unusual
+    from ebbtrace_simulations.bench.recovery import bench_unusual
 
     show_facts(bench_unusual(seed), as_json)
 
@@ -145,3 +144,50 @@ def scaling(
     else:
         rows = ((name, *size.values()) for name, size in sizes.items())
         show_table(("Workload", "Answers", "Seconds", "MiB", "Engine"), rows)
+
+
+@app.command(epilog="Example: ebbtrace bench device")
+def device(
+    concepts: arg.ConceptCount = 120,
+    answers: Annotated[int, Option(min=1, help="Answers to time and to tune on.")] = 2_000,
+    longest: Annotated[int, Option(min=16, help="The longest history for the adjoint.")] = 100_000,
+    bound: Annotated[float | None, Option(help="ρ. 0 leaves the correction out.")] = None,
+    seed: arg.Seed = 0,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure the device bundle's accuracy, time and memory."""
+    from ebbtrace_simulations.bench.device import bench_device
+
+    result = bench_device(concepts, answers, longest, bound, seed)
+    if not as_json:
+        rows = (list(point.values()) for point in result.pop("adjoint"))
+        show_table(("Adjoint over answers", "Seconds", "Arrays, KiB", "Process peak, MiB"), rows)
+    show_facts(result, as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench tuning answers.csv")
+@arg.with_reading
+def tuning(
+    log: Annotated[
+        Path | None, Argument(metavar="[LOG]", help="Without one, learners are generated.")
+    ] = None,
+    learners: Annotated[int, Option(min=2, help="How many to generate.")] = 100,
+    answers: Annotated[int, Option(min=2, help="Answers from each generated learner.")] = 600,
+    validation: Annotated[
+        bool, Option("--validation", help="Score the LOG's learners kept for choosing settings.")
+    ] = False,
+    *,
+    reading: ReadOptions,
+    seed: arg.Seed = 0,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Tune on each learner's first half, and score the second."""
+    from ebbtrace_simulations.bench.device_tuning import bench_generated, bench_log
+
+    if log is None:
+        result = bench_generated(learners, answers, seed)
+    else:
+        result = bench_log(ebbtrace.read_log(log, **reading), validation, seed)
+    show_facts(result, as_json)

@@ -58,7 +58,7 @@ def _read_tables(folder: Path) -> pd.DataFrame:
 
 
 def _read_folds(folder: Path, stem: str) -> pd.DataFrame:
-    """Fold 1 is the test set."""
+    """Join the five folds into one log, in which fold 1 is the test set."""
     folds = []
     for fold in _FOLDS:
         table = unroll(read_table(folder / f"{stem}_test{fold}.csv", Sought()))

@@ -29,17 +29,17 @@ class Nature(TypedDict, total=False):
     """How the learners learn."""
 
     forgetting: float
-    """A factor on the rates, which span 0.01 to 0.12 a day."""
+    """This factor multiplies the forgetting rates, which span 0.01 to 0.12 a day."""
     transfer: float
     """A factor on transfer between concepts."""
     noise: float
     """σ of the paper's fluctuation term, over one answer."""
     pace_spread: float
-    """Of the logarithms of each learner's own speeds of learning and forgetting."""
+    """The standard deviation of the logarithms of each learner's learning and forgetting speeds."""
     slow_when_hard: float
     """How strongly a hard concept is also slow to learn. Forgetting never depends on either."""
     items: int
-    """For each concept."""
+    """The number of items that each concept has."""
     item_memory: float
     """Logits gained on an item by having just met it, as in a drill."""
 
@@ -51,7 +51,7 @@ _USUAL = Nature(
 
 class Recovery(NamedTuple):
     f1: float
-    """Of the edges."""
+    """The F1 score of the edges that were found, against the true ones."""
     rate_error: float
     """The median relative error of the forgetting rates."""
 
@@ -61,14 +61,14 @@ class Cohort:
     log: pd.DataFrame
     concepts: list[str]
     transfer: Floats
-    """A φ(1); the row gains from the column."""
+    """The true transfer A φ(1). The row's concept gains from practice on the column's."""
     forgetting: Floats
-    """Λ per day."""
+    """The true forgetting rates Λ, per day."""
     chance: Floats
     """The true probability of each row's answer."""
 
     def recovery(self, found: "Inspection") -> Recovery:
-        """How near to the truth `inspect` came."""
+        """Measure how near the findings of `inspect` came to this cohort's true parameters."""
         names, edges = self.concepts, found["edges"]
         true = {(names[j], names[i]) for i, j in np.argwhere(self.transfer) if i != j}
         errors = np.abs(np.array(found["forgetting"]) / self.forgetting - 1)
@@ -87,7 +87,7 @@ def generate_cohort(
     rests: bool = True,
     **nature: Unpack[Nature],
 ) -> Cohort:
-    """Learners who differ, at schools that differ in ability and in what they stress."""
+    """Generate learners who differ, at schools that differ in ability and in what they stress."""
     if min(learners, concepts, answers, schools) < 1:
         raise InputError("A cohort needs at least one learner, concept, answer and school.")
     rng = np.random.default_rng(seed)
@@ -118,7 +118,7 @@ def follow(
     transfer *= np.exp(-nature["slow_when_hard"] * hardness)[:, None]
     difficulty = (hardness - 0.5).repeat(nature["items"])
     difficulty += rng.normal(0, 0.5, len(difficulty))
-    # φ(u) / φ(1), with α = 1.
+    # Practice at intensity u counts for φ(u) / φ(1) of an ordinary answer, with α = 1.
     practice = np.ones_like(gap) if intensity is None else np.expm1(-intensity) / np.expm1(-1)
 
     mastery = rng.beta(4, 12, (learners, concepts))

@@ -1,4 +1,4 @@
-"""Dividing a log: into held-out and training answers, and among schools."""
+"""Dividing a log: into training, validation and held-out answers, and among schools."""
 
 import warnings
 
@@ -16,19 +16,34 @@ DEFAULT_SCHOOLS = 10
 
 
 def held_out(log: Log, seed: int) -> Flags:
-    """The answers marked `test` or, without that column, those of a fifth of the learners."""
+    """Flag the answers marked `test` or, without that column, those of a fifth of the learners."""
     if log.is_test is not None:
         if log.is_test.all() or not log.is_test.any():
             raise InputError("The split column needs both train and test rows. Or remove it.")
         return log.is_test
-    count = len(log.learners)
-    if count < 2:
+    if len(log.learners) < 2:
         raise InputError("One learner is too few to hold any out. Use `ebbtrace fit` instead.")
-    return (np.random.default_rng(seed).permutation(count) < max(count // 5, 1))[log.learner]
+    return _one_learner_in(5, log, np.random.default_rng(seed))
+
+
+def set_aside(log: Log, seed: int) -> tuple[Log, Log]:
+    """Split a baseline's log into nine tenths of the learners to train and the rest to validate."""
+    if len(log.learners) < 2:
+        raise InputError(
+            "Best-LR and DKT need two training learners or more, to choose their settings on one. "
+            "Use a larger log, or leave them out with --models."
+        )
+    aside = _one_learner_in(10, log, np.random.default_rng([seed, 2]))
+    return log.select(~aside), log.select(aside)
+
+
+def _one_learner_in(every: int, log: Log, rng: np.random.Generator) -> Flags:
+    count = len(log.learners)
+    return (rng.permutation(count) < max(count // every, 1))[log.learner]
 
 
 def assign_schools(log: Log, partition: Partition, schools: int | None, seed: int) -> Integers:
-    """The school of each learner, numbered from 0. No score has a say in it."""
+    """Give each learner a school, numbered from 0, without looking at any score."""
     learners = len(log.learners)
     if partition in ("school", "learner") and schools is not None:
         raise InputError(f"--partition {partition} settles the number of schools. Drop --schools.")
@@ -46,12 +61,12 @@ def assign_schools(log: Log, partition: Partition, schools: int | None, seed: in
     count = min(DEFAULT_SCHOOLS, learners) if schools is None else schools
     if not 1 <= count <= learners:
         raise InputError(f"--schools must be from 1 to {learners}, the number of learners.")
-    # Not the stream of `held_out`, which would tie the school to the split.
+    # Sharing the random stream of `held_out` would tie the school to the split.
     rng = np.random.default_rng([seed, 1])
     if partition == "random":
         return rng.permutation(learners) % count
     with warnings.catch_warnings():
-        # Fewer distinct mixes than schools: the result is simply fewer schools.
+        # With fewer distinct mixes of concepts than schools, the result is simply fewer schools.
         warnings.simplefilter("ignore", ConvergenceWarning)
         clusters = KMeans(count, n_init=3, random_state=rng.integers(2**31))
         return np.asarray(clusters.fit_predict(_concept_mix(log)))

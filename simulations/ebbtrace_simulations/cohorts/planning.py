@@ -19,13 +19,13 @@ from ebbtrace.model.verdict import Verdict
 from ebbtrace.progress import logger
 from ebbtrace.training.controls import judge
 from ebbtrace.training.fitting import curriculum_for
-from ebbtrace_simulations.cohorts.generator import follow
+from ebbtrace_simulations.cohorts.generator import Cohort, follow
 from ebbtrace_simulations.cohorts.schedules import Schedule, pace
 
 _GROUPS = 4
 _MOST_CONCEPTS = 20
 _LESSON_DAYS = (0, 1, 3, 7, 10)
-"""Of each three weeks, from a Monday. The rests are 1, 2, 4, 3 and 11 days."""
+"""Lessons fall on these days of each three weeks, from a Monday, with rests of 1, 2, 4, 3, 11."""
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 _QUIZ, _PRACTICE = 6, 6
 _SIZES = (25, 50, 100, 200, 400, 800, 1600, 3200)
@@ -35,9 +35,9 @@ _TRIALS, _NEEDED = 5, 4
 @dataclass(frozen=True, eq=False)
 class Design:
     timetable: pd.DataFrame
-    """A row for each step of each group's lessons."""
+    """The timetable has a row for each step of each group's lessons."""
     learners_needed: dict[str, int | None]
-    """For each verdict. None if the largest size tried was not enough."""
+    """How many learners each verdict needs, or None if the largest size tried was not enough."""
     trials: list[dict[str, int]]
 
     def summary(self) -> dict[str, Any]:
@@ -120,7 +120,12 @@ def _simulate(
         for name in ("concept", "day", "intensity")
     )
     gap = np.diff(day, prepend=0) + pace(learners, day.shape[1], rng)
-    cohort = follow(Schedule(concept, gap, intensity.astype(float)), 0 * group, concepts, rng)
+    schedule = Schedule(concept, gap, intensity.astype(float))
+    return verdict_on(follow(schedule, 0 * group, concepts, rng))
+
+
+def verdict_on(cohort: Cohort) -> Verdict:
+    """Judge whether a generated cohort's answers support forgetting and transfer."""
     log = read_log(cohort.log)
     model = Model.untrained(curriculum_for(log), Architecture(), seed=0)
     return judge(model, encode(log, model.curriculum, "days"), seed=0)

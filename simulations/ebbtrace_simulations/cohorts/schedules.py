@@ -11,16 +11,16 @@ _SECOND = 1 / 86400
 
 
 class Schedule(NamedTuple):
-    """Each is [learners, answers]."""
+    """A schedule says what is practised and when, in arrays of shape [learners, answers]."""
 
     concept: Integers
     gap: Floats
-    """Days before the answer."""
+    """The days that pass before each answer."""
     intensity: Floats | None = None
 
 
 def designed(school: Integers, concepts: int, answers: int, rng: np.random.Generator) -> Schedule:
-    """Blocks on one concept in random order, with days of rest before two in five of them."""
+    """Plan blocks on one concept in random order, with days of rest before two in five of them."""
     shape = (len(school), -(-answers // _BLOCK))
     gap = pace(len(school), shape[1] * _BLOCK, rng)
     gap[:, ::_BLOCK] += (rng.random(shape) < 0.4) * rng.uniform(1, 10, shape)
@@ -31,7 +31,7 @@ def designed(school: Integers, concepts: int, answers: int, rng: np.random.Gener
 def observational(
     school: Integers, concepts: int, answers: int, rng: np.random.Generator
 ) -> Schedule:
-    """As a tutor logs it: learners drift among concepts, and 97% of gaps are under an hour."""
+    """Imitate a tutor's log: learners drift among concepts, and 97% of gaps are under an hour."""
     shape = (len(school), answers)
     gap = pace(*shape, rng) + (rng.random(shape) < 0.03) * rng.exponential(1, shape)
     last_switch = np.maximum.accumulate((rng.random(shape) < 0.3) * np.arange(answers), axis=1)
@@ -41,12 +41,12 @@ def observational(
 
 
 def pace(learners: int, answers: int, rng: np.random.Generator) -> Floats:
-    """Gaps within a lesson."""
+    """Draw the gaps between the answers of one lesson, in days."""
     return rng.uniform(20, 90, (learners, answers)) * _SECOND
 
 
 def _by_emphasis(school: Integers, concepts: int, draws: int, rng: np.random.Generator) -> Integers:
-    """Each school stresses some concepts over others."""
+    """Draw each learner's concepts, favouring those that their school stresses."""
     emphasis = rng.dirichlet(np.ones(concepts), school.max() + 1).cumsum(1)[:, :-1]
     # Shifting each school's thresholds by its number lets one search serve them all.
     shifted = (emphasis + np.arange(len(emphasis))[:, None]).ravel()

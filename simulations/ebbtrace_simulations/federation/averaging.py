@@ -18,14 +18,14 @@ from ebbtrace.training.objective import Prior, loss_gradient
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.grid import FIRST_NODE, LocalGrid
 
-# Each gave the least log loss on validation learners of ASSIST09, in ten `curriculum` schools.
+# These rates gave the least validation log loss on ASSIST09, in ten `curriculum` schools.
 _LOCAL_RATES: dict[StrategyName, float] = {"fedavg": 0.03, "fedprox": 0.06, "fedadam": 0.1}
 _PROXIMAL = 20.0
 _SERVER_RATE = 0.05
 
 
 def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> Model:
-    """Every client takes part in every round, with five steps of Adam on its own log."""
+    """Train with a Flower strategy. In each round, every client takes five local steps of Adam."""
     logger.info("Training with Flower's %s", name)
     logs = (clients.logs(np.arange(clients.count) == index)[0] for index in range(clients.count))
     histories = {
@@ -44,7 +44,7 @@ def average(name: StrategyName, clients: Clients, start: Model, rounds: int) -> 
         state = AdamState.at(sent)
         for _ in range(local.steps):
             gradient = loss_gradient(start, state.vector, own)
-            # Its share of the prior, so that the clients' objectives add up to the pooled one.
+            # Each client takes a share of the prior, so their objectives sum to the pooled one.
             gradient += prior.gradient(state.vector) * len(own) / len(clients.log)
             state = local.apply(state, gradient + proximal * (state.vector - sent))
         content = write_vector(state.vector.numpy())

@@ -16,13 +16,13 @@ from ebbtrace.logs.log import Log
 class Clients:
     log: Log
     client: Integers
-    """Of each answer, numbered from 0 without gaps."""
+    """The client that holds each answer, numbered from 0 without gaps."""
     held_out: Flags | None = None
     """Answers kept back for a verdict. Without them, a run ends when its training does."""
     sample: float = 1.0
     """The share of clients asked in a round."""
     dropout: float = 0.0
-    """The chance that one who is asked does not answer."""
+    """The chance that a client who is asked does not answer."""
 
     def __post_init__(self) -> None:
         if not (0 < self.sample <= 1 and 0 <= self.dropout < 1):
@@ -34,11 +34,11 @@ class Clients:
 
     @property
     def quorum(self) -> int:
-        """A real federation's rule, applied to the clients that can be expected."""
+        """The quorum follows a real federation's rule, for the clients expected to answer."""
         return default_quorum(max(math.floor(self._asked * (1 - self.dropout)), 1))
 
     def present(self, seed: int, round_number: int) -> Flags:
-        """Who answers. A draw that misses the quorum is made again, as a real round is."""
+        """Draw who answers. A draw below the quorum is repeated, as a real round is."""
         rng = np.random.default_rng([seed, round_number])
         while True:
             asked = rng.permutation(self.count) < self._asked

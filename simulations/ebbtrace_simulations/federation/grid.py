@@ -8,11 +8,11 @@ from ebbtrace.flower import Context, Grid, Message, RecordDict, Run, ServerApp
 
 _RUN_ID = 1
 FIRST_NODE = 2
-"""Flower keeps 0 and 1 for itself."""
+"""Node ids start here, because Flower keeps 0 and 1 for itself."""
 
 
 class LocalGrid(Grid):
-    """`tap`, if given, sees the bytes of every message in both directions."""
+    """This grid runs `app` as each node. `tap` sees the bytes of every message, both ways."""
 
     def __init__(
         self,

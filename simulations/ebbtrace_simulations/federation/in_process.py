@@ -23,7 +23,7 @@ from ebbtrace_simulations.federation.grid import FIRST_NODE, LocalGrid
 
 
 class _Everyone(School):
-    """Stands in for `count` schools at once, with all their shares of the noise."""
+    """This school stands in for `count` schools at once, and adds all their shares of the noise."""
 
     count = 1
 
@@ -32,7 +32,7 @@ class _Everyone(School):
 
 
 def plain_sum(grid: Grid, coordinator: Coordinator, nodes: Iterable[int] | None = None) -> Sum:
-    """The sum without masks, for simulations. A real school refuses this request."""
+    """Sum the nodes' updates without masks, for simulations. A real school refuses this request."""
     content = write_request(coordinator.plan, coordinator.parameters)
     coordinator.count_release()
     replies = list(
@@ -55,7 +55,7 @@ def federate(
     entropy: Entropy | None = None,
     tap: Callable[[bytes], None] | None = None,
 ) -> list[Model]:
-    """The shared model after each round. `tap` sees every message.
+    """Train across the clients, and return the model after each round. `tap` sees every message.
 
     Clipping and noise are a real school's. Masks are left out, as they do not change a sum.
     Since the coordinator needs only that sum, `batched` computes it for all who are present as

@@ -72,7 +72,7 @@ def _environment(home: Path) -> dict[str, str]:
 
 
 def _end_session(leader: int) -> None:
-    """By session, since Ray's processes outlive their parents and may leave its process group."""
+    """Kill the leader's session, as Ray's processes outlive parents and may leave their group."""
     for pid in psutil.pids():
         with suppress(ProcessLookupError, PermissionError):
             if pid not in (0, os.getpid()) and os.getsid(pid) == leader:

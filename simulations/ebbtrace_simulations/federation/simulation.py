@@ -44,9 +44,9 @@ _MOST_NODES = 200
 @dataclass(frozen=True)
 class Simulation:
     scores: dict[str, Mapping[str, Any] | None]
-    """On all held-out answers, for each way of training. Private ones need three schools."""
+    """Each way of training is scored on all held-out answers. Private ways need three schools."""
     by_round: list[Scores]
-    """The shared model's, after each round. They are shown, and decide nothing."""
+    """The shared model's scores after each round. They are shown, and decide nothing."""
     model: Model
     """The shared model."""
     setting: dict[str, Any]

@@ -19,14 +19,14 @@ class Trial:
     log: Log
     is_test: Flags
     school: Integers
-    """Of each answer."""
+    """The school that each answer belongs to."""
 
     def score(self, model: Model) -> Scores:
         log, is_test, _ = self._tested
         return score(log.correct[is_test], chances(model, log)[is_test])
 
     def score_own(self, train: Callable[[Log], Model], fallback: Model, description: str) -> Scores:
-        """Each school uses what it can `train` on its own log or, having none, `fallback`."""
+        """Score each school with the model that it can `train` on its log, or else `fallback`."""
         log, is_test, school = self._tested
         chance = chances(fallback, log)
         schools = np.intersect1d(school, self.school[~self.is_test])
@@ -37,6 +37,6 @@ class Trial:
 
     @cached_property
     def _tested(self) -> tuple[Log, Flags, Integers]:
-        """Only the learners with held-out answers; their other answers are their history."""
+        """Keep only the learners with held-out answers. Their other answers are their history."""
         keep = np.isin(self.log.learner, self.log.learner[self.is_test])
         return self.log.select(keep), self.is_test[keep], self.school[keep]

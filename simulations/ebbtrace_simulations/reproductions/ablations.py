@@ -18,7 +18,7 @@ _HIDDEN, _RATE, _BATCH, _PENALTY = 16, 0.003, 1024, 1e-4
 
 class Variant(NamedTuple):
     combine: Callable[[Tensor, Tensor], Tensor]
-    """logit q, from logit p and the network's output f."""
+    """It computes the corrected logit q from the base logit p and the network's output f."""
     hidden: tuple[int, ...] = (_HIDDEN,)
     sees_base: bool = False
     """Whether logit p is an input of f."""
@@ -39,7 +39,7 @@ VARIANTS = {
 
 
 def held_out_chances(variant: Variant, samples: Sequence[Sample], epochs: int, seed: int) -> Floats:
-    """[samples, test learners, answers] Each sample's own network, at its best validation epoch."""
+    """Forecast [samples, test learners, answers], each sample at its best validation epoch."""
     table = torch.tensor(np.array([np.dstack([s.correct, s.bkt, s.features]) for s in samples]))
     table[..., 1] = table[..., 1].logit()
     training, validation, test = (
@@ -65,7 +65,7 @@ def held_out_chances(variant: Variant, samples: Sequence[Sample], epochs: int, s
 
 
 class _Networks:
-    """One for each sample. They read [samples, answers, (y, logit p, z)]."""
+    """Each sample has a network of its own. They read [samples, answers, (y, logit p, z)]."""
 
     def __init__(
         self, variant: Variant, count: int, features: int, generator: torch.Generator

@@ -8,8 +8,7 @@ from ebbtrace.progress import logger
 from ebbtrace.storage.outputs import PathLike
 from ebbtrace_simulations.baselines.comparison import compare
 from ebbtrace_simulations.cohorts.datasets import load_benchmark
-from ebbtrace_simulations.reproductions.plots import side_by_side
-from ebbtrace_simulations.reproductions.result import Reproduction, Row
+from ebbtrace_simulations.reproductions.result import Reproduction, Row, side_by_side
 
 _MODELS = {"ode-paper": "ODE, paper preset", "dkt": "DKT", "bkt": "BKT"}
 _PAPER: dict[Benchmark, tuple[float, float, float]] = {
@@ -36,8 +35,6 @@ def run(data: PathLike, seed: int = 0) -> Reproduction:
     ]
 
     def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        side_by_side(axes, rows)
-        axes.set(xlabel="Test AUC")
+        side_by_side(figure.subplots(), rows, "Test AUC")
 
     return Reproduction("First paper, Table 2: accuracy on ASSISTments", rows, notes, draw)

@@ -5,8 +5,7 @@ from matplotlib.figure import Figure
 
 from ebbtrace_simulations.reproductions.excitation import observe, random_rates, relative_errors
 from ebbtrace_simulations.reproductions.identification import recover
-from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
-from ebbtrace_simulations.reproductions.result import Reproduction, Row
+from ebbtrace_simulations.reproductions.result import OURS, THEIRS, Reproduction, Row
 
 _PAPER = {2: 1e-15, 5: None, 50: None}
 

@@ -6,10 +6,15 @@ from ebbtrace.analysis.auditing import audit
 from ebbtrace.logs.log import Log
 from ebbtrace.progress import track
 from ebbtrace_simulations.reproductions.observational import CONCEPTS, stand_in, stand_in_note
-from ebbtrace_simulations.reproductions.plots import side_by_side
-from ebbtrace_simulations.reproductions.result import Cell, Estimate, Reproduction, Row
+from ebbtrace_simulations.reproductions.result import (
+    Cell,
+    Estimate,
+    Reproduction,
+    Row,
+    side_by_side,
+)
 
-# By the audit's name for each correlation.
+# The keys are the audit's names for the correlations.
 _PAPER: dict[str, tuple[str, Cell]] = {
     "rates_and_difficulty": ("Λ and difficulty", Estimate(0.83, 0.01)),
     "shuffled_rates_and_difficulty": ("C1: the same, answers shuffled", 0.829),
@@ -46,8 +51,8 @@ def run(
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        side_by_side(axes, rows)
+        side_by_side(axes, rows, "Spearman correlation, ± sd")
         axes.axvline(0, color="0.5", linewidth=1)
-        axes.set(xlabel="Spearman correlation, ± sd", xlim=(-1, 1))
+        axes.set(xlim=(-1, 1))
 
     return Reproduction("First paper, Table 3: the four controls", rows, notes, draw)

@@ -10,8 +10,7 @@ from ebbtrace.progress import track
 from ebbtrace.training.metrics import log_losses, score
 from ebbtrace_simulations.reproductions.ablations import VARIANTS, held_out_chances
 from ebbtrace_simulations.reproductions.one_skill import CONTEXT_EFFECT, draw_sample, splits
-from ebbtrace_simulations.reproductions.plots import side_by_side
-from ebbtrace_simulations.reproductions.result import Estimate, Reproduction, Row
+from ebbtrace_simulations.reproductions.result import Estimate, Reproduction, Row, side_by_side
 
 _RESAMPLES = 2000
 # Mean and sd of log loss, Brier score and ECE.
@@ -51,14 +50,14 @@ class _Trial:
             self.chances[model] = held_out_chances(VARIANTS[model], samples, epochs, seeds[0])
 
     def scores(self, model: str) -> list[Estimate | None]:
-        """Log loss, Brier score and ECE."""
+        """Estimate the model's log loss, Brier score and ECE over the seeds."""
         pairs = zip(self.correct, self.chances[model], strict=True)
         each = [score(correct.ravel(), chance.ravel()) for correct, chance in pairs]
         by_metric = np.transpose([(s["log_loss"], s["brier"], s["ece"]) for s in each])
         return [Estimate.over_seeds(values) for values in by_metric]
 
     def changes(self, rng: np.random.Generator) -> list[Estimate]:
-        """For each seed, the proposed model's log loss less BKT's, by a bootstrap of learners."""
+        """Estimate each seed's log loss, proposed less BKT, with a bootstrap of learners."""
         ours, base = (log_losses(self.correct, self.chances[name]) for name in ("Proposed", "BKT"))
         changes = []
         for by_learner in (ours - base).mean(2):
@@ -101,13 +100,10 @@ def run(seed: int = 0, learners: int = 1000, epochs: int = 100) -> Reproduction:
 
     def draw(figure: Figure) -> None:
         left, middle, right = figure.subplots(1, 3)
-        side_by_side(left, loss, list(_TABLE_1))
-        side_by_side(middle, ece, [""] * len(ece))
-        side_by_side(right, changes, [f"Seed {number}" for number in seeds])
+        side_by_side(left, loss, "Log loss, ± sd", list(_TABLE_1))
+        side_by_side(middle, ece, "ECE, ± sd", [""] * len(ece))
+        side_by_side(right, changes, "Log loss, proposed − BKT, 95%", [f"Seed {n}" for n in seeds])
         right.axvline(0, color="0.5", linewidth=1)
-        left.set(xlabel="Log loss, ± sd")
-        middle.set(xlabel="ECE, ± sd")
-        right.set(xlabel="Log loss, proposed − BKT, 95%")
 
     title = "Second paper, Tables 1 and 2: the bounded correction"
     return Reproduction(title, [*loss, *brier, *ece, *changes, *others], notes, draw)

@@ -14,8 +14,13 @@ from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.progress import track
 from ebbtrace.training.fitting import curriculum_for, fit_log
 from ebbtrace_simulations.reproductions.observational import CONCEPTS, stand_in, stand_in_note
-from ebbtrace_simulations.reproductions.plots import PRESET_STYLES, THEIRS
-from ebbtrace_simulations.reproductions.result import Estimate, Reproduction, Row
+from ebbtrace_simulations.reproductions.result import (
+    PRESET_STYLES,
+    THEIRS,
+    Estimate,
+    Reproduction,
+    Row,
+)
 
 _PAPER = Estimate(0.570, 0.026)
 _RANDOM_GRAPHS = 2000

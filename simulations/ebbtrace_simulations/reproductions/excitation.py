@@ -10,14 +10,14 @@ _INTENSITIES = (0.5, 2.0)
 
 
 def random_rates(concepts: int, rng: np.random.Generator) -> Rates:
-    """Every entry is positive, so that each has a relative error."""
+    """Draw true rates. Every entry is positive, so that each has a relative error."""
     transfer = rng.uniform(0.05, 0.2, (concepts, concepts))
     np.fill_diagonal(transfer, rng.uniform(0.3, 0.6, concepts))
     return Rates(rng.uniform(0.05, 0.2, concepts), rng.uniform(0.5, 1.5, concepts), transfer)
 
 
 def observe(rates: Rates) -> tuple[Rest, Practice, Practice]:
-    """The exact trajectory at the end of each block. A rest comes before each concept's two."""
+    """Observe the exact state after each block. A rest comes before each concept's two blocks."""
     concepts = len(rates.gain)
     start: Floats = np.full(concepts, 0.6)
     kept = np.exp(-rates.forgetting * _REST)
@@ -40,5 +40,5 @@ def observe(rates: Rates) -> tuple[Rest, Practice, Practice]:
 
 
 def relative_errors(found: Rates, truth: Rates) -> list[float]:
-    """The worst in each of Λ, α and A."""
+    """Return the largest relative error in each of Λ, α and A."""
     return [float(np.abs(ours / true - 1).max()) for ours, true in zip(found, truth, strict=True)]

@@ -25,23 +25,23 @@ class Rest(NamedTuple):
 
 
 class Practice(NamedTuple):
-    """One instant for each concept. Column j is seen while j alone is practised."""
+    """Each concept is observed at one instant. Column j is seen while j alone is practised."""
 
     intensity: Floats
-    """[K] p."""
+    """[K] The intensity p of each concept's practice."""
     mastery: Floats
-    """[K, K] k."""
+    """[K, K] The mastery k at that instant."""
     velocity: Floats
-    """[K, K] dk/dt."""
+    """[K, K] The rate of change of mastery, dk/dt."""
 
 
 class Rates(NamedTuple):
     forgetting: Floats
-    """[K] Λ."""
+    """[K] The forgetting rates Λ."""
     gain: Floats
-    """[K] α."""
+    """[K] The gains α, which set how soon more intense practice stops helping."""
     transfer: Floats
-    """[K, K] A; the row gains from the column."""
+    """[K, K] The transfer A. The row's concept gains from practice on the column's."""
 
 
 class NoGainError(InputError):
@@ -63,12 +63,12 @@ def recover(rest: Rest, light: Practice, heavy: Practice) -> Rates:
 
 
 def _acquisition(practice: Practice, forgetting: Floats) -> Floats:
-    """A[i, j] φ(p_j), by solving the ODE for it."""
+    """Solve the ODE for the rate of acquisition, A[i, j] φ(p_j)."""
     return (practice.velocity + forgetting[:, None] * practice.mastery) / (1 - practice.mastery)
 
 
 def _dose(concept: int, slow: float, fast: float, step_up: float) -> float:
-    """u = α p at the lighter intensity. φ(r u) / φ(u) falls strictly from r to 1 as u grows."""
+    """Find the lighter dose u = α p. φ(r u) / φ(u) falls strictly from r to 1 as u grows."""
     ratio = fast / slow if slow > 0 else np.nan
     if not 1 < ratio < step_up:
         raise NoGainError(

@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 from ebbtrace.arrays import Floats
 from ebbtrace_simulations.reproductions.excitation import observe, random_rates, relative_errors
 from ebbtrace_simulations.reproductions.identification import NoGainError, recover
-from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
-from ebbtrace_simulations.reproductions.result import Reproduction, Row
+from ebbtrace_simulations.reproductions.result import OURS, THEIRS, Reproduction, Row
 
 _PAPER = {0: 0.0, 0.005: 0.107, 0.01: 0.180, 0.02: 0.75, 0.05: 34.2, 0.1: 30.4}
 
@@ -46,7 +45,7 @@ def run(seed: int = 0, draws: int = 1000) -> Reproduction:
 
 
 def _error(noise: float, rng: np.random.Generator) -> float:
-    """NaN if there is no solution."""
+    """Return the largest relative error of one noisy recovery, or NaN if it has no solution."""
 
     def blurred(values: Floats) -> Floats:
         return values + rng.uniform(-noise, noise, values.shape)

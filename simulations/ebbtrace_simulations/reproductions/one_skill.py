@@ -20,7 +20,7 @@ class Sample(NamedTuple):
 
     correct: Floats
     features: Floats
-    """z: difficulty d, format c, position, and the smoothed share right so far."""
+    """The features z are difficulty d, format c, position, and the smoothed share right so far."""
     bkt: Floats
     """Forecasts of a BKT fitted to the training learners."""
     exact: Floats
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 
 
 def splits(learners: int) -> tuple[slice, slice, slice]:
-    """Training, validation and test learners."""
+    """Return the slices of training, validation and test learners."""
     first, second = learners * 3 // 5, learners * 4 // 5
     return slice(first), slice(first, second), slice(second, None)
 

@@ -1,37 +1,28 @@
 """First paper, section 7.1: the graph and rates of five concepts, from right and wrong answers."""
 
-from typing import NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from ebbtrace.analysis.inspection import inspect
 from ebbtrace.analysis.prediction import evaluate
-from ebbtrace.arrays import Flags, Floats
+from ebbtrace.arrays import Flags
 from ebbtrace.choices import Preset
 from ebbtrace.progress import track
 from ebbtrace.training.fitting import fit
 from ebbtrace.training.metrics import auc
 from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
-from ebbtrace_simulations.reproductions.plots import PRESET_STYLES
-from ebbtrace_simulations.reproductions.result import Estimate, Reproduction, Row
+from ebbtrace_simulations.reproductions.result import PRESET_STYLES, Estimate, Reproduction, Row
 
 _CONCEPTS, _ANSWERS = 5, 80
 _PAPER_F1, _PAPER_AUC, _PAPER_CEILING = 1.0, 0.717, 0.720
 
 
-class _Fitted(NamedTuple):
-    f1: float
-    auc: float | None
-    rate_error: float
-    transfer: Floats
-    forgetting: Floats
-
-
 def run(seed: int = 0, learners: int = 3000, seeds: int = 5) -> Reproduction:
     test = np.arange(learners * _ANSWERS) >= learners * 4 // 5 * _ANSWERS
     cohorts = []
-    fitted: dict[Preset, list[_Fitted]] = {preset: [] for preset in get_args(Preset)}
+    fitted: dict[Preset, list[dict[str, Any]]] = {preset: [] for preset in get_args(Preset)}
     for number in track(range(seed, seed + seeds), "Fitting cohorts", seeds):
         cohorts.append(generate_cohort(learners, _CONCEPTS, _ANSWERS, seed=number))
         for preset, fits in fitted.items():
@@ -39,9 +30,9 @@ def run(seed: int = 0, learners: int = 3000, seeds: int = 5) -> Reproduction:
 
     rows = []
     for preset, fits in fitted.items():
-        f1 = Estimate.over_seeds(one.f1 for one in fits)
-        area = Estimate.over_seeds(one.auc for one in fits)
-        error = Estimate.over_seeds(one.rate_error for one in fits)
+        f1, area, error = (
+            Estimate.over_seeds(one[name] for one in fits) for name in ("f1", "auc", "rate_error")
+        )
         paper = preset == "paper"
         rows += [
             Row(f"Graph F1, {preset} preset", f1, _PAPER_F1 if paper else None),
@@ -63,7 +54,7 @@ def run(seed: int = 0, learners: int = 3000, seeds: int = 5) -> Reproduction:
         for axes, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
             truth = np.ravel([getattr(cohort, name) for cohort in cohorts])
             for preset, fits in fitted.items():
-                found = np.ravel([getattr(one, name) for one in fits])
+                found = np.ravel([one[name] for one in fits])
                 axes.plot(truth, found, **PRESET_STYLES[preset])
             axes.axline((0, 0), slope=1, color="0.5", linewidth=1, label="Exact")
             axes.set(title=title, xlabel="True", ylabel="Fitted")
@@ -71,12 +62,8 @@ def run(seed: int = 0, learners: int = 3000, seeds: int = 5) -> Reproduction:
     return Reproduction("First paper, section 7.1: recovery from answers", rows, notes, draw)
 
 
-def _fit(cohort: Cohort, test: Flags, preset: Preset, seed: int) -> _Fitted:
+def _fit(cohort: Cohort, test: Flags, preset: Preset, seed: int) -> dict[str, Any]:
+    """Fit the cohort, and return what `inspect` finds with its `f1`, `rate_error` and `auc`."""
     model = fit(cohort.log[~test], preset=preset, clock="days", seed=seed)
-    found = inspect(model)
-    return _Fitted(
-        **cohort.recovery(found)._asdict(),
-        auc=evaluate(model, cohort.log[test])["auc"],
-        transfer=np.array(found["transfer"]),
-        forgetting=np.array(found["forgetting"]),
-    )
+    found, area = inspect(model), evaluate(model, cohort.log[test])["auc"]
+    return {**found, **cohort.recovery(found)._asdict(), "auc": area}

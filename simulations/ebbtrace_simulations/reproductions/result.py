@@ -1,13 +1,14 @@
-"""What every experiment gives: our figures beside the paper's, notes, and a plot."""
+"""What every experiment gives: our figures beside the paper's, as a table, JSON and a plot."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ebbtrace.cli.display import show_table
@@ -19,18 +20,33 @@ _STYLE: dict[Any, Any] = {
     "axes.titlesize": "medium",
     "legend.frameon": False,
 }
+# Keywords for `plot` and `errorbar`. Shape tells them apart as well as colour.
+OURS: dict[str, Any] = {"label": "Ours", "color": "#0072b2", "marker": "o", "linestyle": ""}
+THEIRS: dict[str, Any] = {
+    "label": "Paper",
+    "color": "#d55e00",
+    "marker": "s",
+    "linestyle": "",
+    "markersize": 9,
+    "fillstyle": "none",
+}
+PRESET_STYLES = {
+    "default": OURS | {"label": "Ours, default preset", "alpha": 0.7},
+    "paper": OURS | {"label": "Ours, paper preset", "color": "#009e73", "marker": "x"},
+}
+_APART = 0.14
 
 
 class Estimate(NamedTuple):
     value: float
     sd: float | None = None
-    """Over seeds."""
+    """The standard deviation over seeds."""
     interval: tuple[float, float] | None = None
-    """95%."""
+    """The ends of the 95% interval."""
 
     @classmethod
     def over_seeds(cls, values: Iterable[float | None]) -> "Estimate | None":
-        """Of the seeds that have a value, if any does."""
+        """Return the mean and sd of the seeds that have a value, or None if none has."""
         known = [value for value in values if value is not None]
         if not known:
             return None
@@ -87,19 +103,19 @@ class Reproduction:
         return [plot, results]
 
 
-def estimate_of(cell: Cell) -> Estimate | None:
+def _estimate_of(cell: Cell) -> Estimate | None:
     return cell if cell is None or isinstance(cell, Estimate) else Estimate(float(cell))
 
 
 def _as_json(cell: Cell) -> dict[str, Any] | None:
-    estimate = estimate_of(cell)
+    estimate = _estimate_of(cell)
     if estimate is None:
         return None
     return {name: part for name, part in estimate._asdict().items() if part is not None}
 
 
 def _as_text(cell: Cell, style: str) -> str | None:
-    estimate = estimate_of(cell)
+    estimate = _estimate_of(cell)
     if estimate is None:
         return None
     text = format(estimate.value, style)
@@ -108,3 +124,19 @@ def _as_text(cell: Cell, style: str) -> str | None:
     if estimate.interval is not None:
         text += f" [{estimate.interval[0]:{style}}, {estimate.interval[1]:{style}}]"
     return text
+
+
+def side_by_side(axes: Axes, rows: Sequence[Row], xlabel: str, labels: Sequence[str] = ()) -> None:
+    """Plot our figure and the paper's on a line for each row. Bars are the interval or one sd."""
+    for side, style, shift in (("ours", OURS, -_APART), ("theirs", THEIRS, _APART)):
+        points = []
+        for place, row in enumerate(rows):
+            if estimate := _estimate_of(getattr(row, side)):
+                value, sd = estimate.value, estimate.sd or 0
+                low, high = estimate.interval or (value - sd, value + sd)
+                points.append((value, place + shift, max(value - low, 0), max(high - value, 0)))
+        values, places, *bars = np.reshape(points, (-1, 4)).T
+        axes.errorbar(values, places, xerr=bars, **style)
+    axes.set_yticks(range(len(rows)), labels or [row.quantity for row in rows])
+    axes.set(xlabel=xlabel, ylim=(len(rows) - 0.5, -0.5))
+    axes.grid(axis="y", color="0.92")

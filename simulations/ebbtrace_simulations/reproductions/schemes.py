@@ -4,8 +4,7 @@ import torch
 from matplotlib.figure import Figure
 
 from ebbtrace.model.schemes import SCHEMES
-from ebbtrace_simulations.reproductions.plots import OURS, THEIRS
-from ebbtrace_simulations.reproductions.result import Reproduction, Row
+from ebbtrace_simulations.reproductions.result import OURS, THEIRS, Reproduction, Row
 
 _START, _FORGETTING, _DAYS = (0.6, 0.55), (0.05, 2.0), 30
 _STEPS = (0.25, 1, 2, 5, 30)
