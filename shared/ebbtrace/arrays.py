@@ -11,11 +11,11 @@ Flags = NDArray[np.bool_]
 
 
 def offsets_of(lengths: Integers) -> Integers:
-    """Where each run starts, and where the last one ends."""
+    """Give the place where each run starts, and then the place where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 
 def ranges(starts: Integers, lengths: Integers) -> Integers:
-    """`arange(start, start + length)` for every pair, joined."""
+    """Join `arange(start, start + length)` for every pair of a start and a length."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)

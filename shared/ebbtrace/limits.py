@@ -1,25 +1,25 @@
-"""How large an input may be. Each is above real use, and is checked before memory is spent."""
+"""Limits on the size of inputs. Each is above real use, and is checked before memory is spent."""
 
 from ebbtrace.errors import InputError
 
 MIB = 2**20
 
 CONCEPTS = 4_000
-"""Transfer and evidence are concepts × concepts."""
+"""Concepts are limited because transfer and evidence are tables of concepts × concepts."""
 CONCEPTS_PER_ANSWER = 64
 ITEMS = 2_000_000
 ROWS = 100_000_000
 COLUMNS = 20_000
 FIELD_LENGTH = 50_000
-"""Characters in a cell that is used."""
+"""The most characters in a cell of a column that is used."""
 TABLE_BYTES = 8192 * MIB
-"""On disk, and again once unpacked."""
+"""The largest size of a table, both on disk and once it is unpacked."""
 EXPANSION = 300
-"""Unpacked size over packed size, once past EXPANSION_FREE_BYTES."""
+"""The largest ratio of unpacked to packed size, for a file past EXPANSION_FREE_BYTES."""
 EXPANSION_FREE_BYTES = 64 * MIB
 WORKBOOK_BYTES = 2048 * MIB
 SHEET_CELLS = 50_000_000
-"""From A1 to the last cell in use: empty ones take memory too."""
+"""The most cells from A1 to the last one in use. Empty cells take memory too."""
 MODEL_BYTES = 256 * MIB
 
 

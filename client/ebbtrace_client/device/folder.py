@@ -28,7 +28,7 @@ def _is_bundle(folder: Path) -> bool:
 
 @contextmanager
 def replacing_folder(out: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
-    """A folder of `files` to check, which takes the place of `out` if nothing goes wrong."""
+    """Yield a folder of `files` to check, which replaces `out` if nothing goes wrong."""
     out = out.resolve()
     draft, old = (out.with_name(f".{secrets.token_hex(4)}.{out.name}") for _ in range(2))
     try:

@@ -64,7 +64,7 @@ def item_values(model: Model) -> Tensor:
 
 
 def _weights(model: Model) -> Named:
-    """The parameters, with typical concepts after the model's own. Two, for Q between them."""
+    """Name the weights, after adding two typical concepts: Q between unknown ones needs two."""
     unused = max(model.curriculum.concepts, key=len)
     model = model.including((unused + "1", unused + "2"))
     blocks = model.layout.blocks
@@ -76,7 +76,7 @@ def _weights(model: Model) -> Named:
 
 @cache
 def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
-    # Sizes that all differ, or tracing would take two axes for one.
+    # The example sizes all differ, or tracing would take two axes for one.
     concepts, occurring, answers = 309, 259, 263
     model = Model.untrained(Curriculum(concepts=tuple(map(str, range(concepts)))), architecture, 0)
     given = _weights(model) | {
@@ -137,7 +137,7 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
 
 
 def _rows(like: Model, given: Named) -> Named:
-    """`kinds` says whose parameters each of the learner's concepts has."""
+    """Build the learner's tables. `kinds` says whose parameters each of their concepts has."""
     kinds = given["kinds"]
     parameters = {
         name: given[f"model_{name}"].index_select(0, kinds)

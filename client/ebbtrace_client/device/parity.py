@@ -17,14 +17,14 @@ from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
 from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle, Learner
 
 PERSONAL = np.linspace(0.3, -0.2, len(PRIOR_WIDTHS))
-"""Where gradients are compared. Away from 0, so that the multipliers count."""
+"""Gradients are compared at these values. They are away from 0, so that the multipliers count."""
 
 
 class Parity(NamedTuple):
     forecast: float
-    """The largest absolute difference."""
+    """The largest absolute difference between the two forecasts of an answer."""
     gradient: float
-    """The largest difference, relative to the largest component, or to 1 if that is less."""
+    """The largest difference in the gradient, over its largest component or 1 if that is more."""
 
 
 def measure_parity(model: Model, bundle: Bundle, answers: list[Answer]) -> Parity:
@@ -41,7 +41,7 @@ def measure_parity(model: Model, bundle: Bundle, answers: list[Answer]) -> Parit
 
 
 def autograd_gradient(model: Model, answers: list[Answer]) -> Floats:
-    """Of the ODE's loss at PERSONAL, in float64."""
+    """Compute the gradient of the ODE's loss at PERSONAL, in float64."""
     log, architecture = _as_log(answers), model.architecture
     model = replace(model, vector=model.vector.double()).including(log.concepts)
     histories = encode(log, model.curriculum, architecture.clock)
@@ -54,7 +54,10 @@ def autograd_gradient(model: Model, answers: list[Answer]) -> Floats:
 
 
 def varied_answers(model: Model, count: int, seed: int = 0) -> list[Answer]:
-    """Unknown names, combinations, retries, partial credit, tests, tied times and long rests."""
+    """Invent answers that meet every special case.
+
+    They have unknown names, combinations, retries, partial credit, tests, tied times and rests.
+    """
     rng = np.random.default_rng(seed)
     concepts = [*model.curriculum.concepts, "unknown concept", "another unknown concept"]
     known = rng.permutation(model.curriculum.items)[:20].tolist()

@@ -15,7 +15,7 @@ TUNING = {
     "least_answers": 20,
     # The share of the answers, the latest, on which values fitted to the others must gain.
     "held_out": 0.25,
-    # In summed log loss.
+    # The gain that those answers must show, in summed log loss.
     "least_gain": 0.0,
     "most_steps": 8,
     "tolerance": 0.02,
@@ -29,7 +29,7 @@ def personal_tables(
     mask: Tensor,
     activities: Activities,
 ) -> Tables:
-    """The tables of the shared model, moved by `personal`. Zeros leave it as it is."""
+    """Build the shared model's tables as `personal` moves them. Zeros leave them as they are."""
     forgetting, learning, start = personal.unbind()
     rate = torch.exp(forgetting) * positive(parameters, "forgetting")
     before_softplus = rate + torch.log(-torch.expm1(-rate))
@@ -38,5 +38,5 @@ def personal_tables(
         "forgetting_by_concept": before_softplus - parameters["forgetting"],
         "start": parameters["start"] + start,
     }
-    # a is linear in Q.
+    # The rate of acquisition a is linear in Q, so scaling the mask scales learning.
     return build_tables(moved, architecture, torch.exp(learning) * mask, activities)

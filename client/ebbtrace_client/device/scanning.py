@@ -20,7 +20,8 @@ def scan(step: onnx.ModelProto, carried: Mapping[str, str], *, reverse: bool) ->
     batched = {value.name for value in graph.input} - looped
     before, inside = [], []
     for node in graph.node:
-        if node.op_type == "Shape" or looped.intersection(node.input):
+        is_carried = node.output[0] in carried.values()
+        if node.op_type == "Shape" or is_carried or looped.intersection(node.input):
             inside.append(node)
             looped.update(node.output)
         else:
@@ -28,8 +29,7 @@ def scan(step: onnx.ModelProto, carried: Mapping[str, str], *, reverse: bool) ->
             if batched.intersection(node.input):
                 batched.update(node.output)
 
-    needed = [*carried.values(), *(name for node in inside for name in node.input)]
-    sliced = sorted(batched.intersection(needed))
+    sliced = sorted(batched.intersection(name for node in inside for name in node.input))
     stacked = {f"each_{name}": name for name in carried}
     stacked |= {v.name: v.name for v in graph.output if v.name not in carried.values()}
     local = {name: f"{name}/row" for name in (*looped, *sliced)}

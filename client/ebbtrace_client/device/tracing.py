@@ -16,14 +16,14 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 Named = dict[str, Tensor]
 
-# The newest that both onnxruntime and onnxruntime-web accept.
+# These versions are the newest that both onnxruntime and onnxruntime-web accept.
 _IR_VERSION, _OPSET = 10, 20
 
 
 def trace(
     function: Callable[[Named], Named], example: Named, *, tiny_values: bool = False
 ) -> onnx.ModelProto:
-    """Any axis may change its length, unless that is 1 in `example` or the function fixes it.
+    """Trace `function`. An axis may vary unless it is 1 in `example` or the function fixes it.
 
     `tiny_values` keeps log1p and expm1 accurate near 0, at the cost of a few nodes each.
     """
@@ -58,7 +58,7 @@ def trace(
 
 
 def _read_lengths_from_first_inputs(graph: onnx.GraphProto) -> None:
-    """The exporter reads a length from any input that has it, which every part would then need."""
+    """Read each length from the first input that has it, so that parts need fewer inputs."""
     axes = {v.name: [d.dim_param for d in v.type.tensor_type.shape.dim] for v in graph.input}
     for node in graph.node:
         if node.op_type == "Shape" and node.input[0] in axes:
@@ -73,7 +73,7 @@ def _read_lengths_from_first_inputs(graph: onnx.GraphProto) -> None:
 def part(
     model: onnx.ModelProto, outputs: Iterable[str], kept: Iterable[str] = ()
 ) -> onnx.ModelProto:
-    """The nodes that it takes to compute `outputs`, with the inputs that they use or are `kept`."""
+    """Cut out the nodes that compute `outputs`, with the inputs that they use or are `kept`."""
     inputs = [value.name for value in model.graph.input]
     result = Extractor(model).extract_model(inputs, list(outputs))
     used = {name for node in result.graph.node for name in node.input}
@@ -124,7 +124,7 @@ _ACCURATE = {torch.ops.aten.log1p.default: _log1p, torch.ops.aten.expm1.default:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns of its own internals, which a user can do nothing about."""
+    """Silence the exporter's warnings about its internals, which a user can do nothing about."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

@@ -15,7 +15,7 @@ _YEAR_1980 = datetime(1980, 1, 1, tzinfo=UTC).timestamp()
 
 
 def answers_until(log: Log, at: When | None) -> tuple[Log, float | None]:
-    """The answers given by `at`, and that moment. By default it is the log's last, if any."""
+    """Select the answers given by `at`, and give that moment: by default the log's last time."""
     if log.time is None:
         if at is not None:
             raise InputError(
@@ -44,7 +44,7 @@ def end_of_day(moment: float) -> float:
 
 
 def has_calendar(log: Log) -> bool:
-    """De-identified logs count seconds from a start of their own, and so land in the 1970s."""
+    """Say whether times are real dates. De-identified logs count from 0, so land in the 1970s."""
     return log.time is not None and bool(log.time.max() >= _YEAR_1980)
 
 

@@ -15,6 +15,9 @@ from ebbtrace.model.model import Model
 from ebbtrace.model.step import Answers, State, rest, step
 from ebbtrace_client.mastery.replay import Replay
 
+# The correction lets a chance rise as well as fall, so bisection alone could miss an early dip.
+_LOOKS = (0, 1, 2, 3, 4, 5, 6, 7, 14, 30, 60, 120, 240, 365)
+
 
 def practice_tables(model: Model, intensity: float = 1) -> Tables:
     """Tables whose activity j is an answer on concept j alone."""
@@ -34,13 +37,13 @@ class Outlook:
 
     model: Model
     concept: Tensor
-    """[P]"""
+    """[P] The concept of each pair."""
     state: State
     counters: Counters
 
     @classmethod
     def of(cls, replay: Replay, wanted: Flags | None = None) -> "Outlook":
-        """The pairs marked in the [L, K] array `wanted`, or all, learner by learner."""
+        """Take the pairs marked in the [L, K] array `wanted`, or all, learner by learner."""
         mastery = replay.state.mastery
         wanted = np.ones(mastery.shape, dtype=bool) if wanted is None else wanted
         learner, concept = map(torch.from_numpy, np.nonzero(wanted))
@@ -73,11 +76,11 @@ class Outlook:
         return self.counters.concept[:, 0, TALLY.index("recent")].numpy()
 
     def mastery(self, days: Floats) -> Floats:
-        """k, `days` after the learner's last answer."""
+        """Give each pair's mastery k, `days` after the learner's last answer."""
         return self._rested(self._gap(days)).mastery[:, 0].numpy()
 
     def chance(self, days: Floats) -> Floats:
-        """What `predict` would give, `days` after the learner's last answer."""
+        """Give the chance that `predict` would, `days` after the learner's last answer."""
         gap = self._gap(days)
         return self._chance(self._rested(gap), gap).numpy()
 
@@ -112,7 +115,7 @@ class Outlook:
 
     @cached_property
     def _tables(self) -> Tables:
-        """K stacked models, each of one concept and one activity."""
+        """The tables of K stacked models, each of one concept and one activity."""
         tables, count = practice_tables(self.model)._asdict(), len(self.model.curriculum.concepts)
         for name, axes in axes_of(Tables).items():
             if "concept" in axes:
@@ -120,3 +123,22 @@ class Outlook:
             elif "model" in axes:
                 tables[name] = tables[name].expand(count, *tables[name].shape[1:])
         return Tables(**tables)
+
+
+def days_until_below(outlook: Outlook, tonight: Floats, target: float) -> Floats:
+    """How many days from today each pair first ends a day below `target`; NaN if not in a year.
+
+    `tonight` is the days from the learner's last answer to the end of today.
+    """
+    safe, due = np.full(len(tonight), -1.0), np.full(len(tonight), np.nan)
+
+    def look(pairs: Integers, day: Floats) -> None:
+        below = outlook.take(pairs).chance(tonight[pairs] + day) < target
+        due[pairs[below]], safe[pairs[~below]] = day[below], day[~below]
+
+    for day in _LOOKS:
+        if len(pairs := np.flatnonzero(np.isnan(due))):
+            look(pairs, np.full(len(pairs), float(day)))
+    while len(pairs := np.flatnonzero(due - safe > 1)):
+        look(pairs, (due[pairs] + safe[pairs]) // 2)
+    return due

@@ -53,7 +53,7 @@ class Replay:
             self.done[running] += 1
 
     def concept_counters(self) -> Tensor:
-        """[L, K, TALLY]"""
+        """Give each learner's counters for each concept, as [L, K, TALLY]."""
         self._concept_counters[..., _IDLE] = self._clock[:, None] - self._practised_at
         return self._concept_counters[:, :-1].clone()
 

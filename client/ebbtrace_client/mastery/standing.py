@@ -26,9 +26,8 @@ from ebbtrace_client.mastery.cutoff import (
     end_of_day,
     has_calendar,
 )
-from ebbtrace_client.mastery.outlook import Outlook, practice_tables
+from ebbtrace_client.mastery.outlook import Outlook, days_until_below, practice_tables
 from ebbtrace_client.mastery.replay import Replay
-from ebbtrace_client.mastery.reviews import days_until_below
 
 ENOUGH_ANSWERS = 3
 
@@ -54,7 +53,7 @@ def mastery(
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """Each array is [learners of the log, concepts of the model]."""
+    """Where a class stands. Each array is [learners of the log, concepts of the model]."""
 
     model: Model
     log: Log
@@ -138,13 +137,13 @@ class Standing:
 
     @property
     def rank(self) -> Floats:
-        """1 for the lowest chance. NaN if never practised, or the hardest would lead for all."""
+        """Rank 1 is the lowest chance. Unpractised concepts get NaN, or the hardest would lead."""
         practised = pd.DataFrame(self.chance).where(self.answers > 0)
         return practised.rank(axis="columns", method="first").to_numpy()
 
     @cached_property
     def review_in_days(self) -> Floats:
-        """0 if already below the target. NaN if never practised: there is nothing to review."""
+        """The days until a review: 0 if below the target already, and NaN if never practised."""
         days = np.full(self._shape, np.nan)
         if self.moment is not None and self.dates.supported:
             practised, below = self.answers > 0, self.chance < self.target
@@ -157,7 +156,7 @@ class Standing:
     @cached_property
     def benefit(self) -> Floats:
         """What one practice answer adds to the learner's chances, summed, to first order."""
-        # Against a mere test, so that the interference of any answer cancels.
+        # Practice is compared with a mere test, so that the interference of any answer cancels.
         practice, test = practice_tables(self.model), practice_tables(self.model, intensity=0)
         keep, add = (practice.keep - test.keep).numpy(), practice.add.numpy()
         slope = self._outlook.sensitivity(self._idle).reshape(self._shape)

@@ -16,14 +16,14 @@ DAYS_AHEAD = (1, 3, 7, 14)
 
 
 class Curves(NamedTuple):
-    """For the P practised pairs, learner by learner."""
+    """The curves of the P practised pairs of a learner and a concept, learner by learner."""
 
     chance: Floats
-    """[P, points] Evenly from the learner's start to the moment, then DAYS_AHEAD if supported."""
+    """[P, points] The chance at even steps up to the moment, then at DAYS_AHEAD if supported."""
     practised: Flags
     """[P, PAST_POINTS] Whether the concept was answered since the point before."""
     span: Floats
-    """[L] The days that the past covers; without times, the answers."""
+    """[L] The days that each learner's past covers, or their answers if the log has no times."""
 
 
 def curves(standing: Standing) -> Curves:

@@ -16,14 +16,14 @@ class Edge(NamedTuple):
     source: str
     target: str
     share: float
-    """Of what practising the target itself gives it."""
+    """The transfer, as a share of what practising the target itself gives it."""
 
 
 class Graph(NamedTuple):
     sources: list[str]
     targets: list[str]
     edges: list[Edge]
-    """The strongest of them."""
+    """The strongest edges, out of `total`."""
     total: int
 
 
@@ -52,7 +52,7 @@ class Bin(NamedTuple):
 class Calibration(NamedTuple):
     bins: list[Bin]
     error: float
-    """ECE."""
+    """The expected calibration error (ECE)."""
     by_luck: float
     """The ECE that perfect forecasts would have on average, with this few answers."""
 

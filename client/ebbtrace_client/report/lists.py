@@ -11,7 +11,7 @@ from ebbtrace_client.report import wording
 WEEK = 7
 _MOST_NAMES = 6
 _RUN_OF_WRONG = -0.7
-"""About four in a row. A model that expects practice to work may stay hopeful; a teacher not."""
+"""A recent average below this, about four wrong in a row, is stuck even if the model is hopeful."""
 
 
 class Mention(NamedTuple):
@@ -26,13 +26,13 @@ class Entry(NamedTuple):
 
     concept: str
     practised: int
-    """By this many learners."""
+    """How many learners have practised the concept."""
     learners: int
-    """How many the line is about."""
+    """How many learners the line is about."""
     slipping: int
-    """Those among them who are still on target today."""
+    """How many of those learners are still on target today."""
     mentions: list[Mention]
-    """The most pressing few."""
+    """The few learners whose need is most pressing."""
 
 
 def stuck_below(standing: Standing) -> float:
@@ -40,7 +40,7 @@ def stuck_below(standing: Standing) -> float:
 
 
 def stuck(standing: Standing) -> list[Entry]:
-    """Learners who have practised a concept, and still get it wrong."""
+    """List the learners who have practised a concept, and still get it wrong."""
     # One who got it right and has since forgotten needs a review, and is not stuck.
     unlikely = (standing.chance < stuck_below(standing)) & (standing.recent < 0)
     chosen = (standing.answers >= ENOUGH_ANSWERS) & (unlikely | (standing.recent < _RUN_OF_WRONG))
@@ -48,7 +48,7 @@ def stuck(standing: Standing) -> list[Entry]:
 
 
 def reviews(standing: Standing) -> list[Entry]:
-    """Learners who are below the target on a concept that they have practised, or soon will be."""
+    """List the learners who are below the target on a practised concept, or soon will be."""
     below = (standing.answers > 0) & (standing.chance < standing.target)
     slipping = ~below & (standing.review_in_days <= WEEK)
     return _entries(standing, below | slipping, slipping)

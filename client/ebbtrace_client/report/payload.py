@@ -15,7 +15,7 @@ _MOST_HELPFUL = 3
 
 
 def payload(standing: Standing) -> dict[str, object]:
-    """Tables have a row per learner, and a column per concept that the class has practised."""
+    """Pack the page's data. Tables have a row per learner and a column per practised concept."""
     taught = np.flatnonzero(standing.answers.any(0))
     drawn, timed = curves(standing), standing.moment is not None
     review = np.nan_to_num(standing.review_in_days[:, taught], nan=-1)

@@ -7,7 +7,7 @@ from ebbtrace_client.mastery.standing import Standing
 
 
 def percent(chance: float) -> str:
-    """Rounded down, so that a chance below the target never reads as the target."""
+    """Write a percentage, rounded down so that a chance below the target never reads as it."""
     return f"{int(100 * chance + 1e-9)}%"
 
 
@@ -16,7 +16,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def day(standing: Standing, ahead: float, year: bool = False) -> str:
-    """The day that is `ahead` days from the report's. Without a calendar, the log's first is 1."""
+    """Name the day `ahead` days from the report's. With no calendar, the log starts on day 1."""
     assert standing.moment is not None
     assert standing.log.time is not None
     today = day_of(standing.moment)

@@ -18,7 +18,7 @@ from ebbtrace_client.school.policy import Policy
 class Outcome(Document):
     run: str
     comparison: dict[str, Any] | None = None
-    """None from when the shared model arrives until it has been tuned and judged."""
+    """How the models compare. It is None until the shared model has been tuned and judged."""
 
 
 class SchoolFolder:

@@ -22,7 +22,7 @@ def serve(
     done: Callable[[], bool],
     patience: float,
 ) -> None:
-    """`patience` is how many seconds the coordinator may stay out of reach."""
+    """Answer requests until `done`. The coordinator may be out of reach for `patience` seconds."""
     lost: float | None = None
     while not done():
         try:

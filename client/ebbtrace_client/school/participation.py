@@ -28,7 +28,7 @@ _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 
 
 def check_log(folder: SchoolFolder, source: TableSource, reading: ReadOptions) -> dict[str, Any]:
-    """How a run would read the log. Nothing is sent."""
+    """Report how a run would read the log, without sending anything."""
     log, inside = _read(source, folder.invitation(), reading)
     return {**check(log), "answers_outside_curriculum": int((~inside).sum())}
 
@@ -71,7 +71,7 @@ def take_part(
 
 
 def _read(source: TableSource, invitation: Invitation, reading: ReadOptions) -> tuple[Log, Flags]:
-    """The log, and which of its answers are within the curriculum."""
+    """Read the log, and mark the answers that are within the curriculum."""
     private = invitation.terms.budget is not None
     log = read_for_run(source, invitation.curriculum.concepts, private, **reading)
     inside = within(log, invitation.curriculum)
@@ -96,7 +96,7 @@ def _read(source: TableSource, invitation: Invitation, reading: ReadOptions) -> 
 def _join_rounds(
     folder: SchoolFolder, invitation: Invitation, ledger: Ledger, school: School, patience: float
 ) -> None:
-    """Returns once the shared model is on disk."""
+    """Answer the coordinator's rounds, and return once the shared model is on disk."""
     ended, failure = False, None
 
     def on_ending(plan: Plan, model: Model | None) -> None:

@@ -10,14 +10,14 @@ from ebbtrace.storage.documents import Document, explaining
 
 class Policy(Document):
     budget: Budget = Budget()
-    """For one period, across all runs."""
+    """The privacy budget for one period, across all runs."""
     least_quorum: int | None = Field(default=None, ge=LEAST_SCHOOLS)
-    """None means 80% of the members."""
+    """The smallest quorum that the school accepts. None means 80% of the members."""
     least_colluders: int = Field(default=1, ge=0)
     allow_no_noise: bool = False
 
     def changed(self, **settings: float | None) -> "Policy":
-        """With the settings that are not None replaced."""
+        """Give a copy of this policy, with each setting that is not None replaced."""
         fields = self.model_dump()
         for name, value in settings.items():
             if value is not None:

@@ -28,9 +28,9 @@ class OwnCertificate(NamedTuple):
 class Federation(Document):
     certificate: Path = Path("certificate.pem")
     key: Path = Path("key.pem")
-    """Relative to the folder. An operator's own files stay where they are renewed."""
+    """Paths are relative to the folder. An operator's own files stay where they are renewed."""
     enrolled: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """Each school's public key."""
+    """The public key of each enrolled school, by its name."""
 
 
 class FederationFolder:
@@ -127,5 +127,5 @@ class FederationFolder:
             settings.write(self._settings_file)
 
     def _editing(self) -> FileLock:
-        # Not the folder's lock, which a run holds. Without one, an enrolment could undo a revoke.
+        # A run holds the folder's lock. Without this second one, an enrolment could undo a revoke.
         return FileLock(self.path / "settings-lock", mode=OWNER_ONLY)

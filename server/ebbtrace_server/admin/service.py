@@ -38,7 +38,7 @@ class Service:
             self._finished, self._note = earlier.state == "finished", earlier.note
             self._delivered, self._delivery_ended = set(earlier.delivered), earlier.delivery_ended
             earlier = None
-        # It keeps its place on disk until this run has asked the schools to spend something.
+        # The earlier run stays on disk until this one has asked the schools to spend something.
         self._superseded = earlier if earlier and earlier.round_seconds else None
         self._link = SuperLink()
         self._enrolled: dict[int, str] = {}
@@ -131,7 +131,7 @@ class Service:
 
 
 def _goes_on(earlier: Run, new: bool) -> bool:
-    """What schools have paid for is never thrown away, with --new or without."""
+    """Say whether to resume `earlier`. Even --new never discards what schools have paid for."""
     if earlier.state == "finished":
         return not (new and earlier.delivery_ended)
     reserve = earlier.terms.releases - len(earlier.terms.tasks)

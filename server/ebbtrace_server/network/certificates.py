@@ -17,7 +17,7 @@ _LIFETIME = timedelta(days=10 * 365)
 
 
 def issue(host: str) -> tuple[str, bytes]:
-    """A self-signed certificate for `host`, which schools pin, and its key.
+    """Issue a self-signed certificate for `host`, which schools pin, and its key.
 
     It vouches for nothing but itself, so no authority's key is left to guard.
     """
@@ -41,7 +41,7 @@ def issue(host: str) -> tuple[str, bytes]:
 
 
 def check_own(host: str, certificate: Path, key: Path, authority: Path) -> str:
-    """Shake hands in memory as a school would. Gives the authority's certificates, and no key."""
+    """Test a certificate by a handshake in memory, and give the authority's PEM with no key."""
     try:
         trusted = x509.load_pem_x509_certificates(authority.read_bytes())
         pem = b"".join(each.public_bytes(serialization.Encoding.PEM) for each in trusted).decode()

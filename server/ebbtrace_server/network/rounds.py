@@ -17,14 +17,14 @@ _POLL_SECONDS = 0.2
 
 
 class Patience(NamedTuple):
-    """Seconds."""
+    """How long the coordinator waits for each thing, in seconds."""
 
     quorum: float
-    """For a quorum to be online, before the run fails."""
+    """The wait for a quorum to be online, after which the run fails."""
     latecomers: float
-    """For the other enrolled schools, at the start and at the end."""
+    """The wait for the other enrolled schools, at the start and at the end."""
     reply: float
-    """For a school to answer one stage."""
+    """The wait for a school to answer one stage."""
 
 
 class Rounds:
@@ -38,7 +38,7 @@ class Rounds:
         self._enrolled, self._record, self._patience = enrolled, record, patience
         self._begun = False
         self.seconds = 0.0
-        """How long the last successful attempt took."""
+        """How many seconds the last successful attempt at a round took."""
 
     def collect(self, grid: Grid, coordinator: Coordinator) -> Sum | None:
         terms = coordinator.terms

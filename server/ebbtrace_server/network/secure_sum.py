@@ -20,7 +20,7 @@ _Fields = Mapping[str, Any]
 
 
 class RoundError(Exception):
-    """This attempt gave no sum. Another may."""
+    """This attempt at a round gave no sum, though another attempt may."""
 
 
 class SecureSum:
@@ -32,7 +32,7 @@ class SecureSum:
         self.refusals: dict[int, Refusal] = {}
 
     def run(self, nodes: Collection[int], on_release: Callable[[], None]) -> Sum:
-        """`on_release` is called just before the schools are asked to spend privacy."""
+        """Run the four stages. `on_release` is called just before schools spend privacy."""
         sizes = dict.fromkeys((Key.SAMPLE_NUMBER, Key.SHARE_NUMBER), len(nodes))
         setup = {**secagg.SETTINGS, **sizes, Key.THRESHOLD: self._quorum}
         keys = self._ask(Stage.SETUP, dict.fromkeys(nodes, setup), _read_keys)

@@ -6,7 +6,7 @@ from ebbtrace.flower import Context, Grid, ServerApp
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 
 Collect = Callable[[Grid, Coordinator], Sum | None]
-"""Gets one round's sum, or None if the privacy budget allows no more."""
+"""A function that gets one round's sum, or None if the privacy budget allows no more."""
 
 
 def server_app(

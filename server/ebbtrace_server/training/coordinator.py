@@ -55,14 +55,14 @@ class Progress(NamedTuple):
     run: str
     adam: AdamState
     item_learners: Tensor
-    """The most in any round, so that an item does not turn rare when its school is absent."""
+    """The most learners on each item in any round, so an absent school does not make it rare."""
     fitted: tuple[Tensor, ...] = ()
     """The results of the tasks that are finished: the model, then its refits."""
     rounds_done: int = 0
     releases: int = 0
     rested: float = 0.0
     rested_variance: float = 0.0
-    """Of the noise in `rested`."""
+    """The variance of the noise in `rested`."""
     verdict: Verdict | None = None
 
 
@@ -83,7 +83,7 @@ class Coordinator:
 
     @property
     def parameters(self) -> Floats:
-        """What this round's request carries."""
+        """The parameters that this round's request carries."""
         judging = self.plan.task is Task.JUDGE
         vector = torch.cat(self.progress.fitted) if judging else self.progress.adam.vector
         return np.asarray(vector.numpy())

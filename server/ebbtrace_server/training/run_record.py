@@ -25,7 +25,7 @@ class Run(Document):
     note: str
     online: list[str]
     round_seconds: list[float]
-    """One for each round done."""
+    """How many seconds each finished round took."""
     releases: int
     rested: float
     rested_variance: float
@@ -33,7 +33,7 @@ class Run(Document):
     step: int
     model_format: int
     tensors: dict[str, str]
-    """As `checkpoint` writes them, with the blocks of a model of `model_format`."""
+    """The tensors as `checkpoint` writes them, with the blocks of a model of `model_format`."""
     delivered: list[str]
     """The schools that have confirmed the finished model."""
     delivery_ended: bool

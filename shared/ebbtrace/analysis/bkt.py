@@ -22,25 +22,25 @@ _LEAST = np.array([1e-6, 1e-6, 0.001, 0.001, 0.0])
 _MOST = np.array([1 - 1e-6, 1 - 1e-6, 0.49, 0.49, 1 - 1e-6])
 _MOST_ITERATIONS = 100
 _TOLERANCE = 1e-6
-"""On the rise in log likelihood per answer."""
+"""EM stops once the log likelihood per answer rises by less than this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Bkt:
-    """Each array has one probability per concept."""
+    """A fitted BKT model, in which each array holds one probability per concept."""
 
     concepts: tuple[str, ...]
     prior: Floats
-    """L0: known before the first answer."""
+    """L0, the chance that the concept is known before the first answer."""
     learn: Floats
-    """T: from unknown to known, after an answer."""
+    """T, the chance that an answer turns an unknown concept into a known one."""
     guess: Floats
     slip: Floats
     forget: Floats
-    """From known to unknown, after an answer."""
+    """The chance that a known concept becomes unknown after an answer."""
 
     def chances(self, log: Log) -> Floats:
-        """The forecast for each answer from earlier ones. A new concept gets the median values."""
+        """Forecast each answer from earlier ones. A new concept gets the median values."""
         table = np.column_stack([self.prior, self.learn, self.guess, self.slip, self.forget])
         known, typical = dict(zip(self.concepts, table, strict=True)), np.median(table, axis=0)
         total, count = np.zeros(len(log)), np.zeros(len(log))
@@ -52,7 +52,7 @@ class Bkt:
 
 
 def fit_bkt(log: Log, *, forgetting: bool = False) -> Bkt:
-    """For each concept, the likeliest of three runs of EM."""
+    """Fit each concept by three runs of EM, and keep the likeliest."""
     starts = _STARTS * [1, 1, 1, 1, forgetting]
     best = [
         max((_climb(start, practice) for start in starts), key=lambda run: run[0])[1]
@@ -65,7 +65,7 @@ class _Practice(NamedTuple):
     """The answers on one concept, learner by learner."""
 
     answer: Integers
-    """Places in the log."""
+    """The place of each of these answers in the log."""
     offsets: Integers
     correct: Floats
 
@@ -87,7 +87,7 @@ def _practice_by_concept(log: Log) -> list[_Practice]:
 
 
 def _climb(values: Floats, practice: _Practice) -> tuple[float, Floats]:
-    """EM from `values`: the log likelihood per answer that it reaches, and where."""
+    """Run EM from `values`, and give the log likelihood per answer and the fitted values."""
     before = -np.inf
     for iteration in range(_MOST_ITERATIONS + 1):
         _, mastery, evidence = _filter(values, practice.offsets, practice.correct)
@@ -103,7 +103,7 @@ def _climb(values: Floats, practice: _Practice) -> tuple[float, Floats]:
 
 @njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _filter(values: Floats, offsets: Integers, correct: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each answer: its forecast, the chance of knowing once it is seen, and its likelihood."""
+    """Give each answer's forecast, the chance of knowing once it is seen, and its likelihood."""
     prior, learn, guess, slip, forget = values
     chance, mastery, evidence = np.empty((3, len(correct)))
     for learner in range(len(offsets) - 1):
@@ -128,7 +128,7 @@ def _likelihood(chance: float, score: float) -> float:
 def _expected_counts(
     values: Floats, offsets: Integers, correct: Floats, mastery: Floats
 ) -> tuple[Floats, Floats]:
-    """For each of the five values, how often its event happened and how often it could have."""
+    """Count how often each of the five events happened, and how often it could have."""
     learn, forget = values[1], values[4]
     events, chances = np.zeros(5), np.zeros(5)
     for learner in range(len(offsets) - 1):

@@ -22,9 +22,9 @@ class Inspection(TypedDict):
     """(practised, gains) for each pair whose transfer matters, largest first. Empty unless the
     verdict is that the data support transfer."""
     forgetting: list[float] | None
-    """Λ per day, or None if the model was not trained on real time."""
+    """Λ, each concept's forgetting a day, or None if the model was not trained on real time."""
     interference: list[float]
-    """Γ per answer."""
+    """Γ, the rate at which each concept fades with every answer."""
     privacy: dict[str, Any]
     verdict: dict[str, Any] | None
     architecture: dict[str, Any]
@@ -32,7 +32,7 @@ class Inspection(TypedDict):
 
 
 def inspect(model: ModelSource) -> Inspection:
-    """What a model says about its concepts. Every list follows the order of `concepts`."""
+    """Report what a model says about its concepts. Lists follow the order of `concepts`."""
     model = load_model(model)
     names, transfer = model.curriculum.concepts, unit_transfer(model)
     forgetting = dynamics.positive(model.parameters, "forgetting")
@@ -51,7 +51,7 @@ def inspect(model: ModelSource) -> Inspection:
 
 
 def unit_transfer(model: Model) -> Tensor:
-    """A φ(1). At constant intensity the data identify this product, and neither factor."""
+    """Compute A φ(1). At constant intensity the data identify this product, but no factor."""
     every_concept = torch.arange(len(model.curriculum.concepts))
     response = dynamics.response(dynamics.positive(model.parameters, "gain"), 1.0)
     return dynamics.transfer(model.parameters, model.mask, every_concept).T * response

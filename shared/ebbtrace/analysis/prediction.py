@@ -51,7 +51,7 @@ def evaluate(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Scores:
-    """AUC, log loss, Brier score and calibration error of the forecasts for every answer."""
+    """Score a model's forecasts for a log by AUC, log loss, Brier score and calibration."""
     answers, chance = _read_and_forecast(model, log, reading)
     return score(answers.correct, chance)
 

@@ -34,7 +34,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for heading in headings:
         result.add_column(heading, overflow="fold")
     for row in rows:
-        # Text, so that a concept called [red] is not taken for markup.
+        # Cells are wrapped in Text, so that a concept called [red] is not taken for markup.
         result.add_row(*(text.Text(_text(cell)) for cell in row))
     console.Console().print(result)
 

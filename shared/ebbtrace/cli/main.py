@@ -14,7 +14,7 @@ from ebbtrace.errors import InputError, RunError
 from ebbtrace.progress import logger
 
 _FAILURE, _MISTAKE = 1, 2
-# By name, since this package lies below the other three and imports none of them.
+# Modules are given by name, since this package lies below the other three and imports none.
 _COMMANDS = (
     "ebbtrace.cli.commands",
     *(f"ebbtrace_client.{name}.commands" for name in ("mastery", "device", "school")),

@@ -13,14 +13,14 @@ Built = tuple[Tables, Network | None]
 
 
 def build(model: Model, vector: Tensor, activities: Activities) -> Built:
-    """The tables and the network that an engine runs on."""
+    """Build the tables and the network that an engine runs on."""
     parameters = model.layout.unpack(vector)
     tables = build_tables(parameters, model.architecture, model.mask, activities)
     return tables, build_network(parameters, tables.weights) if model.architecture.bound else None
 
 
 def build_steadily(model: Model, histories: Histories) -> Built:
-    """As `build`, with each row the same to the last bit whichever other rows there are.
+    """Build as `build` does, but keep each row the same to the bit whatever the other rows.
 
     How torch rounds depends on a row's place, and so on other learners. Steep parameters amplify
     that bit past the clip. Rounding from double precision hides it.
@@ -46,6 +46,6 @@ def pull_back(
 
 
 def pieces(model: Model, histories: Histories) -> list[Histories]:
-    """Tables stay small even if every intensity differs."""
+    """Split the histories so that their tables stay small, even if every intensity differs."""
     concepts = len(model.curriculum.concepts)
     return histories.pieces(max((1 << 22) // concepts, 4 * concepts), 1 << 26)

@@ -19,14 +19,14 @@ from ebbtrace.errors import InputError
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-# Imported on use, since a coordinator runs no kernel and need not load a compiler.
+# Kernels are imported on use, since a coordinator runs none and need not load a compiler.
 _KERNELS = {"cpu": "ebbtrace.engine.cpu.engine", "cuda": "ebbtrace.engine.cuda.solver"}
 
 named_engine: ContextVar[EngineName | None] = ContextVar("named_engine", default=None)
 
 
 def engine_for(like: Tensor) -> Engine:
-    """The engine for tensors on the device of `like`."""
+    """Choose the engine for tensors on the device of `like`."""
     named, device = named_engine.get(), like.device.type
     # The Triton kernel must be asked for, as it has been run only under Triton's interpreter.
     is_default = device == "cpu" or (device == "cuda" and os.environ.get("EBBTRACE_TRITON") == "1")

@@ -23,7 +23,7 @@ def chunk_bounds(offsets: Integers, count: int) -> Integers:
 
 
 def by_chunk(work: Callable[[int, int], _Result], histories: Histories) -> Iterator[_Result]:
-    """Run `work` on runs of learners. They, and so the results, are the same on any threads."""
+    """Run `work` on chunks of learners. The results do not depend on the number of threads."""
     count = min(max(len(histories) // _LEAST_CHUNK, 1), _MOST_CHUNKS)
     bounds = chunk_bounds(histories.offsets, count).tolist()
     threads = min(torch.get_num_threads(), len(bounds) - 1)
@@ -65,7 +65,7 @@ def summed_by_chunk(
 
 
 def aligned_zeros(like: Floats, *shape: int) -> Floats:
-    """Through torch, which aligns what it allocates: no vector then straddles two cache lines."""
+    """Allocate zeros through torch, which aligns them so no vector straddles two cache lines."""
     return torch.from_numpy(like).new_zeros(shape).numpy()
 
 

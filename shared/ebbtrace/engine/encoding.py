@@ -18,7 +18,7 @@ _PAPER_GRID = 0.25
 
 
 def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
-    """The curriculum must hold every concept of the log. Other items count as typical ones."""
+    """Code a log whose concepts are all in the curriculum. Unknown items count as typical."""
     position = {name: index for index, name in enumerate(curriculum.concepts)}
     sets = np.full((len(log.concept_sets), max(map(len, log.concept_sets), default=0)), NO_CONCEPT)
     for row, concepts in zip(sets, log.concept_sets, strict=True):
@@ -26,11 +26,8 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
 
     intensity: Floats
     if log.intensity is None:
-        activity, activity_set, intensity = (
-            log.concept_set,
-            np.arange(len(sets)),
-            np.ones(len(sets)),
-        )
+        activity, activity_set = log.concept_set, np.arange(len(sets))
+        intensity = np.ones(len(sets))
     else:
         level, levels = pd.factorize(log.intensity)
         activity, pairs = pd.factorize(level * len(sets) + log.concept_set)
@@ -60,7 +57,7 @@ def has_rests(log: Log) -> bool:
 
 
 def gaps(log: Log, clock: Clock) -> Floats:
-    """Time since each learner's previous answer."""
+    """Give the time since the learner's previous answer, on `clock`, for every answer."""
     if log.time is None or clock == "answers":
         return np.zeros(len(log))
     continues = np.diff(log.learner, prepend=-1) == 0

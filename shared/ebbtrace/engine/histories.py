@@ -30,15 +30,15 @@ class Histories:
     activity: Integers
     """[N] The answer's row in the tables."""
     item: Integers
-    """[N] 1 + the item's place in the curriculum, or 0."""
+    """[N] The item's place in the curriculum plus 1, or 0 if it is not there."""
     gap: Floats
-    """[N] Rest before the answer, on the model's clock."""
+    """[N] The length of the rest before the answer, on the model's clock."""
     correct: Floats
-    """[N] y."""
+    """[N] y, the answer's score from 0 to 1."""
     activity_concepts: Integers
-    """[R, most concepts in one answer] Padded with NO_CONCEPT."""
+    """[R, most concepts in one answer] Each activity's concepts, padded with NO_CONCEPT."""
     activity_intensity: Floats
-    """[R] u."""
+    """[R] u, the intensity of each activity's practice."""
     features: Floats
     """[N, F] What the correction knows before each answer."""
 
@@ -55,7 +55,7 @@ class Histories:
 
     @property
     def learner(self) -> Integers:
-        """[N] Whose each answer is."""
+        """[N] The learner who gave each answer."""
         return np.repeat(np.arange(self.learners), self.lengths)
 
     def learners_by_item(self, items: int) -> Integers:
@@ -64,7 +64,7 @@ class Histories:
         return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
 
     def take(self, learners: Integers) -> "Histories":
-        """These learners, with only the activities that they use."""
+        """Select these learners, and keep only the activities that they use."""
         lengths = self.offsets[learners + 1] - self.offsets[learners]
         answers = ranges(self.offsets[learners], lengths)
         activity = self.activity[answers]
@@ -82,7 +82,7 @@ class Histories:
         )
 
     def pieces(self, most_activities: int, most_answers: int) -> list["Histories"]:
-        """Runs of learners that stay within both limits, where more than one learner allows it."""
+        """Split the learners into runs within both limits. A lone learner is never split."""
         if self.learners <= 1 or (
             len(self.activity_intensity) <= most_activities and len(self) <= most_answers
         ):
@@ -101,7 +101,7 @@ class Histories:
         return {}
 
     def column(self, name: _Column, like: Tensor) -> Tensor:
-        """A field as a tensor on the device of `like`. Floats also take its type."""
+        """Give a field as a tensor on the device of `like`. Floats also take its type."""
         values = np.ascontiguousarray(getattr(self, name))
         dtype = like.dtype if values.dtype.kind == "f" else None
         return self.cached(name, like, lambda: torch.as_tensor(values).to(like.device, dtype))
@@ -112,11 +112,11 @@ class Histories:
 
     @cached_property
     def _views(self) -> dict[tuple[str, torch.device, torch.dtype], Any]:
-        # Not a field, so that `replace` starts afresh.
+        # This cache is not a field, so that `replace` starts with an empty one.
         return {}
 
     def cached(self, name: str, like: Tensor, make: Callable[[], _View]) -> _View:
-        """What `make` makes of these histories, once for each type and device of `like`."""
+        """Call `make` once for each type and device of `like`, and keep its result."""
         key = name, like.device, like.dtype
         if key not in self._views:
             self._views[key] = make()

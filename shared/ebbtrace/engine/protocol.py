@@ -1,4 +1,4 @@
-"""What every engine does. `choice` picks one, and `reference` is the one that defines the rest."""
+"""The interface of an engine. `choice` picks one, and `reference` defines the right results."""
 
 from collections.abc import Iterator
 from typing import Protocol

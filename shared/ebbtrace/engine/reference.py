@@ -50,7 +50,7 @@ class Reference:
 def by_autograd(
     solve: Callable[[_Parts, Histories], Tensor], parts: _Parts, histories: Histories
 ) -> tuple[Tensor, _Parts]:
-    """The logits that `solve` gives, and the gradient of their loss."""
+    """Run `solve`, and give its logits and the gradient of their loss."""
     leaves = type(parts)(*(part.detach().requires_grad_() for part in parts))
     found = solve(leaves, histories)
     slopes = torch.sigmoid(found.detach()) - histories.column("correct", found)

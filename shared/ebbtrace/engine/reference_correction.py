@@ -15,7 +15,7 @@ _RUN = 32
 
 
 def logits(network: Network, histories: Histories, base: Tensor, bound: float) -> Tensor:
-    """logit q for each answer, from logit p."""
+    """Give each answer's corrected logit, logit q, from the ODE's own logit p in `base`."""
     activity, item, known = (
         histories.column(name, base) for name in ("activity", "item", "features")
     )
@@ -36,7 +36,7 @@ def features(
     gap: Floats,
     correct: Floats,
 ) -> Floats:
-    """`counters.features` for every answer. Concepts in `sets`, and items, are −1 for none."""
+    """Compute `counters.features` for every answer. −1 in `sets` or `item` means none."""
     lengths, found = np.diff(offsets), torch.zeros(len(correct), counters.FEATURES)
     learner = np.repeat(np.arange(len(lengths)), lengths)
     # A learner has a row of counters, and one for each item and concept. Row 0 stands for none.
@@ -66,7 +66,7 @@ def features(
 def _stacked_output(
     network: Network, histories: Histories, traits: Tensor, features: Tensor
 ) -> Tensor:
-    """Histories are cut into equal runs, so that one batched product serves all learners."""
+    """Run stacked networks. Histories are cut into equal runs, for one batched product."""
     runs, device = -(-histories.lengths // _RUN), features.device
     model = torch.as_tensor(np.repeat(histories.model, runs), device=device)
     place = torch.as_tensor(ranges(_RUN * offsets_of(runs)[:-1], histories.lengths), device=device)

@@ -24,14 +24,14 @@ class Stack:
     """M learners, each with a copy of only the table rows that they use, padded to R."""
 
     learners: Integers
-    """[M] Their places in the histories that they were taken from."""
+    """[M] The learners' places in the histories that they were taken from."""
     histories: Histories
     activities: Activities
-    """With a leading axis of M."""
+    """Each learner's own activities, stacked along a leading axis of M."""
 
     def gradients(self, model: Model, engine: Engine) -> Tensor:
         """The gradient of each learner's own loss, as [M, parameters]. Items are ignored."""
-        # In double precision, for the reason that `build_steadily` gives.
+        # The tables are built in double precision, for the reason that `build_steadily` gives.
         vectors = model.vector.double().expand(len(self.learners), -1).requires_grad_()
         parameters = torch.vmap(model.layout.unpack)(vectors)
         each = torch.vmap(build_tables, in_dims=(0, None, None, 0))
@@ -45,7 +45,7 @@ class Stack:
 
 
 def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
-    """Every learner, grouped with others who use about as many activities."""
+    """Group the learners into stacks, each with others who use about as many activities."""
     learner = histories.learner
     count = len(histories.activity_intensity)
     used = np.bincount(np.unique(learner * count + histories.activity) // max(count, 1))

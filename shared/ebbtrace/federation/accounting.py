@@ -4,15 +4,14 @@ import math
 from collections.abc import Iterable
 from functools import cache
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON
+from ebbtrace.storage.documents import Record
 
 
-class Budget(BaseModel):
-    """(ε, δ) for adding or removing one learner with all their answers."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Budget(Record):
+    """A privacy budget (ε, δ), for adding or removing one learner with all their answers."""
 
     epsilon: float = Field(default=DEFAULT_EPSILON, ge=0.01, le=100)
     delta: float = Field(default=DEFAULT_DELTA, ge=1e-12, le=0.01)
@@ -20,7 +19,7 @@ class Budget(BaseModel):
 
 @cache
 def noise_multiplier(budget: Budget, releases: int) -> float:
-    """Noise per unit of clip at which `releases` sums stay just inside `budget`."""
+    """Find the noise per unit of clip at which `releases` sums stay just inside `budget`."""
     import dp_accounting
 
     once = float(dp_accounting.get_sigma_gaussian(budget.epsilon, budget.delta))
@@ -29,7 +28,7 @@ def noise_multiplier(budget: Budget, releases: int) -> float:
 
 
 def epsilon_spent(multipliers: Iterable[float], delta: float) -> float:
-    """Of releases with these multipliers together. One without noise makes it infinite."""
+    """Give the ε that these releases spend together. One without noise makes it infinite."""
     import dp_accounting
 
     precision = sum(multiplier**-2 if multiplier else math.inf for multiplier in multipliers)

@@ -15,7 +15,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.storage.documents import Document
 
 _MOST_SCHOOLS = 1000
-"""More could overflow a masked sum."""
+"""With more schools than this, a masked sum could overflow."""
 
 SchoolName = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,100}$")
@@ -38,12 +38,12 @@ Address = Annotated[str, AfterValidator(_checked_address)]
 
 
 def fingerprint(text: str) -> str:
-    """128 bits, in groups that can be read out over the phone."""
+    """Hash `text` to 128 bits, in groups that can be read out over the phone."""
     return hashlib.sha256(text.encode()).digest()[:16].hex("-", 2)
 
 
 class Invitation(Document):
-    """From the coordinator to every school: all that a school agrees to by joining."""
+    """The coordinator sends every school this file, which holds all that it agrees to."""
 
     address: Address
     members: tuple[SchoolName, ...]
@@ -85,7 +85,7 @@ class Invitation(Document):
 
 
 class Request(Document):
-    """From a school to the coordinator: the key to enrol."""
+    """A school sends the coordinator this file, which holds the key to enrol."""
 
     school: SchoolName
     public_key: str
@@ -100,7 +100,7 @@ class Request(Document):
 
 
 def public_pem(key: ec.EllipticCurvePublicKey) -> str:
-    """As Flower writes a node's key, and looks it up."""
+    """Write a public key in the form in which Flower stores and looks up a node's key."""
     form = serialization.PublicFormat.SubjectPublicKeyInfo
     return key.public_bytes(serialization.Encoding.PEM, form).decode()
 

@@ -4,13 +4,14 @@ import json
 from enum import IntEnum
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ebbtrace.arrays import Floats
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
 from ebbtrace.model import file as model_file
 from ebbtrace.model.model import Model
+from ebbtrace.storage.documents import Record
 
 PROTOCOL_VERSION = 1
 ROUND = "train"
@@ -51,17 +52,15 @@ class RefusedError(Exception):
         self.refusal = refusal
 
 
-class Plan(BaseModel):
-    """What a request is about."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Plan(Record):
+    """The part of a request that names the run, its terms and how far it has got."""
 
     protocol: int = PROTOCOL_VERSION
     terms: Terms
     run: str = Field(pattern=r"^[0-9a-f-]{1,40}$")
     rounds_done: int = Field(ge=0)
     releases: int = Field(ge=0, le=100_000)
-    """Sums asked for so far, retries included."""
+    """The number of sums that have been asked for so far, retries included."""
 
     @property
     def task(self) -> Task:
@@ -75,7 +74,7 @@ def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:
 
 
 def read_plan(content: RecordDict, agreed: Terms) -> Plan:
-    """The request's plan, which is refused unless it is under the `agreed` terms."""
+    """Read the request's plan, and refuse it unless it is under the `agreed` terms."""
     fields = json.loads(str(content.config_records["plan"]["json"]))
     if fields["protocol"] != PROTOCOL_VERSION:
         raise RefusedError(Refusal.PROTOCOL)
@@ -99,7 +98,7 @@ def read_vector(content: RecordDict, size: int) -> Floats:
 
 
 def write_ending(plan: Plan, model: Model | None) -> RecordDict:
-    """`model` is None if the run failed."""
+    """Write the message that ends a run. `model` is None if the run failed."""
     content = write_request(plan)
     if model:
         content["model"] = ConfigRecord({"file": model_file.to_bytes(model)})

@@ -4,13 +4,14 @@ import math
 from enum import Enum, auto
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from ebbtrace.choices import DEFAULT_PRIVATE_ROUNDS, DEFAULT_ROUNDS
 from ebbtrace.federation.accounting import Budget, epsilon_spent, noise_multiplier
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Privacy
+from ebbtrace.storage.documents import Record
 
 LEAST_SCHOOLS = 3
 MOST_ROUNDS = 10_000
@@ -29,21 +30,19 @@ def default_quorum(schools: int) -> int:
     return max(-(-4 * schools // 5), min(LEAST_SCHOOLS, schools))
 
 
-class Terms(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Terms(Record):
     curriculum: str
-    """Its fingerprint. Each side holds the curriculum itself."""
+    """The curriculum's fingerprint. Each side holds the curriculum itself."""
     architecture: Architecture
     rounds: int = Field(ge=1, le=MOST_ROUNDS)
-    """Of training."""
+    """The number of training rounds. The rounds for the verdict come on top."""
     schools: int = Field(ge=1)
     quorum: int = Field(ge=1)
     """The fewest schools whose updates may be summed."""
     colluders: int = Field(ge=0)
-    """Schools that may tell the coordinator their noise without weakening the guarantee."""
+    """How many schools may tell the coordinator their noise without weakening the guarantee."""
     budget: Budget | None
-    """For the whole run. None means no clipping and no noise."""
+    """The privacy budget for the whole run. None means no clipping and no noise."""
 
     @classmethod
     def of(
@@ -76,7 +75,7 @@ class Terms(BaseModel):
 
     @property
     def tasks(self) -> list[Task]:
-        """Of each round, in order."""
+        """The task of each round, in the order in which the rounds run."""
         refits = [Task.REFIT_WITHOUT_GAPS, Task.REFIT_WITHOUT_TRANSFER]
         each = max(self.rounds // 6, 1)
         return [Task.TRAIN] * self.rounds + [t for t in refits for _ in range(each)] + [Task.JUDGE]
@@ -93,16 +92,16 @@ class Terms(BaseModel):
 
     @property
     def noise_share(self) -> float:
-        """Each school's part, such that a quorum less its colluders makes up the whole."""
+        """The noise that each school adds, so that a quorum less its colluders adds enough."""
         return self.noise_multiplier / math.sqrt(max(self.quorum - self.colluders, 1))
 
     def privacy(self, releases: int) -> Privacy:
-        """The guarantee of a model made from that many sums."""
+        """Give the privacy guarantee of a model that was made from `releases` sums."""
         if self.budget is None:
             return Privacy()
         epsilon = epsilon_spent([self.noise_multiplier] * releases, self.budget.delta)
         return Privacy(kind="private", epsilon=epsilon, delta=self.budget.delta)
 
     def shared_part(self, curriculum: Curriculum) -> Curriculum:
-        """Under noise an item's few answers carry no signal, so items stay with each school."""
+        """Leave out the items if there is noise, as it drowns an item's few answers."""
         return curriculum.model_copy(update={"items": ()}) if self.budget else curriculum

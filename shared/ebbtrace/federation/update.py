@@ -16,7 +16,7 @@ RESTED = 0.2
 """What a learner with any time between answers adds to `Update.rested`."""
 GRADIENT_CLIP = math.sqrt(1 - RESTED**2)
 LARGEST_PARAMETER = 50.0
-"""Far past any fit. Much larger values overflow the tables that all learners share."""
+"""No fit comes near this limit. Much larger values overflow the tables that all learners share."""
 
 # Blocks with large gradients and little to say would otherwise use up the clip.
 _WEIGHTS: dict[Kind, float] = {
@@ -32,11 +32,11 @@ _GAIN_WEIGHT, _SQUARE_WEIGHT = math.sqrt(0.9 / CONTROLS), math.sqrt(0.1 / CONTRO
 
 
 class Update(NamedTuple):
-    """Sums over learners. Updates add, so the coordinator needs only their total."""
+    """A school's sums over its learners. Updates add, so the coordinator needs only a total."""
 
     gradient: Floats
     rested: float
-    """Tells the coordinator whether the forgetting rates rest on any data."""
+    """RESTED for each learner with a gap. It shows whether any data back the forgetting rates."""
     item_learners: Floats | Integers
     """How many learners answered each shared item. Under noise no item is shared."""
 
@@ -49,7 +49,7 @@ class Update(NamedTuple):
 
 
 def sizes(task: Task, model: Model) -> tuple[int, int]:
-    """Of a request and of its update. To be judged, a model is sent with its two refits."""
+    """Give the lengths of a request and its update. A model is judged with its two refits."""
     if task is Task.JUDGE:
         return 3 * model.layout.size, 2 * CONTROLS
     return model.layout.size, model.layout.size + 1 + len(model.curriculum.items)

@@ -56,12 +56,12 @@ telemetry.FLWR_TELEMETRY_ENABLED = "0"
 
 
 def silence() -> None:
-    """Flower logs every call and every refused request, in terms that mean nothing to a school."""
+    """Turn off Flower's log of calls and refusals, whose terms mean nothing to a school."""
     logging.getLogger("flwr").setLevel(logging.CRITICAL)
 
 
 def act_as(run_id: int, node_id: int) -> None:
-    """Flower requires this of any process that makes messages."""
+    """Set this process's identity, which Flower requires before it makes any message."""
     TaskIdentity.run_id = TaskIdentity.task_id = run_id
     TaskIdentity.node_id = node_id
 

@@ -11,8 +11,8 @@ RunConfig = Mapping[str, bool | float | int | str]
 
 
 def run_on_ray(server: ServerApp, client: ClientApp, nodes: int, config: RunConfig) -> None:
-    """Ray calls home unless the environment forbids it, which is for the caller to arrange."""
-    # Errors stay, as only they say why a worker failed.
+    """Run both apps on Ray. The caller must set the environment so Ray does not call home."""
+    # Errors are still logged, as only they say why a worker failed.
     logging.getLogger("flwr").setLevel(logging.ERROR)
     outer_server, outer_client = ServerApp(), ClientApp()
 

@@ -39,7 +39,7 @@ SETTINGS: dict[str, int | float] = {
 
 
 def mask(seed: bytes, size: int) -> Integers:
-    """A cryptographic stream. Sums of it may wrap: the modulus divides 2⁶⁴."""
+    """Expand `seed` into a cryptographic mask. Sums may wrap, as the modulus divides 2⁶⁴."""
     stream = hashlib.shake_256(seed).digest(8 * size)
     return np.frombuffer(stream, "<i8").astype(np.int64) & (_MODULUS - 1)
 
@@ -49,7 +49,7 @@ def pairwise_seed(private_key: bytes, public_key: bytes) -> bytes:
 
 
 def read_masked(parts: list[bytes], size: int) -> Integers:
-    """A school's check value and vector, joined."""
+    """Read a school's masked check value and vector, and join them into one array."""
     arrays = [np.load(BytesIO(part), allow_pickle=False) for part in parts]
     if [(part.shape, part.dtype) for part in arrays] != [((1,), np.int64), ((size,), np.int64)]:
         raise ValueError("the masked update has the wrong shape or type")
@@ -64,7 +64,7 @@ def read_sum(unmasked: Integers, schools: int) -> Floats:
 
 
 def answer_stage(request: Message, context: Context, update: Callable[[], Floats]) -> Message:
-    """A school's reply to one stage. `update` is called in the third, and leaves only masked."""
+    """Answer one stage of SecAgg+. The third calls `update`, and sends it only masked."""
 
     def fit(*_: object) -> Message:
         result = FitRes(Status(Code.OK, ""), ndarrays_to_parameters([update()]), 1, {})

@@ -68,7 +68,7 @@ class _State(InMemoryLinkState):
 
 
 class SuperLink(InMemoryGrid):
-    """`app` is the ASGI application that schools talk to, with node authentication on."""
+    """A SuperLink whose `app` is the ASGI application that authenticated schools talk to."""
 
     state: _State
 
@@ -132,7 +132,7 @@ class SuperLink(InMemoryGrid):
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> list[Message]:
-        """Nodes that go offline, or restart and so lose the request, are not waited for."""
+        """Await replies, but not from nodes that go offline, or restart and lose the request."""
         requests, connections = list(messages), self.state.connections.copy()
         nodes = (request.metadata.dst_node_id for request in requests)
         waiting = dict(zip(self.push_messages(requests), nodes, strict=True))

@@ -40,11 +40,11 @@ from ebbtrace.errors import RunError
 from ebbtrace.flower import Message
 
 INTERRUPTIONS = (httpx.HTTPError, ObjectPullError, ObjectPushError)
-"""What connecting again may cure."""
+"""These errors may go away when the school connects again."""
 
 
 class SuperNode:
-    """One connection. Entering it signs in, and raises RunError if trying again cannot help."""
+    """A connection that signs in on entry, and raises RunError if a retry cannot help."""
 
     def __init__(self, address: str, authority: str, key: EllipticCurvePrivateKey) -> None:
         flower.silence()

@@ -2,18 +2,17 @@
 
 import math
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ebbtrace.choices import Clock, Preset, SchemeName
 from ebbtrace.errors import InputError
+from ebbtrace.storage.documents import Record
 
 MONOTONE_BOUND = 3 * math.sqrt(3) / 2
-"""From here on, a higher base forecast could give a lower corrected one."""
+"""With a bound of this or more, a higher base forecast could give a lower corrected one."""
 
 
-class Architecture(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Architecture(Record):
     preset: Preset = "default"
     scheme: SchemeName = "semi-implicit"
     clock: Clock = "days"
@@ -22,7 +21,7 @@ class Architecture(BaseModel):
 
     @property
     def rest_step(self) -> float:
-        """h for rests. An hour biases a rate of 0.2 a day by 0.4%; a day would by 11%."""
+        """h, the step of a rest. An hour biases a rate of 0.2 a day by 0.4%; a day, by 11%."""
         return 1 / 24 if self.clock == "days" else 0.25
 
 

@@ -17,24 +17,24 @@ from torch.nn.functional import pad
 from ebbtrace.model.parameters import HIDDEN, TRAITS, Parameters
 
 LEAST_ROOM = 1e-12
-"""Added to b where it divides: a forecast can round to 0 or 1."""
+"""This is added to b wherever b divides, because a forecast can round to 0 or 1."""
 
 
 class Network(NamedTuple):
-    """As with `Tables`, several models run in one pass when stacked along the first axis."""
+    """The correction's weights. As with `Tables`, models can be stacked along the first axis."""
 
     hidden: Tensor
-    """[models, TRAITS + FEATURES + 1, HIDDEN] W."""
+    """[models, TRAITS + FEATURES + 1, HIDDEN] W, the weights of the hidden layer."""
     output: Tensor
-    """[models, HIDDEN + 1] v, then a."""
+    """[models, HIDDEN + 1] The output weights v, and then the bias a."""
     traits: Tensor
     """[R, TRAITS] The concepts' part of t. It adds to the first entries of v."""
     item_traits: Tensor
-    """[1 + I, TRAITS] The item's part. Row 0 is neutral."""
+    """[1 + I, TRAITS] The item's part of t. Row 0 is neutral."""
 
 
 def build_network(parameters: Parameters, weights: Tensor) -> Network:
-    """`weights` is [R, K], q / |q|."""
+    """Build the network for R activities, whose [R, K] `weights` are q / |q|."""
     return Network(
         hidden=parameters["hidden_weights"][None],
         output=parameters["output_weights"][None],
@@ -44,13 +44,13 @@ def build_network(parameters: Parameters, weights: Tensor) -> Network:
 
 
 def network_output(hidden: Tensor, output: Tensor, traits: Tensor, features: Tensor) -> Tensor:
-    """f for each row of `traits` and `features`, under one model's `hidden` and `output`."""
+    """Compute f for each row of `traits` and `features`, under one model's weights."""
     units = torch.tanh(torch.cat([traits, features], dim=1) @ hidden[:-1] + hidden[-1])
     return (units * (output[:-1] + pad(traits, (0, HIDDEN - TRAITS)))).sum(1) + output[-1]
 
 
 def corrected_logit(logit: Tensor, output: Tensor, bound: float) -> Tensor:
-    """logit q, from logit p, the network's output f, and ρ."""
+    """Give the corrected logit q, from logit p, the network's output f, and the bound ρ."""
     chance = torch.sigmoid(logit)
     room = 4 * bound * chance * (1 - chance)
     return logit + room * torch.tanh(output / (room + LEAST_ROOM))

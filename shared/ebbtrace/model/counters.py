@@ -1,6 +1,6 @@
 """What the correction knows of a learner's past: a few counters, each updated in constant time.
 
-This is their definition, for logs and devices alike. `engine.cpu_counters` is its fast form.
+This is their definition, for logs and devices alike. `engine.cpu.counters` is its fast form.
 Every counter starts at 0, and every scale is a constant, so no feature depends on other learners.
 Rows are worked on whole, since on a device each operation costs more than its arithmetic.
 """
@@ -40,15 +40,15 @@ MINUTES = 1440
 
 class Counters(NamedTuple):
     learner: Tensor
-    """[B, TALLY]"""
+    """[B, TALLY] The counters over all of each learner's answers."""
     concept: Tensor
-    """[B, K, TALLY]"""
+    """[B, K, TALLY] The counters over their answers on each concept."""
     item: Tensor
-    """[B, TALLY] Of the item in hand, which the caller looks up. Zeros if there is none."""
+    """[B, TALLY] The current item's counters, which the caller looks up, or zeros if no item."""
 
 
 def features(counters: Counters, weights: Tensor, gap: Tensor, item_gap: Tensor) -> Tensor:
-    """z: [B, FEATURES], known before the answer.
+    """Compute z, the [B, FEATURES] features that are known before the answer.
 
     `weights` is [B, K], q / |q|. `gap` is the time since the learner's last answer, and `item_gap`
     that since their last on this item, or 0. Both are on the model's clock.
@@ -76,7 +76,7 @@ def features(counters: Counters, weights: Tensor, gap: Tensor, item_gap: Tensor)
 
 
 def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -> Counters:
-    """The counters after the answer. The caller drops the item's if there is no item."""
+    """Count an answer in every row. The caller drops the item's row if there is no item."""
     learner, concept, item = counters
     right, retry, turn = correct[:, None], _retry(counters), learner[:, _AT["answers"]] + 1
     outcome = 2 * right - 1

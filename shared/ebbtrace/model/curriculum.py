@@ -4,16 +4,15 @@ import hashlib
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import model_validator
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags
+from ebbtrace.storage.documents import Record
 
 
-class Curriculum(BaseModel):
+class Curriculum(Record):
     """Concepts and items, in the order of the model's parameters."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     concepts: tuple[str, ...]
     items: tuple[str, ...] = ()
@@ -36,7 +35,7 @@ class Curriculum(BaseModel):
         return len(self.concepts), len(self.items)
 
     def transfer_mask(self) -> Flags:
-        """Q: whether practising the column's concept may teach the row's."""
+        """Build Q, which says whether practising the column's concept may teach the row's."""
         count = len(self.concepts)
         if self.prerequisites is None:
             return np.ones((count, count), dtype=bool)

@@ -11,7 +11,7 @@ from ebbtrace.model.parameters import Parameters
 from ebbtrace.model.schemes import SCHEMES
 
 CROSS_EVIDENCE_UNIT = 0.2
-"""Small, because that one value acts on every pair of concepts."""
+"""This unit is small, because the one value that it scales acts on every pair of concepts."""
 
 
 class Activities(NamedTuple):
@@ -22,7 +22,7 @@ class Activities(NamedTuple):
     indicator: Tensor
     """[R, C] q: 1 where the activity includes the concept."""
     intensity: Tensor
-    """[R] u."""
+    """[R] u, the intensity of each activity's practice."""
 
 
 # The type of a table names its first axes. Devices and the report lay it out by them.
@@ -60,7 +60,7 @@ class Tables(NamedTuple):
     keep: ByActivityAndConcept
     """m, where one answer's practice takes mastery from k to m k + c."""
     add: ByActivityAndConcept
-    """c, of that same map."""
+    """c, what one answer's practice adds in that same map."""
     slope: ByActivity
     """β, how steeply the forecast rises with mastery."""
     difficulty: ByActivity
@@ -80,17 +80,17 @@ def positive(parameters: Parameters, name: str) -> Tensor:
 
 
 def interference(parameters: Parameters) -> Tensor:
-    """Γ. The paper preset has none of its own: one decay vector serves rest and practice alike."""
+    """Give Γ. The paper preset has none of its own: one decay serves both rest and practice."""
     return positive(parameters, "interference" if "interference" in parameters else "forgetting")
 
 
 def start(parameters: Parameters) -> Tensor:
-    """k0."""
+    """Give k0, the mastery of each concept that a learner starts from."""
     return torch.sigmoid(per_concept(parameters, "start"))
 
 
 def root_scale(parameters: Parameters) -> Tensor:
-    """D^½. It lies in (0, 2) and is 1 at the prior's centre, so no parameter overflows A."""
+    """Give D^½. It lies in (0, 2) and is 1 at the prior's centre, so A cannot overflow."""
     return 2 * torch.sigmoid(parameters["transfer_scale"])
 
 
@@ -104,7 +104,7 @@ def transfer(parameters: Parameters, mask: Tensor, sources: Tensor) -> Tensor:
 
 
 def response(gain: Tensor, intensity: Tensor | float) -> Tensor:
-    """φ(u) = 1 − exp(−α u)."""
+    """Give φ(u) = 1 − exp(−α u), the response to practice of intensity u."""
     return -torch.expm1(-gain * intensity)
 
 
@@ -150,7 +150,7 @@ def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
 
 
 def ability(parameters: Parameters) -> Tensor:
-    """r, η∞, η0, n0."""
+    """Give ability's retention r, late gain η∞, early gain η0 and delay n0."""
     return torch.stack(
         [
             torch.sigmoid(parameters["ability_retention"]),

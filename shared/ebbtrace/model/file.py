@@ -6,7 +6,6 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ConfigDict
 from safetensors import SafetensorError
 
 from ebbtrace import limits
@@ -16,6 +15,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.verdict import Verdict
+from ebbtrace.storage.documents import Record
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
 
 _HEADER_KEY = "ebbtrace"
@@ -23,9 +23,7 @@ _HEADER_KEY = "ebbtrace"
 ModelSource = Model | PathLike
 
 
-class _Header(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _Header(Record):
     version: int
     curriculum: Curriculum
     architecture: Architecture
@@ -33,7 +31,7 @@ class _Header(BaseModel):
     common_items: list[str]
     verdict: Verdict | None
     sha256: str
-    """Of the tensors, in the order of their names."""
+    """The checksum of the tensors, taken in the order of their names."""
 
 
 def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:

@@ -6,27 +6,25 @@ from functools import cached_property
 from typing import Literal
 
 import torch
-from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.parameters import Layout, Parameters
 from ebbtrace.model.verdict import Support, Verdict
+from ebbtrace.storage.documents import Record
 
 COMMON = 10
 
 
-class Privacy(BaseModel):
+class Privacy(Record):
     """The guarantee that a model's parameters carry."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     kind: Literal["un-noised", "private"] = "un-noised"
     """Only the shared model of a real run with noise is private."""
     epsilon: float | None = None
     delta: float | None = None
-    """For adding or removing one learner with all their answers."""
+    """ε and δ hold for adding or removing one learner with all their answers."""
 
 
 def common(items: Sequence[str], learners: Iterable[float]) -> frozenset[str]:
@@ -41,9 +39,9 @@ class Model:
     """The free parameters, as `layout` orders them."""
     privacy: Privacy = field(default_factory=Privacy)
     common_items: frozenset[str] = field(default=frozenset(), repr=False)
-    """Those whose values rest on at least COMMON learners."""
+    """The items whose values rest on at least COMMON learners."""
     verdict: Verdict | None = field(default=None, repr=False)
-    """From the model's own training."""
+    """Whether the data that the model was trained on support its forgetting and transfer."""
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
@@ -55,7 +53,7 @@ class Model:
 
     @cached_property
     def mask(self) -> Tensor:
-        """Q."""
+        """Q, which is 1 where practising the column's concept may teach the row's."""
         return torch.from_numpy(self.curriculum.transfer_mask()).to(self.vector)
 
     @property
@@ -63,13 +61,13 @@ class Model:
         return self.layout.unpack(self.vector)
 
     def support(self, part: Literal["forgetting", "transfer"]) -> Support:
-        """Whether the data support that part. Without a verdict, nothing says that they do."""
+        """Say whether the data support `part`. Without a verdict, nothing says they do."""
         if self.verdict is None:
             return Support(supported=False, reasons=[f"The model carries no verdict on {part}."])
         return self.verdict.forgetting if part == "forgetting" else self.verdict.transfer
 
     def uncorrected(self) -> "Model":
-        """The ODE alone."""
+        """Give this model without its correction, which leaves the ODE alone."""
         architecture = self.architecture.model_copy(update={"bound": 0})
         vector = Layout(*self.curriculum.sizes, architecture).pack(self.parameters)
         return replace(self, architecture=architecture, vector=vector)

@@ -16,23 +16,23 @@ Parameters = Mapping[str, Tensor]
 Kind = Literal["shared", "concept", "factor", "item", "network"]
 
 RANK = 8
-"""Of the cross-concept parts of transfer and evidence."""
+"""The rank of the cross-concept parts of transfer and evidence."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """Unconstrained values: `ebbtrace.dynamics` maps them to rates and probabilities."""
+    """A block of free values, which `model.dynamics` maps to rates and probabilities."""
 
     kind: Kind
-    """One value for everything, per concept, per concept and rank, or per item; or a layer."""
+    """Whether it is one shared value, a layer, or has values by concept, by rank or by item."""
     centre: float = 0.0
     """Where the values start, and where the prior pulls them."""
     penalty: float = 1.0
-    """Weight of the squared distance from the centre, against the summed loss."""
+    """The weight of the squared distance from the centre, against the summed loss."""
     shape: tuple[int, ...] = ()
-    """Further axes."""
+    """The axes that the block has beyond those of its kind."""
     scatter: float = 0.0
-    """Of the random start. A factor of a product has no gradient while the other is 0."""
+    """The spread of the random start. A factor has no gradient while its partner is 0."""
     pace: float = 1.0
     """A factor on the optimiser's step, beside that of its kind."""
     enough_learners: float = 0.0
@@ -44,7 +44,7 @@ class Block:
 
 
 def _shared(centre: float) -> Block:
-    # Weak, yet enough to keep a tiny log near the defaults.
+    # This penalty is weak, yet enough to keep a tiny log near the defaults.
     return Block("shared", centre, penalty=0.1)
 
 
@@ -59,7 +59,7 @@ _DYNAMICS = {
     **_per_concept("gain", 0.5),  # α
     **_per_concept("direct_transfer", -2.0),  # d
     **_per_concept("slope", 5.0),  # β
-    # Held firmly: a steep slope would let small values, which the prior hardly sees, fit anything.
+    # The slope is held firmly, or small values, which the prior hardly sees, could fit anything.
     "slope": Block("shared", 5.0, penalty=8.0),
     **_per_concept("difficulty", 0.0),  # δ
     "cross_transfer": Block("shared", -6.0),  # b
@@ -72,12 +72,12 @@ _DYNAMICS = {
 _FILTER = {
     **_per_concept("interference", -6.0),  # Γ
     **_per_concept("direct_evidence", -0.4),  # diagonal of G
-    # Held firmly: on a small log it would turn negative, and wrong answers raise other concepts.
+    # This is held firmly, or a small log would turn it negative: wrong answers would raise others.
     "cross_evidence": Block("shared", 0.1, penalty=20.0),
     "evidence_to": Block("factor", penalty=50.0, scatter=0.05),
     "evidence_from": Block("factor", penalty=50.0, scatter=0.05),
     "ability_retention": _shared(4.0),  # r
-    # Held firmly too: short histories say little of it, and long ones depend on it.
+    # The late gain is held firmly: short histories say little of it, and long ones depend on it.
     "ability_late_gain": Block("shared", -2.5, penalty=2.0),  # η∞
     "ability_early_gain": _shared(1.0),  # η0
     "ability_delay": _shared(4.0),  # n0
@@ -110,7 +110,7 @@ class Layout:
     def __init__(
         self, concepts: int, items: int, architecture: Architecture, version: float = math.inf
     ) -> None:
-        """With a `version`, it has only the blocks that a model of that format has."""
+        """Lay out the blocks. With a `version`, keep only those that its format has."""
         shapes: dict[Kind, tuple[int, ...]] = {
             "shared": (),
             "concept": (concepts,),
@@ -153,7 +153,7 @@ class Layout:
         return self.spread(lambda block: block.pace * _PACES[block.kind])
 
     def entangled(self) -> dict[str, Tensor]:
-        """Places in the vector, [rows, columns], whose rows can stand in for each other.
+        """Find groups of places, [rows, columns], whose rows can stand in for each other.
 
         Start, difficulty and forgetting can, overall and in each concept. So can a layer's inputs.
         """

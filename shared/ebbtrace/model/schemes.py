@@ -12,18 +12,18 @@ class Scheme:
     """One step of length h, as two functions of z = h (a + λ)."""
 
     log_keep: Callable[[Tensor], Tensor]
-    """log m. A logarithm, because m is too near 1 for float32 to raise it to a power."""
+    """Gives log m, because m itself is too near 1 for float32 to raise it to a power."""
     inflow: Callable[[Tensor], Tensor]
-    """c / (h a)."""
+    """Gives c / (h a), the share of the step's acquisition that reaches mastery."""
     practice_steps: int = 1
-    """Steps in one time unit of practice."""
+    """The number of steps in one time unit of practice."""
     most_acquisition: float | None = None
-    """Where the scheme cannot follow a faster rate of practice."""
+    """A cap on the rate of practice, for a scheme that cannot follow a faster one."""
 
     def affine(
         self, acquisition: Tensor, decay: Tensor, step: float, count: int
     ) -> tuple[Tensor, Tensor]:
-        """m and c of `count` steps of length `step`."""
+        """Give m and c of the map k' = m k + c that `count` steps of length `step` make."""
         z = step * (acquisition + decay)
         keep_once, add_once = torch.exp(self.log_keep(z)), step * acquisition * self.inflow(z)
         keep, add = keep_once, add_once
@@ -32,7 +32,7 @@ class Scheme:
         return keep, add
 
     def practise(self, acquisition: Tensor, decay: Tensor) -> tuple[Tensor, Tensor]:
-        """m and c of one time unit."""
+        """Give m and c of the map k' = m k + c that one time unit of practice makes."""
         if self.most_acquisition is not None:
             acquisition = acquisition.clamp(max=self.most_acquisition)
         return self.affine(acquisition, decay, 1 / self.practice_steps, self.practice_steps)

@@ -20,7 +20,7 @@ class State(NamedTuple):
     """
 
     mastery: ByLearnerAndConcept
-    """k, from 0 to 1."""
+    """k, the mastery of each concept, from 0 to 1."""
     ability: ByLearner
     """θ, an offset to the logit of every forecast."""
     answers: ByLearner
@@ -58,7 +58,7 @@ def rest(
 def step(
     state: State, answers: Answers, tables: Tables, architecture: Architecture
 ) -> tuple[Tensor, State]:
-    """The logit forecast for each answer, and the state after it."""
+    """Forecast each answer as a logit, and give the state after it."""
     activity, item = answers.activity, answers.item
     state = rest(state, answers.gap, answers.model, tables, architecture)
     mastery = state.mastery

@@ -3,25 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from ebbtrace.arrays import Floats
+from ebbtrace.storage.documents import Record
 
 CONTROLS = 6
-"""For forgetting, then for transfer: the part taken out, the same refitted, and a shuffle."""
+"""Forgetting and transfer each have three controls: the part removed, a refit, and a shuffle."""
 _SURE = 1.96
 
 
-class Support(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Support(Record):
     supported: bool
     reasons: list[str]
 
 
-class Verdict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Verdict(Record):
     forgetting: Support
     transfer: Support
 
@@ -31,11 +27,11 @@ class Margins(NamedTuple):
 
     total: Floats
     variance: Floats
-    """Of `total`: the sum of squares, so that learners count as independent and answers do not."""
+    """The variance of `total`. It sums squares by learner, as answers are not independent."""
 
     @classmethod
     def of(cls, gains: Floats) -> "Margins":
-        """`gains` is [learners, CONTROLS]."""
+        """Sum the learners' `gains`, which are [learners, CONTROLS]."""
         return cls(gains.sum(0), (gains**2).sum(0))
 
     def verdict(self, timed: bool, concepts: int) -> Verdict:

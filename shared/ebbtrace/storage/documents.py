@@ -16,10 +16,14 @@ class DamagedError(InputError):
     """A file is not what ebbtrace wrote."""
 
 
-class Document(BaseModel):
-    """A subclass whose format changes raises the default of `version`, and extends `migrated`."""
+class Record(BaseModel):
+    """Validated fields that cannot be reassigned. A field with an unknown name is refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Document(Record):
+    """A versioned JSON file. To change its format, raise `version` and extend `migrated`."""
 
     version: int = 1
 
@@ -44,7 +48,7 @@ class Document(BaseModel):
 
     @classmethod
     def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        """The fields of any earlier version, as today's version has them."""
+        """Convert the fields of any earlier version to those of today's version."""
         return fields
 
 

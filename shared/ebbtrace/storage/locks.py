@@ -29,7 +29,7 @@ def is_held(folder: Path) -> bool:
                 return False
         import fcntl
 
-        # Not by FileLock, which writes: the folder may be read-only.
+        # FileLock is not used here, because it writes and the folder may be read-only.
         with (folder / "lock").open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         return False

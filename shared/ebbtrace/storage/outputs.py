@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 OWNER_ONLY = 0o600
-"""For keys, and for whatever names learners."""
+"""The file mode for keys, and for whatever names learners."""
 
 # A negative number is no formula, and ids that are hashes often are one.
 _FORMULA = re.compile(r"\s*(?!-[0-9]+\Z)[=+@-]")
@@ -47,7 +47,7 @@ def naming(path: PathLike) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
-    """A new file to fill, which takes the place of `path` if nothing goes wrong."""
+    """Yield a new file to fill, which takes the place of `path` if nothing goes wrong."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
@@ -68,7 +68,7 @@ def write_bytes(path: PathLike, content: bytes, mode: int = 0o666) -> None:
 
 
 def write_csv(path: PathLike, table: "pd.DataFrame", mode: int = 0o666) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write a table. Text that a spreadsheet would run as a formula gets an apostrophe first."""
     text = table.select_dtypes(exclude=["number", "datetime", "bool"])
     safe = {
         str(name): text[name].astype("category").map(_inert, na_action="ignore") for name in text

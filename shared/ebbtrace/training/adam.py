@@ -14,7 +14,7 @@ from torch import Tensor
 
 # Gradients are sums over answers, so anything under the floor is rounding noise.
 _FLOOR = 1e-3
-# Added to a covariance, as a share of its diagonal: it bounds how far rounding can be magnified.
+# This share of a covariance's diagonal is added to it, to bound how far rounding is magnified.
 _DAMPING = 1e-3
 
 
@@ -37,7 +37,7 @@ class Adam:
     steps: int
     betas: tuple[float, float] = (0.9, 0.99)
     groups: Sequence[Tensor] = ()
-    """Places in the vector, [rows, columns]. The covariance is between rows, over all columns."""
+    """Each group's places, [rows, columns]. Its covariance is between rows, over all columns."""
     cooling: float = 0.6
     """The share of the steps over which the rate falls to 0."""
 

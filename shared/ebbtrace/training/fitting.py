@@ -111,7 +111,7 @@ def _ladders(model: Model) -> list[Ladder]:
 
 
 def curriculum_for(log: Log, source: TableSource | None = None) -> Curriculum:
-    """The log's own names, or those of a curriculum table that covers its concepts."""
+    """Build a curriculum from the log's own names, or from a table that covers its concepts."""
     if source is None:
         return Curriculum(concepts=log.concepts, items=log.items)
     curriculum = read_curriculum(source)

@@ -17,21 +17,21 @@ from ebbtrace.training.objective import Prior, loss_gradient
 
 _BETAS = (0.7, 0.93)
 _MOST_BATCHES = 80
-"""Every batch builds its tables anew, which costs K² however few its answers."""
+"""Batches are capped, as each builds its tables anew, which costs K² however few its answers."""
 
 
 @dataclass(frozen=True)
 class Schedule:
     epochs: int = 8
     least_steps: int = 100
-    """A small log is one batch, and needs more epochs to converge."""
+    """The fewest steps to take. A small log is one batch, and needs more epochs to converge."""
     rate: float = 0.04
     most_answers: float = 10e6
-    """Over all epochs. A very large log needs fewer, though never under `least_steps`."""
+    """The most answers over all epochs. A huge log gets fewer epochs, down to `least_steps`."""
     batch_answers: int = 16_000
 
     def plan(self, histories: Histories) -> tuple[int, int]:
-        """Batches in an epoch, and epochs."""
+        """Give the number of batches in an epoch, and the number of epochs."""
         batches = min(
             math.ceil(len(histories) / self.batch_answers), _MOST_BATCHES, histories.learners
         )
@@ -47,7 +47,7 @@ def train(
     seed: int,
     description: str | None = None,
 ) -> Model:
-    """`model`, moved to the mode of the posterior. With a `description`, progress is shown."""
+    """Train `model` towards the posterior's mode. With a `description`, show progress."""
     per_epoch, epochs = schedule.plan(histories)
     steps = per_epoch * epochs
     adam, state = _optimiser(model, schedule.rate, steps), AdamState.at(model.vector)

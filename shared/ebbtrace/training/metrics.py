@@ -14,7 +14,7 @@ _SUREST = 1e-7
 
 class Scores(TypedDict):
     auc: float | None
-    """None when all answers have the same score."""
+    """The area under the ROC curve, or None when all answers have the same score."""
     log_loss: float
     brier: float
     ece: float
@@ -53,7 +53,7 @@ class Gain(NamedTuple):
 
 
 def log_loss_gain(correct: Floats, before: Floats, after: Floats, learner: Integers) -> Gain:
-    """The interval treats learners as independent, and a learner's answers as not."""
+    """Measure the fall in log loss. The interval treats learners, not answers, as independent."""
     gains = log_losses(correct, before) - log_losses(correct, after)
     mean, count = float(gains.mean()), len(np.unique(learner))
     if count < 2:
@@ -64,11 +64,11 @@ def log_loss_gain(correct: Floats, before: Floats, after: Floats, learner: Integ
 
 
 def calibration_error(correct: Floats, chance: Floats) -> float:
-    """ECE."""
+    """Give the expected calibration error (ECE), over bins of equal width."""
     errors = np.bincount(calibration_bins(chance), weights=correct - chance)
     return float(np.abs(errors).sum() / len(correct))
 
 
 def calibration_bins(chance: Floats) -> Integers:
-    """Each forecast's bin. They are of equal width."""
+    """Put each forecast in one of the bins, which are of equal width."""
     return np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)

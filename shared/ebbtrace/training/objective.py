@@ -14,14 +14,14 @@ from ebbtrace.model.model import Model
 
 @dataclass(frozen=True)
 class Prior:
-    """Σ penalty · (vector − centre)²."""
+    """A Gaussian prior, which adds Σ penalty · (vector − centre)² to the loss."""
 
     centre: Tensor
     penalty: Tensor
 
     @classmethod
     def default(cls, model: Model, item_learners: Integers | Floats) -> "Prior":
-        """`item_learners` says how many have answered each of the model's items."""
+        """Build the usual prior. `item_learners` counts the learners who answered each item."""
         layout = model.layout
         penalty = layout.spread(lambda block: block.penalty)
         learners = torch.as_tensor(item_learners).clamp(min=1)
@@ -49,7 +49,7 @@ def loss_gradient(model: Model, vector: Tensor, histories: Histories) -> Tensor:
 
 @torch.no_grad()
 def forecast(model: Model, histories: Histories) -> Tensor:
-    """The chance of each answer being right, from the answers before it."""
+    """Forecast the chance of each answer being right, from the answers before it."""
     logits = [
         engine_for(model.vector).logits(*build_steadily(model, piece), piece, model.architecture)
         for piece in pieces(model, histories)

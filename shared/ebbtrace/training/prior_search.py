@@ -23,14 +23,14 @@ _LEAST_LEARNERS = 8
 
 class Ladder(NamedTuple):
     factor: Tensor
-    """By which one rung tightens each parameter's penalty."""
+    """The factor by which one rung tightens each parameter's penalty."""
     rungs: int
 
 
 def loosen(
     model: Model, histories: Histories, loosest: Prior, ladders: Sequence[Ladder], seed: int
 ) -> Prior:
-    """The loosest prior that pays. Ladders are descended in turn."""
+    """Weaken the prior one ladder at a time, each until held-out learners no longer gain."""
     prior = loosest
     for factor, rungs in ladders:
         prior = replace(prior, penalty=prior.penalty * factor**rungs)
@@ -40,7 +40,7 @@ def loosen(
     check, rest = map(histories.take, np.split(order, [len(order) // 4]))
 
     def loss_under(trial: Prior) -> float:
-        # Each from the start: a tight prior shrinks factors to 0, where they have no gradient.
+        # Each trial starts afresh: a tight prior shrinks factors to 0, where they have no gradient.
         chance = forecast(train(model, rest, trial, _TRIAL, seed), check).numpy()
         return float(log_losses(check.correct, chance).sum())
 

@@ -27,7 +27,7 @@ export class Bundle {
   #ort;
   #sessions = new Map();
 
-  /** `source` is the folder's address, or a function that gives a file's bytes from its name. */
+  /** Load a bundle from a folder's address, or a function from a file's name to its bytes. */
   static async load(ort, source) {
     const remedy = "Copy the whole folder that `ebbtrace export` wrote.";
     const read = async (name) => {
@@ -79,7 +79,7 @@ export class Learner {
   #activities = new Map();
   #queue = Promise.resolve();
 
-  /** `state` is the text from `save`, in either language. */
+  /** Start a learner, or restore one from the `state` that `save` wrote in either language. */
   static async open(bundle, state = null) {
     const remedy = "Restore a copy, or start a learner without it.";
     const saved = state === null ? null : await unseal("state", state, "The saved state", remedy);
@@ -119,7 +119,7 @@ export class Learner {
     return Object.fromEntries(names.map((name, index) => [name, this.#personal[index]]));
   }
 
-  /** The chance of a right answer. Changes nothing. */
+  /** Forecast the chance of a right answer, without changing the learner. */
   async predict(item, concepts, options = {}) {
     const answer = checked(item, concepts, 0, options);
     return this.#inTurn(async () => {
@@ -184,7 +184,7 @@ export class Learner {
     return this.#inTurn(() => this.#adjoint(personal, Math.min(answers, this.length)));
   }
 
-  /** The state as text. It holds every answer. */
+  /** Give the learner's state as text, which holds every answer. */
   save() {
     return this.#inTurn(() => {
       const answers = this.#answers.map((a) => [a.item, a.concepts, a.correct, a.time, a.intensity]);
@@ -233,7 +233,7 @@ export class Learner {
     return new Map([...this.#places, ...unknown.map((name, n) => [name, first + n])]);
   }
 
-  // All that the graphs need for one answer, and the clock at that answer.
+  // Gather all that the graphs need for one answer, and the clock at that answer.
   async #inputs(answer, places) {
     const state = { ...this.#state };
     const activity = JSON.stringify([answer.concepts, answer.intensity]);
@@ -298,7 +298,7 @@ export class Learner {
     return { ...given, ...(await this.#bundle.run("sweep", given)) };
   }
 
-  // The summed loss from answer `first` on, and the ODE's state after the last.
+  // Give the summed loss from answer `first` on, and the ODE's state after the last.
   async #runThrough(personal, first = 0) {
     let [loss, state] = [0, await this.#start(personal)];
     for (const segment of segments(this.length)) {
@@ -309,7 +309,7 @@ export class Learner {
     return { loss, state };
   }
 
-  // The most probable values given the first `answers`, sought in units of the prior.
+  // Find the most probable values given the first `answers`, searching in units of the prior.
   async #fit(answers, personal, curvature) {
     const settings = this.#manifest.tuning;
     const widths = Object.values(settings.widths);
@@ -333,7 +333,7 @@ function stateOfFormat1({ bound, counters }) {
   ];
 }
 
-// BFGS in a trust region, with one gradient a step.
+// Minimise by BFGS in a trust region, with one gradient a step.
 async function minimise(objective, point, inverseHessian, settings) {
   let [value, gradient] = await objective(point);
   let radius = 1;
@@ -454,7 +454,7 @@ async function wrapped(body) {
   return `{"sha256":"${await checksum(new TextEncoder().encode(body))}","content":${body}}`;
 }
 
-// JSON that carries its format, its version and the checksum of its own bytes.
+// Write JSON that carries its format, its version and the checksum of its own bytes.
 function seal(kind, content) {
   return wrapped(JSON.stringify({ format: `ebbtrace-${kind}`, version: VERSIONS[kind], ...content }));
 }

@@ -34,7 +34,7 @@ VERSIONS = {"bundle": 2, "state": 1}
 _SEAL = b'{"sha256":"%s","content":%s}'
 _HOUR, _DAY, _PAPER_GRID = 3600, 86400, 0.25
 _LAST_TIME = 1e11
-"""The year 5138 in seconds, but 1973 in milliseconds."""
+"""This is the year 5138 in seconds but 1973 in milliseconds, so milliseconds are refused."""
 _MOST_INTENSITY = 1e30
 _CACHED_ACTIVITIES = 1024
 
@@ -56,7 +56,7 @@ class Answer(NamedTuple):
 
 
 def seal(kind: str, content: Mapping[str, object]) -> bytes:
-    """JSON that carries its format, its version and the checksum of its own bytes."""
+    """Write JSON that carries its format, its version and the checksum of its own bytes."""
     labelled = {"format": f"ebbtrace-{kind}", "version": VERSIONS[kind], **content}
     body = json.dumps(labelled, separators=(",", ":"), allow_nan=False).encode()
     return _SEAL % (checksum(body).encode(), body)
@@ -194,7 +194,7 @@ class Learner:
         time: float | None = None,
         intensity: float = 1,
     ) -> float:
-        """The chance of a right answer. Changes nothing."""
+        """Forecast the chance of a right answer, without changing the learner."""
         answer = _checked(item, concepts, 0, time, intensity)
         given, _ = self._inputs(answer, self._places_with(answer.concepts))
         return float(self._bundle.run("forecast", given)["chance"][0])
@@ -222,7 +222,7 @@ class Learner:
         self._clock = clock
 
     def mastery(self, time: float | None = None) -> dict[str, float]:
-        """Each concept's mastery at `time`, or just after the last answer. Changes nothing."""
+        """Give each concept's mastery at `time`, or at the last answer. Nothing is changed."""
         given, _ = self._inputs(Answer(None, (), 0, _checked_time(time), 0), self._places)
         rested = self._bundle.run("rest", given)["rested"][0].tolist()
         return {name: rested[place] for name, place in self._places.items()}
@@ -295,7 +295,7 @@ class Learner:
         return self._places | {name: n for n, name in enumerate(new, len(self._places) + 1)}
 
     def _inputs(self, answer: Answer, places: dict[str, int]) -> tuple[Values, _Clock]:
-        """All that the graphs need for one answer, and the clock at that answer."""
+        """Gather all that the graphs need for one answer, and the clock at that answer."""
         state, activity = self._state, (answer.concepts, answer.intensity)
         if places is not self._places:
             rows = self._tables([answer], self._personal, places)
@@ -312,19 +312,17 @@ class Learner:
 
         clock = self._clock.at(answer.time)
         of_item, last_seen = self._items.get(answer.item, (self._unseen_item, clock.reading))
-        return {
-            **rows,
-            **state,
-            **of_item,
-            "gap": _floats(clock.reading - self._clock.reading),
-            "correct": _floats(answer.correct),
-            "item": self._item_values([answer]),
-            "item_gap": _floats(clock.reading - last_seen),
-        }, clock
+        own = self._columns([answer], [clock.reading - self._clock.reading])
+        own["item_gap"] = _floats(clock.reading - last_seen)
+        return rows | state | of_item | own, clock
 
-    def _item_values(self, answers: list[Answer]) -> NDArray[np.float32]:
+    def _columns(self, answers: list[Answer], gaps: Iterable[float]) -> Values:
         known, typical = self._manifest["items"], self._manifest["typical_item"]
-        return np.array([known.get(answer.item, typical) for answer in answers], np.float32)
+        return {
+            "item": np.array([known.get(answer.item, typical) for answer in answers], np.float32),
+            "gap": _floats(*gaps),
+            "correct": _floats(*(answer.correct for answer in answers)),
+        }
 
     def _tables(self, answers: list[Answer], personal: Vector, places: dict[str, int]) -> Values:
         names = sorted({name for answer in answers for name in answer.concepts})
@@ -350,9 +348,7 @@ class Learner:
         """Run a segment forward from `state`. Gives what went in as well as what came out."""
         answers = self._answers[segment]
         given = self._tables(answers, personal, self._places) | state
-        given["item"] = self._item_values(answers)
-        given["gap"] = _floats(*self._gaps[segment])
-        given["correct"] = _floats(*(answer.correct for answer in answers))
+        given |= self._columns(answers, self._gaps[segment])
         return given | self._bundle.run("sweep", given)
 
     def _run_through(self, personal: Vector, first: int = 0) -> tuple[float, Values]:
@@ -365,7 +361,7 @@ class Learner:
         return loss, state
 
     def _fit(self, answers: int, personal: Vector, curvature: Vector) -> tuple[Vector, Vector]:
-        """The most probable values given the first `answers`, sought in units of the prior."""
+        """Find the likeliest values given the first `answers`, in units of the prior."""
         settings = self._manifest["tuning"]
         widths = np.array(list(settings["widths"].values()))
 
@@ -383,7 +379,7 @@ def _minimise(
     inverse_hessian: Vector,
     settings: Mapping[str, Any],
 ) -> tuple[Vector, Vector]:
-    """BFGS in a trust region, with one gradient a step."""
+    """Minimise `objective` by BFGS in a trust region, with one gradient a step."""
     (value, gradient), radius = objective(point), 1.0
     for _ in range(settings["most_steps"]):
         step = -inverse_hessian @ gradient
@@ -432,7 +428,7 @@ def _checked(
 
 @lru_cache(_CACHED_ACTIVITIES)
 def _concept_set(*names: str) -> tuple[str, ...]:
-    """Cached, so that a long history holds each set once."""
+    """Sort the names into a tuple, which is cached so that a long history holds it once."""
     return tuple(sorted(set(names)))
 
 

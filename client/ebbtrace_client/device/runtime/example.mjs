@@ -76,7 +76,7 @@ async function show() {
   document.querySelector("main").hidden = false;
 }
 
-// One action at a time, across tabs too, so that no answer overwrites another.
+// Run one action at a time, across tabs too, so that no answer overwrites another.
 function act(action = () => {}) {
   return navigator.locks.request(STORED, async () => {
     await restore();

@@ -39,7 +39,7 @@ class Gatekeeper:
     def __init__(
         self, school: School, ledger: Ledger, on_ending: Callable[[Plan, Model | None], None]
     ) -> None:
-        """`on_ending` gets the shared model, or None if the run failed."""
+        """Guard `school`. `on_ending` gets the shared model, or None if the run failed."""
         self._school, self._ledger, self._on_ending = school, ledger, on_ending
         self._app = client_app(lambda _: school, self._mask)
         self.last_refusal: Refusal | None = None
@@ -87,7 +87,7 @@ class Gatekeeper:
         return _KINDS[stage], self._app(request, context)
 
     def _label(self, plan: Plan) -> Privacy:
-        """The guarantee by the coordinator's count, unless this school's ledger shows more."""
+        """Label a model by the coordinator's count, unless this school's ledger shows more."""
         claimed = plan.terms.privacy(plan.releases)
         if claimed.epsilon is None or claimed.delta is None:
             return claimed
@@ -112,7 +112,7 @@ class Gatekeeper:
 
 
 def _check_stage(stage: str, fields: Mapping[str, Any], terms: Terms, own_node: int) -> None:
-    """Flower lets the server choose the cohort and the threshold. Hold it to the invitation."""
+    """Refuse a cohort or threshold outside the invitation, as Flower lets the server pick them."""
     if stage == Stage.SETUP:
         if any(fields[key] != value for key, value in secagg.SETTINGS.items()):
             raise RefusedError(Refusal.UNMASKED)

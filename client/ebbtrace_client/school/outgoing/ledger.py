@@ -10,20 +10,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from ebbtrace.federation.accounting import delta_at, epsilon_spent, noise_multiplier
 from ebbtrace.federation.messages import Plan
-from ebbtrace.storage.documents import DamagedError
+from ebbtrace.storage.documents import DamagedError, Record
 from ebbtrace_client.school.outgoing.ledger_file import LedgerFile
 from ebbtrace_client.school.policy import Policy
 
 NEW_PERIOD, RECOVERY, SIGN_IN, RECEIPT = "new period", "recovery", "sign-in", "receipt"
 
 
-class Entry(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Entry(Record):
     version: Literal[1, 2] = 2
     """A line of version 2 promises that the ledger has a seal."""
     time: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
@@ -32,18 +30,18 @@ class Entry(BaseModel):
     run: str | None = None
     round: int | None = None
     noise_multiplier: float | None = Field(default=None, ge=0)
-    """Only on an update. 0 means that it had no noise."""
+    """The noise of an update, or 0 if it had none. Other messages have None."""
     epsilon: float | None = 0.0
-    """Spent in the period so far. None means that there is no bound."""
+    """The ε spent in the period so far. None means that there is no bound."""
 
 
 class Ledger:
-    """To add to it, hold the folder's lock from before it is read."""
+    """A school's ledger. To add to it, hold the folder's lock from before it is read."""
 
     def __init__(
         self, path: Path, policy: Policy, last_run: str | None = None, is_judged: bool = True
     ) -> None:
-        """`last_run` is the run whose model the school holds, which the ledger must know of.
+        """Read the ledger, which must know of `last_run`, the run whose model the school holds.
 
         Until that run is judged, a crash may have kept its receipt off a ledger that is whole.
         """

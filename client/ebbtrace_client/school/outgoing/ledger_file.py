@@ -15,9 +15,9 @@ from ebbtrace.storage.outputs import OWNER_ONLY, naming, write_bytes
 class Seal(Document):
     size: int
     sha256: str
-    """Of the ledger's first `size` bytes."""
+    """The checksum of the ledger's first `size` bytes."""
     last_line: str
-    """A copy, from which a torn one is mended."""
+    """A copy of the ledger's last line, from which a torn one is mended."""
 
     @classmethod
     def of(cls, content: bytes) -> "Seal":
@@ -30,7 +30,7 @@ class LedgerFile:
         self.path, self._seal_file = path, path.with_suffix(".seal")
         self._content, self._on_disk = b"", b""
         self.is_sealed = False
-        """False for a ledger of format 1, until it is added to."""
+        """This is False for a ledger of format 1, until a line is added to it."""
 
     def begin(self, line: bytes) -> None:
         Seal.of(line + b"\n").write(self._seal_file, OWNER_ONLY)

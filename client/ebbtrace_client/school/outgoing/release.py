@@ -61,13 +61,13 @@ def clipped_sum(model: Model, histories: Histories) -> Tensor:
 
 
 def gaussian_noise(size: int, deviation: float, entropy: Entropy = os.urandom) -> Floats:
-    """Draw every value from `entropy` itself, so that none predicts another."""
+    """Draw Gaussian noise, each value straight from `entropy`, so that none predicts another."""
     bits = np.frombuffer(entropy(8 * size), np.uint64) >> np.uint64(12)
     return np.asarray(deviation * ndtri((bits + 0.5) / 2**52))
 
 
 class School:
-    """Its logs must lie within the curriculum. If they are empty, it adds only noise."""
+    """Computes a school's updates from logs within the curriculum. Empty logs give only noise."""
 
     def __init__(
         self,

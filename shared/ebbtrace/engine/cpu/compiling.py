@@ -14,7 +14,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 unsigned: Any = np.uint64
 signed: Any = np.int64
 
-# The kernels, and the model whose constants they take in.
+# These files hold the kernels, and the model whose constants they take in.
 _FILES = [*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[2].glob("model/*.py")]
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FILES))).hexdigest()[:12]
 
@@ -26,7 +26,7 @@ def _compiler(**options: bool) -> Callable[[_Function], _Function]:
 
 
 def compiled(function: _Function) -> _Function:
-    """A kernel that is kept on disk once compiled."""
+    """Compile a kernel, and cache it on disk."""
     # Numba renews a kernel only when its own file changes, though it takes in code and constants
     # from others. The name is part of the key, so with this an upgrade never runs a stale one.
     function.__qualname__ += f"_{_SOURCES}"
@@ -34,5 +34,5 @@ def compiled(function: _Function) -> _Function:
 
 
 def inlined(function: _Function) -> _Function:
-    """A part of a kernel."""
+    """Compile a helper that is inlined into each kernel that calls it."""
     return _compiler(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)

@@ -23,7 +23,7 @@ _OUTPUT, _LOGIT, _CORRECT = range(3)
 
 
 class Arrays(NamedTuple):
-    """A `Network`, or its cotangents."""
+    """A `Network`, or its cotangents, as NumPy arrays."""
 
     hidden: Floats
     output: Floats
@@ -44,19 +44,19 @@ class _Inputs(NamedTuple):
 
 class _Block(NamedTuple):
     inputs: Floats
-    """[_BLOCK, inputs and padding]"""
+    """[_BLOCK, inputs and padding] The network's input for each answer."""
     units: Floats
-    """[_BLOCK, HIDDEN] Then the cotangents of what went into them."""
+    """[_BLOCK, HIDDEN] The hidden units. The reverse pass puts their inputs' cotangents here."""
     scalars: Floats
     """[3, _BLOCK] _OUTPUT holds f, then its cotangent; _LOGIT holds that of p, then that of q."""
     d_hidden: Floats
-    """[inputs and padding, HIDDEN]"""
+    """[inputs and padding, HIDDEN] The block's part of the cotangent of W."""
     from_traits: Floats
     """[HIDDEN, TRAITS] The first rows of W, transposed."""
 
 
 def logits(network: Network, histories: Histories, base: Tensor, bound: float) -> Tensor:
-    """As `reference_correction.logits`, without a gradient."""
+    """Correct the logits as `reference_correction.logits` does, but without a gradient."""
     arrays, run = prepare(network, histories, base, bound)
     found = np.empty_like(run.base)
 
@@ -133,10 +133,8 @@ def _forward(
         store(inputs, (row, 0), traits + load(network.item_traits, (run.item[n], 0)))
         for feature in range(run.features.shape[1]):
             inputs[unsigned(row), unsigned(TRAITS + feature)] = run.features[n, unsigned(feature)]
-        scalars[_LOGIT, unsigned(row)], scalars[_CORRECT, unsigned(row)] = (
-            run.base[n],
-            run.correct[n],
-        )
+        scalars[_LOGIT, unsigned(row)] = run.base[n]
+        scalars[_CORRECT, unsigned(row)] = run.correct[n]
     _product(inputs, network.hidden[model], units, count, network.hidden.shape[1])
     for row in range(count):
         for j in range(0, HIDDEN, LANES):

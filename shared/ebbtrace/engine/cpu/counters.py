@@ -31,7 +31,7 @@ def features(
     gap: Floats,
     correct: Floats,
 ) -> Floats:
-    """`sets` holds each activity's concepts, padded with −1. `item` is −1 where there is none."""
+    """Compute every answer's features. −1 pads the concepts in `sets`, and marks no `item`."""
     result = np.zeros((len(correct), FEATURES), dtype=np.float32)
     rows = 1 + (sets.max(initial=0) + 1) + (item.max(initial=0) + 1)
     _fill(result, np.zeros((rows, _WIDTH)), offsets, sets, activity, item, gap, correct)
@@ -42,7 +42,7 @@ def features(
 def _visit(
     out: Floats, first: int, weight: float, row: Floats, answer: tuple[int, float, float, bool]
 ) -> None:
-    """Describe a row into `out`, then count the answer in it."""
+    """Add the features of one row of counters to `out`, then count the answer in that row."""
     turn, now, outcome, retry = answer
     if row[_ANSWERS] > 0:
         for count in (_ANSWERS, _TRIES, _STREAK):
@@ -80,7 +80,7 @@ def _fill(
     gap: Floats,
     correct: Floats,
 ) -> None:
-    """`rows` has the learner's first, concepts after it, and items counted from the end."""
+    """Fill `result`. `rows` holds the learner's row, the concepts', then the items' reversed."""
     for learner in range(len(offsets) - 1):
         begin, end = offsets[learner], offsets[learner + 1]
         now, retries = 0.0, 0

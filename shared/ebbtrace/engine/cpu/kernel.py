@@ -36,19 +36,19 @@ class Packed(NamedTuple):
     """`Tables` or their cotangents, with concepts padded to W, a whole number of vectors."""
 
     models: Floats
-    """[models, 3, W] WHOLE_STEP holds 1 − m; its cotangent is that of log m."""
+    """[models, 3, W] k0, Λ and WHOLE_STEP, which holds 1 − m; its cotangent is that of log m."""
     ability: Floats
-    """[models, 4]"""
+    """[models, 4] The rates by which ability follows the answers."""
     activities: Floats
-    """[R, 4, W]"""
+    """[R, 4, W] Each activity's evidence, keep, add and weights."""
     activity_scalars: Floats
-    """[R, 2]"""
+    """[R, 2] Each activity's slope and difficulty."""
     items: Floats
-    """[1 + I, 2]"""
+    """[1 + I, 2] Each item's slope and difficulty."""
 
 
 class Sweep(NamedTuple):
-    """The answers, and what is found for each."""
+    """The answers that a pass reads, and the forecast that it writes for each."""
 
     offsets: Integers
     model: Integers
@@ -60,24 +60,24 @@ class Sweep(NamedTuple):
     rest_step: float
     logits: Floats
     chance: Floats
-    """p. Keeping it spares the replay every exponential."""
+    """p, the forecast for each answer. Keeping it spares the replay every exponential."""
 
 
 class Scratch(NamedTuple):
-    """For the LANES learners who are in hand. A state is that from which an answer is forecast."""
+    """Working memory for LANES learners. Its states are those that answers are forecast from."""
 
     tape: Floats
-    """[LANES, stride + 1, W]"""
+    """[LANES, stride + 1, W] Mastery at each answer of the current stretch."""
     ability_tape: Floats
-    """[LANES, stride + 1]"""
+    """[LANES, stride + 1] Ability at each answer of the current stretch."""
     saved_mastery: Floats
-    """[LANES, stretches, W]"""
+    """[LANES, stretches, W] Mastery at the start of each earlier stretch."""
     saved_ability: Floats
-    """[LANES, stretches]"""
+    """[LANES, stretches] Ability at the start of each earlier stretch."""
     chance: Floats
-    """[LANES]"""
+    """[LANES] Each learner's forecast for the current answer."""
     d_mastery: Floats
-    """[W]"""
+    """[W] The cotangent of mastery, as the reverse pass carries it back."""
 
 
 @inlined
@@ -100,7 +100,7 @@ def _rest(models: Floats, model: int, j: int, steps: int, remainder: float, sche
         cubic = 1 - z * (1 - z * 0.5 * (1 - z / 3))
         kept = cubic + z * z * z * z / 24
         sensitivity = cubic / kept
-    # m^steps by squaring. The share lost is squared, as m is too near 1 for float32.
+    # Raise m to `steps` by squaring the share lost, as m itself is too near 1 for float32.
     lost = load(models, (model, WHOLE_STEP, j))
     while steps:
         kept = kept * (1 - (steps & 1) * lost)
@@ -129,16 +129,9 @@ def _advance(
     tables: Packed, run: Sweep, scratch: Scratch, row: int, place: int, learner: int, turn: int
 ) -> None:
     """Tape the next state: weigh an answer's evidence, practise, and rest until the next answer."""
-    n, model, activities = (
-        unsigned(run.offsets[learner] + turn),
-        run.model[learner],
-        tables.activities,
-    )
-    activity, surprise, gap = (
-        run.activity[n],
-        run.correct[n] - run.chance[n],
-        run.gap[n + unsigned(1)],
-    )
+    n, model = unsigned(run.offsets[learner] + turn), run.model[learner]
+    activities, activity = tables.activities, run.activity[n]
+    surprise, gap = run.correct[n] - run.chance[n], run.gap[n + unsigned(1)]
     steps, remainder = _split_gap(gap, run.rest_step)
     for j in range(0, scratch.tape.shape[2], LANES):
         k = load(scratch.tape, (row, place, j))
@@ -183,7 +176,7 @@ def _length(run: Sweep, learner: int) -> int:
 
 @compiled
 def forward(tables: Packed, run: Sweep, scratch: Scratch, learners: Integers) -> None:
-    """One answer is a long chain of dependent operations, so the learners take turns."""
+    """Forecast LANES learners in turns, as each answer is a long chain of dependent steps."""
     tape, ability_tape, saved_mastery, saved_ability, chance, _ = scratch
     running, stride = len(learners), tape.shape[1] - 1
     for row in range(running):
@@ -249,10 +242,8 @@ def backward(
                 store(d_mastery, (j,), d_k * (1 + push * (1 - 2 * k)))
 
             # Ability.
-            d_gain, fading = (
-                d_ability * surprise,
-                1 / (low + place + 1 + tables.ability[model, DELAY]),
-            )
+            d_gain = d_ability * surprise
+            fading = 1 / (low + place + 1 + tables.ability[model, DELAY])
             d_retention += d_ability * ability_tape[unsigned(row), unsigned(place)]
             d_late_gain += d_gain
             d_early_gain += d_gain * fading
@@ -302,7 +293,7 @@ def forecast(tables: Packed, run: Sweep, scratch: Scratch, learners: Integers) -
 def pull_back(
     tables: Packed, run: Sweep, scratch: Scratch, learners: Integers, d: Packed, first_rows: Any
 ) -> None:
-    """As `forecast`, and add the loss's cotangents to `d`.
+    """Fill `run.logits` as `forecast` does, and add the loss's cotangents to `d`.
 
     `first_rows` are the model and the activity at which the rows of `d` begin.
     """

@@ -67,7 +67,7 @@ def _call(
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The vector that begins at `array[index]`."""
+    """Load the vector that begins at `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=1)
@@ -85,7 +85,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @_intrinsic
 def filled(_: Any, like: Any, value: Any) -> Any:
-    """`value` in every lane, in the precision of the array or vector `like`."""
+    """Put `value` in every lane, in the precision of the array or vector `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _broadcast(context, builder, args[1], value, signature.return_type)
@@ -104,7 +104,7 @@ def total(_: Any, vector: Any) -> Any:
 
 @_intrinsic
 def clamp(_: Any, vector: Any, least: Any, most: Any) -> Any:
-    """NaN stays NaN, so that a diverged model is not hidden."""
+    """Clamp each lane between two limits. NaN stays NaN, so a diverged model is not hidden."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = args[0]
@@ -118,7 +118,7 @@ def clamp(_: Any, vector: Any, least: Any, most: Any) -> Any:
 
 @_intrinsic
 def _exp2(_: Any, vector: Any) -> Any:
-    """2^x = 2^round(x) · a series in the rest. LLVM's own would call libm once for each lane."""
+    """Compute 2^x as 2^round(x) times a series. LLVM's own calls libm once for each lane."""
     bits, precision = vector.dtype.bitwidth, np.finfo(vector.dtype.name)
     series = [math.log(2) ** n / math.factorial(n) for n in range(8 if bits == 32 else 14)]
 
@@ -157,7 +157,7 @@ def accumulate(array: Any, index: tuple[int, ...], vector: Any) -> None:
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
-    """Give `operation` to pairs of vectors, and to a vector with a number."""
+    """Define `operation` for two vectors, and for a vector with a number."""
 
     def result_type(left: Any, right: Any) -> Vector | None:
         return next((side for side in (left, right) if isinstance(side, Vector)), None)

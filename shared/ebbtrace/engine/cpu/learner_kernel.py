@@ -24,27 +24,27 @@ class Slopes(NamedTuple):
     sources: Integers
     """[R, S] Each activity's concepts, padded with −1."""
     practice: Floats
-    """[R, S, 2] φ, and its derivative in α."""
+    """[R, S, 2] The response φ, and its derivative with respect to α."""
     affine: Floats
-    """[R, 4, W] Of m and of c in a; then of both in Γ."""
+    """[R, 4, W] The derivatives of m and c with respect to a, then with respect to Γ."""
     transfer: Floats
     """[K, 2, W] Each column of A, and its derivative in U Vᵀ + b."""
     factors: Floats
-    """[4, K, RANK] Not derivatives, but each is that of its partner."""
+    """[4, K, RANK] The factors of A and G. Each is the product's derivative in its partner."""
     concept: Floats
-    """[10, W] Of each concept's values in its free parameters."""
+    """[10, W] The derivative of each concept's values with respect to its free parameters."""
     ability: Floats
-    """[4]"""
+    """[4] The derivative of each rate of ability with respect to its free parameter."""
     cross_evidence: float
 
 
 class Places(NamedTuple):
-    """Where blocks begin in the vector."""
+    """The places at which blocks of parameters begin in the vector."""
 
     concept: Integers
-    """[10] For each concept's own part."""
+    """[10] Where the concepts' own parts of each value begin."""
     shared: Integers
-    """[10] For the part that all share, or −1."""
+    """[10] Where the shared part of each value lies, or −1 if it has none."""
     factors: Integers
     ability: Integers
     cross_transfer: int
@@ -58,7 +58,7 @@ class Sums(NamedTuple):
     """One learner's cotangents, all 0 between learners but for the items', which none reads."""
 
     tables: Packed
-    """Its `models` has all 10 of a concept's values."""
+    """The tables' cotangents. Here `models` holds all 10 of a concept's values."""
     network: cpu_correction.Arrays
     row: Floats
     """[3, W] Scratch, for one activity: the cotangents of a, of G's column, and of a product."""
@@ -70,7 +70,7 @@ class Sums(NamedTuple):
 def _through_product(
     d: Floats, factors: Floats, to: int, source: int, at: Integers, out: Floats
 ) -> None:
-    """`d` is the cotangent of factors[to] @ factors[to + 1, source]."""
+    """Add to `out` the gradient of factors[to] @ factors[to + 1, source], given its `d`."""
     own, d_own = load(factors, (to + 1, source, 0)), filled(factors, 0)
     for target in range(factors.shape[1]):
         change = d[unsigned(target)]
@@ -88,15 +88,10 @@ def _carry_activity(
     for source in slopes.sources[activity]:
         count += source >= 0
     for j in range(0, row.shape[1], LANES):
-        d_keep, d_add = (
-            load(d.activities, (activity, KEEP, j)),
-            load(d.activities, (activity, ADD, j)),
-        )
-        store(
-            row,
-            (0, j),
-            d_keep * load(affine, (activity, 0, j)) + d_add * load(affine, (activity, 1, j)),
-        )
+        d_keep = load(d.activities, (activity, KEEP, j))
+        d_add = load(d.activities, (activity, ADD, j))
+        d_rate = d_keep * load(affine, (activity, 0, j)) + d_add * load(affine, (activity, 1, j))
+        store(row, (0, j), d_rate)
         d_decay = d_keep * load(affine, (activity, 2, j)) + d_add * load(affine, (activity, 3, j))
         accumulate(values, (INTERFERENCE, j), d_decay)
         evidence = load(tables.activities, (activity, EVIDENCE, j))
@@ -153,10 +148,8 @@ def _carry_rest(slopes: Slopes, at: Places, sums: Sums, out: Floats) -> None:
         if at.shared[value] >= 0:
             out[at.shared[value]] += total(shared)
     for place, slope in enumerate(slopes.ability):
-        out[at.ability[place]], sums.tables.ability[0, place] = (
-            slope * sums.tables.ability[0, place],
-            0,
-        )
+        out[at.ability[place]] = slope * sums.tables.ability[0, place]
+        sums.tables.ability[0, place] = 0
     for row in range(hidden.shape[1]):
         for j in range(0, hidden.shape[2], LANES):
             store(out, (at.hidden_weights + row * hidden.shape[2] + j,), load(hidden, (0, row, j)))

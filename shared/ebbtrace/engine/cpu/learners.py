@@ -1,4 +1,4 @@
-"""Feeding `cpu_learner_kernel`: the model's tables, and their derivatives, found by autograd."""
+"""Feeding `learner_kernel`: the model's tables, and their derivatives, found by autograd."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ from ebbtrace.model.schemes import SCHEMES
 # The kernel holds one concept's factor in one vector.
 assert RANK == LANES
 
-# Gradients handed over at once, in values: they stay in the processor's cache.
+# This many gradient values are handed over at once, so they stay in the processor's cache.
 _MOST_CELLS = 1 << 19
 
 # The blocks behind the kernel's rows. Λ is behind two: itself, and the whole step of rest.
@@ -45,7 +45,7 @@ BLOCKS = {
 
 
 def gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
-    """As `Engine.learner_gradients`, for a model whose parameters are BLOCKS."""
+    """Implement `Engine.learner_gradients` for a model whose parameters are BLOCKS."""
     for piece in pieces(model, histories):
         yield from _gradients(model, piece)
 
@@ -90,7 +90,7 @@ def _places(layout: Layout) -> Places:
 
 @torch.enable_grad()
 def _slopes(model: Model, histories: Histories) -> Slopes:
-    """Every map here is elementwise, so the gradient of its sum holds all its derivatives."""
+    """Find the derivatives. Each map is elementwise, so its sum's gradient holds them all."""
     architecture, concepts = model.architecture, len(model.curriculum.concepts)
     scheme = SCHEMES[architecture.scheme]
     free = {name: block.detach().requires_grad_() for name, block in model.parameters.items()}
@@ -147,7 +147,7 @@ def _derivatives(value: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
 
 
 def _spread(value: Tensor, *shape: int) -> Tensor:
-    """A copy for each place where `value` is used, so that each gets its own derivative."""
+    """Copy `value` to each place where it is used, so that each gets its own derivative."""
     return value.detach().expand(shape).requires_grad_()
 
 

@@ -20,14 +20,14 @@ FIELDS = frozenset(
 ) | {"keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
 """The fields of `State` and `Tables` that the kernel was written for."""
 
-# Values on the tapes, so that they stay in a core's own cache.
+# The tapes aim to hold this many values, so that they stay in a core's own cache.
 _TAPE_CELLS = 1 << 16
 
 
 def logits(
     tables: Tables, histories: Histories, architecture: Architecture, stride: int | None = None
 ) -> Tensor:
-    """As `reference.logits`, without a gradient. `stride` replaces the length of the tape."""
+    """Forecast as `reference.logits`, with no gradient. `stride` sets the tape's length."""
     packed, run = pack(tables), plan(tables, histories, architecture)
 
     def advance(first: int, last: int) -> None:
@@ -71,7 +71,7 @@ def plan(tables: Tables, histories: Histories, architecture: Architecture) -> Sw
 def prepare(
     packed: Packed, run: Sweep, first: int, last: int, stride: int | None
 ) -> tuple[Scratch, Integers]:
-    """Room for a chunk of learners, and their order."""
+    """Allocate working memory for a chunk of learners, and order them longest history first."""
     lengths, like = np.diff(run.offsets[first : last + 1]), packed.models
     longest, width = int(lengths.max()), like.shape[2]
     stride = stride or min(max(math.isqrt(longest), _TAPE_CELLS // (LANES * width)), longest)
@@ -88,7 +88,7 @@ def prepare(
 
 
 def padded(*parts: Tensor) -> Floats:
-    """[rows, parts, W] from parts that are each [rows, K]."""
+    """Stack parts that are each [rows, K] into one zero-padded array of [rows, parts, W]."""
     first, *_ = arrays = [part.detach().numpy() for part in parts]
     packed = aligned_zeros(first, len(first), len(parts), -(-first.shape[1] // LANES) * LANES)
     np.stack(arrays, axis=1, out=packed[..., : first.shape[1]])
@@ -113,17 +113,6 @@ def _unpack(packed: Packed, like: Tables) -> Tables:
     models, ability, activities, scalars, items = (
         torch.from_numpy(part).to(like.start.dtype) for part in packed
     )
-    start, forgetting, rest_log_keep = models[..., :concepts].unbind(1)
+    by_model = models[..., :concepts].unbind(1)
     evidence, keep, add, weights = activities[..., :concepts].unbind(1)
-    return Tables(
-        start,
-        forgetting,
-        rest_log_keep,
-        ability,
-        weights,
-        evidence,
-        keep,
-        add,
-        *scalars.T,
-        *items.T,
-    )
+    return Tables._make((*by_model, ability, weights, evidence, keep, add, *scalars.T, *items.T))

@@ -1,4 +1,4 @@
-"""`model.step` and its checkpointed adjoint in Triton, laid out as in `cpu_kernel`.
+"""`model.step` and its checkpointed adjoint in Triton, laid out as in `cpu.kernel`.
 
 A program walks one history at a time, with the K concepts across its threads: `j` numbers them,
 padded to a power of two. Tensors arrive as pointers, and must be contiguous. Loops use `while`,
@@ -27,34 +27,34 @@ class Launch(NamedTuple):
     gap: Tensor
     correct: Tensor
     stride: Tensor
-    """[L] Answers between a learner's checkpoints."""
+    """[L] The number of answers between a learner's checkpoints."""
     first_checkpoint: Tensor
-    """[L]"""
+    """[L] The row of each learner's first checkpoint."""
     saved_mastery: Tensor
-    """[checkpoints, K]"""
+    """[checkpoints, K] Mastery at each checkpoint."""
     saved_ability: Tensor
-    """[checkpoints]"""
+    """[checkpoints] Ability at each checkpoint."""
     chance: Tensor
-    """[N] p. Keeping it spares the replay every sum over concepts."""
+    """[N] p, the forecast. Keeping it spares the replay every sum over concepts."""
 
 
 class Chunks(NamedTuple):
     """C runs of learners. Each has a tape, and a slot for the cotangent of each row it touches."""
 
     first_learner: Tensor
-    """[C + 1]"""
+    """[C + 1] Each chunk's first learner, and then the end of the last chunk."""
     first_entry: Tensor
     """[C] Where each chunk's part of the tapes begins."""
     tape: Tensor
-    """[entries, K]"""
+    """[entries, K] Mastery at each answer of the stretch that is being replayed."""
     ability_tape: Tensor
-    """[entries]"""
+    """[entries] Ability at those same answers."""
     model_slot: Tensor
-    """[L]"""
+    """[L] The slot for the cotangents of each learner's model."""
     activity_slot: Tensor
-    """[N]"""
+    """[N] The slot for the cotangents of each answer's activity."""
     item_slot: Tensor
-    """[N]"""
+    """[N] The slot for the cotangents of each answer's item."""
 
 
 @triton.jit
@@ -73,7 +73,7 @@ def _store(
 def _accumulate(
     table: tl.tensor, slot: tl.tensor, j: tl.tensor, K: tl.constexpr, vector: tl.tensor
 ) -> None:
-    # Atomic only so as not to wait for the old value. A slot has one writer, and so one order.
+    # The add is atomic only to avoid waiting for the old value. One writer fixes the order.
     tl.atomic_add(table + slot.to(tl.int64) * K + j, vector, mask=j < K, sem="relaxed")
 
 
@@ -117,7 +117,7 @@ def _learn(
     k: tl.tensor,
     surprise: tl.tensor,
 ) -> tl.tensor:
-    """Mastery after evidence and practice."""
+    """Give the mastery that follows an answer's evidence and practice."""
     k += surprise * (_load(tables.evidence, activity, j, K) * (k * (1 - k)))
     k = _load(tables.keep, activity, j, K) * k + _load(tables.add, activity, j, K)
     # Unlike `tl.clamp`, this lets NaN through, so that a diverged model shows as one.

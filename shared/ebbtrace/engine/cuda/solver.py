@@ -21,7 +21,7 @@ from ebbtrace.engine.reference import Reference
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
-# Enough to fill a large card. The card does not decide it, since it sets the order of the sums.
+# This many chunks fill a large card. The number is fixed, since it sets the order of the sums.
 _MOST_CHUNKS = 4096
 _MOST_SLOT_CELLS = 1 << 27
 _CONCEPTS_PER_WARP = 128
@@ -32,17 +32,9 @@ _LEAST_STRIDE = 32
 class Fused(Reference):
     name = "fused"
     fields = frozenset(
-        (
-            "mastery",
-            "ability",
-            "answers",
-            "start",
-            "forgetting",
-            "rest_log_keep",
-            "weights",
-            "evidence",
-        )
-    ) | {"keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
+        {"mastery", "ability", "answers", "start", "forgetting", "rest_log_keep", "weights"}
+        | {"evidence", "keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
+    )
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
         return logits(tables, histories, built)
@@ -51,7 +43,7 @@ class Fused(Reference):
 def logits(
     tables: Tables, histories: Histories, architecture: Architecture, stride: int | None = None
 ) -> Tensor:
-    """As `reference.logits`. `stride` replaces the √N answers between checkpoints."""
+    """Forecast as `reference.logits`. `stride` replaces the √N answers between checkpoints."""
     with torch.cuda.device_of(tables.start):
         parts = (part.contiguous() for part in tables)
         result: Tensor = _Solve.apply(histories, architecture, stride, *parts)  # type: ignore[no-untyped-call]
@@ -155,7 +147,7 @@ class _Slots(NamedTuple):
 def _divide(
     tables: Tables, run: Launch, histories: Histories, strides: Integers
 ) -> tuple[Chunks, dict[str, _Slots]]:
-    """Chunks of learners, and the slots of each table that has a cotangent."""
+    """Divide learners into chunks, and assign slots for each table that has a cotangent."""
     like, concepts, rows = tables.start, tables.start.shape[1], len(tables.keep)
     count = _MOST_CHUNKS
     while True:
