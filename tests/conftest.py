@@ -1,15 +1,22 @@
 import contextlib
 import json
 import logging
+import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 import ebbtrace
 from district import District
 from ebbtrace.cli.main import main
 from ebbtrace.progress import logger
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Each worker has one core. Spare threads would spin, and slow the other worker.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -44,7 +44,7 @@ def join(
     invitation: Annotated[Path, Argument(help="The file from the coordinator.")],
     name: Annotated[str, Option(help="This school's name in the invitation.")],
     epsilon: Annotated[float | None, Option(help="Budget for a period. [default: 4]")] = None,
-    delta: Annotated[float | None, Option(help="Its δ. [default: 1e-6]")] = None,
+    delta: Annotated[float | None, Option(help="The budget's δ. [default: 1e-6]")] = None,
     least_quorum: Annotated[int | None, Option(help="[default: 80% of the members]")] = None,
     least_colluders: Annotated[int | None, Option(help="[default: 1]")] = None,
     no_noise: Annotated[

@@ -16,7 +16,9 @@ server = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace server stat
 app.add_typer(server, name="server", help="Coordinate a real federation.")
 
 Folder = Annotated[Path, Argument(help="The federation's folder.")]
-Pem = Annotated[Path | None, Option(metavar="PEM", help="With the other two, to use your own.")]
+Pem = Annotated[
+    Path | None, Option(metavar="PEM", help="Give all three PEM files to use your own.")
+]
 
 
 @server.command(
@@ -29,7 +31,7 @@ def create(
     address: Annotated[str, Option(metavar="HOST:PORT", help="Where schools reach this machine.")],
     school: Annotated[list[str], Option(metavar="NAME", help="A member. Name three or more.")],
     epsilon: Annotated[float, Option(help="The run's privacy budget.")] = DEFAULT_EPSILON,
-    delta: Annotated[float, Option(help="Its δ.")] = DEFAULT_DELTA,
+    delta: Annotated[float, Option(help="The budget's δ.")] = DEFAULT_DELTA,
     no_noise: Annotated[
         bool, Option("--no-noise", help="Mask only. Each school must allow this.")
     ] = False,

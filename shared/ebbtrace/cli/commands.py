@@ -34,7 +34,7 @@ def fit(
         Clock | None, typer.Option(help="[default: days if the log has times, else answers]")
     ] = None,
     bound: Annotated[
-        float | None, typer.Option(help="Of the correction; 0 leaves it out. [default: 2.5]")
+        float | None, typer.Option(help="The correction's bound; 0 for none. [default: 2.5]")
     ] = None,
     epochs: Annotated[
         int | None, typer.Option(min=1, help="[default: 8, and more on a small log]")

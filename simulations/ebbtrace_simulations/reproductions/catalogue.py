@@ -38,7 +38,7 @@ def reproduce(
     if log is not None and name != "controls":
         raise InputError(f"Only `controls` reads a log. Leave out --log for `{name}`.")
     if log is None and any(reading.values()):
-        raise InputError("--column, --concepts and --date-order describe a log. Add --log LOG.")
+        raise InputError("An option such as --column says how to read a log. Add --log LOG.")
 
     settings: dict[str, object] = {} if name == "schemes" else {"seed": seed}
     if data is not None:

@@ -4,7 +4,7 @@ import torch
 
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.schemes import SCHEMES
-from ebbtrace.model.step import rest
+from ebbtrace.model.step import initial_state, rest
 from problems import random_histories, random_model, tables_of
 
 
@@ -69,7 +69,9 @@ def test_rest_is_continuous_in_the_gap_and_close_to_the_ode():
     model = random_model(Architecture())
     tables = tables_of(model, random_histories())
     gaps = vector(5 - 1e-12, 5, 5 + 1e-12)
-    kept = rest(vector(1), gaps, torch.zeros(3, dtype=int), tables, model.architecture)
+    first = torch.zeros(3, dtype=int)
+    known = initial_state(tables, first)._replace(mastery=vector(1))
+    kept = rest(known, gaps, first, tables, model.architecture).mastery
     assert (kept - kept[0]).abs().max() < 1e-11
     torch.testing.assert_close(-kept[0].log() / 5, tables.forgetting[0], rtol=0.005, atol=0)
 
