@@ -39,7 +39,7 @@ def test_damage_is_named(damage, model, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(model, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model_file, "FORMAT_VERSION", 99)
+        patch.setattr(model_file, "format_version", lambda: 99)
         ebbtrace.save_model(model, tmp_path / "m.ebb")
     with pytest.raises(ebbtrace.InputError, match=r"version 99.*Upgrade"):
         ebbtrace.load_model(tmp_path / "m.ebb")
