@@ -16,7 +16,8 @@ OrderKind = Literal["id", "rank"]
 Partition = Literal["school", "curriculum", "random", "learner"]
 Benchmark = Literal["assist09", "assist15", "assist17", "statics"]
 Split = Literal["train", "test"]
-ScheduleName = Literal["designed", "observational"]
+ScheduleName = Literal["designed", "observational", "year"]
+CohortKind = Literal["realistic", "plain"]
 StrategyName = Literal["fedavg", "fedprox", "fedadam"]
 
 DEFAULT_ROUNDS = 50

@@ -14,7 +14,7 @@ from ebbtrace.progress import track
 from ebbtrace.training.fitting import fit
 from ebbtrace.training.metrics import log_loss_gain, log_losses
 from ebbtrace_client.device.export import export
-from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle, Learner
+from ebbtrace_client.device.runtime.ebbtrace_device import STUDY, Answer, Bundle, Learner
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
 
@@ -24,7 +24,7 @@ _SPREAD = 0.6
 
 
 def bench_generated(learners: int, answers: int, seed: int) -> dict[str, Any]:
-    cohort = generate_cohort(seed=seed)
+    cohort = generate_cohort(seed=seed, kind="plain")
     bundle = bundle_of(fit(cohort.log, seed=seed))
     return recovery(bundle, cohort, learners, answers, seed)
 
@@ -65,11 +65,11 @@ def bundle_of(model: Model) -> Bundle:
 
 def histories_of(log: Log) -> list[list[Answer]]:
     histories: list[list[Answer]] = [[] for _ in log.learners]
-    for row, learner in enumerate(log.learner):
+    for row, (learner, is_answer) in enumerate(zip(log.learner, log.is_answer, strict=True)):
         answer = Answer(
             item=None if log.item[row] == NO_ITEM else log.items[log.item[row]],
             concepts=tuple(log.concepts[c] for c in log.concept_sets[log.concept_set[row]]),
-            correct=log.correct[row],
+            correct=log.correct[row] if is_answer else STUDY,
             time=None if log.time is None else log.time[row],
             intensity=1 if log.intensity is None else log.intensity[row],
         )
@@ -91,8 +91,11 @@ def second_halves(
             own.record(*answer)
         tunings.append(own.tune())
         for answer in later:
-            chances = (_forecast_and_record(learner, answer) for learner in (shared, own))
-            rows.append((number, answer.correct, *chances))
+            chances = [_forecast_and_record(learner, answer) for learner in (shared, own)]
+            if answer.correct != STUDY:
+                rows.append((number, float(answer.correct), *chances))
+    if not rows:
+        raise InputError("The learners' second halves are all study rows. Use a larger log.")
     learner, correct, before, after = np.array(rows).T
     gain = log_loss_gain(correct, before, after, learner.astype(int))
     return {

@@ -29,7 +29,7 @@ def bench_recovery(learners: int, seeds: int) -> dict[str, list[dict[str, float]
     """Fit cohorts of six concepts and 80 answers a learner, pooled and in ten noiseless schools."""
     results: dict[str, list[dict[str, float]]] = {"fit": [], "federated": []}
     for seed in range(seeds):
-        cohort = generate_cohort(learners, concepts=6, seed=seed)
+        cohort = generate_cohort(learners, concepts=6, seed=seed, kind="plain")
         log = read_log(cohort.log)
         names, clients = curriculum_for(log), Clients(log, log.learner % 10, held_out(log, seed))
         terms = Terms.of(names, Architecture(), clients.count, budget=None)
@@ -43,7 +43,7 @@ def bench_verdicts(learners: int, seeds: int) -> dict[str, dict[str, int]]:
     counts = {kind: {"forgetting": 0, "transfer": 0} for kind in _KINDS}
     for seed in track(range(seeds), "Judging cohorts", seeds):
         for kind, nature in _KINDS.items():
-            cohort = generate_cohort(learners, concepts=6, seed=seed, **nature)
+            cohort = generate_cohort(learners, concepts=6, seed=seed, kind="plain", **nature)
             for name, support in verdict_on(cohort):
                 counts[kind][name] += support.supported
     return counts

@@ -11,6 +11,7 @@ import ebbtrace
 from ebbtrace.choices import (
     DEFAULT_EPSILON,
     Benchmark,
+    CohortKind,
     Partition,
     ReadOptions,
     ScheduleName,
@@ -112,13 +113,18 @@ def generate(
     concepts: arg.ConceptCount = 8,
     schools: Annotated[int, Option(min=1, help="How many schools.")] = 10,
     schedule: Annotated[ScheduleName, Option(help="What learners do, and when.")] = "designed",
+    kind: Annotated[
+        CohortKind, Option(help="Learners like a real class, or plain ones who follow the papers.")
+    ] = "realistic",
     seed: arg.Seed = 0,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
     """Write the log of a generated cohort."""
     check_target(out, force)
-    cohort = ebbtrace.generate_cohort(learners, concepts, answers, schools, seed, schedule=schedule)
+    cohort = ebbtrace.generate_cohort(
+        learners, concepts, answers, schools, seed, kind=kind, schedule=schedule
+    )
     write_csv(out, cohort.log)
     truth = {"transfer": cohort.transfer.tolist(), "forgetting": cohort.forgetting.tolist()}
     show_written(out, as_json, concepts=cohort.concepts, **truth)

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.choices import ScheduleName
+from ebbtrace.choices import CohortKind, ScheduleName
 from ebbtrace.errors import InputError
 from ebbtrace_simulations.cohorts import schedules
 from ebbtrace_simulations.cohorts.schedules import Schedule
@@ -22,20 +22,44 @@ if TYPE_CHECKING:
 
 _TERM_START = pd.Timestamp("2026-01-12 09:00")
 _SLOPE = 5.0
-_SCHEDULES = {"designed": schedules.designed, "observational": schedules.observational}
+_SCHEDULES = {
+    "designed": schedules.designed,
+    "observational": schedules.observational,
+    "year": schedules.year,
+}
+_LESSON_BREAK = np.timedelta64(6, "h")
+_WEEK = 7
+_STUCK_GAIN = 0.02
+"""A learner who is stuck on a concept gains this share of what they otherwise would."""
+_BANDS = 8
+"""This many bands of difficulty stand for a concept's items, however many it has."""
 
 
 class Nature(TypedDict, total=False):
     """How the learners learn."""
 
     forgetting: float
-    """This factor multiplies the forgetting rates, which span 0.01 to 0.12 a day."""
+    """This factor multiplies every rate of forgetting, that of the passing store included."""
+    lasting_share: float
+    """The share of each gain that lasts. The rest passes, so at 1 memory has one store."""
+    lasting_rates: tuple[float, float]
+    """The lowest and highest of the concepts' daily rates at which the lasting store fades."""
+    passing_rate: float
+    """The daily rate at which the passing store fades."""
     transfer: float
     """A factor on transfer between concepts."""
     noise: float
     """σ of the paper's fluctuation term, over one answer."""
     pace_spread: float
     """The standard deviation of the logarithms of each learner's learning and forgetting speeds."""
+    ability_spread: float
+    """The standard deviation of ability within a school, in logits."""
+    concept_spread: float
+    """The standard deviation of each learner's lasting offset for each concept, in logits."""
+    stuck: float
+    """The share of learner-concept pairs that gain next to nothing from practice."""
+    ease: float
+    """Logits by which the typical item is easier than an even chance at a mastery of one half."""
     slow_when_hard: float
     """How strongly a hard concept is also slow to learn. Forgetting never depends on either."""
     items: int
@@ -44,9 +68,32 @@ class Nature(TypedDict, total=False):
     """Logits gained on an item by having just met it, as in a drill."""
 
 
-_USUAL = Nature(
-    forgetting=1, transfer=1, noise=0.01, pace_spread=0.1, slow_when_hard=0, items=8, item_memory=0
+_PLAIN = Nature(
+    forgetting=1,
+    lasting_share=1,
+    lasting_rates=(0.01, 0.12),
+    passing_rate=1,
+    transfer=1,
+    noise=0.01,
+    pace_spread=0.1,
+    ability_spread=0.5,
+    concept_spread=0,
+    stuck=0,
+    ease=0.5,
+    slow_when_hard=0,
+    items=8,
+    item_memory=0,
 )
+_REALISTIC = _PLAIN | Nature(
+    lasting_share=0.4,
+    lasting_rates=(0.002, 0.024),
+    pace_spread=0.5,
+    ability_spread=0.8,
+    concept_spread=0.6,
+    stuck=0.125,
+    ease=0.4,
+)
+_NATURES = {"realistic": _REALISTIC, "plain": _PLAIN}
 
 
 class Recovery(NamedTuple):
@@ -63,9 +110,18 @@ class Cohort:
     transfer: Floats
     """The true transfer A φ(1). The row's concept gains from practice on the column's."""
     forgetting: Floats
-    """The true forgetting rates Λ, per day."""
+    """The one daily rate that would leave as much of a fresh gain after seven days.
+
+    It is that of a learner of median pace. With one store it is the true Λ.
+    """
     chance: Floats
     """The true probability of each row's answer."""
+    lesson_chance: Floats
+    """The true share of each row's concept's items that its learner would get right.
+
+    It is taken as the row's lesson starts, after the rest and before any answer. A lesson starts
+    at a learner's first answer, and after each rest of over six hours.
+    """
 
     def recovery(self, found: "Inspection") -> Recovery:
         """Measure how near the findings of `inspect` came to this cohort's true parameters."""
@@ -83,13 +139,20 @@ def generate_cohort(
     schools: int = 10,
     seed: int = 0,
     *,
+    kind: CohortKind = "realistic",
     schedule: ScheduleName = "designed",
     rests: bool = True,
     **nature: Unpack[Nature],
 ) -> Cohort:
-    """Generate learners who differ, at schools that differ in ability and in what they stress."""
+    """Generate learners who differ, at schools that differ in ability and in what they stress.
+
+    The realistic kind is like a real class. The plain kind follows the papers' ODE, with one store
+    of memory and nearly one pace, and so suits the recovery of parameters.
+    """
     if min(learners, concepts, answers, schools) < 1:
         raise InputError("A cohort needs at least one learner, concept, answer and school.")
+    if kind not in _NATURES:
+        raise InputError(f"A cohort's kind is {' or '.join(_NATURES)}, not {kind!r}.")
     rng = np.random.default_rng(seed)
     school = np.arange(learners) % schools
     planned = _SCHEDULES[schedule](school, concepts, answers, rng)
@@ -97,7 +160,7 @@ def generate_cohort(
         nature = Nature(transfer=0.2, slow_when_hard=1, items=20) | nature
     if not rests:
         planned = planned._replace(gap=schedules.pace(learners, answers, rng))
-    return follow(planned, school, concepts, rng, **nature)
+    return follow(planned, school, concepts, rng, kind, **nature)
 
 
 def follow(
@@ -105,44 +168,84 @@ def follow(
     school: Integers,
     concepts: int,
     rng: np.random.Generator,
+    kind: CohortKind,
     **chosen: Unpack[Nature],
 ) -> Cohort:
     """Draw a curriculum and its learners, and take them through `schedule`."""
-    nature = _USUAL | chosen
+    nature = _NATURES[kind] | chosen
     transfer = _prerequisite_tree(concepts, nature["transfer"], rng)
-    forgetting = nature["forgetting"] * rng.permutation(np.geomspace(0.01, 0.12, concepts))
+    slow = nature["forgetting"] * rng.permutation(np.geomspace(*nature["lasting_rates"], concepts))
+    fast, share = nature["forgetting"] * nature["passing_rate"], nature["lasting_share"]
     concept, gap, intensity = schedule
     (learners, answers), each = concept.shape, np.arange(len(concept))
     item = concept * nature["items"] + rng.integers(nature["items"], size=concept.shape)
     hardness = rng.normal(0, 0.6, concepts)
     transfer *= np.exp(-nature["slow_when_hard"] * hardness)[:, None]
-    difficulty = (hardness - 0.5).repeat(nature["items"])
+    difficulty = (hardness - nature["ease"]).repeat(nature["items"])
     difficulty += rng.normal(0, 0.5, len(difficulty))
     # Practice at intensity u counts for φ(u) / φ(1) of an ordinary answer, with α = 1.
     practice = np.ones_like(gap) if intensity is None else np.expm1(-intensity) / np.expm1(-1)
 
+    seconds = np.round(gap.cumsum(1) * 86400).astype("timedelta64[s]")
+    by_concept = difficulty.reshape(concepts, -1)
+    bands, weights = _bands(by_concept)
+
     mastery = rng.beta(4, 12, (learners, concepts))
-    ability = rng.normal(0, 0.5, learners) + rng.normal(0, 0.2, school.max() + 1)[school]
+    ability = rng.normal(0, nature["ability_spread"], learners)
+    ability += rng.normal(0, 0.2, school.max() + 1)[school]
     forgets, learns = rng.lognormal(0, nature["pace_spread"], (2, learners, 1))
+    # A trait that is switched off draws nothing, which keeps the plain kind's random numbers fixed.
+    aptitude = np.broadcast_to(ability[:, None], mastery.shape)
+    if nature["concept_spread"]:
+        aptitude = aptitude + rng.normal(0, nature["concept_spread"], mastery.shape)
+    if nature["stuck"]:
+        learns = learns * np.where(rng.random(mastery.shape) < nature["stuck"], _STUCK_GAIN, 1)
+    lasting = mastery.copy() if share < 1 else None
     memory = np.zeros((learners, len(difficulty) if nature["item_memory"] else 0))
-    chance, correct = np.empty_like(gap), np.empty(gap.shape, dtype=np.int8)
+    opening_mastery, opening_memory = np.empty_like(mastery), np.empty_like(memory)
+    chance, lesson_chance = np.empty_like(gap), np.empty_like(gap)
+    correct = np.empty(gap.shape, dtype=np.int8)
     for turn in range(answers):
-        mastery *= np.exp(-gap[:, turn, None] * forgets * forgetting)
-        logit = (
-            _SLOPE * (mastery[each, concept[:, turn]] - 0.5) - difficulty[item[:, turn]] + ability
-        )
+        asked, met = concept[:, turn].copy(), item[:, turn]
+        decay = -gap[:, turn, None] * forgets
+        if lasting is None:
+            mastery *= np.exp(decay * slow)
+        else:
+            mastery -= lasting
+            mastery *= np.exp(decay * fast)
+            lasting *= np.exp(decay * slow)
+            mastery += lasting
+        memory *= np.exp(decay * slow.mean())
+
+        opens = seconds[:, turn] - seconds[:, turn - 1] > _LESSON_BREAK if turn else each
+        opening_mastery[opens], opening_memory[opens] = mastery[opens], memory[opens]
+        own = aptitude[each, asked]
+        opening = _SLOPE * (opening_mastery[each, asked] - 0.5) + own
+        logit = _SLOPE * (mastery[each, asked] - 0.5) - difficulty[met] + own
         if memory.size:
-            memory *= np.exp(-gap[:, turn, None] * forgets * forgetting.mean())
-            logit += nature["item_memory"] * memory[each, item[:, turn]]
-            memory[each, item[:, turn]] += 0.4 * (1 - memory[each, item[:, turn]])
+            recalled = opening_memory.reshape(learners, concepts, -1)[each, asked]
+            by_item = opening[:, None] - by_concept[asked] + nature["item_memory"] * recalled
+            lesson_chance[:, turn] = expit(by_item).mean(1)
+            logit += nature["item_memory"] * memory[each, met]
+            memory[each, met] += 0.4 * (1 - memory[each, met])
+        else:
+            odds = np.exp(opening)
+            lesson_chance[:, turn] = sum(
+                weight * odds / (odds + band[asked])
+                for band, weight in zip(bands, weights, strict=True)
+            )
         chance[:, turn] = expit(logit)
         correct[:, turn] = rng.random(learners) < chance[:, turn]
-        gain = learns * practice[:, turn, None] * transfer.T[concept[:, turn]]
-        mastery = 1 - (1 - mastery) * np.exp(-gain)
-        mastery = np.clip(mastery + rng.normal(0, nature["noise"], mastery.shape), 0, 1)
+
+        gain = learns * practice[:, turn, None] * transfer.T[asked]
+        practised = 1 - (1 - mastery) * np.exp(-gain)
+        if lasting is not None:
+            lasting += share * (practised - mastery)
+            np.minimum(lasting, 1, out=lasting)
+        # With two stores the fluctuation belongs to the passing one, so a rest clears it.
+        mastery = np.clip(practised + rng.normal(0, nature["noise"], mastery.shape), 0, 1)
 
     names = _names("concept", concepts)
-    seconds = np.round(gap.cumsum(1) * 86400).astype("timedelta64[s]")
     log = pd.DataFrame(
         {
             "learner": _column(each.repeat(answers), _names("learner", learners)),
@@ -155,7 +258,28 @@ def follow(
     )
     if intensity is not None:
         log["intensity"] = intensity.ravel()
-    return Cohort(log, names, transfer, forgetting, chance.ravel())
+    forgetting = _one_rate(slow, fast, share)
+    return Cohort(log, names, transfer, forgetting, chance.ravel(), lesson_chance.ravel())
+
+
+def _one_rate(slow: Floats, fast: float, share: float) -> Floats:
+    """Find the rate at which one store would keep as much of a gain for a week as the two do."""
+    if share == 1 or not (fast or slow.any()):
+        return slow
+    kept = share * np.exp(-_WEEK * slow) + (1 - share) * np.exp(-_WEEK * fast)
+    return np.asarray(-np.log(kept) / _WEEK)
+
+
+def _bands(difficulty: Floats) -> tuple[Floats, Floats]:
+    """Group each concept's items by difficulty, into bands of nearly equal size.
+
+    Return the odds against each band's mean item, as [bands, concepts], and each band's share of
+    the items. A concept with few items has a band for each.
+    """
+    items = difficulty.shape[1]
+    groups = np.array_split(np.sort(difficulty), min(_BANDS, items), axis=1)
+    odds = np.exp([group.mean(1) for group in groups])
+    return odds, np.array([group.shape[1] / items for group in groups])
 
 
 def _prerequisite_tree(concepts: int, strength: float, rng: np.random.Generator) -> Floats:

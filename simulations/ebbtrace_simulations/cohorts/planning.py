@@ -121,7 +121,7 @@ def _simulate(
     )
     gap = np.diff(day, prepend=0) + pace(learners, day.shape[1], rng)
     schedule = Schedule(concept, gap, intensity.astype(float))
-    return verdict_on(follow(schedule, 0 * group, concepts, rng))
+    return verdict_on(follow(schedule, 0 * group, concepts, rng, kind="plain"))
 
 
 def verdict_on(cohort: Cohort) -> Verdict:

@@ -7,7 +7,9 @@ CONCEPTS = 39
 
 
 def stand_in(learners: int, concepts: int, seed: int) -> Cohort:
-    return generate_cohort(learners, concepts, _ANSWERS, seed=seed, schedule="observational")
+    return generate_cohort(
+        learners, concepts, _ANSWERS, seed=seed, kind="plain", schedule="observational"
+    )
 
 
 def stand_in_note(learners: int, concepts: int, seeds: int) -> str:

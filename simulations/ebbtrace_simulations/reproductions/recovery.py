@@ -24,7 +24,7 @@ def run(seed: int = 0, learners: int = 3000, seeds: int = 5) -> Reproduction:
     cohorts = []
     fitted: dict[Preset, list[dict[str, Any]]] = {preset: [] for preset in get_args(Preset)}
     for number in track(range(seed, seed + seeds), "Fitting cohorts", seeds):
-        cohorts.append(generate_cohort(learners, _CONCEPTS, _ANSWERS, seed=number))
+        cohorts.append(generate_cohort(learners, _CONCEPTS, _ANSWERS, seed=number, kind="plain"))
         for preset, fits in fitted.items():
             fits.append(_fit(cohorts[-1], test, preset, number))
 
