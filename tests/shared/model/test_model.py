@@ -69,7 +69,7 @@ def test_forecasts_follow_the_documented_equations():
 
 
 def test_fit_recovers_a_generated_cohort():
-    cohort = ebbtrace.generate_cohort(learners=1000, concepts=5, seed=2)
+    cohort = ebbtrace.generate_cohort(learners=1000, concepts=5, seed=2, kind="plain")
     found = ebbtrace.inspect(ebbtrace.fit(cohort.log))
     gains, practised = np.nonzero(cohort.transfer * (1 - np.eye(5)))
     edges = {

@@ -31,7 +31,8 @@ def federated(cohort, budget):
 )
 @pytest.mark.parametrize("training", ["central", "federated", "private"])
 def test_the_stored_verdict_follows_the_truth(training, nature, expected, tmp_path):
-    cohort = ebbtrace.generate_cohort(4000 if training == "private" else 1000, 4, 50, **nature)
+    learners = 4000 if training == "private" else 1000
+    cohort = ebbtrace.generate_cohort(learners, 4, 50, kind="plain", **nature)
     if training == "central":
         model = ebbtrace.fit(cohort.log, bound=0)
     else:
@@ -48,7 +49,8 @@ def test_the_stored_verdict_follows_the_truth(training, nature, expected, tmp_pa
 
 
 def test_audit_names_the_artefact_of_an_observational_log(run):
-    run("generate", "--out", "log.csv", "--schedule", "observational", "--concepts", 20)
+    cohort = ("--kind", "plain", "--schedule", "observational", "--concepts", 20)
+    run("generate", "--out", "log.csv", *cohort)
     found = run("audit", "log.csv", "--json")
     assert found["controls"]["artefact"]
     assert found["controls"]["bkt_slip_and_difficulty"] > 0.5
@@ -57,7 +59,7 @@ def test_audit_names_the_artefact_of_an_observational_log(run):
 
 
 def test_audit_says_when_nobody_rests():
-    found = ebbtrace.audit(ebbtrace.generate_cohort(60, 3, 30, rests=False).log)
+    found = ebbtrace.audit(ebbtrace.generate_cohort(60, 3, 30, kind="plain", rests=False).log)
     assert not found["forgetting"]["supported"]
     assert "No learner rests" in found["forgetting"]["reasons"][-1]
 
