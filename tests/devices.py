@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import ebbtrace
+from ebbtrace.analysis.prediction import chances
 from ebbtrace.model.architecture import Architecture
 from ebbtrace_client.device.parity import varied_answers
 from problems import random_model
@@ -40,15 +41,19 @@ def package_forecasts(model, answers):
     log = pd.DataFrame(answers).assign(learner="ada")
     log["concept"] = log.pop("concepts").map("|".join)
     log["time"] = pd.to_datetime(log["time"], unit="s")
-    return ebbtrace.predict(model.redacted(), log.dropna(axis=1, how="all"))["p"].to_numpy()
+    log = ebbtrace.read_log(log.dropna(axis=1, how="all"))
+    # A device forecasts before a study row too, for which `predict` gives nothing.
+    forecasts = chances(model.redacted(), log)
+    forecasts[log.is_answer] = ebbtrace.predict(model.redacted(), log)["p"]
+    return forecasts
 
 
 def device_forecasts(learner, answers):
-    chances = []
+    found = []
     for item, concepts, correct, time, intensity in answers:
-        chances.append(learner.predict(item, concepts, time, intensity))
+        found.append(learner.predict(item, concepts, time, intensity))
         learner.record(item, concepts, correct, time, intensity)
-    return np.array(chances)
+    return np.array(found)
 
 
 def assert_gradient_close(found, wanted):

@@ -63,6 +63,7 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "privacy": model.privacy.model_dump(),
         "concepts": model.curriculum.concepts,
         "items": dict(zip(model.curriculum.items, known, strict=True)),
+        "takes_study": True,
         "typical_item": typical,
         "state": state_fields(model.architecture),
         "tuning": TUNING,

@@ -14,7 +14,7 @@ from ebbtrace.engine.encoding import encode
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.model import Model
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
-from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle, Learner
+from ebbtrace_client.device.runtime.ebbtrace_device import STUDY, Answer, Bundle, Learner
 
 PERSONAL = np.linspace(0.3, -0.2, len(PRIOR_WIDTHS))
 """Gradients are compared at these values. They are away from 0, so that the multipliers count."""
@@ -48,7 +48,8 @@ def autograd_gradient(model: Model, answers: list[Answer]) -> Floats:
     personal = torch.tensor(PERSONAL, requires_grad=True)
     activities = histories.activities(personal)
     tables = personal_tables(personal, model.parameters, architecture, model.mask, activities)
-    logits, correct = reference.logits(tables, histories, architecture), torch.tensor(log.correct)
+    logits = reference.logits(tables, histories, architecture)[torch.tensor(log.is_answer)]
+    correct = torch.tensor(log.correct[log.is_answer])
     loss = binary_cross_entropy_with_logits(logits, correct, reduction="sum")
     return np.asarray(torch.autograd.grad(loss, personal)[0].numpy())
 
@@ -56,7 +57,8 @@ def autograd_gradient(model: Model, answers: list[Answer]) -> Floats:
 def varied_answers(model: Model, count: int, seed: int = 0) -> list[Answer]:
     """Invent answers that meet every special case.
 
-    They have unknown names, combinations, retries, partial credit, tests, tied times and rests.
+    They have unknown names, combinations, retries, partial credit, study, tests, tied times
+    and rests.
     """
     rng = np.random.default_rng(seed)
     concepts = [*model.curriculum.concepts, "unknown concept", "another unknown concept"]
@@ -70,7 +72,8 @@ def varied_answers(model: Model, count: int, seed: int = 0) -> list[Answer]:
             chosen = rng.choice(len(concepts), rng.choice([1, 1, 2, 3]), replace=False)
         names = tuple(sorted({concepts[index] for index in chosen}))
         correct, intensity = rng.choice([0, 0.6, 1, 1]), rng.choice([0, 0.5, 1, 1, 3])
-        answers.append(Answer(item, names, float(correct), time, float(intensity)))
+        outcome = STUDY if rng.random() < 0.1 else float(correct)
+        answers.append(Answer(item, names, outcome, time, float(intensity)))
     return answers
 
 
@@ -86,7 +89,7 @@ def _as_log(answers: list[Answer]) -> Log:
         learner=np.zeros(len(answers), np.int64),
         concept_set=np.arange(len(answers)),
         item=np.array([NO_ITEM if a.item is None else items.index(a.item) for a in answers]),
-        correct=np.array([answer.correct for answer in answers]),
+        correct=np.array([np.nan if a.correct == STUDY else a.correct for a in answers]),
         row=np.arange(len(answers)),
         time=np.array([answer.time for answer in answers]),
         intensity=np.array([answer.intensity for answer in answers]),

@@ -17,8 +17,9 @@ _LEAST_LEARNERS = 2
 
 def compare(shared: Model, log: Log, is_test: Flags) -> dict[str, Any]:
     train, test = log.select(~is_test), log.select(is_test)
-    facts = {"held_out_learners": len(test.learners)}
-    if min(len(train.learners), len(test.learners)) < _LEAST_LEARNERS:
+    trained, tested = (len(part.answered().learners) for part in (train, test))
+    facts = {"held_out_learners": tested}
+    if min(trained, tested) < _LEAST_LEARNERS:
         return {**facts, "verdict": "There are too few learners to tell whether joining helped."}
     alone = fit_log(train, curriculum_for(train), choose_architecture(has_rests(train)), seed=0)
     models = {"alone": alone, "shared": shared, "tuned": tune_log(shared, train, seed=0)}

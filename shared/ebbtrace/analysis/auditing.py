@@ -12,7 +12,7 @@ from ebbtrace.arrays import Floats
 from ebbtrace.choices import Clock, EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, gaps, has_rests
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model import dynamics
 from ebbtrace.model.architecture import choose_architecture
@@ -35,6 +35,7 @@ def audit(
 ) -> dict[str, Any]:
     """Report the verdict that `fit` stores, the log's schedule and the paper's controls."""
     answers = read_log(log, **reading)
+    refuse_only_study(answers)
     model = Model.untrained(curriculum_for(answers), choose_architecture(has_rests(answers)), seed)
     logger.info("Testing forgetting and transfer on held-out learners")
     histories = encode(answers, model.curriculum, model.architecture.clock)
@@ -78,12 +79,14 @@ def paper_controls(log: Log, seed: int) -> dict[str, Any]:
     )
     difficulty, slope = _observed(log)
     bkt, untimed = fit_bkt(log), rates(log, "answers")
+    # BKT has no values for a concept that was only studied.
+    answered = difficulty[np.isin(log.concepts, bkt.concepts)]
     timed = rates(log, "log-hours") if has_rests(log) else None
     controls = {
         "rates_and_difficulty": _correlation(untimed, difficulty),
         "shuffled_rates_and_difficulty": _correlation(rates(shuffled, "answers"), difficulty),
-        "bkt_slip_and_difficulty": _correlation(bkt.slip, difficulty),
-        "bkt_guess_and_difficulty": _correlation(bkt.guess, difficulty),
+        "bkt_slip_and_difficulty": _correlation(bkt.slip, answered),
+        "bkt_guess_and_difficulty": _correlation(bkt.guess, answered),
         "real_time_rates_and_slope": None if timed is None else _correlation(timed, slope),
         "time_removed_rates_and_slope": None if timed is None else _correlation(untimed, slope),
     }

@@ -2,6 +2,7 @@
 
 An answer on several concepts is evidence for each, and its forecast is the mean of theirs.
 A score of 0.6 has the likelihood of 0.6 of a right answer and 0.4 of a wrong one.
+Study rows are left out.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import Log, refuse_only_study
 
 # Columns: prior, learn, guess, slip, forget.
 _STARTS = np.array(
@@ -40,7 +41,16 @@ class Bkt:
     """The chance that a known concept becomes unknown after an answer."""
 
     def chances(self, log: Log) -> Floats:
-        """Forecast each answer from earlier ones. A new concept gets the median values."""
+        """Forecast each answer from earlier ones. A new concept gets the median values.
+
+        A study row gets NaN.
+        """
+        chance = np.full(len(log), np.nan)
+        if log.is_answer.any():
+            chance[log.is_answer] = self._chances_of_answers(log.answered())
+        return chance
+
+    def _chances_of_answers(self, log: Log) -> Floats:
         table = np.column_stack([self.prior, self.learn, self.guess, self.slip, self.forget])
         known, typical = dict(zip(self.concepts, table, strict=True)), np.median(table, axis=0)
         total, count = np.zeros(len(log)), np.zeros(len(log))
@@ -53,6 +63,8 @@ class Bkt:
 
 def fit_bkt(log: Log, *, forgetting: bool = False) -> Bkt:
     """Fit each concept by three runs of EM, and keep the likeliest."""
+    refuse_only_study(log)
+    log = log.answered()
     starts = _STARTS * [1, 1, 1, 1, forgetting]
     best = [
         max((_climb(start, practice) for start in starts), key=lambda run: run[0])[1]

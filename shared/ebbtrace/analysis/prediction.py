@@ -9,7 +9,7 @@ from ebbtrace.arrays import Floats
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
@@ -29,6 +29,7 @@ def predict(
     """Forecast each answer from the learner's earlier ones.
 
     Gives `learner`, `item`, `correct`, `p` and `row` for every answer, in the log's own order.
+    Study rows shape the forecasts, but get none of their own.
     """
     answers, chance = _read_and_forecast(model, log, reading)
     table = pd.DataFrame(
@@ -40,7 +41,7 @@ def predict(
             "row": answers.row,
         }
     )
-    return table.sort_values("row", kind="stable", ignore_index=True)
+    return table[answers.is_answer].sort_values("row", kind="stable", ignore_index=True)
 
 
 @on_engine
@@ -53,11 +54,12 @@ def evaluate(
 ) -> Scores:
     """Score a model's forecasts for a log by AUC, log loss, Brier score and calibration."""
     answers, chance = _read_and_forecast(model, log, reading)
+    refuse_only_study(answers)
     return score(answers.correct, chance)
 
 
 def chances(model: Model, log: Log) -> Floats:
-    """The forecast for each answer. Concepts and items new to the model count as typical ones."""
+    """The forecast for each row. Concepts and items new to the model count as typical ones."""
     model = model.including(log.concepts)
     histories = encode(log, model.curriculum, model.architecture.clock)
     return np.asarray(forecast(model, histories).numpy())

@@ -11,6 +11,7 @@ from ebbtrace.engine.cpu import counters
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.logs.log import Log
 from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.step import STUDY
 
 _HOUR = 3600
 _DAY = 24 * _HOUR
@@ -36,6 +37,7 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
     # The appended 0 is what NO_ITEM, being −1, selects.
     items = np.append(pd.Index(curriculum.items).get_indexer(pd.Index(log.items)) + 1, 0)
     offsets, gap = offsets_of(np.bincount(log.learner)), gaps(log, clock)
+    correct = np.where(log.is_answer, log.correct, STUDY).astype(np.float64, copy=False)
     is_fused = named_engine.get() != "reference"
     features = counters.features if is_fused else reference_correction.features
     return Histories(
@@ -44,11 +46,11 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
         activity=activity.astype(np.int32),
         item=items.astype(np.int32)[log.item],
         gap=gap,
-        correct=log.correct.astype(np.float64),
+        correct=correct,
         activity_concepts=sets[activity_set],
         activity_intensity=intensity,
         # The log's own item codes: a learner's history with an item counts even if it is new.
-        features=features(offsets, sets, log.concept_set, log.item, gap, log.correct),
+        features=features(offsets, sets, log.concept_set, log.item, gap, correct),
     )
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
 from ebbtrace.model.dynamics import Activities
+from ebbtrace.model.step import STUDY
 
 NO_CONCEPT = -1
 
@@ -60,7 +61,7 @@ class Histories:
 
     def learners_by_item(self, items: int) -> Integers:
         """How many learners have answered each of the curriculum's items."""
-        pairs = pd.unique(self.learner * (items + 1) + self.item)
+        pairs = pd.unique((self.learner * (items + 1) + self.item)[self.correct != STUDY])
         return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
 
     def take(self, learners: Integers) -> "Histories":

@@ -23,7 +23,7 @@ HEADINGS = frozenset(map(plain, (*_EXTRA, "MiddleSchoolId", "assistment_id", *se
 """These headings are needed to read an export, besides the ones that name a role."""
 
 # DataShop keeps each tutor's own words. It counts a hint as a wrong first attempt.
-_OUTCOMES = {"ok": "correct", "error": "incorrect", "bug": "incorrect", "study": "", "unknown": ""}
+_OUTCOMES = {"ok": "correct", "error": "incorrect", "bug": "incorrect", "unknown": ""}
 
 
 @dataclass(frozen=True, eq=False)

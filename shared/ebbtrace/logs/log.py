@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.errors import InputError
 
 NO_ITEM = -1
 _Column = TypeVar("_Column", Floats, Integers, Flags)
@@ -30,6 +31,7 @@ class Log:
     item: Integers
     """An index into `items`, or NO_ITEM."""
     correct: Floats
+    """The score, or NaN for a study row, which is practice without an answer."""
     row: Integers
     """The answer's row as a spreadsheet numbers it; in a DataFrame, its position from 0."""
     time: Floats | None = None
@@ -47,6 +49,16 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.correct)
+
+    @property
+    def is_answer(self) -> Flags:
+        """Mark the rows that have a score. The others are study rows."""
+        return ~np.isnan(self.correct)
+
+    def answered(self) -> "Log":
+        """Give the log without its study rows, or the log itself if it has none."""
+        is_answer = self.is_answer
+        return self if is_answer.all() else self.select(is_answer)
 
     def select(self, keep: Flags) -> "Log":
         """The answers marked in `keep`, with only the names that they use."""
@@ -79,6 +91,12 @@ class Log:
             school=school,
             is_test=kept(self.is_test),
         )
+
+
+def refuse_only_study(log: Log) -> None:
+    """Stop at a log that gives nothing to learn from or to score."""
+    if not log.is_answer.any():
+        raise InputError("This log has only study rows, and no answers. Add rows with a score.")
 
 
 def _compact(codes: Integers) -> tuple[list[int], Integers]:

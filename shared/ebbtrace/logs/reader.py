@@ -112,7 +112,9 @@ def read_for_run(
 
     answers: Integers = np.arange(len(learner))
     if "order" in found:
-        facts = {"correct": correct, "item": item} | ({} if time is None else {"time": time})
+        # Grouping drops the rows whose key is NaN, so study rows get a number that no score has.
+        outcome = np.nan_to_num(correct, nan=-1)
+        facts = {"correct": outcome, "item": item} | ({} if time is None else {"time": time})
         kind = reading.get("order_kind")
         first = first_rows(found["order"], learner, about.codes, facts, kind, private)
         about, answers = about.pooled(first), np.flatnonzero(first == answers)

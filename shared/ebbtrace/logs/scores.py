@@ -14,7 +14,7 @@ _WRONG = ("false", "incorrect", "wrong", "no", "f", "n", "falsch", "faux", "fals
 
 
 def read_scores(column: Column, out_of: float | None, private: bool) -> Floats:
-    """Each row's score, from 0 to 1."""
+    """Each row's score, from 0 to 1, or NaN for a study row."""
     texts = column.texts.str.lower()
     scores = to_numbers(texts.str.removesuffix("%").str.strip())
     has_sign = texts.str.endswith("%").to_numpy(dtype=bool)
@@ -22,8 +22,9 @@ def read_scores(column: Column, out_of: float | None, private: bool) -> Floats:
     scores[texts.isin(_RIGHT).to_numpy()] = 1
     scores[texts.isin(_WRONG).to_numpy()] = 0
     column.refuse(
-        np.isnan(scores),
-        "is not a score. Use 0 to 1, true/false, correct/incorrect or a percentage such as 85%.",
+        np.isnan(scores) & texts.ne("study").to_numpy(dtype=bool),
+        "is not a score. Use 0 to 1, true/false, correct/incorrect or a percentage such as 85%. "
+        "Write study for practice without an answer.",
     )
     column.refuse(
         (scores < 0) | (scores > 1),

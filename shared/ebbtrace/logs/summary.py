@@ -13,13 +13,15 @@ _SECONDS_PER_DAY = 86_400
 def check(log: LogSource, **reading: Unpack[ReadOptions]) -> dict[str, Any]:
     """Read a log as `read_log` does, and say what it holds, ready for JSON."""
     log = read_log(log, **reading)
+    scores = log.correct[log.is_answer]
     return {
         "learners": len(log.learners),
-        "answers": len(log),
+        "answers": len(scores),
+        "study": len(log) - len(scores),
         "concepts": list(log.concepts),
         "items": len(log.items),
         "schools": len(log.schools),
-        "mean_correct": float(log.correct.mean()),
+        "mean_correct": float(scores.mean()) if len(scores) else None,
         "span_days": None if log.time is None else float(np.ptp(log.time)) / _SECONDS_PER_DAY,
         "columns": dict(log.columns),
         "skipped": sum(log.skipped.values()),

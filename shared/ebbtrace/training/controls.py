@@ -12,7 +12,7 @@ from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
 from ebbtrace.model.verdict import CONTROLS, Margins, Verdict
 from ebbtrace.training.loop import Schedule, train
-from ebbtrace.training.metrics import log_losses
+from ebbtrace.training.metrics import is_scored, log_losses
 from ebbtrace.training.objective import Prior, forecast
 
 _FIT = Schedule(epochs=3, least_steps=60, rate=0.05)
@@ -65,6 +65,8 @@ def judge(untrained: Model, histories: Histories, seed: int) -> Verdict:
     timed, concepts = bool(histories.gap.any()), len(start.curriculum.concepts)
     histories = replace(histories, features=histories.features[:, :0])
     order = rng.permutation(histories.learners)
+    # A learner who only studied is no evidence for either side.
+    order = order[np.isin(order, histories.learner[is_scored(histories.correct)])]
     order = order[: max(np.searchsorted(histories.lengths[order].cumsum(), _MOST_ANSWERS), 30)]
     if len(order) < 3:
         return Margins.of(np.zeros((0, CONTROLS))).verdict(timed, concepts)

@@ -1,4 +1,7 @@
-"""How good forecasts are. A score of 0.6 counts as 0.6 of a right answer and 0.4 of a wrong one."""
+"""How good forecasts are. A score of 0.6 counts as 0.6 of a right answer and 0.4 of a wrong one.
+
+A study row has no score, and counts in none of these figures.
+"""
 
 from typing import NamedTuple, TypedDict
 
@@ -6,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit, xlogy
 from sklearn.metrics import roc_auc_score
 
-from ebbtrace.arrays import Floats, Integers
+from ebbtrace.arrays import Flags, Floats, Integers
 
 _CALIBRATION_BINS = 10
 _SUREST = 1e-7
@@ -21,7 +24,19 @@ class Scores(TypedDict):
     answers: int
 
 
+def is_scored(correct: Floats) -> Flags:
+    """Mark the answers. A study row is NaN in a log and STUDY, which is negative, in histories."""
+    return correct >= 0
+
+
+def without_study(correct: Floats, *columns: Floats) -> tuple[Floats, ...]:
+    """Leave the study rows out of `correct`, and out of each column beside it."""
+    keep = is_scored(correct)
+    return tuple(column[keep] for column in (correct, *columns))
+
+
 def score(correct: Floats, chance: Floats) -> Scores:
+    correct, chance = without_study(correct, chance)
     return Scores(
         auc=auc(correct, chance),
         log_loss=float(log_losses(correct, chance).mean()),
@@ -32,7 +47,8 @@ def score(correct: Floats, chance: Floats) -> Scores:
 
 
 def auc(correct: Floats, chance: Floats) -> float | None:
-    if np.ptp(correct) == 0:
+    correct, chance = without_study(correct, chance)
+    if not len(correct) or np.ptp(correct) == 0:
         return None
     outcome = np.repeat([True, False], len(correct))
     weight = np.concatenate([correct, 1 - correct])
@@ -40,8 +56,9 @@ def auc(correct: Floats, chance: Floats) -> float | None:
 
 
 def log_losses(correct: Floats, chance: Floats) -> Floats:
+    """Give each row's log loss, which is 0 for a study row."""
     chance = np.clip(chance, _SUREST, 1 - _SUREST)
-    return np.asarray(-xlogy(correct, chance) - xlogy(1 - correct, 1 - chance))
+    return np.where(is_scored(correct), -xlogy(correct, chance) - xlogy(1 - correct, 1 - chance), 0)
 
 
 class Gain(NamedTuple):
@@ -54,6 +71,8 @@ class Gain(NamedTuple):
 
 def log_loss_gain(correct: Floats, before: Floats, after: Floats, learner: Integers) -> Gain:
     """Measure the fall in log loss. The interval treats learners, not answers, as independent."""
+    learner = learner[is_scored(correct)]
+    correct, before, after = without_study(correct, before, after)
     gains = log_losses(correct, before) - log_losses(correct, after)
     mean, count = float(gains.mean()), len(np.unique(learner))
     if count < 2:
@@ -65,6 +84,7 @@ def log_loss_gain(correct: Floats, before: Floats, after: Floats, learner: Integ
 
 def calibration_error(correct: Floats, chance: Floats) -> float:
     """Give the expected calibration error (ECE), over bins of equal width."""
+    correct, chance = without_study(correct, chance)
     errors = np.bincount(calibration_bins(chance), weights=correct - chance)
     return float(np.abs(errors).sum() / len(correct))
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
 from ebbtrace.training.loop import Schedule, train
-from ebbtrace.training.metrics import log_losses
+from ebbtrace.training.metrics import is_scored, log_losses
 from ebbtrace.training.objective import Prior, forecast
 
 _TRIAL = Schedule(epochs=3, least_steps=40)
@@ -34,9 +34,10 @@ def loosen(
     prior = loosest
     for factor, rungs in ladders:
         prior = replace(prior, penalty=prior.penalty * factor**rungs)
-    if histories.learners < _LEAST_LEARNERS:
+    answering = np.unique(histories.learner[is_scored(histories.correct)])
+    if len(answering) < _LEAST_LEARNERS:
         return prior
-    order = np.random.default_rng(seed).permutation(histories.learners)
+    order = np.random.default_rng(seed).permutation(answering)
     check, rest = map(histories.take, np.split(order, [len(order) // 4]))
 
     def loss_under(trial: Prior) -> float:

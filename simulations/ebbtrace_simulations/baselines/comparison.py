@@ -13,7 +13,7 @@ from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.progress import logger, track
 from ebbtrace.training.fitting import usable_device
 from ebbtrace.training.metrics import score
-from ebbtrace_simulations.baselines.contenders import CONTENDERS
+from ebbtrace_simulations.baselines.contenders import CONTENDERS, READ_STUDY
 from ebbtrace_simulations.baselines.significance import bootstrap, delong, holm
 from ebbtrace_simulations.cohorts.partitions import held_out
 
@@ -41,24 +41,28 @@ def compare(
     is_test = held_out(answers, seed)
     training = answers.select(~is_test)
     # Where the split cuts through a learner, their training answers are their history.
-    has_test = np.isin(answers.learner, answers.learner[is_test])
-    tested, correct = answers.select(has_test), answers.correct[is_test]
+    is_scored = is_test & answers.is_answer
+    has_test = np.isin(answers.learner, answers.learner[is_scored])
+    tested, correct = answers.select(has_test), answers.correct[is_scored]
+    whole = training, tested, is_scored[has_test]
+    answered = training.answered(), tested.answered(), is_scored[has_test & answers.is_answer]
 
     forecasts, results = {}, {}
     for name in names:
         logger.info("Training %s", name)
-        trained = CONTENDERS[name](training, seed, device)
-        forecasts[name] = trained.chances(tested)[is_test[has_test]]
+        to_train, to_test, scored = whole if name in READ_STUDY else answered
+        trained = CONTENDERS[name](to_train, seed, device)
+        forecasts[name] = trained.chances(to_test)[scored]
         results[name] = {
             **score(correct, forecasts[name]),
             "cpu_seconds": trained.cpu_seconds,
             "chosen": trained.chosen,
         }
-    ours, learner = forecasts.pop(_OURS, None), answers.learner[is_test]
+    ours, learner = forecasts.pop(_OURS, None), answers.learner[is_scored]
     return {
         "models": results,
         "against_ode": {} if ours is None else against(ours, forecasts, correct, learner, seed),
-        "training": {"learners": len(training.learners), "answers": len(training)},
+        "training": {"learners": len(training.learners), "answers": int(training.is_answer.sum())},
         "test": {"learners": len(tested.learners), "answers": len(correct)},
         "device": device,
         "engine": engine_name(device),

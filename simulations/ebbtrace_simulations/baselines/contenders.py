@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from ebbtrace.analysis.bkt import fit_bkt
 from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats
@@ -68,11 +66,13 @@ CONTENDERS: dict[str, Callable[[Log, int, str], Trained]] = {
     "best-lr": _best_lr,
     "dkt": _dkt,
 }
+READ_STUDY = frozenset({"ode", "ode-paper"})
+"""These models learn from study rows. The others are given only the answers."""
 
 
 def _warm_up(log: Log) -> Log:
     """Select a few answers, whose fit compiles the kernels before the clock starts."""
-    return log.select(np.arange(len(log)) < 20)
+    return log.select(log.is_answer & (log.is_answer.cumsum() <= 20))
 
 
 def _timed(fit: Callable[[], _Fitted]) -> tuple[_Fitted, float]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.training.metrics import log_losses
+from ebbtrace.training.metrics import is_scored, log_losses, without_study
 
 DRAWS = 2000
 LEAST_LEARNERS = 10
@@ -32,6 +32,7 @@ def delong(correct: Floats, first: Floats, second: Floats) -> Difference | None:
     The two parts of a partial score stay one observation. The result is None unless there are two
     answers' worth each of right and wrong.
     """
+    correct, first, second = without_study(correct, first, second)
     wrong = 1 - correct
     rights, wrongs = float(correct.sum()), float(wrong.sum())
     if min(rights, wrongs) < 2:
@@ -57,7 +58,8 @@ def bootstrap(
 
     Each draw scores both models. A figure is None if learners are too few, or it is undefined.
     """
-    names, learner = np.unique(learner, return_inverse=True)
+    names, learner = np.unique(learner[is_scored(correct)], return_inverse=True)
+    correct, first, second = without_study(correct, first, second)
     count, rng = len(names), np.random.default_rng(seed)
     if count < LEAST_LEARNERS:
         return {"auc": None, "log_loss": None}

@@ -10,13 +10,24 @@ from sklearn.exceptions import ConvergenceWarning
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import Partition
 from ebbtrace.errors import InputError
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import Log, refuse_only_study
 
 DEFAULT_SCHOOLS = 10
 
 
 def held_out(log: Log, seed: int) -> Flags:
     """Flag the answers marked `test` or, without that column, those of a fifth of the learners."""
+    refuse_only_study(log)
+    is_test = _test_rows(log, seed)
+    if len(np.unique(is_test[log.is_answer])) < 2:
+        raise InputError(
+            "The training or the held-out rows are all study rows. "
+            "Add a split column that puts answers in both train and test."
+        )
+    return is_test
+
+
+def _test_rows(log: Log, seed: int) -> Flags:
     if log.is_test is not None:
         if log.is_test.all() or not log.is_test.any():
             raise InputError("The split column needs both train and test rows. Or remove it.")

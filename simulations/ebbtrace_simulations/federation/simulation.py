@@ -148,7 +148,7 @@ def simulate(
         model=replace(by_round[-1], verdict=central.verdict),
         setting={
             "learners": len(answers.learners),
-            "answers": len(answers),
+            "answers": int(answers.is_answer.sum()),
             "schools": clients.count,
             "partition": partition,
             "rounds": len(by_round),

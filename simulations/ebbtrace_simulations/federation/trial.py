@@ -29,7 +29,7 @@ class Trial:
         """Score each school with the model that it can `train` on its log, or else `fallback`."""
         log, is_test, school = self._tested
         chance = chances(fallback, log)
-        schools = np.intersect1d(school, self.school[~self.is_test])
+        schools = np.intersect1d(school, self.school[~self.is_test & self.log.is_answer])
         for index in track(schools, description, len(schools)):
             own = train(self.log.select((self.school == index) & ~self.is_test))
             chance[school == index] = chances(own, log.select(school == index))

@@ -71,7 +71,7 @@ def bundle(folder):
 
 @pytest.fixture(scope="module")
 def fitted():
-    cohort = ebbtrace.generate_cohort(learners=200, concepts=4, seed=3)
+    cohort = ebbtrace.generate_cohort(learners=200, concepts=4, seed=3, kind="plain")
     return cohort, bundle_of(ebbtrace.fit(cohort.log, epochs=60))
 
 
@@ -115,6 +115,22 @@ def test_answers_without_times_get_no_rest(bundle):
     np.testing.assert_allclose(device_forecasts(Learner(bundle), answers), wanted, atol=1e-5)
 
 
+def test_study_is_recorded_and_restored(folder, bundle, tmp_path):
+    answers = device_answers("default", 200)
+    assert any(answer.correct == "study" for answer in answers[:100])
+    learner_after(bundle, answers[:100]).save(tmp_path / "ada.state")
+    assert device.unseal("state", tmp_path / "ada.state", "")["version"] == 2
+    found = device_forecasts(Learner(bundle, tmp_path / "ada.state"), answers[100:])
+    wanted = package_forecasts(device_model("default"), answers)[100:]
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-5)
+    assert learner_after(bundle, [("q0", ["c0"], "Study")] * 200).tune()["gain"] is None
+
+    older = Bundle(folder)
+    del older.manifest["takes_study"]
+    with pytest.raises(InputError, match="Export the model again"):
+        Learner(older, tmp_path / "ada.state")
+
+
 def test_a_clock_that_goes_back_gives_no_rest(bundle):
     def forecasts(*days):
         answers = [("q0", ["c0"], 1, NOW + 86400 * day, 1) for day in days]
@@ -140,6 +156,8 @@ def test_mastery_fades_and_looking_changes_nothing(bundle):
         (("q", "c0", 1), "list of names"),
         (("q", [], 1), "list of names"),
         (("q", ["c0"], 7), "from 0 to 1"),
+        (("q", ["c0"], -1), "from 0 to 1"),
+        (("q", ["c0"], "studied"), 'or "study"'),
         (("q", ["c0"], float("nan")), "from 0 to 1"),
         (("q", ["c0"], 1, 1000 * NOW), "Unix seconds"),
         (("q", ["c0"], 1, NOW, -1), "0 or more"),
@@ -218,8 +236,8 @@ def test_a_damaged_file_is_named_and_left(folder, bundle, tmp_path, name, damage
 
 
 def test_a_newer_or_missing_state_is_refused(bundle, tmp_path):
-    (tmp_path / "new").write_bytes(device.seal("state", {"version": 2}))
-    with pytest.raises(InputError, match="format version 2"):
+    (tmp_path / "new").write_bytes(device.seal("state", {"version": 3}))
+    with pytest.raises(InputError, match="format version 3"):
         Learner(bundle, tmp_path / "new")
     with pytest.raises(InputError, match="cannot be read"):
         Learner(bundle, tmp_path / "missing")

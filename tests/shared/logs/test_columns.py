@@ -233,6 +233,7 @@ def test_check_describes_the_log_as_json():
         "concepts": ["a", "b"],
         "items": 1,
         "schools": 0,
+        "study": 0,
         "mean_correct": 0.75,
         "span_days": 1.5,
         "columns": {role: role for role in ("learner", "concept", "correct", "time")}

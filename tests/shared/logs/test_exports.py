@@ -104,7 +104,8 @@ def test_transactions_give_the_first_attempt_at_each_step(tmp_path):
         "s1;2005-09-09 12:26:00;US/Eastern;P3;;;;STUDY;Add;;;;North",
     )
     log = read_log(saved(tmp_path, text))
-    assert (answers(log), log.skipped) == (STEPS, {"a later attempt": 1, "no score": 1})
+    assert (answers(log.answered()), log.skipped) == (STEPS, {"a later attempt": 1})
+    assert log.is_answer.tolist() == [True, True, False]
 
 
 PYKT = "fold,uid,questions,concepts,responses,selectmasks,is_repeat\n"

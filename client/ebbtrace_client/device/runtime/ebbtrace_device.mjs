@@ -10,7 +10,8 @@
 //
 // The model's equations are in the bundle's graphs. This file mirrors ebbtrace_device.py.
 
-const VERSIONS = { bundle: 2, state: 1 };
+const VERSIONS = { bundle: 2, state: 2 };
+const [STUDY, STUDY_IN_GRAPHS] = ["study", -1];
 const [HOUR, DAY, PAPER_GRID] = [3600, 86400, 0.25];
 const LAST_TIME = 1e11; // The year 5138 in seconds, but 1973 in milliseconds.
 const MOST_INTENSITY = 1e30;
@@ -128,9 +129,12 @@ export class Learner {
     });
   }
 
-  /** Take in an answer, scored from 0 to 1. */
+  /** Take in an answer, scored from 0 to 1, or "study" for practice without an answer. */
   async record(item, concepts, correct, options = {}) {
     const answer = checked(item, concepts, correct, options);
+    if (answer.correct === STUDY && !this.#manifest.takes_study) {
+      throw new InputError("This bundle is too old to take study. Export the model again.");
+    }
     return this.#inTurn(async () => {
       const places = this.#placesWith(answer.concepts);
       const { given, clock } = await this.#inputs(answer, places);
@@ -163,8 +167,9 @@ export class Learner {
       const [settings, count] = [this.#manifest.tuning, this.length];
       const shared = this.#personal.map(() => 0);
       let [personal, outcome, gain] = [shared, "too few answers", null];
-      if (count >= settings.least_answers) {
-        const earlier = count - Math.ceil(count * settings.held_out);
+      const scored = this.#answers.flatMap(({ correct }, turn) => (correct === STUDY ? [] : turn));
+      if (scored.length >= settings.least_answers) {
+        const earlier = scored.at(-Math.ceil(scored.length * settings.held_out));
         const identity = shared.map((_, i) => shared.map((_, j) => Number(i === j)));
         const [trial, curvature] = await this.#fit(earlier, shared, identity);
         const before = await this.#runThrough(shared, earlier);
@@ -262,7 +267,7 @@ export class Learner {
     return {
       item: { ...floats(values.flat()), dims: [answers.length, typical.length] },
       gap: floats(gaps),
-      correct: floats(answers.map((answer) => answer.correct)),
+      correct: floats(answers.map(({ correct }) => (correct === STUDY ? STUDY_IN_GRAPHS : correct))),
     };
   }
 
@@ -412,7 +417,8 @@ function checked(item, concepts, correct, options) {
     refuse("concepts are", concepts, 'a list of names: ["fractions"]');
   }
   if (typeof correct === "boolean") correct = Number(correct);
-  if (!within(correct, 0, 1)) refuse("score is", correct, "a number from 0 to 1");
+  if (typeof correct === "string" && correct.toLowerCase() === STUDY) correct = STUDY;
+  else if (!within(correct, 0, 1)) refuse("score is", correct, 'a number from 0 to 1, or "study"');
   if (!within(intensity, 0, MOST_INTENSITY)) refuse("intensity is", intensity, "a number, 0 or more");
   return { item: item ?? null, concepts: [...new Set(concepts)].sort(), correct, time, intensity };
 }

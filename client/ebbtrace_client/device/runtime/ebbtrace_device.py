@@ -29,13 +29,16 @@ from numpy.typing import NDArray
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
-VERSIONS = {"bundle": 2, "state": 1}
+VERSIONS = {"bundle": 2, "state": 2}
+STUDY = "study"
+"""This takes the place of a score for practice without an answer."""
 
 _SEAL = b'{"sha256":"%s","content":%s}'
 _HOUR, _DAY, _PAPER_GRID = 3600, 86400, 0.25
 _LAST_TIME = 1e11
 """This is the year 5138 in seconds but 1973 in milliseconds, so milliseconds are refused."""
 _MOST_INTENSITY = 1e30
+_STUDY_IN_GRAPHS = -1
 _CACHED_ACTIVITIES = 1024
 
 PathLike = str | os.PathLike[str]
@@ -50,7 +53,7 @@ class InputError(ValueError):
 class Answer(NamedTuple):
     item: str | None
     concepts: tuple[str, ...]
-    correct: float
+    correct: float | str
     time: float | None
     intensity: float
 
@@ -203,12 +206,14 @@ class Learner:
         self,
         item: str | None,
         concepts: Iterable[str],
-        correct: float,
+        correct: float | str,
         time: float | None = None,
         intensity: float = 1,
     ) -> None:
-        """Take in an answer, scored from 0 to 1."""
+        """Take in an answer, scored from 0 to 1, or "study" for practice without an answer."""
         answer = _checked(item, concepts, correct, time, intensity)
+        if answer.correct == STUDY and not self._manifest.get("takes_study"):
+            raise InputError("This bundle is too old to take study. Export the model again.")
         places = self._places_with(answer.concepts)
         given, clock = self._inputs(answer, places)
         after = self._bundle.run("update", given)
@@ -232,8 +237,9 @@ class Learner:
         settings, count = self._manifest["tuning"], len(self)
         shared = personal = np.zeros_like(self._personal)
         outcome, gain = "too few answers", None
-        if count >= settings["least_answers"]:
-            earlier = count - math.ceil(count * settings["held_out"])
+        scored = [turn for turn, answer in enumerate(self._answers) if answer.correct != STUDY]
+        if len(scored) >= settings["least_answers"]:
+            earlier = scored[-math.ceil(len(scored) * settings["held_out"])]
             trial, curvature = self._fit(earlier, shared, np.eye(len(shared)))
             gain = self._run_through(shared, earlier)[0] - self._run_through(trial, earlier)[0]
             outcome = "no gain"
@@ -318,10 +324,11 @@ class Learner:
 
     def _columns(self, answers: list[Answer], gaps: Iterable[float]) -> Values:
         known, typical = self._manifest["items"], self._manifest["typical_item"]
+        scores = (_STUDY_IN_GRAPHS if a.correct == STUDY else float(a.correct) for a in answers)
         return {
             "item": np.array([known.get(answer.item, typical) for answer in answers], np.float32),
             "gap": _floats(*gaps),
-            "correct": _floats(*(answer.correct for answer in answers)),
+            "correct": _floats(*scores),
         }
 
     def _tables(self, answers: list[Answer], personal: Vector, places: dict[str, int]) -> Values:
@@ -412,18 +419,24 @@ def _floats(*values: float) -> NDArray[np.float32]:
 
 
 def _checked(
-    item: str | None, concepts: Iterable[str], correct: float, time: float | None, intensity: float
+    item: str | None,
+    concepts: Iterable[str],
+    correct: float | str,
+    time: float | None,
+    intensity: float,
 ) -> Answer:
     if item is not None and not (isinstance(item, str) and item):
         raise InputError(f"The item is {item!r}. Give its name as text, or None.")
     names = [] if isinstance(concepts, str) or not hasattr(concepts, "__iter__") else [*concepts]
     if not names or not all(isinstance(name, str) and name for name in names):
         raise InputError(f'The concepts are {concepts!r}. Give a list of names: ["fractions"].')
-    if not _within(correct, 0, 1):
-        raise InputError(f"The score is {correct!r}. Give a number from 0 to 1.")
+    is_study = isinstance(correct, str) and correct.lower() == STUDY
+    if not (is_study or _within(correct, 0, 1)):
+        raise InputError(f'The score is {correct!r}. Give a number from 0 to 1, or "study".')
     if not _within(intensity, 0, _MOST_INTENSITY):
         raise InputError(f"The intensity is {intensity!r}. Give a number, 0 or more.")
-    return Answer(item, _concept_set(*names), float(correct), _checked_time(time), float(intensity))
+    outcome = STUDY if is_study else float(correct)
+    return Answer(item, _concept_set(*names), outcome, _checked_time(time), float(intensity))
 
 
 @lru_cache(_CACHED_ACTIVITIES)
