@@ -50,12 +50,21 @@ def run(capsys, tmp_path, monkeypatch):
     logger.setLevel(logging.NOTSET)
 
 
+def real_log(name):
+    path = Path(__file__).parents[2] / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"Real logs are not part of the project, and this one is not at {path}")
+    return path
+
+
 @pytest.fixture(scope="session")
 def forget_se():
-    path = Path(__file__).parents[2] / "shared" / "data" / "forget_se.csv"
-    if not path.exists():
-        pytest.skip(f"FORGET-SE is not part of the project, and is not at {path}")
-    return path
+    return real_log("forget_se.csv")
+
+
+@pytest.fixture(scope="session")
+def lkt():
+    return real_log("lkt_cloze.csv")
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from ebbtrace.model.counters import FEATURES
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.dynamics import build_tables
 from ebbtrace.model.model import Model
+from ebbtrace.model.step import STUDY
 from ebbtrace_client.school.outgoing.release import School
 
 ARCHITECTURES = {
@@ -45,7 +46,7 @@ def random_histories(lengths=(1, 2, 33, 70, 5), concepts=11, seed=0, activities=
         activity=rng.integers(activities, size=answers, dtype=np.int32),
         item=rng.integers(ITEMS + 1, size=answers, dtype=np.int32),
         gap=rng.choice([0, 0.01, 0.5, 20], size=answers) * rng.random(answers),
-        correct=rng.choice([0, 1, 0.6], size=answers),
+        correct=rng.choice([0, 1, 0.6, STUDY], size=answers, p=[0.3, 0.3, 0.3, 0.1]),
         activity_concepts=sets,
         activity_intensity=rng.choice([0, 0.5, 1, 3], size=activities),
         features=rng.normal(size=(answers, FEATURES)),
@@ -60,7 +61,7 @@ def tables_of(model, histories, vector=None):
 
 def summed_loss(logits, histories):
     correct = histories.column("correct", logits)
-    return binary_cross_entropy_with_logits(logits, correct, reduction="sum")
+    return binary_cross_entropy_with_logits(logits, correct, correct != STUDY, reduction="sum")
 
 
 def differentiate(engine, tables, histories, architecture, **options):

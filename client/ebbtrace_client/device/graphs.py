@@ -18,7 +18,7 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import Answers, State, initial_state, rest, step
+from ebbtrace.model.step import STUDY, Answers, State, initial_state, rest, step
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
 from ebbtrace_client.device.scanning import scan
 from ebbtrace_client.device.tracing import Named, bind, part, trace
@@ -184,7 +184,7 @@ def _step(architecture: Architecture, given: Named) -> Named:
         "rested": rest(state, gap, _OWN_ROW, tables, architecture).mastery,
         "logit": logit,
         "chance": torch.sigmoid(logit),
-        "loss": softplus(logit) - correct * logit,
+        "loss": (softplus(logit) - correct * logit) * (correct != STUDY),
         **{f"next_{name}": getattr(after, name) for name in _STATE},
     }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError
+from ebbtrace.lessons.chances import MASTERY_DAYS, Chances
+from ebbtrace.lessons.outlook import Outlook, practice_tables
+from ebbtrace.lessons.replay import Replay
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
@@ -20,16 +23,15 @@ from ebbtrace.progress import logger
 from ebbtrace_client.mastery import DEFAULT_TARGET
 from ebbtrace_client.mastery.cutoff import (
     DAY,
+    ByLearner,
     When,
     answers_until,
-    day_of,
     end_of_day,
     has_calendar,
 )
-from ebbtrace_client.mastery.outlook import Outlook, days_until_below, practice_tables
-from ebbtrace_client.mastery.replay import Replay
 
-ENOUGH_ANSWERS = 3
+WIDE = 0.4
+"""A chance whose interval is wider than this is tentative."""
 
 
 @on_engine
@@ -37,16 +39,17 @@ def mastery(
     model: ModelSource,
     log: LogSource,
     *,
-    at: When | None = None,
+    at: When | ByLearner | None = None,
     target: float = DEFAULT_TARGET,
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Where each learner stands on each concept, from their answers up to `at`.
 
-    A bare date covers that whole day, and the default is the log's last time. `review_on` is the
-    day when `chance`, the forecast for a typical item, falls below `target`. The table's `attrs`
-    say whether the data support such dates, and why.
+    `chance` is the share of the concept's questions that the learner would get right at a lesson
+    then, and `mastery` is what would be left of it a week later. A bare date covers that whole
+    day, and the default is the log's last time. A mapping gives each learner a time of their own,
+    and leaves out those whom it does not name. The table's `attrs` say what the data support.
     """
     return Standing.read(model, log, at, target, reading).table()
 
@@ -55,9 +58,10 @@ def mastery(
 class Standing:
     """Where a class stands. Each array is [learners of the log, concepts of the model]."""
 
-    model: Model
+    chances: Chances
     log: Log
-    moment: float | None
+    moments: Floats | None
+    """The moment at which each learner is read, or None if the log has no times."""
     target: float
     unknown: tuple[str, ...]
     """The log's concepts that the model was not trained on."""
@@ -67,19 +71,27 @@ class Standing:
         cls,
         source: ModelSource,
         table: LogSource,
-        at: When | None,
+        at: When | ByLearner | None,
         target: float,
         reading: ReadOptions,
     ) -> "Standing":
         if not 0 < target < 1:
             raise InputError(f"--target is a chance between 0 and 1, such as 0.7, not {target:g}.")
         model = load_model(source)
-        log, moment = answers_until(read_log(table, **reading), at)
+        log, moments = answers_until(read_log(table, **reading), at)
         unknown = tuple(sorted(set(log.concepts) - set(model.curriculum.concepts)))
-        standing = cls(model.including(log.concepts), log, moment, target, unknown)
+        standing = cls(Chances.of(model, log.concepts), log, moments, target, unknown)
         for notice in standing.notices():
             logger.warning("%s", notice)
         return standing
+
+    @property
+    def model(self) -> Model:
+        return self.chances.concepts.model
+
+    @property
+    def moment(self) -> float | None:
+        return None if self.moments is None else float(self.moments.max())
 
     @property
     def concepts(self) -> tuple[str, ...]:
@@ -89,11 +101,16 @@ class Standing:
     def dates(self) -> Support:
         if self.moment is None:
             return Support(supported=False, reasons=["The log has no times."])
-        return self.model.support("forgetting")
+        return self._support("forgetting")
 
     @property
     def transfer(self) -> Support:
-        return self.model.support("transfer")
+        return self._support("transfer")
+
+    def _support(self, part: Literal["forgetting", "transfer"]) -> Support:
+        if len(self.unknown) == len(self.log.concepts):
+            return Support(supported=False, reasons=["The model knows none of these concepts."])
+        return self.model.support(part)
 
     def notices(self) -> list[str]:
         notices = []
@@ -101,7 +118,7 @@ class Standing:
             notices.append(
                 f"The model does not know {len(self.unknown)} of the log's "
                 f"{len(self.log.concepts)} concepts, such as {self.unknown[0]!r}. "
-                "They count as typical ones; `ebbtrace tune` learns them."
+                "Only the answers count for them; `ebbtrace tune` learns them."
             )
         if not self.dates.supported:
             notices.append(
@@ -117,23 +134,30 @@ class Standing:
 
     @cached_property
     def answers(self) -> Integers:
-        return self._outlook.answers.reshape(self._shape)
+        return self._outlook.tally("answers").astype(np.int64).reshape(self._shape)
 
     @property
     def recent(self) -> Floats:
-        return self._outlook.recent.reshape(self._shape)
-
-    @cached_property
-    def mastery(self) -> Floats:
-        return self._outlook.mastery(self._idle).reshape(self._shape)
+        """A moving average of the answers on the concept: −1 if all wrong, 1 if all right."""
+        return self._outlook.tally("recent").reshape(self._shape)
 
     @cached_property
     def chance(self) -> Floats:
-        return self._outlook.chance(self._idle).reshape(self._shape)
+        return self.chances.chance(self._outlook, self._idle).reshape(self._shape)
+
+    @cached_property
+    def mastery(self) -> Floats:
+        return self.chances.chance(self._outlook, self._idle + MASTERY_DAYS).reshape(self._shape)
+
+    @cached_property
+    def interval(self) -> Floats:
+        """The low ends, then the high ends."""
+        return np.reshape(self.chances.interval(self._outlook, self._idle), (2, *self._shape))
 
     @property
     def tentative(self) -> Flags:
-        return (self.answers < ENOUGH_ANSWERS) | np.isin(self.concepts, self.unknown)
+        low, high = self.interval
+        return np.asarray((high - low > WIDE) | ~self.chances.concepts.is_known)
 
     @property
     def rank(self) -> Floats:
@@ -145,32 +169,41 @@ class Standing:
     def review_in_days(self) -> Floats:
         """The days until a review: 0 if below the target already, and NaN if never practised."""
         days = np.full(self._shape, np.nan)
-        if self.moment is not None and self.dates.supported:
-            practised, below = self.answers > 0, self.chance < self.target
-            days[practised & below] = 0
-            pairs = np.flatnonzero(practised & ~below)
-            tonight = self._idle[pairs] + (end_of_day(self.moment) - self.moment) / DAY
-            days.flat[pairs] = days_until_below(self._outlook.take(pairs), tonight, self.target)
+        if self.moments is not None and self.dates.supported:
+            dated, below = (
+                (self.answers > 0) & self.chances.concepts.fades,
+                self.chance < self.target,
+            )
+            days[dated & below] = 0
+            pairs = np.flatnonzero(dated & ~below)
+            left = np.array([end_of_day(moment) - moment for moment in self.moments.tolist()]) / DAY
+            tonight = self._idle[pairs] + left[pairs // len(self.concepts)]
+            days.flat[pairs] = self.chances.days_until_below(
+                self._outlook.take(pairs), tonight, self.target
+            )
         return days
 
     @cached_property
     def benefit(self) -> Floats:
         """What one practice answer adds to the learner's chances, summed, to first order."""
-        # Practice is compared with a mere test, so that the interference of any answer cancels.
+        # Against a mere test, so that the interference of any answer cancels.
         practice, test = practice_tables(self.model), practice_tables(self.model, intensity=0)
         keep, add = (practice.keep - test.keep).numpy(), practice.add.numpy()
-        slope = self._outlook.sensitivity(self._idle).reshape(self._shape)
-        benefit = slope * (self.mastery * keep.diagonal() + add.diagonal())
+        level = self._outlook.level(self._idle).numpy().reshape(self._shape)
+        slope = self.chance * (1 - self.chance) * practice.slope.numpy()
+        benefit = slope * (level * keep.diagonal() + add.diagonal())
         if self.transfer.supported:
             # Over concepts never met, many tiny gains would give every learner the same advice.
-            met, others = slope * (self.answers > 0), 1 - np.eye(len(self.concepts))
-            benefit += (met * self.mastery) @ (keep * others).T + met @ (add * others).T
+            met, known = slope * (self.answers > 0), self.chances.concepts.is_known
+            others = np.outer(known, known) * (1 - np.eye(len(known)))
+            benefit += (met * level) @ (keep * others).T + met @ (add * others).T
         return np.asarray(benefit)
 
     def table(self) -> pd.DataFrame:
         learner, concept = np.indices(self._shape).reshape(2, -1)
         days = self.review_in_days.ravel()
-        today = pd.Timestamp(day_of(self.moment or 0))
+        moments = np.zeros(len(self.log.learners)) if self.moments is None else self.moments
+        today = pd.to_datetime(moments // DAY, unit="D").as_unit("s").take(learner)
         table = pd.DataFrame(
             {
                 "learner": pd.Index(self.log.learners).take(learner),
@@ -183,6 +216,8 @@ class Standing:
                 "tentative": self.tentative.ravel(),
                 "rank": pd.Series(self.rank.ravel()).astype("Int64"),
                 "benefit": self.benefit.ravel().astype(float),
+                "low": self.interval[0].ravel(),
+                "high": self.interval[1].ravel(),
             }
         )
         table.attrs.update(self.facts())
@@ -207,12 +242,12 @@ class Standing:
     def _outlook(self) -> Outlook:
         replay = Replay(self.model, self.log)
         replay.advance(replay.histories.lengths)
-        return Outlook.of(replay)
+        return Outlook.of(self.chances.concepts, replay, *np.indices(self._shape).reshape(2, -1))
 
     @cached_property
     def _idle(self) -> Floats:
         """For each pair, the days from the learner's last answer to the moment."""
         days = np.zeros(len(self.log.learners))
-        if self.log.time is not None and self.moment is not None:
-            days = (self.moment - self.log.time[np.bincount(self.log.learner).cumsum() - 1]) / DAY
+        if self.log.time is not None and self.moments is not None:
+            days = (self.moments - self.log.time[np.bincount(self.log.learner).cumsum() - 1]) / DAY
         return days.repeat(len(self.concepts))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.lessons.outlook import Outlook
+from ebbtrace.lessons.replay import Replay
 from ebbtrace_client.mastery.cutoff import DAY
-from ebbtrace_client.mastery.outlook import Outlook
-from ebbtrace_client.mastery.replay import Replay
 from ebbtrace_client.mastery.standing import Standing
 
 PAST_POINTS = 32
@@ -28,7 +28,7 @@ class Curves(NamedTuple):
 
 def curves(standing: Standing) -> Curves:
     log, wanted = standing.log, standing.answers > 0
-    replay, learner = Replay(standing.model, log), np.nonzero(wanted)[0]
+    replay, (learner, concept) = Replay(standing.model, log), np.nonzero(wanted)
     offsets = replay.histories.offsets
     if log.time is None or standing.moment is None:
         span = replay.histories.lengths.astype(float)
@@ -37,11 +37,11 @@ def curves(standing: Standing) -> Curves:
     chances, answers = [], []
     for counts, idle in _stops(standing, offsets):
         replay.advance(counts)
-        outlook = Outlook.of(replay, wanted)
-        chances.append(outlook.chance(idle[learner]))
-        answers.append(outlook.answers)
+        outlook = Outlook.of(standing.chances.concepts, replay, learner, concept)
+        chances.append(standing.chances.chance(outlook, idle[learner]))
+        answers.append(outlook.tally("answers"))
     if standing.dates.supported:
-        chances += [outlook.chance(idle[learner] + days) for days in DAYS_AHEAD]
+        chances += [standing.chances.chance(outlook, idle[learner] + days) for days in DAYS_AHEAD]
     return Curves(np.stack(chances, 1), np.diff(np.stack(answers, 1), prepend=0) > 0, span)
 
 

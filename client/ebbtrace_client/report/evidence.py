@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtrace.analysis.inspection import inspect
-from ebbtrace.analysis.prediction import chances
+from ebbtrace.lessons.cuts import cuts_to_learn_from
 from ebbtrace.training.metrics import calibration_bins, calibration_error
 from ebbtrace_client.mastery.standing import Standing
 
@@ -58,7 +58,11 @@ class Calibration(NamedTuple):
 
 
 def calibration(standing: Standing) -> Calibration:
-    correct, chance = standing.log.correct, chances(standing.model, standing.log)
+    """Check the page's own percentages against the first answers of later lessons."""
+    cuts = cuts_to_learn_from(standing.chances.concepts, standing.log).practised()
+    if not len(cuts.correct):
+        return Calibration([], error=0, by_luck=1)
+    correct, chance = cuts.correct, standing.chances.chance(cuts.outlook, cuts.days)
     place = calibration_bins(chance)
     bins = [
         Bin(float(chance[inside].mean()), float(correct[inside].mean()), int(inside.sum()))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtrace.arrays import Flags, Integers
-from ebbtrace_client.mastery.standing import ENOUGH_ANSWERS, Standing
+from ebbtrace_client.mastery.standing import Standing
 from ebbtrace_client.report import wording
 
 WEEK = 7
+ENOUGH_ANSWERS = 3
 _MOST_NAMES = 6
 _RUN_OF_WRONG = -0.7
 """A recent average below this, about four wrong in a row, is stuck even if the model is hopeful."""

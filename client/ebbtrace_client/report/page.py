@@ -16,7 +16,7 @@ from ebbtrace.model.file import ModelSource
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, check_target, write_bytes
 from ebbtrace_client.mastery import DEFAULT_TARGET
 from ebbtrace_client.mastery.cutoff import When
-from ebbtrace_client.mastery.standing import ENOUGH_ANSWERS, Standing
+from ebbtrace_client.mastery.standing import WIDE, Standing
 from ebbtrace_client.report import evidence, lists, wording
 from ebbtrace_client.report.payload import payload
 
@@ -64,7 +64,7 @@ def _render(standing: Standing, title: str) -> str:
         title=title,
         standing=standing,
         today=wording.day(standing, 0, year=True) if standing.moment is not None else None,
-        enough=ENOUGH_ANSWERS,
+        wide=round(100 * WIDE),
         stuck_below=lists.stuck_below(standing),
         stuck=lists.stuck(standing),
         reviews=lists.reviews(standing),

@@ -22,7 +22,7 @@ from ebbtrace_client.school.outcome import compare
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
 from ebbtrace_client.school.outgoing.release import School, kept_back, within
-from ebbtrace_client.school.tuning import tune_log
+from ebbtrace_client.school.tuning import tune
 
 _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 
@@ -56,7 +56,7 @@ def take_part(
                 "next starts with --new."
             )
         logger.info("Tuning the shared model, and testing it on held-out learners.")
-        tuned, comparison = tune_log(shared, log, seed=0), compare(shared, log, is_test)
+        tuned, comparison = tune(shared, log), compare(shared, log, is_test)
         for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
             save_model(tuned, path)
         Outcome(run=run, comparison=comparison).write(folder.outcome_file, OWNER_ONLY)

@@ -8,13 +8,16 @@ import torch
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
-from ebbtrace.logs.log import Log
+from ebbtrace.lessons.calibration import with_readout
+from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
+from ebbtrace.training.controls import judge
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.prior_search import Ladder, loosen
+from ebbtrace_client.school.outgoing.release import within
 
 _SCHEDULE = Schedule(epochs=8, least_steps=50)
 
@@ -29,11 +32,19 @@ def tune(
     **reading: Unpack[ReadOptions],
 ) -> Model:
     """Fit `model` to `log` under a prior centred on it, adding any new concepts and items."""
-    return tune_log(load_model(model), read_log(log, **reading), seed, "Tuning")
+    shared, answers = load_model(model), read_log(log, **reading)
+    refuse_only_study(answers)
+    tuned = tune_log(shared, answers, seed, "Tuning")
+    if within(answers, shared.curriculum).mean() < 0.5:
+        # The shared verdict is about another course.
+        start = Model.untrained(tuned.curriculum, tuned.architecture, seed)
+        histories = encode(answers, tuned.curriculum, tuned.architecture.clock)
+        tuned = replace(tuned, verdict=judge(start, histories, seed))
+    return with_readout(tuned, answers, seed)
 
 
 def tune_log(shared: Model, log: Log, seed: int, description: str | None = None) -> Model:
-    model = replace(shared.including(log.concepts, log.items), privacy=Privacy())
+    model = replace(shared.including(log.concepts, log.items), privacy=Privacy(), readout=None)
     architecture = model.architecture
     if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
         model = replace(model, architecture=architecture.model_copy(update={"clock": "days"}))

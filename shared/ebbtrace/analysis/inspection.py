@@ -12,6 +12,7 @@ from ebbtrace.model.model import Model
 # An edge moves mastery by at least this much an answer, and by this share of direct practice.
 _LEAST_TRANSFER = 0.01
 _LEAST_SHARE = 0.1
+_WEEK = 7
 
 
 class Inspection(TypedDict):
@@ -35,7 +36,9 @@ def inspect(model: ModelSource) -> Inspection:
     """Report what a model says about its concepts. Lists follow the order of `concepts`."""
     model = load_model(model)
     names, transfer = model.curriculum.concepts, unit_transfer(model)
-    forgetting = dynamics.positive(model.parameters, "forgetting")
+    share, rate, _ = dynamics.passing(model.parameters, model.architecture)
+    passed = torch.log1p(share * torch.expm1(-_WEEK * rate)) / _WEEK
+    forgetting = dynamics.positive(model.parameters, "forgetting") - passed
     edges = _edges(transfer) if model.support("transfer").supported else []
     return Inspection(
         concepts=list(names),

@@ -5,6 +5,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from ebbtrace.analysis.next_lesson import LessonScores, next_lesson
 from ebbtrace.arrays import Floats
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
@@ -16,6 +17,11 @@ from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.training.metrics import Scores, score
 from ebbtrace.training.objective import forecast
+
+
+class Evaluation(Scores):
+    next_lesson: LessonScores | None
+    """How well the `chance` that people are shown holds. None if no learner has two lessons."""
 
 
 @on_engine
@@ -51,11 +57,12 @@ def evaluate(
     *,
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
-) -> Scores:
-    """Score a model's forecasts for a log by AUC, log loss, Brier score and calibration."""
+) -> Evaluation:
+    """Score a model's forecasts of each next answer and, on a timed log, of each next lesson."""
+    model = load_model(model)
     answers, chance = _read_and_forecast(model, log, reading)
     refuse_only_study(answers)
-    return score(answers.correct, chance)
+    return {**score(answers.correct, chance), "next_lesson": next_lesson(model, answers)}
 
 
 def chances(model: Model, log: Log) -> Floats:

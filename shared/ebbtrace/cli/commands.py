@@ -92,7 +92,9 @@ def evaluate(
 ) -> None:
     """Score a model's forecasts for a log."""
     scores = ebbtrace.evaluate(model, log, **reading)
-    show_facts(scores, as_json)
+    lesson: Mapping[str, object] = {} if as_json else scores["next_lesson"] or {}
+    facts = {name: fact for name, fact in scores.items() if as_json or name != "next_lesson"}
+    show_facts(facts | {f"next lesson: {name}": fact for name, fact in lesson.items()}, as_json)
 
 
 @app.command(epilog="Example: ebbtrace inspect model.ebb")

@@ -16,7 +16,7 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import Answers, State, initial_state, step
+from ebbtrace.model.step import STUDY, Answers, State, initial_state, step
 
 _Parts = TypeVar("_Parts", Tables, Network)
 
@@ -53,7 +53,8 @@ def by_autograd(
     """Run `solve`, and give its logits and the gradient of their loss."""
     leaves = type(parts)(*(part.detach().requires_grad_() for part in parts))
     found = solve(leaves, histories)
-    slopes = torch.sigmoid(found.detach()) - histories.column("correct", found)
+    correct = histories.column("correct", found)
+    slopes = (torch.sigmoid(found.detach()) - correct) * (correct != STUDY)
     gradients = torch.autograd.grad(found, leaves, slopes, materialize_grads=True)
     return found.detach(), type(parts)(*gradients)
 

@@ -13,7 +13,7 @@ from ebbtrace.model import file as model_file
 from ebbtrace.model.model import Model
 from ebbtrace.storage.documents import Record
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 ROUND = "train"
 ENDING = "query"
 """The two types of message: a stage of a round, and the news that the run is over."""

@@ -97,7 +97,10 @@ def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -
         "idle": (zero, zero),
     }
     keep, add = (torch.cat([changes[name][side] for name in TALLY], dim=1) for side in (0, 1))
-    waited = torch.cat([zero] * (len(TALLY) - 1) + [gap[:, None]], dim=1)
+    # Study, whose score is negative, changes no count, and only begins the idle time anew.
+    is_study, idle = (right < 0).to(keep), torch.cat([zero] * (len(TALLY) - 1) + [one], dim=1)
+    keep, add = torch.lerp(keep, 1 - idle, is_study), add * (1 - is_study)
+    waited = idle * gap[:, None]
     return Counters(
         learner=keep * learner + add,
         concept=torch.where(

@@ -13,6 +13,12 @@ from ebbtrace.model.schemes import SCHEMES
 CROSS_EVIDENCE_UNIT = 0.2
 """This unit is small, because the one value that it scales acts on every pair of concepts."""
 
+ABILITY = (
+    *("ability_retention", "ability_late_gain", "ability_early_gain", "ability_delay"),
+    *("aptitude_gain", "aptitude_delay", "knack_gain"),
+)
+"""The blocks behind `Tables.ability`, in its order."""
+
 
 class Activities(NamedTuple):
     """The R distinct pairs of concept set and intensity among some answers."""
@@ -52,7 +58,9 @@ class Tables(NamedTuple):
     rest_log_keep: ByModelAndConcept
     """log m, where m is the share of mastery that one whole step of rest keeps."""
     ability: ByModel
-    """The four values r, η∞, η0 and n0, which say how ability follows the answers."""
+    """r, η∞, η0 and n0 for ability, η1 and n1 for aptitude, and κ for knack."""
+    passing: ByModel
+    """The share s of a gain that passes, its extra rate Φ, and log m of a whole step at Φ."""
     weights: ByActivityAndConcept
     """q / |q|, so that k̄ is a dot product. It is a constant, and gets no gradient."""
     evidence: ByActivityAndConcept
@@ -120,7 +128,7 @@ def build_tables(
     keep, add = scheme.practise(acquisition, interference(parameters))
     forgetting = positive(parameters, "forgetting")[None]
     if "direct_evidence" not in parameters:
-        evidence, gains = torch.zeros_like(keep), keep.new_tensor([0, 0, 0, 1])
+        evidence, gains = torch.zeros_like(keep), keep.new_tensor([0, 0, 0, 1, 0, 1, 0])
     else:
         evidence = torch.tanh(share @ _evidence(parameters, concepts))
         gains = ability(parameters)
@@ -129,6 +137,7 @@ def build_tables(
         forgetting=forgetting,
         rest_log_keep=scheme.log_keep(architecture.rest_step * forgetting),
         ability=gains[None],
+        passing=passing(parameters, architecture)[None],
         weights=share @ _one_hot(concepts, keep),
         evidence=evidence,
         keep=keep,
@@ -150,15 +159,18 @@ def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
 
 
 def ability(parameters: Parameters) -> Tensor:
-    """Give ability's retention r, late gain η∞, early gain η0 and delay n0."""
-    return torch.stack(
-        [
-            torch.sigmoid(parameters["ability_retention"]),
-            softplus(parameters["ability_late_gain"]),
-            softplus(parameters["ability_early_gain"]),
-            softplus(parameters["ability_delay"]),
-        ]
-    )
+    """Give the values of `Tables.ability`."""
+    retention, *others = (parameters[name] for name in ABILITY)
+    return torch.stack([torch.sigmoid(retention), *map(softplus, others)])
+
+
+def passing(parameters: Parameters, architecture: Architecture) -> Tensor:
+    """Give the values of `Tables.passing`. Under the paper preset nothing passes."""
+    if "passing_share" not in parameters:
+        return parameters["start"].new_zeros(3)
+    share, rate = torch.sigmoid(parameters["passing_share"]), softplus(parameters["passing_rate"])
+    log_keep = SCHEMES[architecture.scheme].log_keep(architecture.rest_step * rate)
+    return torch.stack([share, rate, log_keep])
 
 
 def _one_hot(concepts: Tensor, like: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.parameters import Layout, format_version
+from ebbtrace.model.readout import Readout
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.storage.documents import Record
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
@@ -30,6 +31,7 @@ class _Header(Record):
     privacy: Privacy
     common_items: list[str]
     verdict: Verdict | None
+    readout: Readout | None = None
     sha256: str
     """The checksum of the tensors, taken in the order of their names."""
 
@@ -61,6 +63,7 @@ def to_bytes(model: Model) -> bytes:
         privacy=model.privacy,
         common_items=sorted(model.common_items),
         verdict=model.verdict,
+        readout=model.readout,
         sha256=_checksum(tensors),
     )
     return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
@@ -102,10 +105,8 @@ def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
     vector = Layout(*sizes, header.architecture).migrated(tensors)
     if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
         raise ValueError("the tensors have changed")
-    common_items = frozenset(header.common_items)
-    return Model(
-        header.curriculum, header.architecture, vector, header.privacy, common_items, header.verdict
-    )
+    findings = frozenset(header.common_items), header.verdict, header.readout
+    return Model(header.curriculum, header.architecture, vector, header.privacy, *findings)
 
 
 def _checksum(tensors: dict[str, torch.Tensor]) -> str:

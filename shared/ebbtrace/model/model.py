@@ -11,6 +11,7 @@ from torch import Tensor
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.parameters import Layout, Parameters
+from ebbtrace.model.readout import Readout
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.storage.documents import Record
 
@@ -42,6 +43,8 @@ class Model:
     """The items whose values rest on at least COMMON learners."""
     verdict: Verdict | None = field(default=None, repr=False)
     """Whether the data that the model was trained on support its forgetting and transfer."""
+    readout: Readout | None = field(default=None, repr=False)
+    """How chances are read from the state. Without one, the usual weights apply."""
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":

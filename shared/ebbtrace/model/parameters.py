@@ -48,10 +48,17 @@ def _shared(centre: float) -> Block:
     return Block("shared", centre, penalty=0.1)
 
 
+def _added(centre: float, before: float) -> Block:
+    return replace(_shared(centre), since=2, before=before)
+
+
 def _per_concept(name: str, centre: float) -> dict[str, Block]:
     """A shared value and each concept's deviation, so that rare concepts borrow strength."""
     return {name: _shared(centre), f"{name}_by_concept": Block("concept")}
 
+
+OFF = -40.0
+"""The free value at which a rate or a share is nothing, in float32."""
 
 _DYNAMICS = {
     **_per_concept("start", -0.5),  # k0
@@ -76,11 +83,17 @@ _FILTER = {
     "cross_evidence": Block("shared", 0.1, penalty=20.0),
     "evidence_to": Block("factor", penalty=50.0, scatter=0.05),
     "evidence_from": Block("factor", penalty=50.0, scatter=0.05),
-    "ability_retention": _shared(4.0),  # r
+    # Retention is held firmly, or form would last, and take over the work of aptitude.
+    "ability_retention": Block("shared", 3.0, penalty=20.0),  # r
     # The late gain is held firmly: short histories say little of it, and long ones depend on it.
     "ability_late_gain": Block("shared", -2.5, penalty=2.0),  # η∞
     "ability_early_gain": _shared(1.0),  # η0
     "ability_delay": _shared(4.0),  # n0
+    "aptitude_gain": _added(0.0, before=OFF),  # η1
+    "aptitude_delay": _added(8.0, before=8.0),  # n1
+    "knack_gain": _added(-2.5, before=OFF),  # κ
+    "passing_share": _added(-1.0, before=OFF),  # s
+    "passing_rate": _added(0.5, before=0.5),  # Φ
 }
 HIDDEN, TRAITS = 16, 8
 _CORRECTION = {

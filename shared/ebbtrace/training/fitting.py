@@ -10,9 +10,10 @@ from ebbtrace.choices import Clock, EngineName, Preset, ReadOptions, SchemeName
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
 from ebbtrace.errors import InputError
+from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.formats.table import TableSource
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.curriculum import Curriculum
@@ -56,7 +57,7 @@ def fit(
     answers = read_log(log, **reading)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
     names = curriculum_for(answers, curriculum)
-    return fit_log(
+    model = fit_log(
         answers,
         names,
         architecture,
@@ -66,6 +67,7 @@ def fit(
         verdict=True,
         description="Fitting",
     )
+    return with_readout(model, answers, seed)
 
 
 def fit_log(
@@ -79,6 +81,7 @@ def fit_log(
     verdict: bool = False,
     description: str | None = None,
 ) -> Model:
+    refuse_only_study(log)
     schedule = _SCHEDULES[architecture.preset]
     if architecture.clock == "days":
         schedule = replace(schedule, least_steps=_STEPS_FOR_RATES)

@@ -5,13 +5,15 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ebbtrace.analysis.next_lesson import next_lesson
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import engine_name, on_engine
 from ebbtrace.errors import InputError
+from ebbtrace.lessons.cuts import lesson_starts
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.progress import logger, track
-from ebbtrace.training.fitting import usable_device
+from ebbtrace.training.fitting import fit, usable_device
 from ebbtrace.training.metrics import score
 from ebbtrace_simulations.baselines.contenders import CONTENDERS, READ_STUDY
 from ebbtrace_simulations.baselines.significance import bootstrap, delong, holm
@@ -33,7 +35,8 @@ def compare(
     """Train `models`, or all of them, on the same answers, and score them on the held-out ones.
 
     The result's `models` has each one's scores and `cpu_seconds`. If `ode` is among them,
-    `against_ode` has its lead over each of the others: see `against`.
+    `against_ode` has its lead over each of the others: see `against`. On a timed log
+    `next_lesson` scores its `chance`, beside a regression's.
     """
     names = _chosen(models)
     usable_device(device)
@@ -59,8 +62,13 @@ def compare(
             "chosen": trained.chosen,
         }
     ours, learner = forecasts.pop(_OURS, None), answers.learner[is_scored]
+    lesson = None
+    if ours is not None and lesson_starts(answers).any():
+        # By `fit` itself, since the chance that people are shown also follows its verdict.
+        lesson = next_lesson(fit(training, seed=seed, device=device), answers, is_test)
     return {
         "models": results,
+        "next_lesson": lesson,
         "against_ode": {} if ours is None else against(ours, forecasts, correct, learner, seed),
         "training": {"learners": len(training.learners), "answers": int(training.is_answer.sum())},
         "test": {"learners": len(tested.learners), "answers": len(correct)},

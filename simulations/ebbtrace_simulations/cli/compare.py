@@ -8,7 +8,7 @@ import typer
 import ebbtrace
 from ebbtrace.choices import ReadOptions
 from ebbtrace.cli import options as arg
-from ebbtrace.cli.display import show_json, show_table
+from ebbtrace.cli.display import show_facts, show_json, show_table
 
 app = typer.Typer()
 
@@ -45,6 +45,9 @@ def compare(
             for name, row in result["models"].items()
         ),
     )
+    if result["next_lesson"]:
+        print("The ODE's chance before each lesson, against the lesson's first answers:")
+        show_facts(result["next_lesson"])
     if result["against_ode"]:
         show_table(
             ("ode against", "Lead in AUC", "95% interval", "Bootstrap p", "DeLong p"),

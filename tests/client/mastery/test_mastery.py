@@ -8,6 +8,7 @@ import torch
 
 import ebbtrace
 from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.readout import Readout
 from ebbtrace.model.verdict import Support, Verdict
 from problems import random_model
 
@@ -49,20 +50,40 @@ def varied_log(model, size=60):
         Architecture(preset="paper", scheme="rk4", bound=0),
     ],
 )
-def test_chance_is_the_forecast_for_a_new_item(architecture):
-    model = random_model(architecture, dtype=torch.float32, spread=0.3)
+@pytest.mark.parametrize("forgetting", [True, False])
+def test_no_rest_raises_a_figure_and_none_fades_without_support(architecture, forgetting):
+    model = judged(random_model(architecture, dtype=torch.float32, spread=0.3), forgetting)
     log = pd.concat([varied_log(model), drill("a", "unknown", [1]).assign(item="q0", intensity=1)])
-    at = log["time"].max() + 3 * DAY
-    table = ebbtrace.mastery(model, log, at=at)
-    # Each pair gets a copy of its learner, who goes on to answer the new item.
-    copies = []
-    for pair in table.itertuples():
-        probe = drill("", pair.concept, [1]).assign(item="new", intensity=1, time=at)
-        own = log[log["learner"] == pair.learner]
-        copies.append(pd.concat([own, probe]).assign(learner=str(pair.Index)))
-    forecasts = ebbtrace.predict(model, pd.concat(copies)).query("item == 'new'")
-    np.testing.assert_allclose(table["chance"], forecasts["p"], atol=1e-5)
-    assert table.query("concept == 'unknown'")["answers"].tolist() == [1, 0, 0]
+    end = log["time"].max()
+    tables = [ebbtrace.mastery(model, log, at=end + days * DAY) for days in (0, 0.1, 3, 400)]
+    figures = np.array([table[["chance", "mastery"]] for table in tables])
+    fades = (figures[-1] < figures[0]).all(1)
+    assert (np.diff(figures, axis=0) <= 0).all()
+    expected = forgetting and architecture.clock == "days"
+    assert fades.tolist() == [expected and name != "unknown" for name in tables[0]["concept"]]
+    assert (figures[:, ~fades] == figures[0, ~fades]).all()
+    assert tables[0].eval("0 <= low <= chance <= high <= 1").all()
+    unknown = tables[0].query("concept == 'unknown'")
+    assert unknown["answers"].tolist() == [1, 0, 0]
+    assert unknown["tentative"].all()
+    assert unknown["review_on"].isna().all()
+
+
+def test_a_model_from_another_course_supports_nothing(model):
+    facts = ebbtrace.mastery(judged(model), drill("a", "unknown", [1] * 5)).attrs
+    assert (facts["review_dates"]["supported"], facts["transfer"]["supported"]) == (False, False)
+
+
+def test_each_learner_may_be_read_at_a_time_of_their_own(model, cohort):
+    times = cohort.log.groupby("learner", observed=True)["time"].median()[:3] + DAY / 24
+    together = ebbtrace.mastery(judged(model), cohort.log, at=times)
+    singly = [
+        ebbtrace.mastery(judged(model), cohort.log[cohort.log["learner"] == name], at=time)
+        for name, time in times.items()
+    ]
+    pd.testing.assert_frame_equal(together, pd.concat(singly, ignore_index=True), atol=1e-5)
+    with pytest.raises(ebbtrace.InputError, match="Name learners as the log does"):
+        ebbtrace.mastery(model, cohort.log, at={"nobody": "2030-01-01"})
 
 
 def test_right_answers_raise_the_chance_and_few_are_marked(model, cohort):
@@ -77,7 +98,10 @@ def test_right_answers_raise_the_chance_and_few_are_marked(model, cohort):
     )
     table = ebbtrace.mastery(model, log).set_index(["learner", "concept"])
     assert table["chance"]["right", first] > table["chance"]["wrong", first]
-    assert table.query("not tentative").index.tolist() == [("right", first), ("wrong", first)]
+    width = table["high"] - table["low"]
+    assert width["right", first] < width["right", second]
+    is_unknown = table.index.get_level_values("concept") == "unknown"
+    assert table["tentative"].equals((width > 0.4) | is_unknown)
 
 
 def test_only_practised_concepts_are_ranked(model, cohort):
@@ -94,7 +118,7 @@ def test_only_practised_concepts_are_ranked(model, cohort):
 
 
 def test_at_sees_its_whole_day_and_nothing_later(model, cohort):
-    log = cohort.log
+    model, log = judged(model), cohort.log
     day = log["time"].median().normalize()
     table = ebbtrace.mastery(model, log, at=f"{day:%Y-%m-%d}")
     earlier = log[log["time"] < day + DAY]
@@ -139,7 +163,8 @@ def test_dates_need_times_and_a_verdict(model, cohort, caplog):
 
 
 def test_benefit_counts_transfer_only_where_it_is_supported():
-    model = random_model(Architecture(bound=0), dtype=torch.float32, spread=0.3)
+    model = random_model(Architecture(bound=0, clock="answers"), dtype=torch.float32, spread=0.3)
+    model = replace(model, readout=Readout(weights={"path": 1}, offsets={}))
     # With no evidence from an answer, what follows it is the effect of practice alone.
     for name in ("evidence_to", "cross_evidence"):
         model.parameters[name].zero_()

@@ -157,7 +157,7 @@ def test_an_update_is_not_sent_twice_under_one_mask(bench):
 def test_other_terms_are_refused(private_bench):
     plan, terms = private_bench.coordinator.plan, private_bench.terms
     for change, refusal in [
-        ({"protocol": 2}, Refusal.PROTOCOL),
+        ({"protocol": 1}, Refusal.PROTOCOL),
         ({"terms": terms.model_copy(update={"curriculum": "0"})}, Refusal.CURRICULUM),
         ({"terms": terms.model_copy(update={"budget": None})}, Refusal.TERMS),
         ({"terms": terms.model_copy(update={"quorum": 3})}, Refusal.TERMS),

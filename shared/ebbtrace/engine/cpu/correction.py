@@ -9,10 +9,21 @@ from torch import Tensor
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.chunks import aligned_zeros, as_index, by_chunk, summed_by_chunk
 from ebbtrace.engine.cpu.compiling import compiled, inlined, unsigned
-from ebbtrace.engine.cpu.lanes import LANES, accumulate, filled, load, sigmoid, store, tanh, total
+from ebbtrace.engine.cpu.lanes import (
+    LANES,
+    accumulate,
+    clamp,
+    filled,
+    load,
+    sigmoid,
+    store,
+    tanh,
+    total,
+)
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.correction import LEAST_ROOM, Network
 from ebbtrace.model.parameters import HIDDEN, TRAITS
+from ebbtrace.model.step import STUDY
 
 # The kernel holds the traits in one vector, and the hidden units in two.
 assert (TRAITS, HIDDEN) == (LANES, 2 * LANES)
@@ -149,7 +160,8 @@ def _forward(
         room = 4 * run.bound * chance * (1 - chance)
         used = tanh(load(scalars, (_OUTPUT, row)) / (room + LEAST_ROOM))
         logit = base + room * used
-        d_logit = sigmoid(logit) - load(scalars, (_CORRECT, row))
+        correct = load(scalars, (_CORRECT, row))
+        d_logit = (sigmoid(logit) - correct) * clamp(correct - STUDY, 0, 1)  # 0 for study.
         store(scalars, (_LOGIT, row), logit)
         store(scalars, (_OUTPUT, row), d_logit * (1 - used * used) * room / (room + LEAST_ROOM))
 

@@ -15,6 +15,7 @@ from ebbtrace.model.counters import (
     STREAKS,
     TRY_RECENCY,
 )
+from ebbtrace.model.step import STUDY
 
 # Here a row holds the time of its last answer, which saves ageing every concept each turn.
 _WIDTH = 10
@@ -58,6 +59,9 @@ def _visit(
         out[first + _TURN] += weight / (turn - row[_TURN])
         if now > row[_TIME]:
             out[first + _TIME] += weight * math.log(1 + MINUTES * (now - row[_TIME])) / 5
+    row[_TIME] = now
+    if outcome == 2 * STUDY - 1:
+        return
     row[_ANSWERS] += 1
     row[_STREAK] = (row[_STREAK] + 1) * (outcome + 1) / 2
     row[_BALANCE] += outcome
@@ -66,7 +70,7 @@ def _visit(
         row[_TRIES] += 1
         row[_TRY_BALANCE] += outcome
         row[_TRY_RECENT] += TRY_RECENCY * (outcome - row[_TRY_RECENT])
-    row[_LAST], row[_TURN], row[_TIME] = outcome, turn, now
+    row[_LAST], row[_TURN] = outcome, turn
 
 
 @compiled
@@ -83,12 +87,12 @@ def _fill(
     """Fill `result`. `rows` holds the learner's row, the concepts', then the items' reversed."""
     for learner in range(len(offsets) - 1):
         begin, end = offsets[learner], offsets[learner + 1]
-        now, retries = 0.0, 0
+        now, retries, turn, last_item = 0.0, 0, 1, -1
         for n in range(begin, end):
             now += gap[n]
             out, concepts = result[n], sets[activity[n]]
-            retry = n > begin and item[n] >= 0 and item[n] == item[n - 1]
-            answer = n - begin + 1, now, 2 * correct[n] - 1, retry
+            retry = item[n] >= 0 and item[n] == last_item
+            answer = turn, now, 2 * correct[n] - 1, retry
             _visit(out, _LEARNER, 1.0, rows[0], answer)
             count = 0
             for concept in concepts:
@@ -99,7 +103,8 @@ def _fill(
             if item[n] >= 0:
                 _visit(out, _ITEM, 1.0, rows[-1 - item[n]], answer)
             out[RETRY], out[RETRY + 1] = retry, math.log(1 + retries)
-            retries = retries + 1 if retry else 0
+            if correct[n] != STUDY:
+                retries, turn, last_item = retries + 1 if retry else 0, turn + 1, item[n]
         for n in range(begin, end):
             for place in range(_WIDTH):
                 rows[0, place] = rows[-1 - max(item[n], 0), place] = 0

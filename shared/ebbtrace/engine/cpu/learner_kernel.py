@@ -34,7 +34,7 @@ class Slopes(NamedTuple):
     concept: Floats
     """[10, W] The derivative of each concept's values with respect to its free parameters."""
     ability: Floats
-    """[4] The derivative of each rate of ability with respect to its free parameter."""
+    """[10] The derivative of each value of `Packed.ability` with respect to its free parameter."""
     cross_evidence: float
 
 
@@ -148,7 +148,7 @@ def _carry_rest(slopes: Slopes, at: Places, sums: Sums, out: Floats) -> None:
         if at.shared[value] >= 0:
             out[at.shared[value]] += total(shared)
     for place, slope in enumerate(slopes.ability):
-        out[at.ability[place]] = slope * sums.tables.ability[0, place]
+        out[at.ability[place]] += slope * sums.tables.ability[0, place]
         sums.tables.ability[0, place] = 0
     for row in range(hidden.shape[1]):
         for j in range(0, hidden.shape[2], LANES):

@@ -33,7 +33,7 @@ _VALUES = (
     *("direct_transfer", "direct_evidence", "slope", "difficulty"),
 )
 _FACTORS = ("transfer_to", "transfer_from", "evidence_to", "evidence_from")
-_ABILITY = ("ability_retention", "ability_late_gain", "ability_early_gain", "ability_delay")
+_ABILITY = (*dynamics.ABILITY, "passing_share", "passing_rate", "passing_rate")
 
 
 BLOCKS = {
@@ -128,6 +128,8 @@ def _slopes(model: Model, histories: Histories) -> Slopes:
         *(slope(dynamics.positive(free, name), name) for name in ("direct_evidence", "slope")),
         torch.ones_like(by_direct),
     )
+    rates = torch.cat([dynamics.ability(free), dynamics.passing(free, architecture)])
+    by_rate = (_derivatives(rate, free[n])[0] for rate, n in zip(rates, _ABILITY, strict=True))
     return Slopes(
         sources=histories.activity_concepts,
         practice=_stacked(practice, *_derivatives(practice, gain_of_source), axis=2),
@@ -135,9 +137,7 @@ def _slopes(model: Model, histories: Histories) -> Slopes:
         transfer=solver.padded(columns, by_bias),
         factors=_stacked(*(free[name] for name in _FACTORS), axis=0),
         concept=solver.padded(*(row[None] for row in by_concept))[0],
-        ability=_stacked(
-            *_derivatives(dynamics.ability(free), *map(free.__getitem__, _ABILITY)), axis=0
-        ),
+        ability=_stacked(*by_rate, axis=0),
         cross_evidence=dynamics.CROSS_EVIDENCE_UNIT,
     )
 

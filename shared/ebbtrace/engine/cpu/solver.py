@@ -15,9 +15,22 @@ from ebbtrace.engine.histories import Histories
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
-FIELDS = frozenset(
-    ("mastery", "ability", "answers", "start", "forgetting", "rest_log_keep", "weights", "evidence")
-) | {"keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
+FIELDS = (
+    frozenset(
+        (
+            "mastery",
+            "ability",
+            "answers",
+            "start",
+            "forgetting",
+            "rest_log_keep",
+            "weights",
+            "evidence",
+        )
+    )
+    | {"keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
+    | {"passing", "knack", "aptitude"}
+)
 """The fields of `State` and `Tables` that the kernel was written for."""
 
 # The tapes aim to hold this many values, so that they stay in a core's own cache.
@@ -74,15 +87,17 @@ def prepare(
     """Allocate working memory for a chunk of learners, and order them longest history first."""
     lengths, like = np.diff(run.offsets[first : last + 1]), packed.models
     longest, width = int(lengths.max()), like.shape[2]
-    stride = stride or min(max(math.isqrt(longest), _TAPE_CELLS // (LANES * width)), longest)
+    stride = stride or min(max(math.isqrt(longest), _TAPE_CELLS // (LANES * 2 * width)), longest)
     taped, saved = (LANES, stride + 1), (LANES, longest // stride)
     scratch = Scratch(
-        tape=aligned_zeros(like, *taped, width),
+        tape=aligned_zeros(like, *taped, 2 * width),
         ability_tape=np.empty(taped),
-        saved_mastery=aligned_zeros(like, *saved, width),
+        saved_mastery=aligned_zeros(like, *saved, 2 * width),
         saved_ability=np.empty(saved),
         chance=aligned_zeros(like, LANES),
-        d_mastery=aligned_zeros(like, width),
+        d_state=aligned_zeros(like, 3 * width),
+        knack=aligned_zeros(like, LANES, width),
+        aptitude=np.empty(LANES),
     )
     return scratch, (first + np.argsort(-lengths, kind="stable")).astype(np.uint64)
 
@@ -99,9 +114,10 @@ def pack(tables: Tables) -> Packed:
     def doubles(*parts: Tensor) -> Floats:
         return np.stack([part.detach().numpy() for part in parts], axis=1, dtype=np.float64)
 
+    share, rate, log_keep = tables.passing.T
     return Packed(
         models=padded(tables.start, tables.forgetting, -torch.expm1(tables.rest_log_keep)),
-        ability=doubles(*tables.ability.T),
+        ability=doubles(*tables.ability.T, share, rate, -torch.expm1(log_keep)),
         activities=padded(tables.evidence, tables.keep, tables.add, tables.weights),
         activity_scalars=doubles(tables.slope, tables.difficulty),
         items=doubles(tables.item_slope, tables.item_difficulty),
@@ -115,4 +131,15 @@ def _unpack(packed: Packed, like: Tables) -> Tables:
     )
     by_model = models[..., :concepts].unbind(1)
     evidence, keep, add, weights = activities[..., :concepts].unbind(1)
-    return Tables._make((*by_model, ability, weights, evidence, keep, add, *scalars.T, *items.T))
+    return Tables._make(
+        (
+            *by_model,
+            *ability.split(like.ability.shape[1], 1),
+            weights,
+            evidence,
+            keep,
+            add,
+            *scalars.T,
+            *items.T,
+        )
+    )

@@ -11,10 +11,15 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ebbtrace.model import step
 from ebbtrace.model.dynamics import Tables
 
 # Places in a row of `Tables.ability`, and its length.
-RETENTION, LATE_GAIN, EARLY_GAIN, DELAY, ABILITY = map(tl.constexpr, range(5))
+RETENTION, LATE_GAIN, EARLY_GAIN, DELAY = map(tl.constexpr, range(4))
+APTITUDE_GAIN, APTITUDE_DELAY, KNACK_GAIN, ABILITY = map(tl.constexpr, range(4, 8))
+# The same for `Tables.passing`.
+SHARE, RATE, LOG_KEEP, PASSING = map(tl.constexpr, range(4))
+STUDY = tl.constexpr(step.STUDY)
 
 
 class Launch(NamedTuple):
@@ -31,7 +36,7 @@ class Launch(NamedTuple):
     first_checkpoint: Tensor
     """[L] The row of each learner's first checkpoint."""
     saved_mastery: Tensor
-    """[checkpoints, K] Mastery at each checkpoint."""
+    """[checkpoints, 2, K] Mastery and its passing part at each checkpoint."""
     saved_ability: Tensor
     """[checkpoints] Ability at each checkpoint."""
     chance: Tensor
@@ -46,7 +51,7 @@ class Chunks(NamedTuple):
     first_entry: Tensor
     """[C] Where each chunk's part of the tapes begins."""
     tape: Tensor
-    """[entries, K] Mastery at each answer of the stretch that is being replayed."""
+    """[entries, 2, K] Mastery and its passing part at each answer of the current stretch."""
     ability_tape: Tensor
     """[entries] Ability at those same answers."""
     model_slot: Tensor
@@ -109,19 +114,50 @@ def _rest(
 
 
 @triton.jit
+def _fade(
+    rates: tuple[tl.tensor, ...], gap: tl.tensor, SCHEME: tl.constexpr, REST_STEP: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """The share of all mastery that a rest keeps, and the further share of its passing part."""
+    steps, remainder = _split_gap(gap, REST_STEP)
+    kept = _rest(rates[0], rates[1], steps, remainder, SCHEME)[0]
+    return kept, _rest(rates[2], rates[3], steps, remainder, SCHEME)[0]
+
+
+@triton.jit
+def _fading_rates(
+    tables: Tables, model: tl.tensor, j: tl.tensor, K: tl.constexpr
+) -> tuple[tl.tensor, ...]:
+    """Λ and Φ for each concept, each followed by log m of a whole step."""
+    forgetting, row = _load(tables.forgetting, model, j, K), tables.passing + model * PASSING
+    zero = tl.zeros_like(forgetting)
+    rate, log_keep = zero + tl.load(row + RATE), zero + tl.load(row + LOG_KEEP)
+    return forgetting, _load(tables.rest_log_keep, model, j, K), rate, log_keep
+
+
+@triton.jit
+def _surprise(run: Launch, n: tl.tensor, chance: tl.tensor) -> tl.tensor:
+    correct = tl.load(run.correct + n)
+    return tl.where(correct == STUDY, 0, correct - chance)
+
+
+@triton.jit
 def _learn(
     tables: Tables,
     activity: tl.tensor,
     j: tl.tensor,
     K: tl.constexpr,
     k: tl.tensor,
+    f: tl.tensor,
     surprise: tl.tensor,
-) -> tl.tensor:
-    """Give the mastery that follows an answer's evidence and practice."""
-    k += surprise * (_load(tables.evidence, activity, j, K) * (k * (1 - k)))
-    k = _load(tables.keep, activity, j, K) * k + _load(tables.add, activity, j, K)
+    share: tl.tensor,
+) -> tuple[tl.tensor, tl.tensor]:
+    """Give mastery and its passing part after evidence and practice."""
+    factor = 1 + surprise * _load(tables.evidence, activity, j, K) * (1 - k)
+    keep, add = _load(tables.keep, activity, j, K), _load(tables.add, activity, j, K)
+    f = (keep + add) * factor * f + share * add * (1 - factor * k)
+    k = keep * factor * k + add
     # Unlike `tl.clamp`, this lets NaN through, so that a diverged model shows as one.
-    return tl.where(k < 0, 0, tl.where(k > 1, 1, k))
+    return tl.where(k < 0, 0, tl.where(k > 1, 1, k)), f
 
 
 @triton.jit
@@ -129,6 +165,13 @@ def _ability_rates(tables: Tables, model: tl.tensor) -> tuple[tl.tensor, ...]:
     row = tables.ability + model * ABILITY
     late_gain, early_gain = tl.load(row + LATE_GAIN), tl.load(row + EARLY_GAIN)
     return tl.load(row + RETENTION), late_gain, early_gain, tl.load(row + DELAY)
+
+
+@triton.jit
+def _lasting_rates(tables: Tables, model: tl.tensor) -> tuple[tl.tensor, ...]:
+    row, share = tables.ability + model * ABILITY, tl.load(tables.passing + model * PASSING + SHARE)
+    gain, delay = tl.load(row + APTITUDE_GAIN), tl.load(row + APTITUDE_DELAY)
+    return gain, delay, tl.load(row + KNACK_GAIN), share
 
 
 @triton.jit
@@ -145,33 +188,41 @@ def forward(
     learner, j = tl.program_id(0), tl.arange(0, WIDTH)
     begin, end = tl.load(run.offsets + learner), tl.load(run.offsets + learner + 1)
     model, stride = tl.load(run.model + learner), tl.load(run.stride + learner)
-    forgetting = _load(tables.forgetting, model, j, K)
-    rest_log_keep = _load(tables.rest_log_keep, model, j, K)
+    rates = _fading_rates(tables, model, j, K)
+    aptitude_gain, aptitude_delay, knack_gain, share = _lasting_rates(tables, model)
     retention, late_gain, early_gain, delay = _ability_rates(tables, model)
 
     k = _load(tables.start, model, j, K)
-    ability = tl.full((), 0, k.dtype)
+    f, knack = tl.zeros_like(k), tl.zeros_like(k)
+    ability, aptitude = tl.full((), 0, k.dtype), tl.full((), 0, k.dtype)
     checkpoint, n = tl.load(run.first_checkpoint + learner), begin
     while n < end:
-        _store(run.saved_mastery, checkpoint, j, K, k)
+        _store(run.saved_mastery, 2 * checkpoint, j, K, k)
+        _store(run.saved_mastery, 2 * checkpoint + 1, j, K, f)
         tl.store(run.saved_ability + checkpoint, ability)
         checkpoint += 1
         high = tl.minimum(n + stride, end)
         while n < high:
             activity, item = tl.load(run.activity + n), tl.load(run.item + n)
-            steps, remainder = _split_gap(tl.load(run.gap + n), REST_STEP)
-            k *= _rest(forgetting, rest_log_keep, steps, remainder, SCHEME)[0]
+            kept, stayed = _fade(rates, tl.load(run.gap + n), SCHEME, REST_STEP)
+            k, f = kept * (k - f * (1 - stayed)), kept * stayed * f
 
-            level = tl.sum(k * _load(tables.weights, activity, j, K))
+            weights = _load(tables.weights, activity, j, K)
             slope = tl.load(tables.slope + activity) * tl.load(tables.item_slope + item)
-            offset = ability - tl.load(tables.difficulty + activity)
-            logit = slope * (level - 0.5) + offset - tl.load(tables.item_difficulty + item)
+            offset = ability + aptitude - 0.5 * slope - tl.load(tables.difficulty + activity)
+            logit = (
+                tl.sum(weights * (slope * k + knack))
+                + offset
+                - tl.load(tables.item_difficulty + item)
+            )
             chance = 1 / (1 + tl.exp(-logit))
             tl.store(logits + n, logit)
             tl.store(run.chance + n, chance)
 
-            surprise = tl.load(run.correct + n) - chance
-            k = _learn(tables, activity, j, K, k, surprise)
+            surprise = _surprise(run, n, chance)
+            k, f = _learn(tables, activity, j, K, k, f, surprise, share)
+            knack += knack_gain * surprise * weights
+            aptitude += aptitude_gain / (n - begin + 1 + aptitude_delay) * surprise
             gain = late_gain + early_gain / (n - begin + 1 + delay)
             ability = retention * ability + gain * surprise
             n += 1
@@ -196,13 +247,15 @@ def backward(
     while learner < tl.load(chunks.first_learner + chunk + 1):
         begin, end = tl.load(run.offsets + learner), tl.load(run.offsets + learner + 1)
         model, stride = tl.load(run.model + learner), tl.load(run.stride + learner)
-        forgetting = _load(tables.forgetting, model, j, K)
-        rest_log_keep = _load(tables.rest_log_keep, model, j, K)
+        rates = _fading_rates(tables, model, j, K)
+        aptitude_gain, aptitude_delay, knack_gain, share = _lasting_rates(tables, model)
         retention, late_gain, early_gain, delay = _ability_rates(tables, model)
 
-        d_k = tl.full((WIDTH,), 0, forgetting.dtype)
-        d_forgetting, d_rest_log_keep = d_k, d_k
-        d_ability = tl.full((), 0, forgetting.dtype)
+        d_k = tl.full((WIDTH,), 0, share.dtype)
+        d_f, d_knack, d_forgetting, d_rest_log_keep = d_k, d_k, d_k, d_k
+        d_knack_gain, d_share, d_rate, d_log_keep = d_k, d_k, d_k, d_k
+        d_ability = tl.full((), 0, share.dtype)
+        d_aptitude, d_aptitude_gain, d_aptitude_delay = d_ability, d_ability, d_ability
         d_retention, d_late_gain, d_early_gain, d_delay = d_ability, d_ability, d_ability, d_ability
         stretch = (end - begin - 1) // stride
         while stretch >= 0:
@@ -211,16 +264,18 @@ def backward(
 
             # Tape the states from which the stretch's answers were forecast.
             checkpoint = tl.load(run.first_checkpoint + learner) + stretch
-            k = _load(run.saved_mastery, checkpoint, j, K)
+            k = _load(run.saved_mastery, 2 * checkpoint, j, K)
+            f = _load(run.saved_mastery, 2 * checkpoint + 1, j, K)
             ability = tl.load(run.saved_ability + checkpoint)
             n = low
             while n < high:
-                steps, remainder = _split_gap(tl.load(run.gap + n), REST_STEP)
-                k *= _rest(forgetting, rest_log_keep, steps, remainder, SCHEME)[0]
-                _store(chunks.tape, first_entry + n - low, j, K, k)
+                kept, stayed = _fade(rates, tl.load(run.gap + n), SCHEME, REST_STEP)
+                k, f = kept * (k - f * (1 - stayed)), kept * stayed * f
+                _store(chunks.tape, 2 * (first_entry + n - low), j, K, k)
+                _store(chunks.tape, 2 * (first_entry + n - low) + 1, j, K, f)
                 tl.store(chunks.ability_tape + first_entry + n - low, ability)
-                surprise = tl.load(run.correct + n) - tl.load(run.chance + n)
-                k = _learn(tables, tl.load(run.activity + n), j, K, k, surprise)
+                surprise = _surprise(run, n, tl.load(run.chance + n))
+                k, f = _learn(tables, tl.load(run.activity + n), j, K, k, f, surprise, share)
                 gain = late_gain + early_gain / (n - begin + 1 + delay)
                 ability = retention * ability + gain * surprise
                 n += 1
@@ -232,22 +287,32 @@ def backward(
                 activity, item = tl.load(run.activity + n), tl.load(run.item + n)
                 slot, item_slot = tl.load(chunks.activity_slot + n), tl.load(chunks.item_slot + n)
                 chance = tl.load(run.chance + n)
-                surprise = tl.load(run.correct + n) - chance
-                k = _load(chunks.tape, first_entry + n - low, j, K)
+                surprise = _surprise(run, n, chance)
+                k = _load(chunks.tape, 2 * (first_entry + n - low), j, K)
+                f = _load(chunks.tape, 2 * (first_entry + n - low) + 1, j, K)
                 ability = tl.load(chunks.ability_tape + first_entry + n - low)
                 weights = _load(tables.weights, activity, j, K)
 
                 # Practice and evidence.
-                evidence, spread = _load(tables.evidence, activity, j, K), k * (1 - k)
-                push = surprise * evidence
-                _accumulate(d.add, slot, j, K, d_k)
-                _accumulate(d.keep, slot, j, K, d_k * (k + push * spread))
-                d_k *= _load(tables.keep, activity, j, K)
-                _accumulate(d.evidence, slot, j, K, d_k * spread * surprise)
-                d_surprise = tl.sum(d_k * spread * evidence)
-                d_k *= 1 + push * (1 - 2 * k)
+                evidence = _load(tables.evidence, activity, j, K)
+                keep, add = _load(tables.keep, activity, j, K), _load(tables.add, activity, j, K)
+                factor = 1 + surprise * evidence * (1 - k)
+                by_passing, by_gain = d_f * factor * f, d_f * (1 - factor * k)
+                _accumulate(d.add, slot, j, K, d_k + by_passing + share * by_gain)
+                _accumulate(d.keep, slot, j, K, d_k * factor * k + by_passing)
+                d_share += by_gain * add
+                d_k, d_f = d_k * keep - d_f * share * add, d_f * (keep + add)
+                d_factor = d_k * k + d_f * f
+                _accumulate(d.evidence, slot, j, K, d_factor * (1 - k) * surprise)
+                d_surprise = tl.sum(d_factor * (1 - k) * evidence + knack_gain * d_knack * weights)
+                d_k, d_f = d_k * factor - d_factor * surprise * evidence, d_f * factor
 
-                # Ability.
+                # Ability, aptitude and knack.
+                settling = 1 / (n - begin + 1 + aptitude_delay)
+                d_aptitude_gain += d_aptitude * surprise * settling
+                d_aptitude_delay -= d_aptitude * surprise * aptitude_gain * settling * settling
+                d_surprise += d_aptitude * aptitude_gain * settling
+                d_knack_gain += surprise * d_knack * weights
                 d_gain, fading = d_ability * surprise, 1 / (n - begin + 1 + delay)
                 d_retention += d_ability * ability
                 d_late_gain += d_gain
@@ -256,8 +321,10 @@ def backward(
 
                 # The forecast.
                 d_chance = -(d_surprise + d_ability * (late_gain + early_gain * fading))
+                d_chance = tl.where(tl.load(run.correct + n) == STUDY, 0, d_chance)
                 d_logit = tl.load(d_logits + n) + d_chance * (chance * (1 - chance))
-                d_ability = retention * d_ability + d_logit
+                d_ability, d_aptitude = retention * d_ability + d_logit, d_aptitude + d_logit
+                d_knack += d_logit * weights
                 slope = tl.load(tables.slope + activity)
                 item_slope = tl.load(tables.item_slope + item)
                 d_slope = d_logit * (tl.sum(k * weights) - 0.5)
@@ -269,11 +336,14 @@ def backward(
 
                 # Rest.
                 steps, remainder = _split_gap(tl.load(run.gap + n), REST_STEP)
-                kept, sensitivity = _rest(forgetting, rest_log_keep, steps, remainder, SCHEME)
-                d_log_kept = d_k * k
+                kept, sensitivity = _rest(rates[0], rates[1], steps, remainder, SCHEME)
+                stayed, passing_sensitivity = _rest(rates[2], rates[3], steps, remainder, SCHEME)
+                d_log_kept, d_log_stayed = d_k * k + d_f * f, (d_k + d_f) * f
+                d_rate -= d_log_stayed * passing_sensitivity * remainder
+                d_log_keep += d_log_stayed * steps
                 d_forgetting -= d_log_kept * sensitivity * remainder
                 d_rest_log_keep += d_log_kept * steps
-                d_k *= kept
+                d_k, d_f = d_k * kept, kept * ((d_k + d_f) * stayed - d_k)
             tl.debug_barrier()
             stretch -= 1
 
@@ -286,6 +356,13 @@ def backward(
         tl.atomic_add(d_rates + LATE_GAIN, d_late_gain, sem="relaxed")
         tl.atomic_add(d_rates + EARLY_GAIN, d_early_gain, sem="relaxed")
         tl.atomic_add(d_rates + DELAY, d_delay, sem="relaxed")
+        tl.atomic_add(d_rates + APTITUDE_GAIN, d_aptitude_gain, sem="relaxed")
+        tl.atomic_add(d_rates + APTITUDE_DELAY, d_aptitude_delay, sem="relaxed")
+        tl.atomic_add(d_rates + KNACK_GAIN, tl.sum(d_knack_gain), sem="relaxed")
+        d_passing = d.passing + model_slot * PASSING
+        tl.atomic_add(d_passing + SHARE, tl.sum(d_share), sem="relaxed")
+        tl.atomic_add(d_passing + RATE, tl.sum(d_rate), sem="relaxed")
+        tl.atomic_add(d_passing + LOG_KEEP, tl.sum(d_log_keep), sem="relaxed")
         learner += 1
 
 

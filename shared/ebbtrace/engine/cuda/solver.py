@@ -34,6 +34,7 @@ class Fused(Reference):
     fields = frozenset(
         {"mastery", "ability", "answers", "start", "forgetting", "rest_log_keep", "weights"}
         | {"evidence", "keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
+        | {"passing", "knack", "aptitude"}
     )
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
@@ -100,7 +101,7 @@ def _plan(like: Tensor, histories: Histories, strides: Integers, checkpoints: In
         correct=histories.column("correct", like),
         stride=torch.as_tensor(strides, device=like.device),
         first_checkpoint=torch.as_tensor(checkpoints, device=like.device),
-        saved_mastery=like.new_empty(int(checkpoints[-1]), like.shape[1]),
+        saved_mastery=like.new_empty(int(checkpoints[-1]), 2, like.shape[1]),
         saved_ability=like.new_empty(int(checkpoints[-1])),
         chance=like.new_empty(len(histories)),
     )
@@ -166,14 +167,14 @@ def _divide(
     chunks = Chunks(
         first_learner=first_learner,
         first_entry=torch.as_tensor(entries, device=like.device),
-        tape=like.new_empty(int(entries[-1]), concepts),
+        tape=like.new_empty(int(entries[-1]), 2, concepts),
         ability_tape=like.new_empty(int(entries[-1])),
         model_slot=models.of_use,
         activity_slot=activities.of_use,
         item_slot=items.of_use,
     )
     return chunks, {
-        **dict.fromkeys(("start", "forgetting", "rest_log_keep", "ability"), models),
+        **dict.fromkeys(("start", "forgetting", "rest_log_keep", "ability", "passing"), models),
         **dict.fromkeys(("evidence", "keep", "add", "slope", "difficulty"), activities),
         **dict.fromkeys(("item_slope", "item_difficulty"), items),
     }

@@ -34,7 +34,7 @@ class Replay:
         start = initial_state(self._tables, histories.column("model", like))
         self.state = State(*(part.clone() for part in start))
         learners, concepts = start.mastery.shape
-        self.learner_counters = like.new_zeros(learners, len(TALLY))
+        self._learner_counters = like.new_zeros(learners, len(TALLY))
         # NO_CONCEPT, being −1, selects a spare last column.
         self._concept_counters = like.new_zeros(learners, concepts + 1, len(TALLY))
         self._practised_at = torch.zeros(learners, concepts + 1, dtype=torch.float64)
@@ -52,19 +52,20 @@ class Replay:
             self._count(who, answers, self._retry[place])
             self.done[running] += 1
 
-    def concept_counters(self) -> Tensor:
-        """Give each learner's counters for each concept, as [L, K, TALLY]."""
-        self._concept_counters[..., _IDLE] = self._clock[:, None] - self._practised_at
-        return self._concept_counters[:, :-1].clone()
+    def counters(self, learner: Tensor, concept: Tensor) -> Counters:
+        """Give the counters of each pair of a learner and one concept, with no item."""
+        overall, own = self._learner_counters[learner], self._concept_counters[learner, concept]
+        own[:, _IDLE] = self._clock[learner] - self._practised_at[learner, concept]
+        return Counters(overall, own[:, None], torch.zeros_like(own))
 
     def _count(self, who: Tensor, answers: Answers, retry: Tensor) -> None:
         # Only the answer's own concepts are touched: the others' idle time follows from the clock.
         concepts = torch.from_numpy(self.histories.activity_concepts)[answers.activity]
         touched = who[:, None], concepts
         # Of an item's row only its turn matters here, and a retry's is the learner's own.
-        learner = self.learner_counters[who]
+        learner = self._learner_counters[who]
         before = Counters(learner, self._concept_counters[touched], retry[:, None] * learner)
         after = counters.advance(before, torch.ones_like(concepts), answers.gap, answers.correct)
-        self.learner_counters[who], self._concept_counters[touched] = after.learner, after.concept
+        self._learner_counters[who], self._concept_counters[touched] = after.learner, after.concept
         self._clock[who] += answers.gap
         self._practised_at[touched] = self._clock[who, None]
