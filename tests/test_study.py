@@ -88,6 +88,7 @@ def test_every_model_is_scored_on_the_same_answers(table):
         sum(test["correct"] != "study")
     }
     expected = ebbtrace.evaluate(ebbtrace.fit(train), test)
+    assert expected.pop("next_lesson")["answers"] == result["next_lesson"]["answers"]
     assert {key: result["models"]["ode"][key] for key in expected} == pytest.approx(expected)
     plain = ebbtrace.compare(table[table["correct"] != "study"], models="bkt")
     assert result["models"]["bkt"]["log_loss"] == plain["models"]["bkt"]["log_loss"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtrace.analysis.inspection import inspect
-from ebbtrace.lessons.cuts import cuts_to_learn_from
+from ebbtrace.lessons.cuts import cuts_to_learn_from, sample
 from ebbtrace.training.metrics import calibration_bins, calibration_error
 from ebbtrace_client.mastery.standing import Standing
 
@@ -59,7 +59,8 @@ class Calibration(NamedTuple):
 
 def calibration(standing: Standing) -> Calibration:
     """Check the page's own percentages against the first answers of later lessons."""
-    cuts = cuts_to_learn_from(standing.chances.concepts, standing.log).practised()
+    concepts, log = standing.chances.concepts, standing.log
+    cuts = cuts_to_learn_from(concepts, log.select(sample(concepts, log))).practised()
     if not len(cuts.correct):
         return Calibration([], error=0, by_luck=1)
     correct, chance = cuts.correct, standing.chances.chance(cuts.outlook, cuts.days)

@@ -15,10 +15,8 @@ from ebbtrace.logs.log import Log
 from ebbtrace.model.model import Model
 from ebbtrace.model.readout import SIGNS, Readout
 
-# A few weights need no more than this, and histories are replayed an answer at a time.
-_MOST_TURNS, _MOST_ANSWERS = 1500, 150_000
 # Penalties on the squared distance from the usual weights, and on each concept's offsets.
-_WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY = 3.0, 0.5, 2.0
+_WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY = 3.0, 0.5, 15.0
 _RULE_PENALTY = 300.0
 _MINUTE, _WEEK = 1 / 1440, 7.0
 
@@ -32,15 +30,18 @@ def fit_readout(model: Model, log: Log | None = None, seed: int = 0) -> Readout:
     names = model.curriculum.concepts
     concepts = Concepts.of(model, len(names))
     rules, margins = _rules(concepts)
-    rows, correct = rules[:0], margins[:0]
+    rows, correct, ease = rules[:0], margins[:0], np.zeros(len(names))
     if log is not None:
-        sampled = sample(concepts, log, _MOST_TURNS, _MOST_ANSWERS, seed)
-        cuts = cuts_to_learn_from(concepts, log.select(sampled))
-        rows, correct = _design(cuts.outlook, cuts.days), cuts.correct
-    centre = np.concatenate([list(SIGNS.values()), np.zeros(2 + 2 * len(names))])
-    penalty = np.repeat(
-        [_WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY], [len(SIGNS), 2, 2 * len(names)]
-    )
+        cuts = cuts_to_learn_from(concepts, log.select(sample(concepts, log, seed=seed)))
+        rows, correct, ease = _design(cuts.outlook, cuts.days), cuts.correct, _ease(log, names)
+    # Lessons' first answers are few. So an offset is mostly a line in the concept's ease, which all
+    # its answers tell, and only a little its own.
+    line = sparse.kron(np.stack([np.ones(len(names)), ease], axis=1), sparse.eye_array(2))
+    by_concept = sparse.hstack([line, sparse.eye_array(2 * len(names))])
+    expand = sparse.block_diag([sparse.eye_array(len(SIGNS)), by_concept], format="csr")
+    rows, rules, sizes = rows @ expand, rules @ expand, [len(SIGNS), 4, 2 * len(names)]
+    centre = np.concatenate([list(SIGNS.values()), np.zeros(sum(sizes[1:]))])
+    penalty = np.repeat([_WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY], sizes)
     # In units of each value's own curvature, or the search would crawl.
     unit = (2 * penalty + 0.2 * rows.power(2).sum(0)) ** -0.5
 
@@ -54,20 +55,30 @@ def fit_readout(model: Model, log: Log | None = None, seed: int = 0) -> Readout:
 
     least = np.where(np.arange(len(centre)) < len(SIGNS), 0, -np.inf)
     found = optimize.minimize(objective, centre / unit, jac=True, bounds=optimize.Bounds(least))
-    weights, shared, own = np.split(found.x * unit, [len(SIGNS), len(SIGNS) + 2])
-    offsets = (shared + own.reshape(-1, 2)).tolist()
+    weights, offsets = np.split(expand @ (found.x * unit), [len(SIGNS)])
     return Readout(
         weights=dict(zip(SIGNS, weights.tolist(), strict=True)),
-        offsets=dict(zip(names, offsets, strict=True)),
+        offsets=dict(zip(names, offsets.reshape(-1, 2).tolist(), strict=True)),
     )
 
 
+def _ease(log: Log, names: tuple[str, ...]) -> Floats:
+    """Give the log-odds of a right answer on each concept, less those of the whole log."""
+    log, place = log.answered(), {name: index for index, name in enumerate(names)}
+    by_set = [np.bincount(log.concept_set, side) for side in (log.correct, 1 - log.correct)]
+    overall = np.sum(by_set, axis=1) + 1
+    # Ten answers at the log's own rate steady a rare concept.
+    counts = np.tile(10 * overall / overall.sum(), (len(names), 1))
+    for members, found in zip(log.concept_sets, np.transpose(by_set), strict=True):
+        counts[[place[log.concepts[member]] for member in members]] += found
+    return np.asarray(np.log(counts / overall) @ [1, -1])
+
+
 def _design(outlook: Outlook, days: Floats) -> sparse.csr_array:
-    """Give a row for each pair: its signs, then marks for the shared offset and its concept's."""
+    """Give a row for each pair: its signs, then a mark for the offset that applies to it."""
     is_met, count = outlook.tally("answers") > 0, len(outlook.concepts.is_known)
-    marks = sparse.eye_array(2, format="csr")[is_met.astype(int)]
     own = sparse.eye_array(2 * count, format="csr")[2 * outlook.concept.numpy() + is_met]
-    return sparse.hstack([sparse.csr_array(outlook.signs(days)), marks, own], format="csr")
+    return sparse.hstack([sparse.csr_array(outlook.signs(days)), own], format="csr")
 
 
 def _rules(concepts: Concepts) -> tuple[sparse.csr_array, Floats]:

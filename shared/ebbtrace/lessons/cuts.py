@@ -41,8 +41,13 @@ def lesson_starts(log: Log) -> Flags:
     return gaps(log, "days") > LESSON_BREAK
 
 
-def sample(concepts: Concepts, log: Log, turns: int, answers: int, seed: int = 0) -> Flags:
-    """Mark the first `turns` answers of as many learners, drawn at random, as `answers` allows."""
+def sample(
+    concepts: Concepts, log: Log, turns: int = 1500, answers: int = 150_000, seed: int = 0
+) -> Flags:
+    """Mark the first `turns` answers of as many learners, drawn at random, as `answers` allows.
+
+    Histories are replayed an answer at a time, and a few weights or bins need no more than this.
+    """
     lengths = np.bincount(log.learner)
     turn = np.arange(len(log)) - (lengths.cumsum() - lengths)[log.learner]
     order = np.random.default_rng(seed).permutation(len(lengths))

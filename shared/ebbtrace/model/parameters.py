@@ -87,9 +87,9 @@ _FILTER = {
     "ability_retention": Block("shared", 3.0, penalty=20.0),  # r
     # The late gain is held firmly: short histories say little of it, and long ones depend on it.
     "ability_late_gain": Block("shared", -2.5, penalty=2.0),  # η∞
-    "ability_early_gain": _shared(1.0),  # η0
+    "ability_early_gain": _shared(-1.0),  # η0
     "ability_delay": _shared(4.0),  # n0
-    "aptitude_gain": _added(0.0, before=OFF),  # η1
+    "aptitude_gain": _added(1.5, before=OFF),  # η1
     "aptitude_delay": _added(8.0, before=8.0),  # n1
     "knack_gain": _added(-2.5, before=OFF),  # κ
     "passing_share": _added(-1.0, before=OFF),  # s

@@ -24,7 +24,7 @@ SIGNS = {
     "recent": 0.1,  # The moving average of the answers on the concept.
     "all_right": 0.2,  # The same two counts, over all the learner's answers.
     "all_wrong": 0.2,
-    "idle": 0.0,  # −log(1 + days since the concept was practised)
+    "idle": 0.15,  # −log(1 + days since the concept was practised)
 }
 """Each sign, with the weight that it has before any data."""
 

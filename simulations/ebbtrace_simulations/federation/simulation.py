@@ -21,6 +21,7 @@ from ebbtrace.engine.encoding import has_rests
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import LEAST_SCHOOLS, MOST_ROUNDS, Terms
+from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
@@ -145,7 +146,7 @@ def simulate(
         by_round=[trial.score(model) for model in by_round],
         # Real schools judge on learners that they keep back. Here those are the test learners,
         # which must not touch the model, so the verdict comes from the pooled training log.
-        model=replace(by_round[-1], verdict=central.verdict),
+        model=with_readout(replace(by_round[-1], verdict=central.verdict), pooled, seed),
         setting={
             "learners": len(answers.learners),
             "answers": int(answers.is_answer.sum()),

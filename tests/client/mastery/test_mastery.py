@@ -59,9 +59,9 @@ def test_no_rest_raises_a_figure_and_none_fades_without_support(architecture, fo
     figures = np.array([table[["chance", "mastery"]] for table in tables])
     fades = (figures[-1] < figures[0]).all(1)
     assert (np.diff(figures, axis=0) <= 0).all()
-    expected = forgetting and architecture.clock == "days"
-    assert fades.tolist() == [expected and name != "unknown" for name in tables[0]["concept"]]
-    assert (figures[:, ~fades] == figures[0, ~fades]).all()
+    may_fade = tables[0]["concept"].ne("unknown") & (forgetting and architecture.clock == "days")
+    assert fades[may_fade & (tables[0]["answers"] > 0)].all()
+    assert (figures[:, ~may_fade] == figures[0, ~may_fade]).all()
     assert tables[0].eval("0 <= low <= chance <= high <= 1").all()
     unknown = tables[0].query("concept == 'unknown'")
     assert unknown["answers"].tolist() == [1, 0, 0]
@@ -139,7 +139,8 @@ def test_review_on_is_the_day_when_the_chance_crosses_the_target(model, cohort):
         table = ebbtrace.mastery(judged(model), log, at=at, target=target)
         return table.set_index(["learner", "concept"]).loc[learner, concept]
 
-    for target in (0.6, 0.8):
+    for later in (10, 100):
+        target = standing("a", first, at=START + later * DAY)["chance"]
         due = standing("a", first, target)
         day = due["review_on"]
         assert day == START.normalize() + due["review_in_days"] * DAY > START
@@ -188,14 +189,15 @@ def test_benefit_counts_transfer_only_where_it_is_supported():
 
 def test_the_command(run, model, tmp_path):
     ebbtrace.save_model(judged(model), "m.ebb")
-    drill("=1+1", "@topic", [0, 0, 0]).to_csv("log.csv", index=False)
+    drill("=1+1", "@topic|concept 1", [0, 0, 0]).to_csv("log.csv", index=False)
     facts = run("mastery", "m.ebb", "log.csv", "--at", "2026-03-04", "--out", "now.csv", "--json")
     assert facts["review_dates"]["supported"]
     assert facts["at"].startswith("2026-03-04T23:59")
     table = pd.read_csv("now.csv")
     assert list(table)[:6] == COLUMNS
     written = table.dropna()[["learner", "concept", "answers", "review_on"]]
-    assert written.to_numpy().tolist() == [["'=1+1", "'@topic", 3, "2026-03-04"]]
+    assert written.to_numpy().tolist() == [["'=1+1", "concept 1", 3, "2026-03-04"]]
+    assert table["concept"].iloc[-1] == "'@topic"
     assert (tmp_path / "now.csv").stat().st_mode & 0o777 == 0o600
     for options, message in (
         ((), "--force"),

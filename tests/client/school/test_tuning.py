@@ -12,7 +12,7 @@ def test_tuning_learns_what_is_particular_to_a_school(model):
 
 
 def test_rates_that_the_shared_model_never_learned_are_free_to_differ():
-    log = ebbtrace.generate_cohort(60, answers=60).log
+    log = ebbtrace.generate_cohort(60, answers=60, kind="plain").log
     tuned = ebbtrace.tune(ebbtrace.fit(log.drop(columns="time")), log)
     assert tuned.parameters["forgetting_by_concept"].std() > 0.2
 

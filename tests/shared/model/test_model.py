@@ -45,20 +45,33 @@ def test_forecasts_follow_the_documented_equations():
 
     answers = [([0], 1, 0, 1), ([0, 2], 0.25, 3.5, 2), ([1], 0, 0.01, 0), ([2], 1, 40, 1)]
     k, theta, day, expected, rows = expit(each("start")), 0, 0, [], []
+    f, knack, aptitude = np.zeros(3), np.zeros(3), 0
     for n, (concepts, y, gap, u) in enumerate(answers, 1):
-        k = k * np.exp(-softplus(each("forgetting")) * gap)
+        slow = softplus(each("forgetting"))
+        lasting, f = (
+            (k - f) * np.exp(-slow * gap),
+            f * np.exp(-(slow + softplus(raw["passing_rate"])) * gap),
+        )
+        k = lasting + f
         delta = each("difficulty")[concepts].mean() + raw["item_difficulty"][n - 1]
         p = expit(
             np.exp(raw["item_slope"][n - 1])
             * softplus(each("slope"))[concepts].mean()
             * (k[concepts].mean() - 0.5)
             - delta
+            + knack[concepts].mean()
+            + aptitude
             + theta
         )
-        k = k + np.tanh(g_matrix[:, concepts].mean(1)) * k * (1 - k) * (y - p)
+        k, f = (1 + np.tanh(g_matrix[:, concepts].mean(1)) * (1 - k) * (y - p)) * np.array([k, f])
+        knack[concepts] += softplus(raw["knack_gain"]) * (y - p) / len(concepts)
+        aptitude += softplus(raw["aptitude_gain"]) * (y - p) / (n + softplus(raw["aptitude_delay"]))
         theta = expit(raw["ability_retention"]) * theta + (late + early / (n + delay)) * (y - p)
         a = a_matrix @ (1 - np.exp(-softplus(each("gain")) * u * np.isin(range(3), concepts)))
         rate = a + softplus(each("interference"))
+        # From nothing, practice would reach `added`. What was there is worn by interference.
+        added = a / rate * (1 - np.exp(-rate))
+        f = (np.exp(-rate) + added) * f + expit(raw["passing_share"]) * added * (1 - k)
         k = a / rate + (k - a / rate) * np.exp(-rate)
         day += gap
         expected.append(p)

@@ -31,6 +31,8 @@ def test_every_model_is_scored_on_the_held_out_answers(result, table):
 def test_the_ode_is_the_one_that_fit_gives(result, table):
     model = ebbtrace.fit(table[table["split"] == "train"])
     expected = ebbtrace.evaluate(model, table[table["split"] == "test"])
+    lesson = expected.pop("next_lesson")
+    assert result["next_lesson"]["log_loss"] == pytest.approx(lesson["log_loss"])
     assert {key: result["models"]["ode"][key] for key in expected} == pytest.approx(expected)
 
 
