@@ -108,6 +108,6 @@ def _rules(concepts: Concepts) -> tuple[sparse.csr_array, Floats]:
     if concepts.fades.any():
         (crammed,) = runs(1, _MINUTE, [12])
         for (spaced,) in (runs(1, pace, [12]) for pace in (1, 3, 14)):
-            rules += [(read(spaced, w) - read(crammed, w), 0.15) for w in (1, _WEEK, 60)]
+            rules += [(read(spaced, w) - read(crammed, w), 0.3) for w in (1, _WEEK, 60)]
     rows, margins = zip(*rules, strict=True)
     return sparse.vstack(rows, format="csr"), np.repeat(margins, count)

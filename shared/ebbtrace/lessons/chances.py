@@ -1,6 +1,6 @@
 """The numbers that people are shown: chance, its interval, mastery and the day to review."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -8,7 +8,8 @@ from scipy.stats import beta
 
 from ebbtrace.arrays import Floats
 from ebbtrace.lessons.calibration import fit_readout
-from ebbtrace.lessons.outlook import LESSON_BREAK, Concepts, Outlook
+from ebbtrace.lessons.outlook import Concepts, Outlook
+from ebbtrace.model.counters import LESSON_BREAK
 from ebbtrace.model.model import Model
 from ebbtrace.model.readout import SIGNS, UNKNOWN
 
@@ -51,7 +52,9 @@ class Chances:
         """
         chance, wait = self.chance(outlook, days), days.clip(min=LESSON_BREAK)
         tested = (outlook.after(0 * chance + y, wait, practice=False) for y in (1, 0))
-        right, wrong = (self.chance(each, 0 * days) for each in tested)
+        # What a recall adds is stronger memory, and not evidence.
+        evidence = replace(self, weights=self.weights * [sign != "recalls" for sign in SIGNS])
+        right, wrong = (evidence.chance(each, 0 * days) for each in tested)
         # Taken in logits, since a first answer also moves both by the change of offset.
         apart = np.log(right * (1 - wrong) / (wrong * (1 - right))) * chance * (1 - chance)
         size = 1 / apart.clip(1e-4, 0.5) - 1

@@ -8,9 +8,10 @@ import pandas as pd
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.engine.encoding import gaps
 from ebbtrace.engine.histories import NO_CONCEPT
-from ebbtrace.lessons.outlook import LESSON_BREAK, Concepts, Outlook
+from ebbtrace.lessons.outlook import Concepts, Outlook
 from ebbtrace.lessons.replay import Replay
 from ebbtrace.logs.log import Log
+from ebbtrace.model.counters import LESSON_BREAK
 
 _LEAST_ANSWERS = 50
 # A replay holds every pair of a learner and a concept at once.

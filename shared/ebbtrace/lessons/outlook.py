@@ -11,14 +11,11 @@ from torch import Tensor
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.lessons.replay import Replay
 from ebbtrace.model import counters, readout
-from ebbtrace.model.counters import TALLY, Counters
+from ebbtrace.model.counters import LESSON_BREAK, TALLY, Counters
 from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import OFF
 from ebbtrace.model.step import Answers, State, initial_state, rest, step
-
-LESSON_BREAK = 0.25
-"""A rest of more days than this ends a lesson. So the next lesson is at least this far off."""
 
 
 def practice_tables(model: Model, intensity: float = 1) -> Tables:

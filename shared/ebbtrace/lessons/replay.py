@@ -64,7 +64,9 @@ class Replay:
         touched = who[:, None], concepts
         # Of an item's row only its turn matters here, and a retry's is the learner's own.
         learner = self._learner_counters[who]
-        before = Counters(learner, self._concept_counters[touched], retry[:, None] * learner)
+        own = self._concept_counters[touched]
+        own[..., _IDLE] = self._clock[who, None] - self._practised_at[touched]
+        before = Counters(learner, own, retry[:, None] * learner)
         after = counters.advance(before, torch.ones_like(concepts), answers.gap, answers.correct)
         self._learner_counters[who], self._concept_counters[touched] = after.learner, after.concept
         self._clock[who] += answers.gap

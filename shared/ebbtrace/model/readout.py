@@ -21,6 +21,7 @@ SIGNS = {
     "aptitude": 0.5,
     "right": 0.2,  # log(1 + right answers on the concept)
     "wrong": 0.2,  # −log(1 + wrong answers on the concept)
+    "recalls": 0.1,  # log(1 + right answers on it that followed a break)
     "recent": 0.1,  # The moving average of the answers on the concept.
     "all_right": 0.2,  # The same two counts, over all the learner's answers.
     "all_wrong": 0.2,
@@ -47,7 +48,7 @@ def signs(path: Tensor, state: State, counters: Counters, idle: Tensor) -> Tenso
     def log_count(row: dict[str, Tensor], side: int) -> Tensor:
         return torch.log1p((row["answers"] + side * row["balance"]) / 2)
 
-    on_concept = log_count(own, 1), -log_count(own, -1), own["recent"]
+    on_concept = log_count(own, 1), -log_count(own, -1), own["recalls"].log1p(), own["recent"]
     on_all = log_count(overall, 1), -log_count(overall, -1)
     found = path, state.knack[:, 0], state.aptitude, *on_concept, *on_all, -torch.log1p(idle)
     return torch.stack(found, dim=1)
