@@ -30,10 +30,11 @@ def fit_readout(model: Model, log: Log | None = None, seed: int = 0) -> Readout:
     names = model.curriculum.concepts
     concepts = Concepts.of(model, len(names))
     rules, margins = _rules(concepts)
-    rows, correct, ease = rules[:0], margins[:0], np.zeros(len(names))
+    rows, correct = rules[:0], margins[:0]
+    ease = np.zeros(len(names)) if log is None else _ease(log, names)
     if log is not None:
         cuts = cuts_to_learn_from(concepts, log.select(sample(concepts, log, seed=seed)))
-        rows, correct, ease = _design(cuts.outlook, cuts.days), cuts.correct, _ease(log, names)
+        rows, correct = _design(cuts.outlook, cuts.days), cuts.correct
     # Lessons' first answers are few. So an offset is mostly a line in the concept's ease, which all
     # its answers tell, and only a little its own.
     line = sparse.kron(np.stack([np.ones(len(names)), ease], axis=1), sparse.eye_array(2))
