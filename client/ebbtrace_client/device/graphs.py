@@ -16,7 +16,7 @@ from torch.nn.functional import pad, softplus
 from ebbtrace.model import correction, counters
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
-from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
+from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables, per_concept, positive
 from ebbtrace.model.model import Model
 from ebbtrace.model.step import STUDY, Answers, State, initial_state, rest, step
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
@@ -117,6 +117,8 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
         one |= {name: given[name] for name in _LAYERS}
         single = trace(partial(_corrected_step, architecture), one)
 
+    at_rest = {name: value[:1] for name, value in each.items()}
+    at_rest |= {name: rows[name] for name in ("concept_slope", "concept_difficulty")}
     remembered = [value.name for value in single.graph.output if value.name.startswith("next_")]
     forward = {name: f"next_{name}" for name in _STATE}
     backward = {name: name.replace("next_", "") for name in changes}
@@ -124,7 +126,7 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     return {
         "tables": part(tables, rows),
         "tables_reverse": part(tables, ["d_personal"]),
-        "rest": part(both_ways, ["rested"]),
+        "rest": part(trace(partial(_shown, architecture), at_rest), ["rested"]),
         "forecast": part(single, ["chance"]),
         "update": part(single, remembered),
         "sweep": scan(
@@ -158,6 +160,8 @@ def _rows(like: Model, given: Named) -> Named:
     rows = {name: rows[name].expand(count, *rows[name].shape[1:]) for name in _ROWS}
     if like.architecture.bound:
         rows["traits"] = correction.build_network(parameters, tables.weights).traits
+    rows["concept_slope"] = positive(parameters, "slope")[None]
+    rows["concept_difficulty"] = per_concept(parameters, "difficulty")[None]
     start = initial_state(tables, _OWN_ROW)._asdict()
     return {f"start_{name}": value for name, value in start.items()} | rows
 
@@ -172,16 +176,26 @@ def _rows_and_reverse(like: Model, moved: list[str], given: Named) -> Named:
     return {**every, "d_personal": change}
 
 
-def _step(architecture: Architecture, given: Named) -> Named:
-    gap, correct = given["gap"], given["correct"]
+def _tables_and_state(given: Named) -> tuple[Tables, State]:
     rows = {name.removeprefix("table_"): given[name] for name in _ROWS}
     rows |= {name: given["item"][:, column] for column, name in enumerate(_ITEM)}
-    tables = Tables(**rows, **dict.fromkeys(_STARTS, gap))  # The step reads no start.
-    state = State(*(given[name] for name in _STATE))
-    answers = Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, gap, correct)
+    tables = Tables(**rows, **dict.fromkeys(_STARTS, given["gap"]))  # The step reads no start.
+    return tables, State(*(given[name] for name in _STATE))
+
+
+def _shown(architecture: Architecture, given: Named) -> Named:
+    """Give each concept's chance. The level k alone rises with practice, however wrong."""
+    tables, state = _tables_and_state(given)
+    later = rest(state, given["gap"], _OWN_ROW, tables, architecture)
+    offset = later.knack + (later.aptitude + later.ability)[:, None] - given["concept_difficulty"]
+    return {"rested": torch.sigmoid(given["concept_slope"] * (later.mastery - 0.5) + offset)}
+
+
+def _step(architecture: Architecture, given: Named) -> Named:
+    (tables, state), correct = _tables_and_state(given), given["correct"]
+    answers = Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, given["gap"], correct)
     logit, after = step(state, answers, tables, architecture)
     return {
-        "rested": rest(state, gap, _OWN_ROW, tables, architecture).mastery,
         "logit": logit,
         "chance": torch.sigmoid(logit),
         "loss": (softplus(logit) - correct * logit) * (correct != STUDY),

@@ -298,3 +298,16 @@ def test_a_bundle_that_fails_its_check_is_not_written(folder, tmp_path, monkeypa
         ebbtrace.export(device_model("default"), tmp_path / "bundle", force=True)
     assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
     assert contents(tmp_path / "bundle") == contents(folder)
+
+
+def test_a_device_does_not_show_ten_wrong_answers_as_mastery(model, tmp_path):
+    ebbtrace.export(model, tmp_path / "bundle")
+
+    def after_ten(concept, correct):
+        learner = Learner(tmp_path / "bundle")
+        for minute in range(10):
+            learner.record(None, [concept], correct, time=1.8e9 + 60 * minute)
+        return learner.mastery()[concept]
+
+    for concept in model.curriculum.concepts:
+        assert after_ten(concept, 0) < 0.5 < after_ten(concept, 1)
