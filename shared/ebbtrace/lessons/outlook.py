@@ -26,6 +26,10 @@ def practice_tables(model: Model, intensity: float = 1) -> Tables:
     return build_tables(model.parameters, model.architecture, model.mask, each)
 
 
+def _forgets_without_support(model: Model) -> bool:
+    return model.architecture.clock != "answers" and not model.support("forgetting").supported
+
+
 @dataclass(frozen=True, eq=False)
 class Concepts:
     """A model taken apart into K stacked models, each of one concept and one activity.
@@ -41,7 +45,7 @@ class Concepts:
     @classmethod
     def of(cls, model: Model, known: int) -> "Concepts":
         """Take `model` apart. Where its forgetting is not supported, what lasts stops fading."""
-        if model.architecture.clock != "answers" and not model.support("forgetting").supported:
+        if _forgets_without_support(model):
             model = replace(model, vector=model.vector.clone())
             model.parameters["forgetting"].fill_(OFF)
         return cls(model, np.arange(len(model.curriculum.concepts)) < known)
@@ -127,7 +131,7 @@ class Outlook:
     def level(self, days: Floats) -> Tensor:
         """Give the ODE's k at a lesson that begins `days` after the learner's last answer."""
         model, gap = self.concepts.model, self.concepts.gap(days.clip(min=LESSON_BREAK))
-        if model.architecture.clock != "answers" and not model.support("forgetting").supported:
+        if _forgets_without_support(model):
             return (self.state.mastery - self.state.passing)[:, 0]
         rested = rest(self.state, gap, self.concept, self.concepts.practice, model.architecture)
         return rested.mastery[:, 0]
