@@ -12,6 +12,7 @@ import torch
 import ebbtrace
 from ebbtrace.analysis.prediction import chances
 from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace_client.device.parity import varied_answers
 from problems import random_model
 
@@ -30,6 +31,9 @@ def device_model(name):
     curriculum = model.curriculum
     if name == "uncorrected":
         curriculum = curriculum.model_copy(update={"prerequisites": (("c1", "c0"), ("c5", "c1"))})
+    if name != "uncorrected":
+        yes = Support(supported=True, reasons=[])
+        model = replace(model, verdict=Verdict(forgetting=yes, transfer=yes))
     return replace(model, curriculum=curriculum, common_items=frozenset({"q0", "q1", "q2"}))
 
 
@@ -37,11 +41,20 @@ def device_answers(name, count):
     return varied_answers(device_model(name), count, seed=5)
 
 
-def package_forecasts(model, answers):
+def as_log(answers):
     log = pd.DataFrame(answers).assign(learner="ada")
     log["concept"] = log.pop("concepts").map("|".join)
     log["time"] = pd.to_datetime(log["time"], unit="s")
-    log = ebbtrace.read_log(log.dropna(axis=1, how="all"))
+    return ebbtrace.read_log(log.dropna(axis=1, how="all"))
+
+
+def package_mastery(model, answers, time):
+    table = ebbtrace.mastery(model.redacted(), as_log(answers), at=pd.Timestamp(time, unit="s"))
+    return dict(zip(table["concept"], table["mastery"], strict=True))
+
+
+def package_forecasts(model, answers):
+    log = as_log(answers)
     # A device forecasts before a study row too, for which `predict` gives nothing.
     forecasts = chances(model.redacted(), log)
     forecasts[log.is_answer] = ebbtrace.predict(model.redacted(), log)["p"]

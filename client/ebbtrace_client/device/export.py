@@ -7,6 +7,8 @@ from typing import Any
 from ebbtrace.choices import EngineName
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import RunError
+from ebbtrace.lessons.chances import MASTERY_DAYS
+from ebbtrace.lessons.outlook import forgets_without_support
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
@@ -65,7 +67,9 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "items": dict(zip(model.curriculum.items, known, strict=True)),
         "takes_study": True,
         "typical_item": typical,
-        "state": state_fields(model.architecture),
+        "state": state_fields(),
+        "mastery_days": MASTERY_DAYS,
+        "shown_without_forgetting": forgets_without_support(model),
         "tuning": TUNING,
         "graphs": {name: checksum(graph) for name, graph in graphs.items()},
     }

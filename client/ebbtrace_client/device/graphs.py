@@ -5,6 +5,7 @@ answer, `next_x` is `x` after the answer, and `d_x` is the loss's gradient with 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, cast
 
@@ -13,7 +14,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, softplus
 
-from ebbtrace.model import correction, counters
+from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.outlook import forgets_without_support
+from ebbtrace.model import correction, counters, readout
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables, per_concept, positive
@@ -38,7 +41,7 @@ def build_graphs(model: Model) -> dict[str, onnx.ModelProto]:
     return {name: bind(graph, weights) for name, graph in _graphs(model.architecture).items()}
 
 
-def state_fields(architecture: Architecture) -> list[object]:
+def state_fields() -> list[object]:
     """What the runtimes carry for a learner, as the manifest lists it.
 
     The ODE's fields start from an output of `tables`. The counters start as `zeros` of that width.
@@ -46,7 +49,7 @@ def state_fields(architecture: Architecture) -> list[object]:
     ode = [
         {"name": n, "per": axes[-1], "start": f"start_{n}"} for n, axes in axes_of(State).items()
     ]
-    kinds = counters.Counters._fields if architecture.bound else ()
+    kinds = counters.Counters._fields
     return [
         *ode,
         *({"name": f"{k}_counters", "per": k, "zeros": len(counters.TALLY)} for k in kinds),
@@ -66,9 +69,16 @@ def item_values(model: Model) -> Tensor:
 def _weights(model: Model) -> Named:
     """Name the weights, after adding two typical concepts: Q between unknown ones needs two."""
     unused = max(model.curriculum.concepts, key=len)
-    model = model.including((unused + "1", unused + "2"))
+    unknown = (unused + "1", unused + "2")
+    chances, model = Chances.of(model, unknown), model.including(unknown)
     blocks = model.layout.blocks
-    return {"mask": model.mask} | {
+    return {
+        "mask": model.mask,
+        "readout_weights": torch.as_tensor(chances.weights).float(),
+        "readout_offsets": torch.as_tensor(chances.offsets).float(),
+        "readout_fades": torch.as_tensor(chances.concepts.fades).float(),
+        "readout_holds": torch.tensor([float(forgets_without_support(model))]),
+    } | {
         f"model_{name}": value[:0] if blocks[name].kind == "item" else value
         for name, value in model.parameters.items()
     }
@@ -79,6 +89,7 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     # The example sizes all differ, or tracing would take two axes for one.
     concepts, occurring, answers = 309, 259, 263
     model = Model.untrained(Curriculum(concepts=tuple(map(str, range(concepts)))), architecture, 0)
+    model = replace(model, readout=readout.Readout(weights={}, offsets={}))
     given = _weights(model) | {
         "personal": torch.zeros(len(PRIOR_WIDTHS)),
         "kinds": torch.arange(concepts),
@@ -103,22 +114,21 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
         "item": item.repeat(answers, 1),
     }
     changes = {f"d_next_{name}": each[name] for name in _STATE}
-    both_ways = single = trace(partial(_step_and_reverse, architecture, moved_rows), each | changes)
+    both_ways = trace(partial(_step_and_reverse, architecture, moved_rows), each | changes)
 
+    one = {name: value[:1] for name, value in each.items()} | {
+        "learner_counters": torch.zeros(1, len(counters.TALLY)),
+        "concept_counters": torch.zeros(1, concepts, len(counters.TALLY)),
+        "item_counters": torch.zeros(1, len(counters.TALLY)),
+    }
+    at_rest = one | {name: rows[name] for name in ("concept_slope", "concept_difficulty")}
+    at_rest |= {name: value for name, value in given.items() if name.startswith("readout_")}
+    at_rest |= {"kinds": given["kinds"], "days": torch.ones(1)}
     if architecture.bound:
-        one = {name: value[:1] for name, value in each.items()} | {
-            "concepts": given["concepts"],
-            "traits": rows["traits"][:1],
-            "item_gap": torch.ones(1),
-            "learner_counters": torch.zeros(1, len(counters.TALLY)),
-            "concept_counters": torch.zeros(1, concepts, len(counters.TALLY)),
-            "item_counters": torch.zeros(1, len(counters.TALLY)),
-        }
-        one |= {name: given[name] for name in _LAYERS}
-        single = trace(partial(_corrected_step, architecture), one)
+        one |= {"traits": rows["traits"][:1], "item_gap": torch.ones(1)}
+        one |= {name: given[name] for name in ("concepts", *_LAYERS)}
+    single = trace(partial(_counted_step, architecture), one)
 
-    at_rest = {name: value[:1] for name, value in each.items()}
-    at_rest |= {name: rows[name] for name in ("concept_slope", "concept_difficulty")}
     remembered = [value.name for value in single.graph.output if value.name.startswith("next_")]
     forward = {name: f"next_{name}" for name in _STATE}
     backward = {name: name.replace("next_", "") for name in changes}
@@ -126,7 +136,7 @@ def _graphs(architecture: Architecture) -> dict[str, onnx.ModelProto]:
     return {
         "tables": part(tables, rows),
         "tables_reverse": part(tables, ["d_personal"]),
-        "rest": part(trace(partial(_shown, architecture), at_rest), ["rested"]),
+        "rest": part(trace(partial(_at_next_lesson, architecture), at_rest), ["rested"]),
         "forecast": part(single, ["chance"]),
         "update": part(single, remembered),
         "sweep": scan(
@@ -183,12 +193,23 @@ def _tables_and_state(given: Named) -> tuple[Tables, State]:
     return tables, State(*(given[name] for name in _STATE))
 
 
-def _shown(architecture: Architecture, given: Named) -> Named:
-    """Give each concept's chance. The level k alone rises with practice, however wrong."""
-    tables, state = _tables_and_state(given)
-    later = rest(state, given["gap"], _OWN_ROW, tables, architecture)
-    offset = later.knack + (later.aptitude + later.ability)[:, None] - given["concept_difficulty"]
-    return {"rested": torch.sigmoid(given["concept_slope"] * (later.mastery - 0.5) + offset)}
+def _counters(given: Named) -> counters.Counters:
+    return counters.Counters(*(given[f"{name}_counters"] for name in counters.Counters._fields))
+
+
+def _at_next_lesson(architecture: Architecture, given: Named) -> Named:
+    """Give each concept's chance at a lesson `days` after the last answer, as `Chances` does."""
+    (tables, state), counted = _tables_and_state(given), _counters(given)
+    gap = readout.until_lesson(given["days"], architecture)
+    rested = rest(state, gap, _OWN_ROW, tables, architecture).mastery
+    level = torch.where(given["readout_holds"] > 0, state.mastery - state.passing, rested)
+    path = given["concept_slope"] * (level - 0.5) - given["concept_difficulty"]
+    fades, weights, offsets = (
+        given[f"readout_{name}"].index_select(0, given["kinds"])[None]
+        for name in ("fades", "weights", "offsets")
+    )
+    signs = readout.signs(path, state, counted, gap, fades)
+    return {"rested": readout.chance(signs, counted, weights, offsets)}
 
 
 def _step(architecture: Architecture, given: Named) -> Named:
@@ -197,30 +218,35 @@ def _step(architecture: Architecture, given: Named) -> Named:
     logit, after = step(state, answers, tables, architecture)
     return {
         "logit": logit,
-        "chance": torch.sigmoid(logit),
         "loss": (softplus(logit) - correct * logit) * (correct != STUDY),
         **{f"next_{name}": getattr(after, name) for name in _STATE},
     }
 
 
-def _corrected_step(architecture: Architecture, given: Named) -> Named:
+def _counted_step(architecture: Architecture, given: Named) -> Named:
     result = _step(architecture, given)
-    weights, gap, own = given["table_weights"], given["gap"], given["concepts"]
-    before = counters.Counters(*(given[f"{name}_counters"] for name in counters.Counters._fields))
-    after = counters.advance(before, weights, gap, given["correct"])
-
-    # The other concepts have no weight in the features, and would only cost time.
-    in_hand = before._replace(concept=before.concept.index_select(1, own))
-    features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
-    traits = given["traits"] + given["item"][:, len(_ITEM) :]
-    hidden, readout = (given[name] for name in _LAYERS)
-    output = correction.network_output(hidden, readout, traits, features)
-    logit = correction.corrected_logit(result["logit"], output, architecture.bound)
+    logit = result["logit"]
+    if architecture.bound:
+        logit = correction.corrected_logit(logit, _network_output(given), architecture.bound)
+    after = counters.advance(
+        _counters(given), given["table_weights"], given["gap"], given["correct"]
+    )
     return {
         "chance": torch.sigmoid(logit),
         **{f"next_{name}": result[f"next_{name}"] for name in _STATE},
         **{f"next_{name}_counters": value for name, value in after._asdict().items()},
     }
+
+
+def _network_output(given: Named) -> Tensor:
+    weights, gap, own = given["table_weights"], given["gap"], given["concepts"]
+    before = _counters(given)
+    # The other concepts have no weight in the features, and would only cost time.
+    in_hand = before._replace(concept=before.concept.index_select(1, own))
+    features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
+    traits = given["traits"] + given["item"][:, len(_ITEM) :]
+    hidden, output = (given[name] for name in _LAYERS)
+    return correction.network_output(hidden, output, traits, features)
 
 
 def _step_and_reverse(architecture: Architecture, moved: list[str], given: Named) -> Named:

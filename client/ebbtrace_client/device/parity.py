@@ -11,6 +11,9 @@ from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats
 from ebbtrace.engine import reference
 from ebbtrace.engine.encoding import encode
+from ebbtrace.lessons.chances import MASTERY_DAYS, Chances
+from ebbtrace.lessons.outlook import Outlook
+from ebbtrace.lessons.replay import Replay
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.model import Model
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables
@@ -22,7 +25,7 @@ PERSONAL = np.linspace(0.3, -0.2, len(PRIOR_WIDTHS))
 
 class Parity(NamedTuple):
     forecast: float
-    """The largest absolute difference between the two forecasts of an answer."""
+    """The largest difference between two forecasts of an answer, or two masteries."""
     gradient: float
     """The largest difference in the gradient, over its largest component or 1 if that is more."""
 
@@ -32,12 +35,25 @@ def measure_parity(model: Model, bundle: Bundle, answers: list[Answer]) -> Parit
     for item, concepts, correct, time, intensity in answers:
         found.append(learner.predict(item, concepts, time, intensity))
         learner.record(item, concepts, correct, time, intensity)
+    forecast = np.abs(chances(model, _as_log(answers)) - found).max()
+    shown, expected = learner.mastery(), _mastery(model, _as_log(answers))
+    forecast = max(forecast, *(abs(shown[name] - expected[name]) for name in expected))
     wanted = autograd_gradient(model, answers)
     error = np.abs(learner.loss_and_gradient(PERSONAL)[1] - wanted).max()
     return Parity(
-        forecast=float(np.abs(chances(model, _as_log(answers)) - found).max()),
+        forecast=float(forecast),
         gradient=float(error / max(np.abs(wanted).max(), 1)),
     )
+
+
+def _mastery(model: Model, log: Log) -> dict[str, float]:
+    """Give the package's mastery of every concept, just after the last answer of one learner."""
+    shown = Chances.of(model, log.concepts)
+    names, replay = shown.concepts.model.curriculum.concepts, Replay(shown.concepts.model, log)
+    replay.advance(replay.histories.lengths)
+    each = np.arange(len(names))
+    outlook = Outlook.of(shown.concepts, replay, 0 * each, each)
+    return dict(zip(names, shown.chance(outlook, np.full(len(names), MASTERY_DAYS)), strict=True))
 
 
 def autograd_gradient(model: Model, answers: list[Answer]) -> Floats:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+import torch
 from scipy.stats import beta
 
 from ebbtrace.arrays import Floats
@@ -11,7 +11,7 @@ from ebbtrace.lessons.calibration import fit_readout
 from ebbtrace.lessons.outlook import Concepts, Outlook
 from ebbtrace.model.counters import LESSON_BREAK
 from ebbtrace.model.model import Model
-from ebbtrace.model.readout import SIGNS, UNKNOWN
+from ebbtrace.model.readout import SIGNS, UNKNOWN, chance
 
 MASTERY_DAYS = 7
 """Mastery is what is left of the chance after this many more days without practice."""
@@ -40,9 +40,9 @@ class Chances:
 
     def chance(self, outlook: Outlook, days: Floats) -> Floats:
         """Give the share of questions right, at a lesson `days` after the learner's last answer."""
-        concept, is_met = outlook.concept.numpy(), outlook.tally("answers") > 0
-        logit = np.einsum("ps,ps->p", outlook.signs(days), self.weights[concept])
-        return np.asarray(expit(logit + self.offsets[concept, is_met.astype(int)]))
+        at = outlook.concept[:, None]
+        own = (torch.as_tensor(rows)[at] for rows in (self.weights, self.offsets))
+        return chance(outlook.signs(days), outlook.counters, *own)[:, 0].numpy()
 
     def interval(self, outlook: Outlook, days: Floats) -> tuple[Floats, Floats]:
         """Give the ends of an interval that holds the true share four times in five.

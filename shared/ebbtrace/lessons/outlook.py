@@ -11,7 +11,7 @@ from torch import Tensor
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.lessons.replay import Replay
 from ebbtrace.model import counters, readout
-from ebbtrace.model.counters import LESSON_BREAK, TALLY, Counters
+from ebbtrace.model.counters import TALLY, Counters
 from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import OFF
@@ -26,7 +26,7 @@ def practice_tables(model: Model, intensity: float = 1) -> Tables:
     return build_tables(model.parameters, model.architecture, model.mask, each)
 
 
-def _forgets_without_support(model: Model) -> bool:
+def forgets_without_support(model: Model) -> bool:
     return model.architecture.clock != "answers" and not model.support("forgetting").supported
 
 
@@ -45,7 +45,7 @@ class Concepts:
     @classmethod
     def of(cls, model: Model, known: int) -> "Concepts":
         """Take `model` apart. Where its forgetting is not supported, what lasts stops fading."""
-        if _forgets_without_support(model):
+        if forgets_without_support(model):
             model = replace(model, vector=model.vector.clone())
             model.parameters["forgetting"].fill_(OFF)
         return cls(model, np.arange(len(model.curriculum.concepts)) < known)
@@ -63,12 +63,6 @@ class Concepts:
     def fades(self) -> Flags:
         """Whether what is shown of each concept may fade with time."""
         return self.is_known & self.model.support("forgetting").supported
-
-    def gap(self, days: Floats) -> Tensor:
-        """Give `days` on the model's clock."""
-        clock = self.model.architecture.clock
-        gap = np.log1p(24 * days) if clock == "log-hours" else days * (clock == "days")
-        return torch.as_tensor(gap).to(self.model.vector)
 
     def _apart(self, whole: Tables) -> Tables:
         tables, count = whole._asdict(), len(self.is_known)
@@ -121,26 +115,30 @@ class Outlook:
 
     def after(self, correct: Floats, days: Floats, *, practice: bool = True) -> "Outlook":
         """Let each pair rest for `days`, and then answer a typical question."""
-        gap, score = self.concepts.gap(days), torch.as_tensor(correct).to(self.state.ability)
+        model, score = self.concepts.model, torch.as_tensor(correct).to(self.state.ability)
+        gap = readout.on_clock(torch.as_tensor(days), model.architecture).to(score)
         tables = self.concepts.practice if practice else self.concepts.test
         answers = Answers(self.concept, self.concept, torch.zeros_like(self.concept), gap, score)
-        state = step(self.state, answers, tables, self.concepts.model.architecture)[1]
+        state = step(self.state, answers, tables, model.architecture)[1]
         rows = counters.advance(self.counters, torch.ones_like(gap)[:, None], gap, score)
         return replace(self, state=state, counters=rows._replace(item=self.counters.item))
 
     def level(self, days: Floats) -> Tensor:
         """Give the ODE's k at a lesson that begins `days` after the learner's last answer."""
-        model, gap = self.concepts.model, self.concepts.gap(days.clip(min=LESSON_BREAK))
-        if _forgets_without_support(model):
+        model, gap = self.concepts.model, self._until_lesson(days)
+        if forgets_without_support(model):
             return (self.state.mastery - self.state.passing)[:, 0]
         rested = rest(self.state, gap, self.concept, self.concepts.practice, model.architecture)
         return rested.mastery[:, 0]
 
-    def signs(self, days: Floats) -> Floats:
-        """Give what the readout weighs, as [P, signs], for a lesson that begins `days` on."""
+    def signs(self, days: Floats) -> list[Tensor]:
+        """Give each sign that the readout weighs, as [P, 1], for a lesson that begins `days` on."""
         tables, concept = self.concepts.practice, self.concept
-        fades = torch.as_tensor(self.concepts.fades)[concept]
+        fades = torch.as_tensor(self.concepts.fades)[concept, None]
         path = tables.slope[concept] * (self.level(days) - 0.5) - tables.difficulty[concept]
-        since = torch.as_tensor(self.tally("idle")) + self.concepts.gap(days.clip(min=LESSON_BREAK))
-        idle = since * fades * torch.as_tensor(self.tally("answers") > 0)
-        return readout.signs(path, self.state, self.counters, idle).double().numpy()
+        gap = self._until_lesson(days)
+        return readout.signs(path[:, None], self.state, self.counters, gap, fades)
+
+    def _until_lesson(self, days: Floats) -> Tensor:
+        model = self.concepts.model
+        return readout.until_lesson(torch.as_tensor(days), model.architecture).to(model.vector)

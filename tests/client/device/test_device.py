@@ -18,6 +18,7 @@ from devices import (
     device_forecasts,
     device_model,
     package_forecasts,
+    package_mastery,
 )
 from ebbtrace.errors import RunError
 from ebbtrace.model.model import Privacy
@@ -139,6 +140,21 @@ def test_a_clock_that_goes_back_gives_no_rest(bundle):
     assert forecasts(0, -400, 0, 3) == forecasts(0, 0, 0, 3) != forecasts(0, 0, 3, 3)
 
 
+@pytest.mark.parametrize("supported", [True, False])
+def test_mastery_is_the_packages_whatever_the_verdict(supported, tmp_path):
+    model = device_model("default") if supported else replace(device_model("default"), verdict=None)
+    ebbtrace.export(model, tmp_path)
+    learner, answers = Learner(tmp_path), device_answers("default", 200)
+    for count in (3, 4, 90, 200):
+        for answer in answers[len(learner) : count]:
+            learner.record(*answer)
+        now = answers[count - 1].time
+        for time in (now, now + 40 * 86400):
+            wanted = package_mastery(model, answers[:count], time)
+            assert learner.mastery(time) == pytest.approx(wanted, abs=1e-5)
+    assert (learner.mastery(now) != learner.mastery(now + 40 * 86400)) == supported
+
+
 def test_mastery_fades_and_looking_changes_nothing(bundle):
     answers = [("q0", ["c0"], 1, NOW, 1)] * 10
     learner = learner_after(bundle, answers)
@@ -146,6 +162,7 @@ def test_mastery_fades_and_looking_changes_nothing(bundle):
     today, month, decade = (learner.mastery(NOW + 86400 * days) for days in (0, 30, 3650))
     assert today["c0"] > Learner(bundle).mastery()["c0"]
     assert all(today[name] > month[name] > decade[name] >= 0 for name in today)
+    assert "new" not in today
     assert learner.mastery() == today == learner_after(bundle, answers).mastery()
 
 
@@ -303,11 +320,12 @@ def test_a_bundle_that_fails_its_check_is_not_written(folder, tmp_path, monkeypa
 def test_a_device_does_not_show_ten_wrong_answers_as_mastery(model, tmp_path):
     ebbtrace.export(model, tmp_path / "bundle")
 
-    def after_ten(concept, correct):
+    def after(concept, correct, count=10):
         learner = Learner(tmp_path / "bundle")
-        for minute in range(10):
+        for minute in range(count):
             learner.record(None, [concept], correct, time=1.8e9 + 60 * minute)
         return learner.mastery()[concept]
 
     for concept in model.curriculum.concepts:
-        assert after_ten(concept, 0) < 0.5 < after_ten(concept, 1)
+        assert after(concept, 0) < 0.5 < after(concept, 1)
+        assert after(concept, 0) <= after(concept, 0, count=1)

@@ -19,6 +19,7 @@ from devices import (
     device_forecasts,
     device_model,
     package_forecasts,
+    package_mastery,
     unavailable,
 )
 from ebbtrace_client.device import runtime
@@ -94,6 +95,18 @@ def test_chromium_matches_the_package_and_autograd(visit, name):
     np.testing.assert_allclose(chances, package_forecasts(model, answers), rtol=0, atol=1e-5)
     found = page.evaluate("(at) => learner.lossAndGradient(at)", PERSONAL.tolist())
     assert_gradient_close(found["gradient"], autograd_gradient(model.redacted(), answers))
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_chromium_shows_the_packages_mastery(visit, supported):
+    model = device_model("default") if supported else replace(device_model("default"), verdict=None)
+    page, answers = visit(model), device_answers("default", 200)
+    page.evaluate(OPEN, None)
+    for first, last in (0, 100), (100, 200):
+        page.evaluate(FORECAST, as_lists(answers[first:last]))
+        time = answers[last - 1].time + 3 * 86400
+        shown = page.evaluate("(time) => learner.mastery({ time }).then(Object.fromEntries)", time)
+        assert shown == pytest.approx(package_mastery(model, answers[:last], time), abs=1e-5)
 
 
 def test_a_stored_bundle_and_state_open_in_todays_runtime(visit):

@@ -16,6 +16,7 @@ const [HOUR, DAY, PAPER_GRID] = [3600, 86400, 0.25];
 const LAST_TIME = 1e11; // The year 5138 in seconds, but 1973 in milliseconds.
 const MOST_INTENSITY = 1e30;
 const CACHED_ACTIVITIES = 1024;
+const OFF = -20; // As the log of a multiplier, this stops all forgetting.
 const NO_ANSWER = { item: null, concepts: [], correct: 0, time: null, intensity: 0 };
 
 /** A mistake in what was given. The message names the cause and the fix. */
@@ -73,6 +74,7 @@ export class Learner {
   #places;
   #spare;
   #starts;
+  #unfaded = null;
   #unseenItem = {};
   #answers = [];
   #gaps = [];
@@ -143,7 +145,7 @@ export class Learner {
       if (answer.item !== null) {
         this.#items.set(answer.item, [carried(after, this.#unseenItem), clock.reading]);
       }
-      if (places !== this.#places) this.#activities.clear();
+      if (places !== this.#places) this.#dropCaches();
       this.#places = places;
       this.#answers.push(answer);
       this.#gaps.push(clock.reading - this.#clock.reading);
@@ -151,11 +153,14 @@ export class Learner {
     });
   }
 
-  /** A Map of each concept's mastery at `time`, or just after the last answer. */
+  /** A Map of each concept's chance at a lesson a week after `time`, or after the last answer. */
   async mastery(options = {}) {
     const moment = { ...NO_ANSWER, time: checkedTime(options) };
     return this.#inTurn(async () => {
       const { given } = await this.#inputs(moment, this.#places);
+      const { mastery_days: ahead = 0, shown_without_forgetting: holds } = this.#manifest;
+      given.days = floats([daysTo(this.#clock, moment.time) + ahead]);
+      if (holds) Object.assign(given, await this.#withoutForgetting());
       const { rested } = await this.#bundle.run("rest", given);
       return new Map([...this.#places].map(([name, place]) => [name, rested.data[place]]));
     });
@@ -179,7 +184,7 @@ export class Learner {
       }
       this.#state = { ...this.#state, ...(await this.#runThrough(personal)).state };
       this.#personal = personal;
-      this.#activities.clear();
+      this.#dropCaches();
       return { outcome, gain, personal: this.personal };
     });
   }
@@ -229,6 +234,22 @@ export class Learner {
       loss += sum(values.loss.data);
     }
     return { loss, gradient };
+  }
+
+  #dropCaches() {
+    this.#activities.clear();
+    this.#unfaded = null;
+  }
+
+  // Give the state that the ODE would be in if nothing lasting ever faded.
+  async #withoutForgetting() {
+    const personal = Object.values({ ...this.personal, forgetting: OFF });
+    let [state, done] = this.#unfaded ?? [await this.#start(personal), 0];
+    for (const segment of segments(this.length, done)) {
+      state = carried(await this.#sweep(segment, personal, state), state);
+    }
+    this.#unfaded = [state, this.length];
+    return state;
   }
 
   #placesWith(concepts) {
@@ -374,11 +395,15 @@ function clockAt(clock, time) {
   return { ...clock, latest, logHours, reading: Math.max(onGrid, clock.reading + PAPER_GRID) };
 }
 
-function segments(count) {
+function daysTo({ latest }, time) {
+  return time === null || latest === null ? 0 : Math.max(time - latest, 0) / DAY;
+}
+
+function segments(count, start = 0) {
   // Below 64 answers a segment, the calls would cost more than the memory is worth.
   const length = Math.max(Math.floor(Math.sqrt(count)), 64);
-  const bounds = (_, n) => [n * length, Math.min((n + 1) * length, count)];
-  return Array.from({ length: Math.ceil(count / length) }, bounds);
+  const bounds = (_, n) => [start + n * length, Math.min(start + (n + 1) * length, count)];
+  return Array.from({ length: Math.ceil((count - start) / length) }, bounds);
 }
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -40,6 +40,8 @@ _LAST_TIME = 1e11
 _MOST_INTENSITY = 1e30
 _STUDY_IN_GRAPHS = -1
 _CACHED_ACTIVITIES = 1024
+_OFF = -20.0
+"""As the log of a multiplier, this stops all forgetting."""
 
 PathLike = str | os.PathLike[str]
 Values = dict[str, NDArray[Any]]
@@ -134,6 +136,9 @@ class _Clock(NamedTuple):
     log_hours: float = 0.0
     reading: float = 0.0
 
+    def days_to(self, time: float | None) -> float:
+        return 0 if time is None or self.latest is None else max(time - self.latest, 0) / _DAY
+
     def at(self, time: float | None) -> "_Clock":
         if time is None or self.kind == "answers":
             return self
@@ -172,6 +177,7 @@ class Learner:
         self._fields = self._manifest["state"]
         self._starts = {field["name"]: field["start"] for field in self._fields if "start" in field}
         self._state = self._start(self._personal)
+        self._unfaded: tuple[Values, int] | None = None
         self._unseen_item: Values = {}
         for field in self._fields:
             if "zeros" in field:
@@ -221,14 +227,17 @@ class Learner:
         if item is not None:
             self._items[item] = _carried(after, self._unseen_item), clock.reading
         if places is not self._places:
-            self._places, self._activities = places, {}
+            self._places, self._activities, self._unfaded = places, {}, None
         self._answers.append(answer)
         self._gaps.append(clock.reading - self._clock.reading)
         self._clock = clock
 
     def mastery(self, time: float | None = None) -> dict[str, float]:
-        """Give each concept's mastery at `time`, or at the last answer. Nothing is changed."""
+        """Give each concept's chance at a lesson a week after `time`, or after the last answer."""
         given, _ = self._inputs(Answer(None, (), 0, _checked_time(time), 0), self._places)
+        given["days"] = _floats(self._clock.days_to(time) + self._manifest.get("mastery_days", 0))
+        if self._manifest.get("shown_without_forgetting"):
+            given |= self._without_forgetting()
         rested = self._bundle.run("rest", given)["rested"][0].tolist()
         return {name: rested[place] for name, place in self._places.items()}
 
@@ -247,6 +256,7 @@ class Learner:
                 outcome, (personal, _) = "tuned", self._fit(count, trial, curvature)
         _, state = self._run_through(personal)
         self._personal, self._activities, self._state = personal, {}, self._state | state
+        self._unfaded = None
         return {"outcome": outcome, "gain": gain, "personal": self.personal}
 
     def loss_and_gradient(
@@ -293,6 +303,15 @@ class Learner:
             Path(draft).replace(target)
         finally:
             Path(draft).unlink(missing_ok=True)
+
+    def _without_forgetting(self) -> Values:
+        """Give the state that the ODE would be in if nothing lasting ever faded."""
+        personal = np.array(list((self.personal | {"forgetting": _OFF}).values()))
+        state, done = self._unfaded or (self._start(personal), 0)
+        for segment in _segments(len(self), done):
+            state = _carried(self._sweep(segment, personal, state), state)
+        self._unfaded = state, len(self)
+        return state
 
     def _places_with(self, concepts: tuple[str, ...]) -> dict[str, int]:
         new = [name for name in concepts if name not in self._places]
@@ -404,10 +423,10 @@ def _minimise(
     return point, inverse_hessian
 
 
-def _segments(count: int) -> list[slice]:
+def _segments(count: int, start: int = 0) -> list[slice]:
     # Below 64 answers a segment, the calls would cost more than the memory is worth.
     length = max(math.isqrt(count), 64)
-    return [slice(first, min(first + length, count)) for first in range(0, count, length)]
+    return [slice(first, min(first + length, count)) for first in range(start, count, length)]
 
 
 def _carried(values: Values, state: Values) -> Values:
