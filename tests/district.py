@@ -43,8 +43,8 @@ class District:
     def coordinator(self, *options, kill_at="-"):
         return self._watched("coordinator", kill_at, "server", "run", "fed", *options)
 
-    def school(self, name, kill_at="-"):
-        return self._watched(name, kill_at, "school", "run", name, f"{name}.csv")
+    def school(self, name, *options, kill_at="-"):
+        return self._watched(name, kill_at, "school", "run", name, f"{name}.csv", *options)
 
     def spawn(self, name, *command, **environment):
         with Path("records", f"{name}.txt").open("ab") as output:

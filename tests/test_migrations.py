@@ -44,7 +44,7 @@ def test_a_checkpoint_names_its_tensors_and_takes_the_same_step_with_more(later_
         coordinator = Coordinator(invitation.curriculum, invitation.terms, "0", seed=0)
         coordinator.progress = Run.read(path).progress()
         assert coordinator.progress.adam.step > 0
-        coordinator.apply(Sum(np.zeros(coordinator.update_size), 3))
+        coordinator.apply(Sum(np.zeros(coordinator.update_size), 3, 0.1))
         return dict(coordinator.layout.unpack(coordinator.progress.adam.vector))
 
     record = Run.read(FOLDER.run_file)

@@ -59,14 +59,14 @@ def watch_coordinator():
 
 
 def watch_school():
-    from ebbtrace.flower import secagg
+    from ebbtrace.federation.stages import RECORD
     from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 
     answer = Gatekeeper._answer
 
-    def answered(self, request, context, plan):
-        stage = request.content.config_records.get(secagg.RECORD, {}).get(secagg.Key.STAGE)
-        result = answer(self, request, context, plan)
+    def answered(self, request, plan):
+        stage = request.content.config_records.get(RECORD, {}).get("name")
+        result = answer(self, request, plan)
         reached(plan, stage)
         return result
 

@@ -15,6 +15,7 @@ _HOMES = {
     "check": "ebbtrace.logs.summary",
     "compare": "ebbtrace_simulations.baselines.comparison",
     "design": "ebbtrace_simulations.cohorts.planning",
+    "draft_curriculum": "ebbtrace.logs.curriculum_draft",
     "evaluate": "ebbtrace.analysis.prediction",
     "export": "ebbtrace_client.device.export",
     "fit": "ebbtrace.training.fitting",

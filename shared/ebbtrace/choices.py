@@ -21,7 +21,9 @@ CohortKind = Literal["realistic", "plain"]
 StrategyName = Literal["fedavg", "fedprox", "fedadam"]
 
 DEFAULT_ROUNDS = 50
-DEFAULT_PRIVATE_ROUNDS = 20
+DEFAULT_PRIVATE_ROUNDS = 40
+LEAST_LEARNERS_IN_DRAFT = 10
+DISTRICT_LEARNERS = 2500
 DEFAULT_EPSILON = 4.0
 DEFAULT_DELTA = 1e-6
 

@@ -29,11 +29,11 @@ from ebbtrace.progress import track
 from ebbtrace.storage.documents import explaining
 from ebbtrace.storage.outputs import check_target
 from ebbtrace.training.fitting import curriculum_for
-from ebbtrace_client.school.outgoing.app import client_app
 from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator
 from ebbtrace_simulations.cohorts.partitions import assign_schools
+from ebbtrace_simulations.federation.app import client_app
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.in_process import plain_sum
 

@@ -70,7 +70,8 @@ def join(
         allow_no_noise=no_noise,
     )
     request = home.join(accepted, name, policy, force)
-    own = {"key_fingerprint": fingerprint(request.public_key), "send_back": str(home.request_file)}
+    send_back = str(home.named_request_file(name))
+    own = {"key_fingerprint": fingerprint(request.public_key), "send_back": send_back}
     show_facts({**accepted.summary(), **own}, as_json)
 
 
@@ -93,6 +94,12 @@ def run(
     log: arg.LogFile,
     reading: ReadOptions,
     wait: Annotated[float, Option(min=0, help="Seconds to wait for the coordinator.")] = 86_400,
+    roster: Annotated[
+        str | None,
+        Option(
+            metavar="FINGERPRINT", help="Accept only this roster. [default: the first one seen]"
+        ),
+    ] = None,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
@@ -100,7 +107,7 @@ def run(
     from ebbtrace_client.school.folder import SchoolFolder
     from ebbtrace_client.school.participation import take_part
 
-    outcome = take_part(SchoolFolder(folder), log, reading, wait)
+    outcome = take_part(SchoolFolder(folder), log, reading, wait, roster)
     if not as_json and "log_loss_gain" in outcome:
         rows = {name: outcome.pop(name) for name in ("alone", "shared", "tuned")}
         show_table(

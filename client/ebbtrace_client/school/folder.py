@@ -1,5 +1,6 @@
 """A school's folder: its key, its policy, its ledger, and the invitation that it accepted."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ class SchoolFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.request_file = path / "request.json"
+        self.roster_file = path / "roster.json"
         self.shared_file = path / "shared.ebb"
         self.tuned_file = path / "tuned.ebb"
         self.outcome_file = path / "outcome.json"
@@ -51,10 +53,16 @@ class SchoolFolder:
                 key = ec.generate_private_key(ec.SECP384R1())
                 write_bytes(self._key_file, private_pem(key), OWNER_ONLY)
             request = Request(school=name, public_key=public_pem(self.key().public_key()))
-            request.write(self.request_file)
+            for path in (self.request_file, self.named_request_file(name)):
+                request.write(path)
             invitation.write(self._invitation_file)
             policy.write(self._policy_file, OWNER_ONLY)
         return request
+
+    def named_request_file(self, name: str) -> Path:
+        """Give the copy of the request whose name tells it from other schools'."""
+        stem = "-".join(re.findall(r"\w+", name))[:50] or "school"
+        return self.path / f"{stem}-request.json"
 
     def has_joined(self) -> bool:
         return self._policy_file.exists()

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 
-from ebbtrace import flower
 from ebbtrace.errors import RunError
 from ebbtrace.federation.invitation import Invitation
 from ebbtrace.flower.supernode import INTERRUPTIONS, SuperNode
@@ -44,11 +43,9 @@ def serve(
 
 
 def _answer(node: SuperNode, gatekeeper: Gatekeeper, done: Callable[[], bool]) -> None:
-    context, idle_since = flower.new_context(0, 0), time.monotonic()
     while not done():
         if request := node.receive():
-            node.send(gatekeeper(request, context))
-            idle_since = time.monotonic()
+            node.send(gatekeeper(request))
         else:
-            # Stages follow one another closely; between runs there is no hurry.
-            time.sleep(min(0.05 + (time.monotonic() - idle_since) / 4, 2))
+            # The coordinator holds a poll until it has a request. This is for one that does not.
+            time.sleep(0.2)

@@ -32,4 +32,14 @@ def compare(shared: Model, log: Log, is_test: Flags) -> dict[str, Any]:
     else:
         verdict = "These learners show no clear difference between joining and training alone."
     scores = {name: score(test.correct, forecasts) for name, forecasts in chance.items()}
-    return {**facts, **scores, "log_loss_gain": gain._asdict(), "verdict": verdict}
+    untuned = log_loss_gain(test.correct, chance["alone"], chance["shared"], test.learner)
+    how = "better than" if untuned.low > 0 else "worse than" if untuned.high < 0 else "much like"
+    return {
+        **facts,
+        **scores,
+        "log_loss_gain": gain._asdict(),
+        "verdict": verdict,
+        "shared_log_loss_gain": untuned._asdict(),
+        "before_exporting": f"The shared model, which is private and the one to put on devices, "
+        f"forecasts these learners {how} a model trained here alone.",
+    }

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ebbtrace.arrays import Flags
 from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import InputError, RunError
-from ebbtrace.federation.invitation import Invitation, private_pem
+from ebbtrace.federation.invitation import Invitation, private_pem, public_pem
 from ebbtrace.federation.messages import Plan, Refusal
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log
@@ -22,6 +25,7 @@ from ebbtrace_client.school.outcome import compare
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
 from ebbtrace_client.school.outgoing.release import School, kept_back, within
+from ebbtrace_client.school.outgoing.trust import Trust
 from ebbtrace_client.school.tuning import tune
 
 _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
@@ -29,15 +33,29 @@ _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 
 def check_log(folder: SchoolFolder, source: TableSource, reading: ReadOptions) -> dict[str, Any]:
     """Report how a run would read the log, without sending anything."""
-    log, inside = _read(source, folder.invitation(), reading)
-    return {**check(log), "answers_outside_curriculum": int((~inside).sum())}
+    invitation = folder.invitation()
+    log, inside = _read(source, invitation, reading)
+    # The appended False is what NO_ITEM, being −1, selects.
+    unlisted = np.append(~pd.Index(log.items).isin(invitation.curriculum.items), False)
+    return {
+        **check(log),
+        "answers_outside_curriculum": int((~inside).sum()),
+        "answers_on_unlisted_items": int(unlisted[log.item].sum()),
+    }
 
 
 def take_part(
-    folder: SchoolFolder, source: TableSource, reading: ReadOptions, patience: float
+    folder: SchoolFolder,
+    source: TableSource,
+    reading: ReadOptions,
+    patience: float,
+    roster: str | None = None,
 ) -> dict[str, Any]:
+    """Take part in a run. With the fingerprint of a `roster`, accept that one and no other."""
     invitation = folder.invitation()
     with exclusive(folder.path):
+        own_key = public_pem(folder.key().public_key())
+        trust = Trust(folder.roster_file, invitation.members, own_key, roster)
         ledger, last = folder.ledger(), folder.outcome()
         log, inside = _read(source, invitation, reading)
         is_test = kept_back(log, private_pem(folder.key()))
@@ -47,7 +65,7 @@ def take_part(
         else:
             parts = log.select(inside & ~is_test), log.select(inside & is_test)
             school = School(*parts, invitation.curriculum, invitation.terms)
-            _join_rounds(folder, invitation, ledger, school, patience)
+            _join_rounds(folder, invitation, trust, ledger, school, patience)
 
         shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
         if last and last.comparison and last.run == run:
@@ -62,6 +80,7 @@ def take_part(
         Outcome(run=run, comparison=comparison).write(folder.outcome_file, OWNER_ONLY)
     return {
         "run": run,
+        "roster_fingerprint": trust.fingerprint,
         "shared_model": str(folder.shared_file),
         "privacy": shared.privacy.model_dump(),
         "tuned_model": str(folder.tuned_file),
@@ -94,7 +113,12 @@ def _read(source: TableSource, invitation: Invitation, reading: ReadOptions) -> 
 
 
 def _join_rounds(
-    folder: SchoolFolder, invitation: Invitation, ledger: Ledger, school: School, patience: float
+    folder: SchoolFolder,
+    invitation: Invitation,
+    trust: Trust,
+    ledger: Ledger,
+    school: School,
+    patience: float,
 ) -> None:
     """Answer the coordinator's rounds, and return once the shared model is on disk."""
     ended, failure = False, None
@@ -107,7 +131,7 @@ def _join_rounds(
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)
             Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
-        elif gatekeeper.last_refusal is Refusal.BUDGET:
+        elif refusal() is Refusal.BUDGET:
             failure = (
                 "The run failed, and this school has too little privacy budget left for one. "
                 f"In a new term, run `ebbtrace school renew {folder.path}`."
@@ -116,14 +140,19 @@ def _join_rounds(
             failure = "The coordinator reports that the run failed. Run again when it resumes."
         ended = True
 
-    def done() -> bool:
-        return ended or gatekeeper.last_refusal in _OUT_OF_STEP
+    def refusal() -> Refusal | None:
+        return gatekeeper.last_refusal.refusal if gatekeeper.last_refusal else None
 
-    gatekeeper = Gatekeeper(school, ledger, on_ending)
+    def done() -> bool:
+        return ended or refusal() in (*_OUT_OF_STEP, Refusal.ROSTER)
+
+    gatekeeper = Gatekeeper(school, folder.key(), trust, ledger, on_ending)
     node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
-    if gatekeeper.last_refusal in _OUT_OF_STEP:
+    if refusal() is Refusal.ROSTER:
+        raise RunError(f"This school stopped, as {gatekeeper.last_refusal}.")
+    if refusal() in _OUT_OF_STEP:
         raise RunError(
-            f"Compared with the coordinator, this school {gatekeeper.last_refusal.describe()}. "
+            f"Compared with the coordinator, {gatekeeper.last_refusal}. "
             "Use the same version of ebbtrace, and join with its current invitation and --force."
         )
     if failure:

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Unpack
 
-import torch
-
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
@@ -13,13 +11,14 @@ from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
+from ebbtrace.model.transfer import reconciled
 from ebbtrace.training.controls import judge
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
-from ebbtrace.training.prior_search import Ladder, loosen
+from ebbtrace.training.tuning_prior import choose_prior
 from ebbtrace_client.school.outgoing.release import within
 
-_SCHEDULE = Schedule(epochs=8, least_steps=50)
+_SCHEDULE = Schedule(epochs=8, least_steps=100)
 
 
 @on_engine
@@ -31,7 +30,7 @@ def tune(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
-    """Fit `model` to `log` under a prior centred on it, adding any new concepts and items."""
+    """Fit `model` to `log` under a prior that leans to it, adding any new concepts and items."""
     shared, answers = load_model(model), read_log(log, **reading)
     refuse_only_study(answers)
     tuned = tune_log(shared, answers, seed, "Tuning")
@@ -56,12 +55,5 @@ def tune_log(shared: Model, log: Log, seed: int, description: str | None = None)
     here = common(items, learners)
     model = replace(model, common_items=(shared.common_items - set(log.items)) | here)
 
-    # What the shared model never learned is held no tighter than in a fit from nothing.
-    default = Prior.default(model, learners)
-    learned = model.vector != default.centre
-    loosest = Prior(
-        model.vector, torch.where(learned, default.penalty.clamp(min=1), default.penalty)
-    )
-    ladder = Ladder(torch.where(learned, 8.0, 1.0), rungs=2)
-    prior = loosen(model, histories, loosest, [ladder], seed)
-    return train(model, histories, prior, _SCHEDULE, seed, description)
+    prior = choose_prior(model, histories, Prior.default(model, learners), seed)
+    return reconciled(train(model, histories, prior, _SCHEDULE, seed, description))

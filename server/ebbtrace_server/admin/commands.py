@@ -10,6 +10,7 @@ from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts
 from ebbtrace.errors import InputError
+from ebbtrace.progress import logger
 
 app = typer.Typer()
 server = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace server status district")
@@ -58,8 +59,14 @@ def create(
     with explaining("This budget does not work"):
         budget = None if no_noise else Budget(epsilon=epsilon, delta=delta)
     federation = FederationFolder(folder)
+    names = read_curriculum(curriculum)
+    if not names.items:
+        logger.warning(
+            "The curriculum lists no items, so the shared model cannot tell an easy question from "
+            "a hard one. `ebbtrace curriculum` drafts one that does."
+        )
     invitation = federation.create(
-        read_curriculum(curriculum),
+        names,
         address,
         school,
         budget,
@@ -74,18 +81,25 @@ def create(
     )
 
 
-@server.command(epilog="Example: ebbtrace server enrol district north-request.json")
+@server.command(epilog="Example: ebbtrace server enrol district North-request.json")
 def enrol(
     folder: Folder,
-    requests: Annotated[list[Path], Argument(help="The request.json that each school sent.")],
+    requests: Annotated[list[Path], Argument(help="The request that each school sent.")],
     as_json: arg.Json = False,
 ) -> None:
     """Let schools in. Check each fingerprint with its school."""
     from ebbtrace.federation.invitation import Request, fingerprint
+    from ebbtrace.federation.roster import Roster
     from ebbtrace_server.admin.folder import FederationFolder
 
     read = [Request.read(path) for path in requests]
-    FederationFolder(folder).enrol(read)
+    federation = FederationFolder(folder)
+    federation.enrol(read)
+    roster, members = Roster(keys=federation.settings().enrolled), federation.invitation().members
+    if absent := [name for name in members if name not in roster.keys]:
+        logger.info("Still to enrol, before the first run: %s.", ", ".join(absent))
+    else:
+        logger.info("Every school is enrolled. The roster's fingerprint is %s.", roster.fingerprint)
     show_facts({request.school: fingerprint(request.public_key) for request in read}, as_json)
 
 
@@ -108,6 +122,9 @@ def run(
     new: Annotated[
         bool, Option("--new", help="If the last run is finished and sent, start another.")
     ] = False,
+    afresh: Annotated[
+        bool, Option("--afresh", help="Start a new run from nothing, not from the last model.")
+    ] = False,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="[default: the invitation's port]")
     ] = None,
@@ -124,7 +141,8 @@ def run(
     from ebbtrace_server.admin.folder import FederationFolder
     from ebbtrace_server.network.rounds import Patience
 
-    service.run(FederationFolder(folder), listen, new, seed, Patience(wait, grace, timeout))
+    patience = Patience(wait, grace, timeout)
+    service.run(FederationFolder(folder), listen, new, afresh, seed, patience)
     status(folder, as_json)
 
 

@@ -3,28 +3,35 @@
 import secrets
 import threading
 from datetime import UTC, datetime
+from functools import partial
 
 from ebbtrace.errors import InputError, RunError
-from ebbtrace.federation.invitation import split_address
+from ebbtrace.federation.invitation import Invitation, split_address
+from ebbtrace.federation.roster import Roster
+from ebbtrace.federation.terms import PLANNED
 from ebbtrace.flower.superlink import SuperLink
-from ebbtrace.model.file import save_model
+from ebbtrace.model.file import load_model, save_model
+from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.storage.locks import exclusive
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.network.front_door import listening
-from ebbtrace_server.network.rounds import Patience, Rounds
+from ebbtrace_server.network.rounds import Enrolment, Patience, Rounds
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator
 from ebbtrace_server.training.run_record import WAITING, Run, State, read_run
+from ebbtrace_server.training.start import may_follow
 
 _ENROLMENT_SECONDS = 1
 
 
 class Service:
-    def __init__(self, folder: FederationFolder, new: bool, seed: int, patience: Patience) -> None:
+    def __init__(
+        self, folder: FederationFolder, new: bool, afresh: bool, seed: int, patience: Patience
+    ) -> None:
         self._folder, invitation = folder, folder.invitation()
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        self._coordinator = Coordinator(invitation.curriculum, invitation.terms, name, seed)
+        begin = partial(Coordinator, invitation.curriculum, invitation.terms, name, seed)
         self._round_seconds: list[float] = []
         self._finished, self._note = False, ""
         self._delivered: set[str] = set()
@@ -33,16 +40,19 @@ class Service:
         if earlier and earlier.terms != invitation.terms and earlier.round_seconds and not new:
             raise InputError("The terms have changed since the last run. Add --new.")
         if earlier and earlier.terms == invitation.terms and _goes_on(earlier, new):
+            self._coordinator = begin()
             self._coordinator.progress = earlier.progress()
             self._round_seconds = list(earlier.round_seconds)
             self._finished, self._note = earlier.state == "finished", earlier.note
             self._delivered, self._delivery_ended = set(earlier.delivered), earlier.delivery_ended
             earlier = None
+        else:
+            self._coordinator = begin(None if afresh else _last_model(folder, invitation))
         # The earlier run stays on disk until this one has asked the schools to spend something.
         self._superseded = earlier if earlier and earlier.round_seconds else None
         self._link = SuperLink()
-        self._enrolled: dict[int, str] = {}
-        self._rounds = Rounds(lambda: self._enrolled, self._record, patience)
+        self._enrolment = Enrolment(Roster(keys={}), {})
+        self._rounds = Rounds(lambda: self._enrolment, self._record, patience)
 
     def run(self, host: str, port: int) -> None:
         settings, path, stop = self._folder.settings(), self._folder.path, threading.Event()
@@ -61,6 +71,7 @@ class Service:
                 raise
             finally:
                 stop.set()
+                self._link.app.close()
 
     def _train(self) -> None:
         if self._finished:
@@ -68,7 +79,7 @@ class Service:
             return
         coordinator = self._coordinator
         self._link.serve(server_app(coordinator, self._rounds.collect, self._after_round))
-        done, planned = coordinator.plan.rounds_done, len(coordinator.terms.tasks)
+        done, planned = coordinator.plan.rounds_done, coordinator.terms.all_rounds
         if done == 0:
             raise RunError(
                 "Too little privacy budget is left for a run. In a new term, each school runs "
@@ -87,7 +98,7 @@ class Service:
             self._record("finished", self._note)
         self._delivery_ended = True
         self._record("finished", self._note)
-        if missed := [name for name in self._enrolled.values() if name not in self._delivered]:
+        if missed := sorted(self._enrolment.roster.keys.keys() - self._delivered):
             logger.warning(
                 "There is no receipt for the model from %s. Run again, without --new, to send it.",
                 ", ".join(missed),
@@ -96,12 +107,12 @@ class Service:
     def _after_round(self) -> None:
         self._round_seconds.append(self._rounds.seconds)
         self._record("training", "")
-        done, planned = len(self._round_seconds), len(self._coordinator.terms.tasks)
+        done, planned = len(self._round_seconds), self._coordinator.terms.all_rounds
         logger.info("Round %d of %d took %.1f s.", done, planned, self._rounds.seconds)
 
     def _record(self, state: State, note: str) -> None:
         nodes = set(self._link.get_node_ids())
-        online = [name for node, name in self._enrolled.items() if node in nodes]
+        online = [name for node, name in self._enrolment.names.items() if node in nodes]
         if self._superseded and not self._coordinator.progress.releases:
             news = {"online": online, "next_run": f"failed: {note}" if note else WAITING}
             self._superseded.model_copy(update=news).write(self._folder.run_file)
@@ -118,9 +129,10 @@ class Service:
         ).write(self._folder.run_file)
 
     def _admit(self) -> None:
-        keys = {name: key.encode() for name, key in self._folder.settings().enrolled.items()}
-        nodes = self._link.admit(keys.values())
-        self._enrolled = {nodes[key]: name for name, key in keys.items()}
+        keys = self._folder.settings().enrolled
+        nodes = self._link.admit(key.encode() for key in keys.values())
+        names = {nodes[key.encode()]: name for name, key in keys.items()}
+        self._enrolment = Enrolment(Roster(keys=keys), names)
 
     def _follow_enrolment(self, stop: threading.Event) -> None:
         while not stop.wait(_ENROLMENT_SECONDS):
@@ -134,16 +146,44 @@ def _goes_on(earlier: Run, new: bool) -> bool:
     """Say whether to resume `earlier`. Even --new never discards what schools have paid for."""
     if earlier.state == "finished":
         return not (new and earlier.delivery_ended)
-    reserve = earlier.terms.releases - len(earlier.terms.tasks)
-    return bool(earlier.round_seconds) or 0 < earlier.releases <= reserve
+    return bool(earlier.round_seconds) or (earlier.releases > 0 and earlier.spent < PLANNED / 2)
+
+
+def _last_model(folder: FederationFolder, invitation: Invitation) -> Model | None:
+    """Give the shared model that a new run starts from, and say what it starts from."""
+    if not folder.model_file.exists():
+        logger.info("There is no earlier shared model, so this run starts from nothing.")
+        return None
+    try:
+        last = load_model(folder.model_file)
+    except InputError as error:
+        raise InputError(f"{error} Restore it from runs/, or add --afresh.") from error
+    concepts = invitation.curriculum.concepts
+    known = len(set(concepts) & set(last.curriculum.concepts))
+    if not may_follow(last, invitation.terms):
+        logger.info("The last shared model is un-noised, so this private run starts from nothing.")
+    elif not known:
+        logger.info("The last shared model has other concepts, so this run starts from nothing.")
+    else:
+        logger.info(
+            "This run starts from the last shared model, which knows %d of its %d concepts.",
+            *(known, len(concepts)),
+        )
+        return last
+    return None
 
 
 def run(
-    folder: FederationFolder, listen: str | None, new: bool, seed: int, patience: Patience
+    folder: FederationFolder,
+    listen: str | None,
+    new: bool,
+    afresh: bool,
+    seed: int,
+    patience: Patience,
 ) -> None:
     invitation = folder.invitation()
     host, port = split_address(listen or invitation.address)
     if not listen and not (host in ("localhost", "::1") or host.startswith("127.")):
         host = "::" if ":" in host else "0.0.0.0"
     with exclusive(folder.path):
-        Service(folder, new, seed, patience).run(host, port)
+        Service(folder, new, afresh, seed, patience).run(host, port)

@@ -2,6 +2,7 @@
 
 import statistics
 
+from ebbtrace.federation.roster import Roster
 from ebbtrace.storage.documents import DamagedError
 from ebbtrace.storage.locks import is_held
 from ebbtrace_server.admin.folder import FederationFolder
@@ -21,6 +22,7 @@ def status(folder: FederationFolder) -> dict[str, object]:
         name: "not enrolled" if name not in enrolled else "online" if name in online else "enrolled"
         for name in invitation.members
     }
+    facts["roster_fingerprint"] = Roster(keys=enrolled).fingerprint if enrolled else None
     if damage:
         return {**facts, "state": "damaged", "note": damage}
     next_run = (run.next_run or None) if run and (running or run.next_run != WAITING) else None
@@ -33,7 +35,7 @@ def status(folder: FederationFolder) -> dict[str, object]:
         "run": run.id,
         "rounds_done": len(run.round_seconds),
         "seconds_a_round": statistics.median(run.round_seconds) if run.round_seconds else None,
-        "epsilon_spent": run.terms.privacy(run.releases).epsilon,
+        "epsilon_spent": run.terms.privacy(run.spent).epsilon,
         "model": str(folder.model_file) if is_finished else None,
         "delivered_to": run.delivered or None,
         "note": run.note or None,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ebbtrace.errors import RunError
 from ebbtrace.federation.messages import ENDING, Refusal, write_ending
+from ebbtrace.federation.roster import Roster
 from ebbtrace.flower import Grid, Message
 from ebbtrace.progress import logger
 from ebbtrace_server.network.secure_sum import RoundError, SecureSum
@@ -27,16 +28,24 @@ class Patience(NamedTuple):
     """The wait for a school to answer one stage."""
 
 
+class Enrolment(NamedTuple):
+    roster: Roster
+    names: dict[int, str]
+    """The roster's schools by node id."""
+
+
 class Rounds:
     def __init__(
         self,
-        enrolled: Callable[[], dict[int, str]],
+        enrolment: Callable[[], Enrolment],
         record: Callable[[State, str], None],
         patience: Patience,
     ) -> None:
-        """`enrolled` gives the current names by node id. `record` saves the run as it stands."""
-        self._enrolled, self._record, self._patience = enrolled, record, patience
-        self._begun = False
+        """`enrolment` gives the schools that are let in now. `record` saves the run as it is."""
+        self._enrolment, self._record, self._patience = enrolment, record, patience
+        self._roster: Roster | None = None
+        """The roster of the first round. A later change would stop every school, for consent."""
+        self._sitting_out: set[str] = set()
         self.seconds = 0.0
         """How many seconds the last successful attempt at a round took."""
 
@@ -48,19 +57,20 @@ class Rounds:
             self._record("training", "")
 
         for _ in range(_MOST_ATTEMPTS):
-            if terms.budget and coordinator.progress.releases >= terms.releases:
+            if not coordinator.has_budget:
                 return None
-            names, began = self._gather(grid, terms.quorum), time.monotonic()
-            attempt = SecureSum(grid, coordinator, self._patience.reply)
+            nodes = {name: node for node, name in self._gather(grid, terms.quorum).items()}
+            self._roster, began = self._roster or self._enrolment().roster, time.monotonic()
+            attempt = SecureSum(grid, coordinator, self._roster, nodes, self._patience.reply)
             try:
-                total = attempt.run(list(names), on_release)
+                total = attempt.run(on_release)
                 self.seconds = time.monotonic() - began
                 return total
             except RoundError as error:
                 problem = str(error)
                 logger.warning("Round %d failed: %s.", coordinator.plan.rounds_done + 1, problem)
             finally:
-                reasons = [f"{names[n]} {why.describe()}" for n, why in attempt.refusals.items()]
+                reasons = [f"{name} {why.describe()}" for name, why in attempt.refusals.items()]
                 for reason in reasons:
                     logger.warning("%s.", reason)
             if terms.schools - list(attempt.refusals.values()).count(Refusal.BUDGET) < terms.quorum:
@@ -107,6 +117,23 @@ class Rounds:
         requests = [Message(content, node, ENDING) for node in self._online(grid)]
         grid.send_and_receive(requests, timeout=self._patience.reply)
 
+    def _enrolled(self) -> dict[int, str]:
+        return self._enrolment().names
+
+    def _seated(self, online: dict[int, str]) -> dict[int, str]:
+        """Keep the schools whose keys are on the run's roster."""
+        now = self._enrolment().roster
+        fixed = (self._roster or now).keys
+        late = {name for name in online.values() if fixed.get(name) != now.keys.get(name)}
+        for name in sorted(late - self._sitting_out):
+            logger.warning(
+                "%s is not on this run's roster, and sits it out. To let it in, stop and run "
+                "again: each of the other schools must then agree to the new roster.",
+                name,
+            )
+        self._sitting_out |= late
+        return {node: name for node, name in online.items() if name not in late}
+
     def _online(self, grid: Grid) -> dict[int, str]:
         enrolled = self._enrolled()
         return {node: enrolled[node] for node in grid.get_node_ids() if node in enrolled}
@@ -114,7 +141,7 @@ class Rounds:
     def _gather(self, grid: Grid, quorum: int) -> dict[int, str]:
         began, reached, reported = time.monotonic(), None, None
         while True:
-            online, now = self._online(grid), time.monotonic()
+            online, now = self._seated(self._online(grid)), time.monotonic()
             if len(online) < quorum:
                 reached = None
                 if now - began > self._patience.quorum:
@@ -125,8 +152,7 @@ class Rounds:
             else:
                 reached = reached or now
                 everyone = len(online) == len(self._enrolled())
-                if self._begun or everyone or now - reached > self._patience.latecomers:
-                    self._begun = True
+                if self._roster or everyone or now - reached > self._patience.latecomers:
                     return online
             if online != reported:
                 reported = online

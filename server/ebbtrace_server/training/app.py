@@ -20,7 +20,7 @@ def server_app(
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        for _ in range(coordinator.plan.rounds_done, len(terms.tasks) if judge else terms.rounds):
+        for _ in range(coordinator.plan.rounds_done, terms.all_rounds if judge else terms.rounds):
             total = collect(grid, coordinator)
             if total is None:
                 return

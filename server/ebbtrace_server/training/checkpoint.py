@@ -6,6 +6,7 @@ that adds parameters: they begin at the values that leave the model as it was.
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,16 +15,28 @@ from torch import Tensor
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.adam import AdamState
+from ebbtrace_server.training.items import Items
 
-Tensors = tuple[AdamState, Tensor, tuple[Tensor, ...]]
-"""Adam's state, the number of learners on each item, and the vectors of the finished tasks."""
+
+class Tensors(NamedTuple):
+    """The fields of a run's `Progress` that hold tensors, in its order."""
+
+    adam: AdamState
+    item_learners: Tensor
+    fitted: tuple[Tensor, ...]
+    followed: Tensor | None = None
+    items: Items | None = None
 
 
 def write_tensors(tensors: Tensors, layout: Layout) -> dict[str, str]:
-    adam, item_learners, fitted = tensors
+    adam, item_learners, fitted, followed, items = tensors
     vectors = {"vector": adam.vector, "mean": adam.mean}
     vectors |= {f"fitted_{number}": vector for number, vector in enumerate(fitted)}
     named = {"item_learners": item_learners}
+    if followed is not None:
+        vectors["followed"] = followed
+    if items:
+        named |= {f"items/{name}": values for name, values in items._asdict().items()}
     if adam.step:
         groups = layout.entangled()
         sizes = [layout.size, *(len(places) ** 2 for places in groups.values())]
@@ -58,7 +71,9 @@ def read_tensors(texts: Mapping[str, str], built: Architecture, version: int, st
         square = torch.cat([vector("square", new=0), *squares])
         adam = AdamState(adam.vector, vector("mean", new=0), square, step)
     parts = sorted({name.partition("/")[0] for name in named if name.startswith("fitted_")})
-    return adam, named["item_learners"], tuple(map(vector, parts))
+    followed = vector("followed") if "followed/start" in named else None
+    items = Items(*(named[f"items/{n}"] for n in Items._fields)) if "items/start" in named else None
+    return Tensors(adam, named["item_learners"], tuple(map(vector, parts)), followed, items)
 
 
 def name_tensors(texts: Sequence[str], built: Architecture, step: int) -> dict[str, str]:
@@ -67,7 +82,7 @@ def name_tensors(texts: Sequence[str], built: Architecture, step: int) -> dict[s
     none, one = (Layout(concepts, len(item_learners), built, 1).size for concepts in (0, 1))
     layout = Layout((len(vector) - none) // (one - none), len(item_learners), built, 1)
     adam = AdamState(vector, mean, square, step)
-    return write_tensors((adam, item_learners, tuple(fitted)), layout)
+    return write_tensors(Tensors(adam, item_learners, tuple(fitted)), layout)
 
 
 def _decoded(text: str) -> Tensor:

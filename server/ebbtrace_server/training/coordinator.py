@@ -1,8 +1,4 @@
-"""Adam on the sum of the schools' gradients.
-
-Averaging locally trained models fails when schools cover different concepts. A sum of gradients
-is the pooled gradient however the learners are divided, and it can be masked and noised.
-"""
+"""A run as the coordinator sees it: what to ask for in each round, and what to make of the sum."""
 
 import math
 from dataclasses import replace
@@ -13,40 +9,30 @@ import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.messages import Plan
+from ebbtrace.federation import update as public
+from ebbtrace.federation.messages import LEAST_SHARE, Plan
 from ebbtrace.federation.terms import Task, Terms
-from ebbtrace.federation.update import LARGEST_PARAMETER, RESTED, Update, read_margins, sizes, units
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
-from ebbtrace.model.parameters import Kind
+from ebbtrace.model.transfer import reconciled
 from ebbtrace.model.verdict import Verdict
-from ebbtrace.training.adam import Adam, AdamState
+from ebbtrace.training.adam import AdamState
 from ebbtrace.training.objective import Prior
+from ebbtrace_server.training import items, schedule
+from ebbtrace_server.training.census import Census
+from ebbtrace_server.training.items import ItemBudget, Items
+from ebbtrace_server.training.start import carried_over
+from ebbtrace_server.training.stepping import noisy_step, plain_step
 
-_RATE, _BETAS, _NOISY_BETAS = 0.08, (0.5, 0.8), (0.6, 0.9)
-# Under noise, what has the weakest signal takes the shortest steps.
-_NOISY_PACES: dict[Kind, float] = {
-    "shared": 1.5,
-    "concept": 1,
-    "factor": 0.5,
-    "item": 0,
-    "network": 0.7,
-}
-# Extra penalty for each unit of noise. It holds still what the data cannot move, and fades
-# beside the gradient as learners are added.
-_SHRINKAGE: dict[Kind, float] = {
-    "shared": 0.03,
-    "concept": 0.12,
-    "factor": 1.0,
-    "item": 0,
-    "network": 0.1,
-}
-_REFIT_PACE = 0.3
+_REFIT_PACE, _FOLLOWING_PACE = 0.3, 0.6
+_LEAST_USEFUL_SHARE = 1e-6
 
 
 class Sum(NamedTuple):
     vector: Floats
     schools: int
+    share: float
+    """The share of the budget that it spent."""
 
 
 class Progress(NamedTuple):
@@ -58,98 +44,154 @@ class Progress(NamedTuple):
     """The most learners on each item in any round, so an absent school does not make it rare."""
     fitted: tuple[Tensor, ...] = ()
     """The results of the tasks that are finished: the model, then its refits."""
+    followed: Tensor | None = None
+    """The last shared model's values, if the run began from them. They centre the prior."""
+    items: Items | None = None
+    """What is known of the items, if they are kept apart from Adam's vector."""
     rounds_done: int = 0
     releases: int = 0
-    rested: float = 0.0
-    rested_variance: float = 0.0
-    """The variance of the noise in `rested`."""
+    spent: float = 0.0
+    item_budget: ItemBudget = ItemBudget()
+    census: Census = Census()
     verdict: Verdict | None = None
 
 
 class Coordinator:
-    def __init__(self, curriculum: Curriculum, terms: Terms, run: str, seed: int) -> None:
-        self.terms = terms
-        self._start = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed)
-        self.layout = self._start.layout
-        nobody = torch.zeros(len(self._start.curriculum.items))
-        self.progress = Progress(run, AdamState.at(self._start.vector), nobody)
+    def __init__(
+        self, curriculum: Curriculum, terms: Terms, run: str, seed: int, last: Model | None = None
+    ) -> None:
+        """Begin a run, from the `last` shared model if one is given."""
+        self.terms, start = terms, Model.untrained(curriculum, terms.architecture, seed)
+        start = carried_over(last, start) if last else start
+        self._stepped = public.stepped_part(start, terms)
+        self._curriculum, self._items_apart = curriculum, public.items_apart(curriculum, terms)
+        self._tasks = schedule.tasks_of(terms, bool(self._items_apart))
+        self.layout = self._stepped.layout
+        self.progress = Progress(
+            run,
+            AdamState.at(self._stepped.vector),
+            item_learners=torch.zeros(len(self._stepped.curriculum.items)),
+            followed=self._stepped.vector if last else None,
+            items=Items.at(start.parameters["item_difficulty"]) if last and terms.budget else None,
+        )
 
     @property
     def plan(self) -> Plan:
         now = self.progress
         return Plan(
-            terms=self.terms, run=now.run, rounds_done=now.rounds_done, releases=now.releases
+            terms=self.terms,
+            run=now.run,
+            rounds_done=now.rounds_done,
+            releases=now.releases,
+            spent=now.spent,
+            task=self._to_come[0],
+            share=max(self._share, LEAST_SHARE),
         )
+
+    @property
+    def has_budget(self) -> bool:
+        return self._share >= _LEAST_USEFUL_SHARE
 
     @property
     def parameters(self) -> Floats:
         """The parameters that this round's request carries."""
-        judging = self.plan.task is Task.JUDGE
-        vector = torch.cat(self.progress.fitted) if judging else self.progress.adam.vector
-        return np.asarray(vector.numpy())
+        now = self.progress
+        vectors = now.fitted if self._to_come[0] is Task.JUDGE else [now.adam.vector]
+        return np.asarray(torch.cat([*vectors, self._items.difficulty]).numpy())
 
     @property
     def update_size(self) -> int:
-        return sizes(self.plan.task, self._start)[1]
+        return public.sizes(self._to_come[0], self._stepped, self._curriculum, self.terms)[1]
 
     @property
     def model(self) -> Model:
         now, architecture = self.progress, self.terms.architecture
-        if not self._timed():
+        if now.census.is_untimed:
             architecture = architecture.model_copy(update={"clock": "answers"})
-        return replace(
-            self._start,
+        model = replace(
+            self._stepped,
             architecture=architecture,
             vector=(*now.fitted, now.adam.vector)[0],
-            privacy=self.terms.privacy(now.releases),
-            common_items=common(self._start.curriculum.items, now.item_learners.tolist()),
+            privacy=self.terms.privacy(now.spent),
+            common_items=common(self._stepped.curriculum.items, now.item_learners.tolist()),
             verdict=now.verdict,
         )
+        if now.items is None:
+            return model
+        # The noise protects an item's learners, however few they are.
+        model = replace(model, common_items=frozenset(self._items_apart))
+        return public.with_difficulties(model, self._items_apart, now.items.difficulty)
 
     def count_release(self) -> None:
-        self.progress = self.progress._replace(releases=self.progress.releases + 1)
+        now, share = self.progress, self.plan.share if self.terms.budget else 0
+        self.progress = now._replace(releases=now.releases + 1, spent=now.spent + share)
 
     def apply(self, total: Sum) -> None:
-        task, noise = self.plan.task, self.terms.noise_share * math.sqrt(total.schools)
+        task, *later = self._to_come
+        noise = self.terms.noise_of_each(total.share) * math.sqrt(total.schools)
         if task is Task.JUDGE:
-            concepts = len(self._start.curriculum.concepts)
-            verdict = read_margins(total.vector, noise).verdict(self._timed(), concepts)
-            now = self.progress._replace(verdict=verdict)
+            now = self.progress._replace(verdict=self._judged(total.vector, noise))
         else:
-            now = self._step(task, total, noise)
+            # Those who came speak for those who did not, so the prior's weight does not drift.
+            turnout = total.schools / self.terms.schools
+            take_in = self._with_items if task is Task.ITEMS else self._with_step
+            now = take_in(total, noise / turnout, turnout)
+            if later[0] not in (task, Task.TRAIN, Task.ITEMS):
+                fitted = (*now.fitted, now.adam.vector)
+                now = now._replace(fitted=fitted, adam=AdamState.at(fitted[0]))
         self.progress = now._replace(rounds_done=now.rounds_done + 1)
 
-    def _step(self, task: Task, total: Sum, noise: float) -> Progress:
-        now, layout = self.progress, self.layout
-        update = Update.from_vector(total.vector, layout.size)
-        item_learners = now.item_learners.maximum(
-            torch.tensor(update.item_learners).round().float()
+    @property
+    def _to_come(self) -> list[Task]:
+        """The tasks that are left. A finished run's plan repeats its last."""
+        return self._tasks[self.progress.rounds_done :] or self._tasks[-1:]
+
+    @property
+    def _share(self) -> float:
+        if not self.terms.budget:
+            return 1.0
+        now, budget = self.progress, self.progress.item_budget
+        return schedule.share_of_next(self._to_come, now.spent, budget.wanted - budget.spent)
+
+    @property
+    def _items(self) -> Items:
+        return self.progress.items or Items.at(torch.zeros(len(self._items_apart)))
+
+    def _with_items(self, total: Sum, noise: float, turnout: float) -> Progress:
+        now, sums = self.progress, total.vector / turnout
+        found, budget = items.learn(
+            self._items, now.item_budget, sums, noise, total.share, now.census.learners
         )
-        prior = Prior.default(self._start, item_learners.numpy())
-        # Those who came speak for those who did not, so the prior's weight does not drift.
-        turnout = total.schools / self.terms.schools
+        limit = public.LARGEST_PARAMETER
+        found = found._replace(difficulty=found.difficulty.clamp(-limit, limit))
+        return now._replace(items=found, item_budget=budget)
+
+    def _with_step(self, total: Sum, noise: float, turnout: float) -> Progress:
+        now, task = self.progress, self._to_come[0]
+        update = public.Update.from_vector(total.vector, self.layout.size)
+        practice, item_learners = update.practice / turnout, now.item_learners
+        if not self.terms.budget:
+            counted = torch.tensor(update.practice).round().float()
+            practice, item_learners = practice[:0], item_learners.maximum(counted)
+        census = now.census.including(update.learners / turnout, practice, noise, total.share)
+
+        prior, pace = Prior.default(self._stepped, item_learners.numpy()), 1.0
+        if now.followed is not None:
+            prior, pace = replace(prior, centre=now.followed), _FOLLOWING_PACE
+        if task is not Task.TRAIN:
+            pace, item_learners = _REFIT_PACE, now.item_learners
         gradient = torch.tensor(update.gradient / turnout).to(now.adam.vector)
-        rate, betas = _RATE * layout.paces() * (1 if task is Task.TRAIN else _REFIT_PACE), _BETAS
+        steps = now.adam.step + self._to_come.count(task)
+        given = now.adam, gradient, self.layout, prior, steps, pace
         if self.terms.budget:
-            rate, betas = rate * layout.by_kind(_NOISY_PACES), _NOISY_BETAS
-            gradient /= units(layout)
-            extra = noise / turnout / units(layout) * layout.by_kind(_SHRINKAGE)
-            prior = replace(prior, penalty=prior.penalty + extra)
+            adam = noisy_step(*given, noise, census.concept_learners)
+        else:
+            adam = plain_step(*given)
+        return now._replace(adam=adam, item_learners=item_learners, census=census)
 
-        optimiser = Adam(rate, self.terms.tasks.count(task), betas, [*layout.entangled().values()])
-        adam = optimiser.apply(now.adam, gradient + prior.gradient(now.adam.vector))
-        adam = adam._replace(vector=adam.vector.clamp(-LARGEST_PARAMETER, LARGEST_PARAMETER))
-        fitted = now.fitted
-        if adam.step == optimiser.steps:
-            fitted = (*fitted, adam.vector)
-            adam = AdamState.at(fitted[0])
-        return now._replace(
-            adam=adam,
-            item_learners=item_learners if task is Task.TRAIN else now.item_learners,
-            fitted=fitted,
-            rested=now.rested + update.rested,
-            rested_variance=now.rested_variance + noise**2,
-        )
-
-    def _timed(self) -> bool:
-        return self.progress.rested > max(3 * math.sqrt(self.progress.rested_variance), RESTED / 2)
+    def _judged(self, total: Floats, noise: float) -> Verdict | None:
+        concepts = len(self._stepped.curriculum.concepts)
+        verdict = public.read_margins(total, noise).verdict(timed=True, concepts=concepts)
+        if doubt := self.progress.census.doubt():
+            verdict = verdict.model_copy(update={"forgetting": doubt})
+        return reconciled(replace(self.model, verdict=verdict)).verdict

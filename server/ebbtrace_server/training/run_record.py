@@ -1,20 +1,23 @@
 """A run on disk: its checkpoint, and what `status` shows. One atomic file holds both."""
 
+import math
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.storage.documents import DamagedError, Document
-from ebbtrace_server.training.checkpoint import name_tensors, read_tensors, write_tensors
+from ebbtrace_server.training.census import Census
+from ebbtrace_server.training.checkpoint import Tensors, name_tensors, read_tensors, write_tensors
 from ebbtrace_server.training.coordinator import Progress
+from ebbtrace_server.training.items import ItemBudget
 
 State = Literal["waiting", "training", "finished", "failed"]
 WAITING = "waiting for schools"
-_KEPT_AS_THEY_ARE = ("releases", "rested", "rested_variance", "verdict")
+_KEPT_AS_THEY_ARE = ("releases", "spent", "item_budget", "census", "verdict")
 
 
 class Run(Document):
@@ -27,8 +30,10 @@ class Run(Document):
     round_seconds: list[float]
     """How many seconds each finished round took."""
     releases: int
-    rested: float
-    rested_variance: float
+    spent: float = Field(ge=0, le=1)
+    """The share of the privacy budget that those releases spent."""
+    item_budget: ItemBudget
+    census: Census
     verdict: Verdict | None
     step: int
     model_format: int
@@ -44,8 +49,9 @@ class Run(Document):
     @classmethod
     def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
         if fields["version"] == 1:
-            built = Terms.model_validate(fields["terms"]).architecture
-            tensors = name_tensors(fields.pop("vectors"), built, fields["step"])
+            terms = Terms.model_validate(fields["terms"])
+            tensors = name_tensors(fields.pop("vectors"), terms.architecture, fields["step"])
+            fields |= _budget_of_format_1(fields, terms)
             fields |= {"version": 2, "model_format": 1, "tensors": tensors, "delivered": []}
             fields["delivery_ended"] = fields["state"] == "finished"
         return fields
@@ -67,13 +73,29 @@ class Run(Document):
 
     @staticmethod
     def fields_of(now: Progress, layout: Layout) -> dict[str, Any]:
+        tensors = Tensors(*(getattr(now, name) for name in Tensors._fields))
         return {
             "id": now.run,
             "step": now.adam.step,
             "model_format": format_version(),
-            "tensors": write_tensors((now.adam, now.item_learners, now.fitted), layout),
+            "tensors": write_tensors(tensors, layout),
             **{name: getattr(now, name) for name in _KEPT_AS_THEY_ARE},
         }
+
+
+def _budget_of_format_1(fields: dict[str, Any], terms: Terms) -> dict[str, Any]:
+    """Format 1 gave each round and each possible retry an equal share, and counted only rests."""
+    share = 1 / (terms.all_rounds + max(math.ceil(terms.rounds / 10), 2)) if terms.budget else 1
+    rested, variance = fields.pop("rested"), fields.pop("rested_variance")
+    census = Census(
+        rested=share * rested,
+        # A finished run's model has its clock already, which this keeps as it is.
+        unrested=1e9 * (fields["state"] == "finished"),
+        weight=share * len(fields["round_seconds"]),
+        variance=share**2 * variance,
+    )
+    spent = min(share * fields["releases"], 1) if terms.budget else 0
+    return {"spent": spent, "item_budget": ItemBudget(), "census": census}
 
 
 def read_run(path: Path) -> Run | None:

@@ -3,15 +3,11 @@
 from typing import Any, TypedDict
 
 import torch
-from torch import Tensor
 
 from ebbtrace.model import dynamics
 from ebbtrace.model.file import ModelSource, load_model
-from ebbtrace.model.model import Model
+from ebbtrace.model.transfer import edges, unit_transfer
 
-# An edge moves mastery by at least this much an answer, and by this share of direct practice.
-_LEAST_TRANSFER = 0.01
-_LEAST_SHARE = 0.1
 _WEEK = 7
 
 
@@ -39,11 +35,11 @@ def inspect(model: ModelSource) -> Inspection:
     share, rate, _ = dynamics.passing(model.parameters, model.architecture)
     passed = torch.log1p(share * torch.expm1(-_WEEK * rate)) / _WEEK
     forgetting = dynamics.positive(model.parameters, "forgetting") - passed
-    edges = _edges(transfer) if model.support("transfer").supported else []
+    pairs = edges(transfer) if model.support("transfer").supported else []
     return Inspection(
         concepts=list(names),
         transfer=transfer.tolist(),
-        edges=[(names[source], names[target]) for target, source in edges],
+        edges=[(names[source], names[target]) for target, source in pairs],
         forgetting=forgetting.tolist() if model.architecture.clock == "days" else None,
         interference=dynamics.interference(model.parameters).tolist(),
         privacy=model.privacy.model_dump(),
@@ -51,16 +47,3 @@ def inspect(model: ModelSource) -> Inspection:
         architecture=model.architecture.model_dump(),
         items=len(model.curriculum.items),
     )
-
-
-def unit_transfer(model: Model) -> Tensor:
-    """Compute A φ(1). At constant intensity the data identify this product, but no factor."""
-    every_concept = torch.arange(len(model.curriculum.concepts))
-    response = dynamics.response(dynamics.positive(model.parameters, "gain"), 1.0)
-    return dynamics.transfer(model.parameters, model.mask, every_concept).T * response
-
-
-def _edges(transfer: Tensor) -> list[list[int]]:
-    least = (_LEAST_SHARE * transfer.diag().median()).clamp(min=_LEAST_TRANSFER)
-    real = (transfer >= least).fill_diagonal_(False)
-    return list(real.nonzero()[transfer[real].argsort(descending=True, stable=True)].tolist())

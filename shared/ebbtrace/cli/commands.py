@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import ebbtrace
-from ebbtrace.choices import Clock, ReadOptions
+from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, Clock, ReadOptions
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json, show_table, show_written
 from ebbtrace.storage.outputs import OWNER_ONLY, check_target, write_csv
@@ -19,6 +19,24 @@ app = typer.Typer()
 def check(log: arg.LogFile, reading: ReadOptions, as_json: arg.Json = False) -> None:
     """Say how a log is read."""
     show_facts(ebbtrace.check(log, **reading), as_json)
+
+
+@app.command(epilog="Example: ebbtrace curriculum answers.csv --out curriculum.csv")
+@arg.with_reading
+def curriculum(
+    log: arg.LogFile,
+    out: arg.CsvOut,
+    reading: ReadOptions,
+    least_learners: Annotated[
+        int, typer.Option(min=1, help="Leave out names that fewer learners met.")
+    ] = LEAST_LEARNERS_IN_DRAFT,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Draft a federation's curriculum from one log."""
+    check_target(out, force)
+    write_csv(out, ebbtrace.draft_curriculum(log, least_learners=least_learners, **reading))
+    show_written(out, as_json)
 
 
 @app.command(epilog="Example: ebbtrace fit answers.csv --out model.ebb")

@@ -35,5 +35,6 @@ class Engine(Protocol):
     def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
         """The gradient of each learner's own loss, as [learners, parameters], a few at a time.
 
-        They come in no set order, and the model must have no items.
+        They come in no set order. The items' values count in the loss, but get no gradient, so the
+        parameters are those of the model without its items.
         """

@@ -11,8 +11,8 @@ from ebbtrace.arrays import Integers, offsets_of
 from ebbtrace.engine.building import pull_back, rounded
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.engine.protocol import Engine
-from ebbtrace.model.correction import Network, build_network
-from ebbtrace.model.dynamics import Activities, Tables, build_tables
+from ebbtrace.model.correction import Network, build_network, item_traits
+from ebbtrace.model.dynamics import Activities, Tables, build_tables, item_tables
 from ebbtrace.model.model import Model
 
 # A table of this many values stays in the processor's cache.
@@ -30,16 +30,21 @@ class Stack:
     """Each learner's own activities, stacked along a leading axis of M."""
 
     def gradients(self, model: Model, engine: Engine) -> Tensor:
-        """The gradient of each learner's own loss, as [M, parameters]. Items are ignored."""
+        """The gradient of each learner's own loss, as `Engine.learner_gradients` gives it."""
+        bare = model.with_only(())
         # The tables are built in double precision, for the reason that `build_steadily` gives.
-        vectors = model.vector.double().expand(len(self.learners), -1).requires_grad_()
-        parameters = torch.vmap(model.layout.unpack)(vectors)
+        vectors = bare.vector.double().expand(len(self.learners), -1).requires_grad_()
+        parameters = torch.vmap(bare.layout.unpack)(vectors)
         each = torch.vmap(build_tables, in_dims=(0, None, None, 0))
         stacked = each(parameters, model.architecture, model.mask, self.activities)
         tables, network = Tables(*(table.flatten(0, 1) for table in stacked)), None
+        # One copy of the items' rows serves every learner.
+        shared = model.layout.unpack(model.vector.double())
+        tables = tables._replace(**item_tables(shared))
         if model.architecture.bound:
             networks = torch.vmap(build_network)(parameters, stacked.weights)
             network = Network(*(part.flatten(0, 1) for part in networks))
+            network = network._replace(item_traits=item_traits(shared))
         parts = rounded(tables, network, like=model.vector)
         return pull_back(engine, parts, self.histories, model, vectors).to(model.vector)
 
@@ -49,9 +54,10 @@ def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
     learner = histories.learner
     count = len(histories.activity_intensity)
     used = np.bincount(np.unique(learner * count + histories.activity) // max(count, 1))
+    size = model.with_only(()).layout.size
     remaining = np.argsort(-used, kind="stable")
     while len(remaining):
-        cells = used[remaining[0]] * len(model.curriculum.concepts) + model.layout.size // 8
+        cells = used[remaining[0]] * len(model.curriculum.concepts) + size // 8
         taken, remaining = np.split(remaining, [max(_MOST_CELLS // cells, 1)])
         yield _stack(taken, histories.take(taken), model.vector.double())
 
@@ -76,7 +82,6 @@ def _stack(learners: Integers, histories: Histories, like: Tensor) -> Stack:
             histories,
             model=np.arange(len(learners), dtype=np.int32),
             activity=(owner * rows + row)[of_answer].astype(np.int32),
-            item=np.zeros_like(histories.item),
         ),
         Activities(
             torch.as_tensor(concepts, device=like.device),

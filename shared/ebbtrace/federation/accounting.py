@@ -1,4 +1,8 @@
-"""The Gaussian mechanism's privacy. Releases compose exactly: their 1/multiplier² add up."""
+"""The Gaussian mechanism's privacy. Releases compose exactly: their 1/multiplier² add up.
+
+That sum is what a share of the budget is a share of. The bound on it holds even if each release's
+share is chosen from the releases before it (Smith and Thakurta, 2022).
+"""
 
 import math
 from collections.abc import Iterable
@@ -18,13 +22,13 @@ class Budget(Record):
 
 
 @cache
-def noise_multiplier(budget: Budget, releases: int) -> float:
-    """Find the noise per unit of clip at which `releases` sums stay just inside `budget`."""
+def noise_multiplier(budget: Budget) -> float:
+    """Find the noise per unit of clip at which one sum stays just inside `budget`."""
     import dp_accounting
 
     once = float(dp_accounting.get_sigma_gaussian(budget.epsilon, budget.delta))
     # The margin keeps the last release from being refused over a rounding error.
-    return once * math.sqrt(releases) * (1 + 1e-6)
+    return once * (1 + 1e-6)
 
 
 def epsilon_spent(multipliers: Iterable[float], delta: float) -> float:

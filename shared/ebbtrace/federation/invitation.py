@@ -15,7 +15,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.storage.documents import Document
 
 _MOST_SCHOOLS = 1000
-"""With more schools than this, a masked sum could overflow."""
+"""This many have been run. The cost of a round grows with their square."""
 
 SchoolName = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,100}$")
@@ -78,7 +78,7 @@ class Invitation(Document):
             "colluders": terms.colluders,
             "privacy": terms.budget.model_dump() if terms.budget else "masked, but without noise",
             "rounds": terms.rounds,
-            "rounds_for_the_verdict": len(terms.tasks) - terms.rounds,
+            "rounds_for_the_verdict": terms.all_rounds - terms.rounds,
             "concepts": len(self.curriculum.concepts),
             "invitation_fingerprint": fingerprint(self.model_dump_json()),
         }
@@ -93,10 +93,14 @@ class Request(Document):
     @field_validator("public_key")
     @classmethod
     def _check_key(cls, pem: str) -> str:
-        key = serialization.load_pem_public_key(pem.encode())
-        if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP384R1)):
-            raise ValueError("it is not a P-384 key")
-        return public_pem(key)
+        return public_pem(read_public_key(pem))
+
+
+def read_public_key(pem: str) -> ec.EllipticCurvePublicKey:
+    key = serialization.load_pem_public_key(pem.encode())
+    if not (isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP384R1)):
+        raise ValueError("it is not a P-384 key")
+    return key
 
 
 def public_pem(key: ec.EllipticCurvePublicKey) -> str:

@@ -1,4 +1,4 @@
-"""All that a coordinator and a school say to each other, apart from SecAgg+'s own records."""
+"""All that a coordinator and a school say to each other, apart from the fields of each stage."""
 
 import json
 from enum import IntEnum
@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.terms import Task, Terms
+from ebbtrace.federation.terms import PLANNED, Task, Terms
 from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
 from ebbtrace.model import file as model_file
 from ebbtrace.model.model import Model
@@ -17,6 +17,9 @@ PROTOCOL_VERSION = 2
 ROUND = "train"
 ENDING = "query"
 """The two types of message: a stage of a round, and the news that the run is over."""
+
+LEAST_SHARE = 1e-9
+"""With a smaller share of the budget, the noise could be too large to mask."""
 
 _FLOATS = (np.float32, np.float64)
 
@@ -32,6 +35,8 @@ class Refusal(IntEnum):
     QUORUM = 105
     BUDGET = 106
     PARAMETERS = 107
+    ROSTER = 108
+    FORGERY = 109
 
     def describe(self) -> str:
         return {
@@ -43,12 +48,15 @@ class Refusal(IntEnum):
             Refusal.QUORUM: "answers only within its pinned quorum",
             Refusal.BUDGET: "has too little privacy budget left until it runs `school renew`",
             Refusal.PARAMETERS: "answers only for parameters within the public range",
+            Refusal.ROSTER: "has not agreed to this roster",
+            Refusal.FORGERY: "was sent keys, shares or survivors that the others did not vouch for",
         }[self]
 
 
 class RefusedError(Exception):
-    def __init__(self, refusal: Refusal) -> None:
-        super().__init__(f"this school {refusal.describe()}")
+    def __init__(self, refusal: Refusal, detail: str = "") -> None:
+        """The `detail` is for the school's own operator, and is never sent."""
+        super().__init__(detail or f"this school {refusal.describe()}")
         self.refusal = refusal
 
 
@@ -61,10 +69,16 @@ class Plan(Record):
     rounds_done: int = Field(ge=0)
     releases: int = Field(ge=0, le=100_000)
     """The number of sums that have been asked for so far, retries included."""
+    spent: float = Field(ge=0, le=1)
+    """The share of the budget that those sums spent."""
+    task: Task
+    share: float = Field(ge=LEAST_SHARE, le=1)
+    """The share of the budget that this round's sum spends."""
 
     @property
-    def task(self) -> Task:
-        return self.terms.tasks[self.rounds_done]
+    def to_come(self) -> float:
+        """The share of the budget that a school must have left to finish the run."""
+        return max(PLANNED - self.spent, self.share)
 
 
 def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:

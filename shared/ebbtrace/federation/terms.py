@@ -1,7 +1,7 @@
 """The public settings of a run. No school's data has a say in any of them."""
 
 import math
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -15,12 +15,15 @@ from ebbtrace.storage.documents import Record
 
 LEAST_SCHOOLS = 3
 MOST_ROUNDS = 10_000
+PLANNED = 0.97
+"""A run without retries spends this share of its budget. The rest can retry its last round."""
 
 
-class Task(Enum):
+class Task(StrEnum):
     """What a round is for. The last three give the model its verdict."""
 
     TRAIN = auto()
+    ITEMS = auto()
     REFIT_WITHOUT_GAPS = auto()
     REFIT_WITHOUT_TRANSFER = auto()
     JUDGE = auto()
@@ -74,34 +77,25 @@ class Terms(Record):
         return self
 
     @property
-    def tasks(self) -> list[Task]:
-        """The task of each round, in the order in which the rounds run."""
-        refits = [Task.REFIT_WITHOUT_GAPS, Task.REFIT_WITHOUT_TRANSFER]
-        each = max(self.rounds // 6, 1)
-        return [Task.TRAIN] * self.rounds + [t for t in refits for _ in range(each)] + [Task.JUDGE]
+    def refit_rounds(self) -> int:
+        return max(self.rounds // 6, 1)
 
     @property
-    def releases(self) -> int:
-        """The most updates that a school sends: one a round, and a reserve for retries."""
-        return len(self.tasks) + max(math.ceil(self.rounds / 10), 2)
+    def all_rounds(self) -> int:
+        """The training rounds, those of the two refits, and the one that judges them."""
+        return self.rounds + 2 * self.refit_rounds + 1
 
-    @property
-    def noise_multiplier(self) -> float:
-        """The least noise in a sum, per unit of clip, that the coordinator cannot remove."""
-        return noise_multiplier(self.budget, self.releases) if self.budget else 0.0
+    def noise_multiplier(self, share: float) -> float:
+        """Give the noise per unit of clip at which a sum spends `share` of the budget."""
+        return noise_multiplier(self.budget) / math.sqrt(share) if self.budget else 0.0
 
-    @property
-    def noise_share(self) -> float:
-        """The noise that each school adds, so that a quorum less its colluders adds enough."""
-        return self.noise_multiplier / math.sqrt(max(self.quorum - self.colluders, 1))
+    def noise_of_each(self, share: float) -> float:
+        """Give the noise that each school adds, so that a quorum less its colluders adds enough."""
+        return self.noise_multiplier(share) / math.sqrt(max(self.quorum - self.colluders, 1))
 
-    def privacy(self, releases: int) -> Privacy:
-        """Give the privacy guarantee of a model that was made from `releases` sums."""
+    def privacy(self, spent: float) -> Privacy:
+        """Give the guarantee of a model whose sums spent this share of the budget between them."""
         if self.budget is None:
             return Privacy()
-        epsilon = epsilon_spent([self.noise_multiplier] * releases, self.budget.delta)
+        epsilon = epsilon_spent([self.noise_multiplier(spent)] if spent else [], self.budget.delta)
         return Privacy(kind="private", epsilon=epsilon, delta=self.budget.delta)
-
-    def shared_part(self, curriculum: Curriculum) -> Curriculum:
-        """Leave out the items if there is noise, as it drowns an item's few answers."""
-        return curriculum.model_copy(update={"items": ()}) if self.budget else curriculum

@@ -11,25 +11,12 @@ from typing import Self
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
-from flwr.app.message import remove_content_from_message
 from flwr.common.constant import HEARTBEAT_MIN_INTERVAL
-from flwr.common.serde import message_to_proto
+from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.proto import fleet_pb2 as fleet
 from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
 from flwr.proto.node_pb2 import Node
 from flwr.supercore.error import ApiErrorCode, FlowerError
-from flwr.supercore.inflatable import inflatable_protobuf_utils as calls
-from flwr.supercore.inflatable.inflatable_object import (
-    get_all_nested_objects,
-    get_object_tree,
-    no_object_id_recompute,
-)
-from flwr.supercore.inflatable.inflatable_utils import (
-    ObjectPullError,
-    ObjectPushError,
-    pull_and_inflate_object_from_tree,
-    push_objects,
-)
 from flwr.supercore.interceptors.http.runtime_version import RuntimeVersionHttpInterceptor
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supernode.fleet_http_client import FleetHttpClient
@@ -39,7 +26,7 @@ from ebbtrace import flower
 from ebbtrace.errors import RunError
 from ebbtrace.flower import Message
 
-INTERRUPTIONS = (httpx.HTTPError, ObjectPullError, ObjectPushError)
+INTERRUPTIONS = (httpx.HTTPError,)
 """These errors may go away when the school connects again."""
 
 
@@ -51,15 +38,21 @@ class SuperNode:
         self._address, self._public_key = address, key.public_key()
         self._client = FleetHttpClient(
             f"https://{address}",
-            # Only the invitation's authority is trusted, and none of the system's.
-            verify=ssl.create_default_context(cadata=authority),
+            verify=(trusted := ssl.create_default_context(cadata=authority)),
             interceptors=[
                 RuntimeVersionHttpInterceptor(component_name="SuperNode"),
                 NodeAuthHttpInterceptor(key, self._public_key),
             ],
         )
-        # Flower follows redirects, with which a coordinator could aim a school at any host.
-        self._client._client.follow_redirects = False
+        self._client._client = httpx.Client(
+            # Only the invitation's authority is trusted, and none of the system's.
+            verify=trusted,
+            # Flower follows redirects, with which a coordinator could aim a school at any host.
+            follow_redirects=False,
+            # Its connections lapse after 5 s, and a large round would pay for new handshakes.
+            limits=httpx.Limits(keepalive_expiry=50),
+            timeout=30,
+        )
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
@@ -84,39 +77,17 @@ class SuperNode:
         self._client.close()
 
     def receive(self) -> Message | None:
-        client, node = self._client, self._node
-        response = client.PullMessages(fleet.PullMessagesRequest(node=node))
+        """Wait a while for a request. It comes whole: the calls that fetch parts are never made."""
+        response = self._client.PullMessages(fleet.PullMessagesRequest(node=self._node))
         if not response.messages_list:
             return None
-        run_id, tree = response.messages_list[0].metadata.run_id, response.message_object_trees[0]
-        message = pull_and_inflate_object_from_tree(
-            tree,
-            calls.make_pull_object_fn_protobuf(client.PullObject, node, run_id),
-            calls.make_confirm_message_received_fn_protobuf(
-                client.ConfirmMessageReceived, node, run_id
-            ),
-            return_type=Message,
-            max_time=600,
-        )
-        flower.identify(message, tree.object_id)
-        flower.act_as(run_id, node.node_id)
+        message = message_from_proto(response.messages_list[0])
+        flower.act_as(message.metadata.run_id, self._node.node_id)
         return message
 
     def send(self, reply: Message) -> None:
-        with no_object_id_recompute():
-            flower.identify(reply, reply.object_id)
-            response = self._client.PushMessages(
-                fleet.PushMessagesRequest(
-                    node=self._node,
-                    messages_list=[message_to_proto(remove_content_from_message(reply))],
-                    message_object_trees=[get_object_tree(reply)],
-                )
-            )
-            push = calls.make_push_object_fn_protobuf(
-                self._client.PushObject, self._node, reply.metadata.run_id, response.session_id
-            )
-            wanted = set(response.objects_to_push)
-            push_objects(get_all_nested_objects(reply), push, object_ids_to_push=wanted)
+        replies = [message_to_proto(reply)]
+        self._client.PushMessages(fleet.PushMessagesRequest(node=self._node, messages_list=replies))
 
     def _beat(self) -> None:
         beat = SendNodeHeartbeatRequest(node=self._node, heartbeat_interval=HEARTBEAT_MIN_INTERVAL)
@@ -138,5 +109,5 @@ def _lasting(error: httpx.HTTPError) -> str | None:
         return "rejects this school's signature. Check the clocks: they must agree within 5 s."
     refusal = FlowerError.from_json(error.response.text)
     if refusal and refusal.code == ApiErrorCode.FLEET_NODE_ACTIVATION_FAILED:
-        return "has not enrolled this school, or has revoked it. Send its operator request.json."
+        return "has not enrolled this school, or has revoked it. Send its operator the request."
     return None

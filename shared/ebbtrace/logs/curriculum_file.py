@@ -4,6 +4,7 @@ from ebbtrace import limits
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.table import TableSource, read_columns
 from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.storage.outputs import as_before_writing
 
 
 def read_curriculum(source: TableSource) -> Curriculum:
@@ -16,7 +17,10 @@ def read_curriculum(source: TableSource) -> Curriculum:
     name = columns["concept"].source
     counts = {role: column.count_names() for role, column in columns.items()}
     limits.check_names(name, concepts=counts["concept"], items=counts.get("item", 0))
-    lists = {role: column.name_lists() for role, column in columns.items()}
+    lists = {
+        role: [frozenset(map(as_before_writing, cell)) for cell in column.name_lists()]
+        for role, column in columns.items()
+    }
     names = {role: [lists[role][code] for code in columns[role].codes] for role in columns}
     concepts = set[str]().union(*names["concept"])
     if not concepts:

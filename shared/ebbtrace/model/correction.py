@@ -39,8 +39,12 @@ def build_network(parameters: Parameters, weights: Tensor) -> Network:
         hidden=parameters["hidden_weights"][None],
         output=parameters["output_weights"][None],
         traits=weights @ parameters["concept_traits"],
-        item_traits=pad(parameters["item_traits"], (0, 0, 1, 0)),
+        item_traits=item_traits(parameters),
     )
+
+
+def item_traits(parameters: Parameters) -> Tensor:
+    return pad(parameters["item_traits"], (0, 0, 1, 0))
 
 
 def network_output(hidden: Tensor, output: Tensor, traits: Tensor, features: Tensor) -> Tensor:

@@ -144,9 +144,15 @@ def build_tables(
         add=add,
         slope=share @ positive(parameters, "slope")[concepts],
         difficulty=share @ per_concept(parameters, "difficulty")[concepts],
-        item_slope=torch.exp(pad(parameters["item_slope"], (1, 0)).clamp(max=10)),
-        item_difficulty=pad(parameters["item_difficulty"], (1, 0)),
+        **item_tables(parameters),
     )
+
+
+def item_tables(parameters: Parameters) -> dict[str, Tensor]:
+    return {
+        "item_slope": torch.exp(pad(parameters["item_slope"], (1, 0)).clamp(max=10)),
+        "item_difficulty": pad(parameters["item_difficulty"], (1, 0)),
+    }
 
 
 def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:

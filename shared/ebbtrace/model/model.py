@@ -1,6 +1,6 @@
 """A model: what it is about, how it is built, its parameters, and what they may reveal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -77,8 +77,12 @@ class Model:
 
     def redacted(self) -> "Model":
         """This model without the items whose values could give a few learners' answers away."""
+        return self.with_only(self.common_items)
+
+    def with_only(self, names: Container[str]) -> "Model":
+        """This model with only those of its items that are among `names`."""
         items = self.curriculum.items
-        kept = [index for index, name in enumerate(items) if name in self.common_items]
+        kept = [index for index, name in enumerate(items) if name in names]
         curriculum = self.curriculum.model_copy(update={"items": tuple(items[i] for i in kept)})
         parameters = {
             name: block[kept] if self.layout.blocks[name].kind == "item" else block

@@ -159,8 +159,10 @@ class Layout:
         values = torch.tensor([float(value(block)) for block in self.blocks.values()])
         return values.repeat_interleave(torch.tensor(self._sizes))
 
-    def by_kind(self, values: Mapping[Kind, float]) -> Tensor:
-        return self.spread(lambda block: values[block.kind])
+    def look_up(self, values: Mapping[str, float]) -> Tensor:
+        """A vector in which each entry holds the value for its block's name, or else its kind."""
+        found = [values.get(name, values[block.kind]) for name, block in self.blocks.items()]
+        return torch.tensor(found).repeat_interleave(torch.tensor(self._sizes))
 
     def paces(self) -> Tensor:
         return self.spread(lambda block: block.pace * _PACES[block.kind])

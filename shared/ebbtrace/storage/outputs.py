@@ -77,5 +77,10 @@ def write_csv(path: PathLike, table: "pd.DataFrame", mode: int = 0o666) -> None:
         table.assign(**safe).to_csv(draft, index=False, float_format="%.9g")
 
 
+def as_before_writing(text: str) -> str:
+    """Take off the apostrophe that `write_csv` puts before a formula."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
 def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text

@@ -19,6 +19,7 @@ from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
 from ebbtrace.model.parameters import Kind
+from ebbtrace.model.transfer import reconciled
 from ebbtrace.training.controls import judge
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
@@ -99,9 +100,8 @@ def fit_log(
     if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
         prior = loosen(model, histories, prior, _ladders(model), seed)
     model = train(model, histories, prior, schedule, seed, description)
-    return replace(
-        model, vector=model.vector.cpu(), common_items=common(curriculum.items, learners)
-    )
+    common_items = common(curriculum.items, learners)
+    return reconciled(replace(model, vector=model.vector.cpu(), common_items=common_items))
 
 
 def _ladders(model: Model) -> list[Ladder]:

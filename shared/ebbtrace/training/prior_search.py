@@ -4,7 +4,7 @@ No one strength serves: on ASSISTments a class of 25 does best when held tight, 
 250 when let go. So the prior is loosened in steps, for as long as held-out learners gain.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,17 +34,8 @@ def loosen(
     prior = loosest
     for factor, rungs in ladders:
         prior = replace(prior, penalty=prior.penalty * factor**rungs)
-    answering = np.unique(histories.learner[is_scored(histories.correct)])
-    if len(answering) < _LEAST_LEARNERS:
+    if not (loss_under := trial_of(model, histories, seed)):
         return prior
-    order = np.random.default_rng(seed).permutation(answering)
-    check, rest = map(histories.take, np.split(order, [len(order) // 4]))
-
-    def loss_under(trial: Prior) -> float:
-        # Each trial starts afresh: a tight prior shrinks factors to 0, where they have no gradient.
-        chance = forecast(train(model, rest, trial, _TRIAL, seed), check).numpy()
-        return float(log_losses(check.correct, chance).sum())
-
     least = loss_under(prior)
     for factor, rungs in ladders:
         for _ in range(rungs):
@@ -53,3 +44,21 @@ def loosen(
                 break
             prior, least = looser, loss
     return prior
+
+
+def trial_of(
+    model: Model, histories: Histories, seed: int, schedule: Schedule = _TRIAL
+) -> Callable[[Prior], float] | None:
+    """Give the held-out loss as a function of the prior, unless the learners are too few."""
+    answering = np.unique(histories.learner[is_scored(histories.correct)])
+    if len(answering) < _LEAST_LEARNERS:
+        return None
+    order = np.random.default_rng(seed).permutation(answering)
+    check, rest = map(histories.take, np.split(order, [len(order) // 4]))
+
+    def loss_under(prior: Prior) -> float:
+        # Each trial starts afresh: a tight prior shrinks factors to 0, where they have no gradient.
+        chance = forecast(train(model, rest, prior, schedule, seed), check).numpy()
+        return float(log_losses(check.correct, chance).sum())
+
+    return loss_under

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ebbtrace.analysis.inspection import inspect
+from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import Terms
 from ebbtrace.logs.reader import read_log
 from ebbtrace.model.architecture import Architecture
@@ -26,14 +27,18 @@ _KINDS: dict[str, dict[str, Any]] = {
 
 
 def bench_recovery(learners: int, seeds: int) -> dict[str, list[dict[str, float]]]:
-    """Fit cohorts of six concepts and 80 answers a learner, pooled and in ten noiseless schools."""
-    results: dict[str, list[dict[str, float]]] = {"fit": [], "federated": []}
+    """Fit cohorts of six concepts and 80 answers a learner, pooled and in ten schools."""
+    budgets = {"federated": None, "private": Budget(), "epsilon_1": Budget(epsilon=1)}
+    results: dict[str, list[dict[str, float]]] = {name: [] for name in ("fit", *budgets)}
     for seed in range(seeds):
         cohort = generate_cohort(learners, concepts=6, seed=seed, kind="plain")
         log = read_log(cohort.log)
         names, clients = curriculum_for(log), Clients(log, log.learner % 10, held_out(log, seed))
-        terms = Terms.of(names, Architecture(), clients.count, budget=None)
-        for name, model in (("fit", fit(log)), ("federated", federate(clients, names, terms)[-1])):
+        models = {"fit": fit(log)}
+        for name, budget in budgets.items():
+            terms = Terms.of(names, Architecture(), clients.count, budget)
+            models[name] = federate(clients, names, terms, seed, batched=True)[-1]
+        for name, model in models.items():
             results[name].append(cohort.recovery(inspect(model))._asdict())
     return results
 

@@ -74,6 +74,20 @@ def rounds(
     show_facts(bench_rounds(ebbtrace.read_log(log, **reading), schools, seed) | _engine(), as_json)
 
 
+@app.command(epilog="Example: ebbtrace bench secure --schools 300")
+def secure(
+    schools: Annotated[int, Option(min=3, help="Each connects over TLS, on loopback.")] = 100,
+    dropout: Annotated[float, Option(min=0, help="The share lost in each round.")] = 0.1,
+    concepts: arg.ConceptCount = 123,
+    items: Annotated[int, Option(min=1, help="In the curriculum.")] = 17_708,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure what a secure round costs the coordinator."""
+    from ebbtrace_simulations.bench.secure import bench_secure
+
+    show_facts(bench_secure(schools, dropout, concepts, items), as_json)
+
+
 @app.command(epilog="Example: ebbtrace bench recovery")
 def recovery(
     learners: arg.Learners = 5000,

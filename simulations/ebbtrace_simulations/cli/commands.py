@@ -10,6 +10,7 @@ from typer import Argument, Option
 import ebbtrace
 from ebbtrace.choices import (
     DEFAULT_EPSILON,
+    DISTRICT_LEARNERS,
     Benchmark,
     CohortKind,
     Partition,
@@ -51,7 +52,7 @@ def simulate(
             help="Also train with this strategy of Flower's. Repeatable.",
         ),
     ] = None,
-    learners: Annotated[int, Option(min=2, help="In the generated cohort.")] = 400,
+    learners: Annotated[int, Option(min=2, help="In the generated cohort.")] = DISTRICT_LEARNERS,
     device: arg.Device = "cpu",
     out: Annotated[
         Path | None,

@@ -48,6 +48,11 @@ def set_aside(log: Log, seed: int) -> tuple[Log, Log]:
     return log.select(~aside), log.select(aside)
 
 
+def kept_back(log: Log, seed: int) -> Flags:
+    """Flag the answers of the fifth of the learners that real schools keep out of training."""
+    return _one_learner_in(5, log, np.random.default_rng([seed, 3]))
+
+
 def _one_learner_in(every: int, log: Log, rng: np.random.Generator) -> Flags:
     count = len(log.learners)
     return (rng.permutation(count) < max(count // every, 1))[log.learner]

@@ -14,10 +14,10 @@ from ebbtrace.flower import Grid, Message
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.progress import track
-from ebbtrace_client.school.outgoing.app import client_app
 from ebbtrace_client.school.outgoing.release import Entropy, School
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator, Sum
+from ebbtrace_simulations.federation.app import client_app
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.grid import FIRST_NODE, LocalGrid
 
@@ -27,13 +27,14 @@ class _Everyone(School):
 
     count = 1
 
-    def _noise(self, size: int) -> Floats:
-        return super()._noise(size) * math.sqrt(self.count)
+    def _noise(self, size: int, share: float) -> Floats:
+        return super()._noise(size, share) * math.sqrt(self.count)
 
 
 def plain_sum(grid: Grid, coordinator: Coordinator, nodes: Iterable[int] | None = None) -> Sum:
     """Sum the nodes' updates without masks, for simulations. A real school refuses this request."""
-    content = write_request(coordinator.plan, coordinator.parameters)
+    plan = coordinator.plan
+    content = write_request(plan, coordinator.parameters)
     coordinator.count_release()
     replies = list(
         grid.send_and_receive(Message(content, n, ROUND) for n in nodes or grid.get_node_ids())
@@ -41,7 +42,7 @@ def plain_sum(grid: Grid, coordinator: Coordinator, nodes: Iterable[int] | None 
     total = np.zeros(coordinator.update_size)
     for reply in replies:
         total += read_vector(reply.content, len(total))
-    return Sum(total, len(replies))
+    return Sum(total, len(replies), plan.share)
 
 
 def federate(
@@ -50,6 +51,7 @@ def federate(
     terms: Terms,
     seed: int = 0,
     *,
+    last: Model | None = None,
     batched: bool = False,
     device: str = "cpu",
     entropy: Entropy | None = None,
@@ -59,9 +61,9 @@ def federate(
 
     Clipping and noise are a real school's. Masks are left out, as they do not change a sum.
     Since the coordinator needs only that sum, `batched` computes it for all who are present as
-    if they were one school, with all their shares of noise.
+    if they were one school, with all their shares of noise. `last` is a model to start from.
     """
-    coordinator = Coordinator(curriculum, terms, run="0", seed=seed)
+    coordinator = Coordinator(curriculum, terms, run="0", seed=seed, last=last)
     noise_source = entropy or np.random.default_rng(seed).bytes
 
     @lru_cache(maxsize=1 if batched else None)
@@ -73,15 +75,17 @@ def federate(
         return school
 
     def collect(grid: Grid, coordinator: Coordinator) -> Sum:
-        present = np.flatnonzero(clients.present(seed, coordinator.plan.rounds_done))
+        plan = coordinator.plan
+        present = np.flatnonzero(clients.present(seed, plan.rounds_done))
         if not batched:
             return plain_sum(grid, coordinator, (FIRST_NODE + present).tolist())
         coordinator.count_release()
         everyone = school_of(tuple(present.tolist()))
-        return Sum(everyone.update(coordinator.plan.task, coordinator.parameters), len(present))
+        total = everyone.update(plan.task, coordinator.parameters, plan.share)
+        return Sum(total, len(present), plan.share)
 
     judge = clients.held_out is not None
-    rounds = len(terms.tasks) if judge else terms.rounds
+    rounds = terms.all_rounds if judge else terms.rounds
     ticks = track(
         range(rounds), f"Training across schools{', privately' * bool(terms.budget)}", rounds
     )

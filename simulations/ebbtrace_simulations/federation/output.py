@@ -39,14 +39,38 @@ def show(simulation: Simulation) -> None:
             if scores
         ),
     )
-    if private := simulation.scores["private"]:
-        print(
-            f"Epsilon is what training spent of a budget of {private['epsilon_budget']:g}. "
-            f"A real run spends {private['epsilon_with_verdict']:.2f}\n"
-            "with its verdict, and keeps the rest for retries."
-        )
-    else:
+    if not simulation.scores["private"]:
         print("A private federation needs three schools or more.")
+    if "true" in simulation.findings:
+        _show_recovery(simulation.findings)
+    for name, found in simulation.findings.items():
+        if verdict := found.get("verdict"):
+            parts = [part for part in ("forgetting", "transfer") if verdict[part]["supported"]]
+            edges = f", with {len(found['edges'])} edges" * bool(found["edges"])
+            supported = " and ".join(parts) or "neither forgetting nor transfer"
+            print(f"The {_label(name).lower()} model's verdict supports {supported}{edges}.")
+
+
+def _show_recovery(findings: dict[str, dict[str, Any]]) -> None:
+    labels, every = [*map(_label, findings)], findings.values()
+    edges = dict.fromkeys(tuple(edge) for found in every for edge in found["edges"])
+    print("Which concepts teach others:")
+    show_table(
+        ("Practising", "Teaches", *labels),
+        ((*edge, *("yes" if [*edge] in f["edges"] else "no" for f in every)) for edge in edges),
+    )
+    print("How much of a fresh gain is forgotten in a day:")
+    show_table(
+        ("Concept", *labels),
+        (
+            (concept, *((found["forgetting"] or {}).get(concept) for found in every))
+            for concept in findings["true"]["forgetting"]
+        ),
+    )
+
+
+def _label(name: str) -> str:
+    return "True" if name == "true" else _ROWS[name][0]
 
 
 def write(simulation: Simulation, folder: Path) -> list[Path]:

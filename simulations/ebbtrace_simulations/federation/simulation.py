@@ -9,6 +9,7 @@ import numpy as np
 
 from ebbtrace.choices import (
     DEFAULT_EPSILON,
+    DISTRICT_LEARNERS,
     EngineName,
     Partition,
     Preset,
@@ -20,26 +21,35 @@ from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import has_rests
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.terms import LEAST_SCHOOLS, MOST_ROUNDS, Terms
+from ebbtrace.federation.terms import LEAST_SCHOOLS, MOST_ROUNDS, PLANNED, Terms
 from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.model.model import Model
+from ebbtrace.model.transfer import reconciled
 from ebbtrace.storage.documents import explaining
 from ebbtrace.training.fitting import curriculum_for, fit_log, usable_device
 from ebbtrace.training.metrics import Scores
 from ebbtrace_client.school.tuning import tune_log
 from ebbtrace_simulations.cohorts.generator import generate_cohort
-from ebbtrace_simulations.cohorts.partitions import DEFAULT_SCHOOLS, assign_schools, held_out
+from ebbtrace_simulations.cohorts.partitions import (
+    DEFAULT_SCHOOLS,
+    assign_schools,
+    held_out,
+    kept_back,
+)
 from ebbtrace_simulations.federation.averaging import average
 from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.findings import findings
 from ebbtrace_simulations.federation.in_process import federate
 from ebbtrace_simulations.federation.trial import Trial
 
-_MOST_NODES = 200
+_MOST_NODES = 20
 """More clients than this advance in one batched solve, and not message by message."""
+_DISTRICT: dict[str, Any] = {"concepts": 10, "items": 30}
+"""The generated cohort takes one course, whose ten topics have 30 questions each."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +61,11 @@ class Simulation:
     model: Model
     """The shared model."""
     setting: dict[str, Any]
+    findings: dict[str, dict[str, Any]]
+    """The edges, rates and verdicts of the private and pooled models, and a cohort's true ones."""
 
     def summary(self) -> dict[str, Any]:
-        return {**self.scores, **self.setting, "by_round": self.by_round}
+        return {**self.scores, **self.setting, "findings": self.findings, "by_round": self.by_round}
 
 
 @on_engine
@@ -67,7 +79,7 @@ def simulate(
     sample: float = 1.0,
     dropout: float = 0.0,
     strategies: Sequence[StrategyName] = (),
-    learners: int = 400,
+    learners: int = DISTRICT_LEARNERS,
     device: str = "cpu",
     curriculum: TableSource | None = None,
     preset: Preset = "default",
@@ -86,8 +98,12 @@ def simulate(
         raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}.")
     with explaining("This budget does not work"):
         budget = Budget(epsilon=epsilon)
+    cohort = None
     if log is None:
-        log = generate_cohort(learners, schools=schools or DEFAULT_SCHOOLS, seed=seed).log
+        cohort = generate_cohort(
+            learners, schools=schools or DEFAULT_SCHOOLS, seed=seed, **_DISTRICT
+        )
+        log = cohort.log
         if partition in (None, "school"):
             schools = None
     answers = read_log(log, **reading)
@@ -102,7 +118,7 @@ def simulate(
     architecture = choose_architecture(has_rests(pooled), preset, scheme)
     start = Model.untrained(names, architecture, seed)
 
-    def train_together(budget: Budget | None) -> tuple[Terms, list[Model]]:
+    def train_together(clients: Clients, budget: Budget | None) -> tuple[Terms, list[Model]]:
         terms = Terms.of(names, architecture, clients.count, budget, rounds, clients.quorum)
         return terms, federate(clients, names, terms, seed, batched=batched, device=device)
 
@@ -112,7 +128,7 @@ def simulate(
     def score_tuned(model: Model) -> Scores:
         return trial.score_own(partial(tune_log, model, seed=seed), model, "Tuning at each school")
 
-    by_round = train_together(None)[1]
+    by_round = train_together(clients, None)[1]
     central = fit_log(
         pooled,
         names,
@@ -131,22 +147,23 @@ def simulate(
         "federated_tuned": score_tuned(by_round[-1]),
         "central": trial.score(central),
     }
+    judged = {"central": central}
     if clients.quorum >= LEAST_SCHOOLS:
-        terms, (*_, private) = train_together(budget)
-        spent = {
-            **terms.privacy(terms.rounds).model_dump(include={"epsilon", "delta"}),
-            # A real run goes on to the verdict's rounds, which add nothing to the scores.
-            "epsilon_with_verdict": terms.privacy(len(terms.tasks)).epsilon,
-            "epsilon_budget": budget.epsilon,
-        }
+        as_real_schools = replace(clients, held_out=kept_back(pooled, seed))
+        terms, (*_, private) = train_together(as_real_schools, budget)
+        spent = terms.privacy(PLANNED).model_dump(include={"epsilon", "delta"})
+        spent |= {"epsilon_with_verdict": spent["epsilon"], "epsilon_budget": budget.epsilon}
+        judged = {"private": private, **judged}
         scores["private"] = {**trial.score(private), **spent}
         scores["private_tuned"] = {**score_tuned(private), **spent}
     return Simulation(
         scores=scores,
         by_round=[trial.score(model) for model in by_round],
-        # Real schools judge on learners that they keep back. Here those are the test learners,
-        # which must not touch the model, so the verdict comes from the pooled training log.
-        model=with_readout(replace(by_round[-1], verdict=central.verdict), pooled, seed),
+        # The run without noise trains on every learner, so its verdict is the pooled log's.
+        model=with_readout(
+            reconciled(replace(by_round[-1], verdict=central.verdict)), pooled, seed
+        ),
+        findings=findings(judged, cohort),
         setting={
             "learners": len(answers.learners),
             "answers": int(answers.is_answer.sum()),

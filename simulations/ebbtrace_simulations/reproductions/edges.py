@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
-from ebbtrace.analysis.inspection import unit_transfer
 from ebbtrace.arrays import Flags, Floats
 from ebbtrace.choices import Preset
 from ebbtrace.logs.reader import read_log
 from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.model.transfer import unit_transfer
 from ebbtrace.progress import track
 from ebbtrace.training.fitting import curriculum_for, fit_log
 from ebbtrace_simulations.reproductions.observational import CONCEPTS, stand_in, stand_in_note

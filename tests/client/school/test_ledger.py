@@ -17,7 +17,7 @@ from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
 from ebbtrace_client.school.policy import Policy
 from stored_samples import unpack
 
-THIRD = noise_multiplier(Budget(), releases=3)
+THIRD = noise_multiplier(Budget()) * 3**0.5
 
 
 @pytest.fixture

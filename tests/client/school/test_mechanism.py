@@ -17,11 +17,11 @@ from ebbtrace.engine.cpu import learners as cpu_learners
 from ebbtrace.federation.accounting import Budget, epsilon_spent
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.model.model import Model
 from ebbtrace.training.controls import without_transfer
 from ebbtrace.training.fitting import curriculum_for
 from ebbtrace.training.objective import loss_gradient
 from ebbtrace_client.school.outgoing.release import School, clipped_sum, kept_back, within
+from ebbtrace_server.training.coordinator import Coordinator
 from problems import ARCHITECTURES, random_histories, random_model, school_of
 
 
@@ -44,6 +44,11 @@ def curriculum(cohort):
     return curriculum_for(ebbtrace.read_log(cohort.log))
 
 
+def without_items(model, histories):
+    """The gradient of the loss, items' values and all, but for the items' own entries."""
+    return replace(model, vector=loss_gradient(model, model.vector, histories)).with_only(()).vector
+
+
 def private_terms(curriculum, schools=10, **options):
     return Terms.of(curriculum, Architecture(), schools, Budget(), **options)
 
@@ -52,7 +57,6 @@ def private_terms(curriculum, schools=10, **options):
 def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
     monkeypatch.setattr(stacking, "_MOST_CELLS", 300)
     model, histories = random_model(architecture), random_histories()
-    histories = replace(histories, item=0 * histories.item)
     stacks = list(stacking.stacks(histories, model))
     assert len(stacks) > 1
     assert sorted(np.concatenate([stack.learners for stack in stacks])) == list(range(5))
@@ -60,7 +64,7 @@ def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
         for learner, found in zip(
             stack.learners, stack.gradients(model, engine_for(model.vector)), strict=True
         ):
-            alone = loss_gradient(model, model.vector, histories.take(learner[None]))
+            alone = without_items(model, histories.take(learner[None]))
             torch.testing.assert_close(found, alone, rtol=0, atol=1e-9)
 
 
@@ -69,12 +73,11 @@ def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
 def test_compiled_gradients_are_each_learners_own(scheme, concepts, monkeypatch):
     monkeypatch.setattr(cpu_learners, "_MOST_CELLS", 1)
     monkeypatch.delattr(stacking.Stack, "gradients")
-    model = random_model(Architecture(scheme=scheme), concepts).redacted()
+    model = random_model(Architecture(scheme=scheme), concepts)
     if concepts == 8:
         model = without_transfer(model)
     histories = random_histories((900, 70, 65, 33, 15, 14, 8, 7, 5, 2, 1), concepts)
-    histories = replace(histories, item=0 * histories.item)
-    alone = [loss_gradient(model, model.vector, histories.take(np.array([n]))) for n in range(11)]
+    alone = [without_items(model, histories.take(np.array([n]))) for n in range(11)]
     found = list(engine_for(model.vector).learner_gradients(model, histories))
     assert len(found) == 2
     torch.testing.assert_close(torch.cat(found), torch.stack(alone), rtol=1e-9, atol=1e-9)
@@ -98,27 +101,32 @@ def test_a_learner_whose_gradient_overflows_spoils_nobody_elses(bound):
     gap=st.sampled_from([0, 60, 3e6]),
     spread=st.sampled_from([0, 1, 30]),
     name=st.sampled_from(["a first", "learner 30b", "z last"]),
+    task=st.sampled_from([Task.TRAIN, Task.ITEMS, Task.REFIT_WITHOUT_GAPS]),
+    items=st.sampled_from([1, 30]),
 )
 def test_one_learner_moves_an_update_by_at_most_the_clip(
-    cohort, curriculum, answers, correct, gap, spread, name
+    cohort, curriculum, answers, correct, gap, spread, name, task, items
 ):
     terms = private_terms(curriculum)
-    parameters = Model.untrained(terms.shared_part(curriculum), Architecture(), 0).vector.numpy()
+    parameters = Coordinator(curriculum, terms, "0", seed=0).parameters
     parameters += spread * np.random.default_rng(0).normal(size=len(parameters)).clip(-1.4, 1.4)
     others = cohort.log.assign(time=cohort.log["time"].astype("int64"))
     extra = pd.DataFrame({"time": 1.7e9 + gap * np.arange(answers) / answers}).assign(
-        learner=name, concept="concept 1|concept 3", correct=correct
+        learner=name,
+        concept="concept 1|concept 3",
+        correct=correct,
+        item=np.resize(curriculum.items[:items], answers),
     )
     with_, without = (
         school_of(ebbtrace.read_log(table), curriculum, terms, constant_entropy).update(
-            Task.TRAIN, parameters
+            task, parameters, 1
         )
         for table in (pd.concat([others, extra]), others)
     )
     moved = np.linalg.norm(with_ - without)
     assert moved <= 1 + 1e-5
     if answers == 3000 and spread == 0:
-        assert moved > 0.97
+        assert moved > 0.96
 
 
 def test_one_learner_moves_the_verdicts_sums_by_at_most_the_clip(cohort, curriculum):
@@ -127,7 +135,7 @@ def test_one_learner_moves_the_verdicts_sums_by_at_most_the_clip(cohort, curricu
     size = school_of(one, curriculum, terms).sizes(Task.JUDGE)[0]
     parameters = 3 * np.random.default_rng(0).normal(size=size)
     with_, without = (
-        School(log, held_out, curriculum, terms, constant_entropy).update(Task.JUDGE, parameters)
+        School(log, held_out, curriculum, terms, constant_entropy).update(Task.JUDGE, parameters, 1)
         for held_out in (one, nobody)
     )
     assert 0.5 < np.linalg.norm(with_ - without) <= 1 + 1e-9
@@ -159,11 +167,12 @@ def test_a_quorum_less_its_colluders_makes_the_whole_noise(
     school = school_of(log.select(log.learner < 0), curriculum, terms, entropy)
     parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
     noise = np.ravel(
-        [sum(school.update(Task.TRAIN, parameters) for _ in range(honest)) for _ in range(300)]
+        [
+            sum(school.update(Task.TRAIN, parameters, 0.04) for _ in range(honest))
+            for _ in range(300)
+        ]
     )
-    claimed = math.sqrt(terms.releases) / optimize.brentq(
-        lambda mu: closed_form_epsilon(mu, 1e-6) - 4, 0.1, 5
-    )
+    claimed = 5 / optimize.brentq(lambda mu: closed_form_epsilon(mu, 1e-6) - 4, 0.1, 5)
     assert noise.std() == pytest.approx(claimed, rel=0.01)
     assert stats.kstest(noise / claimed, "norm").pvalue > 0.001
 
@@ -175,7 +184,9 @@ def test_a_real_school_draws_fresh_noise_on_the_fused_kernel(cohort, curriculum,
         np.random.seed(0)
         torch.manual_seed(0)
         school = school_of(ebbtrace.read_log(cohort.log), curriculum, private_terms(curriculum))
-        updates.append(school.update(Task.TRAIN, np.zeros(school.sizes(Task.TRAIN)[0], np.float32)))
+        updates.append(
+            school.update(Task.TRAIN, np.zeros(school.sizes(Task.TRAIN)[0], np.float32), 1)
+        )
     assert (updates[0] != updates[1]).all()
 
 

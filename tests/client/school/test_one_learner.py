@@ -28,7 +28,8 @@ from ebbtrace_client.school.outgoing.release import gaussian_noise
 from log_files import workbook
 
 TAUGHT = ("Fractions", "Géométrie", "1", *(f"Topic {n}" for n in range(1, 18)))
-CURRICULUM = Curriculum(concepts=tuple(sorted(("Algebra", *TAUGHT))))
+ITEMS = tuple(sorted(f"q{n}" for n in range(25)))
+CURRICULUM = Curriculum(concepts=tuple(sorted(("Algebra", *TAUGHT))), items=ITEMS)
 CLIP = 1 + 1e-5
 
 
@@ -171,7 +172,8 @@ class ConnectingError(Exception):
 @pytest.fixture
 def start(run, monkeypatch, capsys):
     """From a log's bytes to the school that is about to connect, or the message that stops it."""
-    Path("concepts.csv").write_text("\n".join(("concept", *CURRICULUM.concepts)), "utf-8")
+    rows = (f"{concept},{'|'.join(ITEMS)}" for concept in CURRICULUM.concepts)
+    Path("concepts.csv").write_text("\n".join(("concept,item", *rows)), "utf-8")
     where = ("--curriculum", "concepts.csv", "--address", "localhost:8443")
     run("server", "create", "fed", *where, "--school", "A", "--school", "B", "--school", "C")
     run("school", "join", "A", "fed/invitation.json", "--name", "A")
@@ -205,17 +207,22 @@ def start(run, monkeypatch, capsys):
 
 
 def parameters(spread=0.0, seed=0, **blocks):
-    model = Model.untrained(CURRICULUM, Architecture(), 0)
+    model = Model.untrained(CURRICULUM, Architecture(), 0).with_only(())
     for name, value in blocks.items():
         model.parameters[name].fill_(value)
-    noise = np.random.default_rng(seed).normal(size=model.layout.size)
-    return (model.vector + spread * torch.tensor(noise).float()).clamp(-50, 50).numpy()
+    vector = torch.cat([model.vector, torch.zeros(len(ITEMS))])
+    noise = np.random.default_rng(seed).normal(size=len(vector))
+    return (vector + spread * torch.tensor(noise).float()).clamp(-50, 50).numpy()
 
 
-def moved(with_, without, vector=None, task=Task.TRAIN):
-    vector = parameters() if vector is None else vector
-    vector = np.tile(vector, 3) if task is Task.JUDGE else vector
-    return np.linalg.norm(with_.update(task, vector) - without.update(task, vector))
+def moved(with_, without, vector=None, tasks=(Task.TRAIN, Task.ITEMS)):
+    """The most by which any of these tasks' vectors differ."""
+    vector, lengths = parameters() if vector is None else vector, []
+    for task in tasks:
+        refits = [vector[: -len(ITEMS)]] * 2 * (task is Task.JUDGE)
+        sent = task, np.concatenate([*refits, vector]), 1
+        lengths.append(np.linalg.norm(with_.update(*sent) - without.update(*sent)))
+    return np.max(lengths)
 
 
 def neighbours(case, write=FORMATS["csv"]):
@@ -308,25 +315,26 @@ def test_a_concept_is_matched_to_the_curriculum_however_it_is_typed(start, run):
     assert (found["concepts"], found["answers_outside_curriculum"]) == (sorted(TAUGHT), 0)
 
 
-@pytest.mark.parametrize("task", [Task.TRAIN, Task.JUDGE])
+@pytest.mark.parametrize("task", Task)
 @pytest.mark.parametrize("value", [3e38, -51])
 def test_parameters_outside_the_public_range_are_refused(start, task, value):
-    school, model = start(FORMATS["csv"](SCHOOL)), Model.untrained(CURRICULUM, Architecture(), 0)
-    model.parameters["transfer_from"][0] = value
+    school, vector = start(FORMATS["csv"](SCHOOL)), parameters()
+    vector[-1 if task is Task.ITEMS else 200] = value
     with pytest.raises(RefusedError, match="public range"):
-        moved(school, school, model.vector.numpy(), task)
+        moved(school, school, vector, [task])
 
 
-def test_steep_parameters_find_no_rounding_error_to_amplify(start):
+@pytest.mark.parametrize("task", [Task.TRAIN, Task.ITEMS])
+def test_steep_parameters_find_no_rounding_error_to_amplify(start, task):
     school = pupils([f"pupil {n}" for n in range(150)], 80, seed=2).assign(correct="0.5")
     school["concept"] = np.random.default_rng(0).choice(TAUGHT, len(school))
     without = start(FORMATS["csv"](school))
-    extra = NEWCOMER[:1].assign(concept="Algebra")
+    extra = NEWCOMER[:1].assign(concept="Algebra", item="q1", correct="0.5")
     with_, alone = (start(FORMATS["csv"](table)) for table in (pd.concat([extra, school]), extra))
     for seed in range(60):
         steep = parameters(0.3, seed, slope=20, direct_evidence=5, ability_late_gain=10)
-        both, others, own = (each.update(Task.TRAIN, steep) for each in (with_, without, alone))
-        noise = gaussian_noise(len(own), without.terms.noise_share, bytes)
+        both, others, own = (each.update(task, steep, 1) for each in (with_, without, alone))
+        noise = gaussian_noise(len(own), without.terms.noise_of_each(1), bytes)
         assert np.linalg.norm(both - others - (own - noise)) < 1e-9 < np.linalg.norm(own - noise)
 
 
@@ -368,8 +376,8 @@ def test_any_awkward_learner_stops_the_school_or_stays_within_the_clip(start, fo
         )
         ran.append(not isinstance(with_, str))
         if ran[-1]:
-            for task in (Task.TRAIN, Task.JUDGE):
-                assert moved(with_, without, parameters(spread), task) <= CLIP
+            tasks = Task.TRAIN, Task.ITEMS, Task.JUDGE
+            assert moved(with_, without, parameters(spread), tasks) <= CLIP
 
     check()
     assert 0.3 < np.mean(ran) < 0.9

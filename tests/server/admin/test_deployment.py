@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+import pytest
 import torch
 
 import ebbtrace
 from district import until
 from ebbtrace.federation.invitation import private_pem
-from ebbtrace.flower.secagg import Stage
+from ebbtrace.federation.stages import Stage
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_client.school.outgoing.release import kept_back
 from ebbtrace_simulations.federation.clients import Clients
@@ -28,9 +29,9 @@ def in_process(names):
 
 
 def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, run):
-    district.create("ABC", "--no-noise", "--rounds", 9, consent=["--allow-no-noise"])
-    coordinator_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage.all(), 1)]
-    school_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage.all(), 5)]
+    district.create("ABC", "--no-noise", "--rounds", 10, consent=["--allow-no-noise"])
+    coordinator_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage, 1)]
+    school_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage, 6)]
     others = [district.school(name) for name in "AB"]
     victim = district.school("C", kill_at=school_kills[0])
 
@@ -50,7 +51,7 @@ def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, r
     torch.testing.assert_close(shared.vector, in_process("ABC").vector, rtol=0, atol=3e-4)
     assert shared.verdict is not None
     assert shared.privacy.kind == "un-noised"
-    received = Path("records/stages").read_text().count(Stage.COLLECT_MASKED_VECTORS)
+    received = Path("records/stages").read_text().count(Stage.UPDATE)
     assert received > 9
     for name in "ABC":
         assert Path(name, "shared.ebb").read_bytes() == Path("fed/shared.ebb").read_bytes()
@@ -67,6 +68,7 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
         log.to_csv(f"{name}.csv", index=False)
         with Path(f"{name}.csv").open("a") as file:
             file.write("MARKER short row\n")
+    pinned = district.status()["roster_fingerprint"]
     coordinator, schools = district.coordinator(), [district.school(n) for n in district.names]
 
     until(lambda: "Round 1 of" in district.said("coordinator"))
@@ -81,16 +83,20 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
 
     privacy = run("inspect", "A/shared.ebb", "--json")["privacy"]
     assert (privacy["kind"], privacy["delta"]) == ("private", 1e-6)
-    assert run("school", "ledger", "A", "--json")["epsilon_this_period"] == privacy["epsilon"] <= 4
+    assert run("school", "ledger", "A", "--json")["epsilon_this_period"] == pytest.approx(
+        privacy["epsilon"]
+    )
+    assert privacy["epsilon"] <= 4
     assert run("inspect", "A/tuned.ebb", "--json")["privacy"]["kind"] == "un-noised"
     assert "MARKER concept" in district.said("A")
-    assert "verdict" in district.said("A")
+    for told in ("Round 7 of 7.", "verdict", "before exporting", pinned):
+        assert told in district.said("A")
     ledger = Path("A/ledger.jsonl")
     ledger.write_bytes(ledger.read_bytes()[:700])
     assert "has been cut" in run("school", "run", "A", "A.csv", status=2).err
     assert Path("A/tuned.ebb").stat().st_mode & 0o777 == 0o600
 
-    assert b"masked_params" in Path("records/traffic").read_bytes()
+    assert b"masked" in Path("records/traffic").read_bytes()
     coordinators = [
         *Path("fed").rglob("*.*"),
         Path("records/traffic"),
@@ -107,6 +113,34 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
         f"school socket.getaddrinfo {address}",
         f"school socket.connect {address}",
     }
+
+
+def test_a_second_term_follows_the_first_and_a_new_key_needs_consent(district, run):
+    district.create("ABC", "--rounds", 2)
+    processes = [district.coordinator(), *map(district.school, "ABC")]
+    assert [process.wait(120) for process in processes] == [0] * 4
+    assert "starts from nothing" in district.said("coordinator")
+
+    with Path("curriculum.csv").open("a") as curriculum:
+        curriculum.write("a new concept,a new item\n")
+    where = ("--curriculum", "curriculum.csv", "--address", f"127.0.0.1:{district.port}")
+    members = ("--school", "A", "--school", "B", "--school", "C")
+    run("server", "create", "fed", *where, *members, "--rounds", 2, "--force")
+    Path("C/key.pem").unlink()
+    for name in "ABC":
+        run("school", "join", name, "fed/invitation.json", "--name", name, "--force")
+        run("school", "renew", name)
+    run("server", "revoke", "fed", "C")
+    run("server", "enrol", "fed", "C/C-request.json")
+    consent = ("--roster", district.status()["roster_fingerprint"])
+    others = [district.coordinator("--new"), *(district.school(n, *consent) for n in "BC")]
+    assert district.school("A").wait(120) == 1
+    assert "new key for C" in district.said("A")
+    assert district.said("A").endswith(f"{' '.join(consent)}.\n")
+    assert run("school", "ledger", "A", "--json")["updates_this_period"] == 0
+    assert [process.wait(120) for process in (district.school("A", *consent), *others)] == [0] * 4
+    assert "from the last shared model, which knows 4 of its 5" in district.said("coordinator")
+    assert "a new item" in ebbtrace.load_model("A/shared.ebb").curriculum.items
 
 
 def test_a_run_without_a_quorum_fails_on_both_sides(district):

@@ -23,7 +23,8 @@ def test_secrets_are_private_and_stay_where_they_were_made(shell):
     joined = shell("school join a fed/invitation.json --name A --json")
     assert joined["invitation_fingerprint"] == made["invitation_fingerprint"]
     assert (made["quorum"], made["privacy"]) == (4, {"epsilon": 4, "delta": 1e-6})
-    assert shell("server enrol fed a/request.json --json") == {"A": joined["key_fingerprint"]}
+    assert Path(joined["send_back"]) == Path("a/A-request.json")
+    assert shell("server enrol fed a/A-request.json --json") == {"A": joined["key_fingerprint"]}
     secrets = [path for path in Path().glob("*/*") if b"PRIVATE KEY" in path.read_bytes()]
     assert sorted(map(str, secrets)) == ["a/key.pem", "fed/key.pem"]
     assert {stat.S_IMODE(path.stat().st_mode) for path in secrets} == {0o600}

@@ -2,6 +2,7 @@
 
 import ssl
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -14,7 +15,7 @@ from district import free_port, until
 from ebbtrace import flower
 from ebbtrace.errors import RunError
 from ebbtrace.federation.invitation import public_pem
-from ebbtrace.flower import Message, RecordDict
+from ebbtrace.flower import Message, RecordDict, post
 from ebbtrace.flower.superlink import SuperLink
 from ebbtrace.flower.supernode import SuperNode
 from ebbtrace_client.school.folder import SchoolFolder
@@ -40,7 +41,8 @@ class Door:
 
 
 @pytest.fixture
-def door(tmp_path):
+def door(tmp_path, monkeypatch):
+    monkeypatch.setattr(post, "HOLD_SECONDS", 0.3)
     return Door(tmp_path)
 
 
@@ -64,7 +66,7 @@ def test_a_wrong_certificate_is_refused(door):
 
 
 def test_only_the_fleet_api_is_reachable(door):
-    paths = list(door.link.app.openapi()["paths"])
+    paths = list(door.link.stock_app.openapi()["paths"])
     hidden = [path for path in paths if not path.startswith("/v1/fleet/")]
     assert "/v1/control/start-run" in hidden
     hidden += ["/docs", "/v1/fleet/get-fab", "/v1/fleet/%2e%2e/control/start-run"]
@@ -81,8 +83,25 @@ def test_a_school_cannot_speak_to_another_as_the_coordinator(door):
         target = door.nodes[public_pem(KEYS[1].public_key()).encode()]
         first.send(Message(RecordDict(), target, "train"))
         assert second.receive() is None
-        door.link.push_messages([Message(RecordDict(), target, "train")])
-        assert second.receive() is not None
+        door.link.app.send(request := Message(RecordDict(), target, "train"))
+        assert first.receive() is None
+        received = second.receive()
+        first.send(Message(RecordDict(), reply_to=received))
+        assert door.link.app.reply_to(request) is None
+        second.send(Message(RecordDict(), reply_to=received))
+        assert door.link.app.reply_to(request) is not None
+
+
+def test_a_poll_of_a_schools_old_self_does_not_take_its_request(door, monkeypatch):
+    monkeypatch.setattr(post, "HOLD_SECONDS", 20)
+    node = door.nodes[public_pem(KEYS[0].public_key()).encode()]
+    with door.open(), door.node(KEYS[0]) as old, ThreadPoolExecutor() as pool:
+        stale = pool.submit(old.receive)
+        until(lambda: node in door.link.app._polls)
+        with door.node(KEYS[0]) as new:
+            door.link.app.send(Message(RecordDict(), node, "train"))
+            assert stale.result() is None
+            assert new.receive() is not None
 
 
 def test_a_school_follows_no_redirect(door):
@@ -120,8 +139,8 @@ def train(message, context):
 def main(grid, context):
     while not (nodes := list(grid.get_node_ids())):
         time.sleep(0.2)
-    (reply,) = grid.send_and_receive([Message(RecordDict(), nodes[0], "train")])
-    Path({folder!r}, "reply").write_text(str(reply.error.code if reply.has_error() else "ran"))
+    grid.push_messages([Message(RecordDict(), nodes[0], "train")])
+    time.sleep(10)
 """
 
 
@@ -156,7 +175,6 @@ def test_code_sent_by_a_stock_superlink_is_not_run(district):
     assert stock("flwr", "supernode", "register", "A.pub").wait(60) == 0, district.said("stock")
     school = district.school("A")
     assert stock("flwr", "run", "app").wait(60) == 0, district.said("stock")
-    assert until(lambda: Path("reply").exists() and Path("reply").read_text()) != "ran"
     assert until(lambda: "refusal: protocol" in Path("A/ledger.jsonl").read_text())
     assert school.wait(60) == 1
     assert not Path("intruded").exists()

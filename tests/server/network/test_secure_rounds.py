@@ -3,76 +3,20 @@
 import numpy as np
 import pytest
 
-import ebbtrace
 from ebbtrace.errors import RunError
+from ebbtrace.federation import masks, stages
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.messages import ENDING, Refusal, write_ending, write_request, write_vector
-from ebbtrace.federation.terms import Task, Terms
-from ebbtrace.flower import ConfigRecord, Error, Message, RecordDict, secagg
-from ebbtrace.flower.secagg import Key, Stage
-from ebbtrace.model.architecture import Architecture
-from ebbtrace.training.fitting import curriculum_for
-from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
-from ebbtrace_client.school.outgoing.ledger import Ledger
-from ebbtrace_client.school.policy import Policy
+from ebbtrace.federation.invitation import public_pem
+from ebbtrace.federation.messages import ENDING, Refusal, write_ending, write_request
+from ebbtrace.federation.roster import Roster
+from ebbtrace.federation.stages import RECORD, Stage
+from ebbtrace.federation.terms import PLANNED
+from ebbtrace.flower import ConfigRecord, RecordDict
 from ebbtrace_server.network import rounds as rounds_module
-from ebbtrace_server.network.rounds import Patience, Rounds
-from ebbtrace_server.network.secure_sum import RoundError, SecureSum
-from ebbtrace_server.training.app import server_app
+from ebbtrace_server.network.secure_sum import RoundError
 from ebbtrace_server.training.coordinator import Coordinator, Sum
-from ebbtrace_simulations.federation.grid import LocalGrid
 from ebbtrace_simulations.federation.in_process import plain_sum
-from problems import school_of
-
-NODES = [11, 12, 13, 14, 15]
-VICTIM = 13
-
-
-class Bench:
-    """Five schools with a quorum of four. `on_request` and `on_reply` meddle with one of them."""
-
-    def __init__(self, cohort, folder, budget=None):
-        log = ebbtrace.read_log(cohort.log)
-        self.curriculum = curriculum_for(log)
-        self.terms = Terms.of(self.curriculum, Architecture(), 5, budget, rounds=2)
-        self.coordinator = Coordinator(self.curriculum, self.terms, "0", seed=0)
-        self.schools, self.ledgers, self.gates = {}, {}, {}
-        for index, node in enumerate(NODES):
-            Ledger.begin(folder / str(node))
-            self.ledgers[node] = Ledger(folder / str(node), Policy(allow_no_noise=not budget))
-            own = log.select(log.learner % 5 == index)
-            self.schools[node] = school_of(own, self.curriculum, self.terms)
-            self.gates[node] = Gatekeeper(self.schools[node], self.ledgers[node], print)
-        self.on_request, self.on_reply, self.traffic = {}, {}, []
-        self.grid = LocalGrid(self.deliver, NODES, self.traffic.append)
-
-    def deliver(self, request, context):
-        fields = request.content.config_records.get(secagg.RECORD, {})
-        stage = fields.get(Key.STAGE) if context.node_id == VICTIM else None
-        if stage in self.on_request:
-            self.on_request[stage](fields)
-        reply = self.gates[context.node_id](request, context)
-        if stage in self.on_reply:
-            return self.on_reply[stage](reply, request) or reply
-        return reply
-
-    def attempt(self):
-        self.sum = SecureSum(self.grid, self.coordinator, timeout=1)
-        return self.sum.run(NODES, self.coordinator.count_release)
-
-    def assert_sum_of(self, total, nodes):
-        expected = sum(
-            self.schools[node].update(Task.TRAIN, self.coordinator.parameters) for node in nodes
-        )
-        np.testing.assert_allclose(total.vector, expected, rtol=0, atol=3 * secagg.RESOLUTION)
-        assert total.schools == len(nodes)
-
-    def ask(self, content, kind="train"):
-        return self.grid.send_and_receive([Message(content, VICTIM, kind)])[0]
-
-    def train(self):
-        rounds = Rounds(lambda: {n: f"school {n}" for n in NODES}, print, Patience(1, 0, 1))
-        self.grid.serve(server_app(self.coordinator, rounds.collect, tuple))
+from secure_bench import NODES, OTHERS, VICTIM, Bench, lose, new_key
 
 
 @pytest.fixture
@@ -86,47 +30,26 @@ def private_bench(cohort, tmp_path, monkeypatch):
     return Bench(cohort, tmp_path, Budget())
 
 
-def lose(reply, request):
-    return Message(Error(0), reply_to=request)
-
-
-OTHERS = [node for node in NODES if node != VICTIM]
-
-
 def test_the_sum_is_exact_and_each_part_looks_random(bench):
-    seen = []
-    bench.on_reply[Stage.COLLECT_MASKED_VECTORS] = lambda reply, _: seen.append(reply.content)
     bench.assert_sum_of(bench.attempt(), NODES)
-    assert list(seen[0]) == [secagg.RECORD]
-    parts = seen[0][secagg.RECORD][Key.MASKED_PARAMETERS]
-    masked = secagg.read_masked(parts, bench.coordinator.update_size) / 2**62
+    sent = bench.sent[Stage.UPDATE][VICTIM]
+    assert list(sent) == ["masked"]
+    masked = np.frombuffer(sent["masked"], masks.WORD) / 2**64
     assert masked.std() == pytest.approx(12**-0.5, rel=0.15)
-    kinds = [entry.kind for entry in bench.ledgers[VICTIM].entries[1:]]
-    assert kinds == ["public keys", "encrypted key shares", "masked update", "unmasking shares"]
+    assert [entry.kind for entry in bench.ledgers[VICTIM].entries[1:]] == list(Stage)
 
 
-@pytest.mark.parametrize("stage", Stage.all())
+@pytest.mark.parametrize("stage", Stage)
 def test_a_school_may_drop_out_at_any_stage(bench, stage):
     bench.on_reply[stage] = lose
-    bench.assert_sum_of(bench.attempt(), NODES if stage == Stage.UNMASK else OTHERS)
+    is_counted = stage in (Stage.SURVIVORS, Stage.UNMASK)
+    bench.assert_sum_of(bench.attempt(), NODES if is_counted else OTHERS)
 
 
-@pytest.mark.parametrize(
-    ("stage", "change"),
-    [
-        (Stage.SETUP, lambda f: f.update({Key.THRESHOLD: 2})),
-        (Stage.SETUP, lambda f: f.update({Key.SHARE_NUMBER: 3})),
-        (Stage.SETUP, lambda f: f.update({Key.SHARE_NUMBER: 9})),
-        (Stage.SHARE_KEYS, lambda f: (f.pop("11"), f.pop("12"))),
-        (Stage.COLLECT_MASKED_VECTORS, lambda f: f.update({Key.SOURCE_LIST: [11, 12]})),
-        (Stage.COLLECT_MASKED_VECTORS, lambda f: f.update({Key.SOURCE_LIST: [11, 11, 11, 11]})),
-        (Stage.UNMASK, lambda f: f.update({Key.DEAD_NODE_ID_LIST: [11]})),
-        (Stage.UNMASK, lambda f: f.update({Key.ACTIVE_NODE_ID_LIST: [11, 13, 13, 13]})),
-        (Stage.UNMASK, lambda f: f.update({Key.ACTIVE_NODE_ID_LIST: [11, 12, 13]})),
-    ],
-)
-def test_a_request_outside_the_quorum_is_refused(bench, stage, change):
-    bench.on_request[stage] = change
+@pytest.mark.parametrize("stage", list(Stage)[1:])
+@pytest.mark.parametrize("seats", [[0, 1, 2], [0, 2, 2, 2], [3, 2, 1, 0], [0, 1, 2, 9]])
+def test_a_request_outside_the_quorum_is_refused(bench, stage, seats):
+    bench.on_request[stage] = lambda c: c[RECORD].update(seats=stages.write_seats(seats))
     bench.attempt()
     assert bench.sum.refusals == {VICTIM: Refusal.QUORUM}
 
@@ -137,21 +60,45 @@ def test_a_request_without_masks_is_refused(bench):
         assert bench.ask(content, kind).error.code == Refusal.UNMASKED
     with pytest.raises(ValueError, match="content is None"):
         plain_sum(bench.grid, bench.coordinator)
-    bench.on_request[Stage.SETUP] = lambda fields: fields.update({Key.MOD_RANGE: 2})
-    bench.attempt()
-    assert bench.sum.refusals == {VICTIM: Refusal.UNMASKED}
+    content[RECORD] = ConfigRecord({"name": Stage.UPDATE.value})
+    assert bench.ask(content).error.code == Refusal.UNMASKED
 
 
-def test_an_update_is_not_sent_twice_under_one_mask(bench):
-    requests = []
-    bench.on_reply[Stage.COLLECT_MASKED_VECTORS] = lambda reply, r: (
-        requests.append(r) or lose(reply, r)
-    )
+@pytest.mark.parametrize("stage", list(Stage)[1:])
+def test_no_stage_is_answered_twice(bench, stage):
+    again = []
+    bench.on_reply[stage] = lambda _, request: again.append(bench.gates[VICTIM](request))
     bench.attempt()
-    bench.on_reply.clear()
-    again = requests[0].content
-    again[secagg.RECORD][Key.STAGE] = Stage.COLLECT_MASKED_VECTORS
-    assert bench.ask(again).has_error()
+    assert again[0].error.code == Refusal.UNMASKED
+
+
+@pytest.mark.parametrize(
+    ("stage", "field"),
+    [
+        (Stage.KEYS, "keys"),
+        (Stage.KEYS, "signature"),
+        (Stage.SHARES, "sealed"),
+        (Stage.UPDATE, "masked"),
+        (Stage.SURVIVORS, "signature"),
+        (Stage.UNMASK, "shares"),
+    ],
+)
+@pytest.mark.parametrize("spoil", [lambda sent: sent[:-8], lambda _: "text", lambda _: [1]])
+def test_the_coordinator_leaves_out_a_malformed_answer(bench, stage, field, spoil):
+    def alter(reply, _):
+        reply.content[RECORD][field] = spoil(reply.content[RECORD][field])
+
+    bench.on_reply[stage] = alter
+    is_counted = stage in (Stage.SURVIVORS, Stage.UNMASK)
+    bench.assert_sum_of(bench.attempt(), NODES if is_counted else OTHERS)
+    assert bench.sum.refusals == {VICTIM: Refusal.FAILED}
+
+
+@pytest.mark.parametrize("stage", [Stage.KEYS, Stage.SURVIVORS])
+def test_one_schools_false_signature_does_not_stop_the_others(bench, stage):
+    bench.on_reply[stage] = lambda reply, _: reply.content[RECORD].update(signature=bytes(96))
+    bench.attempt()
+    assert bench.sum.refusals == {VICTIM: Refusal.FAILED}
 
 
 def test_other_terms_are_refused(private_bench):
@@ -178,21 +125,11 @@ def test_a_school_does_not_mask_a_malformed_update(bench, spoil):
     assert bench.sum.refusals == {VICTIM: Refusal.FAILED}
 
 
-@pytest.mark.parametrize("spoil", [lambda u: u[:-1], lambda u: u[:1], lambda u: u * np.nan])
-def test_the_coordinator_leaves_out_a_malformed_update(bench, spoil):
+def test_false_shares_are_noticed(bench):
     def alter(reply, _):
-        parts = reply.content[secagg.RECORD][Key.MASKED_PARAMETERS]
-        vector = secagg.read_masked(parts, bench.coordinator.update_size)[1:]
-        parts[1] = write_vector(spoil(vector))["arrays"]["vector"].data
+        reply.content[RECORD]["shares"] = reply.content[RECORD]["shares"][::-1]
 
-    bench.on_reply[Stage.COLLECT_MASKED_VECTORS] = alter
-    bench.assert_sum_of(bench.attempt(), OTHERS)
-
-
-def test_masks_from_another_generator_are_noticed(bench, monkeypatch):
-    from flwr.common.secure_aggregation.secaggplus_utils import pseudo_rand_gen
-
-    monkeypatch.setattr(secagg._client, "pseudo_rand_gen", pseudo_rand_gen)
+    bench.on_reply[Stage.UNMASK] = alter
     with pytest.raises(RoundError, match="did not cancel"):
         bench.attempt()
 
@@ -207,37 +144,73 @@ def test_an_error_that_quotes_the_log_stays_at_the_school(bench, caplog):
     assert not any(b"MARKER" in message for message in bench.traffic)
 
 
-def test_a_run_whose_retries_use_up_the_budget_ends_with_its_last_model(private_bench):
-    bench = private_bench
-    for _ in range(bench.terms.releases - 1):
+def test_a_run_spends_what_was_planned_however_often_it_retries(private_bench):
+    bench, planned = private_bench, private_bench.terms.privacy(PLANNED).epsilon
+    for _ in range(7):
         bench.attempt()
     bench.train()
-    assert bench.coordinator.plan.rounds_done == 1
+    assert bench.coordinator.model.verdict is not None
+    assert bench.coordinator.model.privacy.epsilon == pytest.approx(planned)
+    for ledger in bench.ledgers.values():
+        assert ledger.entries[-1].epsilon == pytest.approx(planned)
+
+
+def test_retries_of_the_last_round_stay_within_the_budget(private_bench):
+    bench = private_bench
+    for _ in range(bench.terms.all_rounds - 1):
+        bench.coordinator.apply(bench.attempt())
+    while bench.coordinator.has_budget:
+        bench.attempt()
+    bench.train()
+    assert bench.coordinator.model.verdict is None
     assert 3.999 < bench.coordinator.model.privacy.epsilon <= 4
+    assert all(3.999 < ledger.entries[-1].epsilon <= 4 for ledger in bench.ledgers.values())
+
+
+def test_a_school_holds_to_its_budget_whatever_share_is_asked(private_bench, monkeypatch):
+    bench = private_bench
+    greedy = bench.coordinator.plan.model_copy(update={"share": 0.6, "spent": 0.9})
+    monkeypatch.setattr(Coordinator, "plan", greedy)
+    bench.attempt()
     with pytest.raises(RoundError):
         bench.attempt()
     assert set(bench.sum.refusals.values()) == {Refusal.BUDGET}
-    assert all(3.999 < ledger.entries[-1].epsilon <= 4 for ledger in bench.ledgers.values())
+    assert bench.ledgers[VICTIM].entries[-1].epsilon == bench.terms.privacy(0.6).epsilon
 
 
 def test_a_second_run_that_cannot_be_finished_spends_nothing(private_bench):
     bench = private_bench
-    for _ in range(bench.terms.releases - 1):
-        bench.attempt()
+    bench.attempt()
     bench.coordinator = Coordinator(bench.curriculum, bench.terms, "1", seed=0)
     bench.train()
     assert bench.coordinator.plan.releases == 0
     assert {ledger.entries[-1].kind for ledger in bench.ledgers.values()} == {"refusal: budget"}
 
 
-@pytest.mark.parametrize("claim", [{"releases": 1}, {"releases": 0, "run": "1"}])
+def test_a_school_that_is_enrolled_during_a_run_sits_it_out(bench, caplog):
+    whole = bench.roster
+    bench.roster = Roster(keys={name: whole.keys[name] for name in OTHERS})
+    bench.train(after_round=lambda: setattr(bench, "roster", whole))
+    assert bench.coordinator.model.verdict is not None
+    assert len(bench.ledgers[VICTIM].entries) == 1
+    assert caplog.text.count("C is not on this run's roster") == 1
+
+
+def test_a_school_whose_key_is_replaced_during_a_run_sits_it_out(bench):
+    replaced = Roster(keys=bench.roster.keys | {VICTIM: public_pem(new_key().public_key())})
+    bench.train(after_round=lambda: setattr(bench, "roster", replaced))
+    assert bench.coordinator.model.verdict is not None
+    assert {entry.round for entry in bench.ledgers[VICTIM].entries[1:]} == {1}
+
+
+@pytest.mark.parametrize("claim", [{"spent": 0.1}, {"spent": 0, "run": "1"}])
 def test_a_models_label_is_checked_against_the_schools_ledger(private_bench, claim, caplog):
     bench, received = private_bench, []
     bench.train()
-    bench.gates[VICTIM]._on_ending = lambda _, model: received.append(model.privacy)
+    bench.gates[VICTIM]._on_ending = lambda _, model: received.append(model.privacy.epsilon)
     plan, model = bench.coordinator.plan, bench.coordinator.model
     bench.ask(write_ending(plan.model_copy(update=claim), model), ENDING)
-    assert received == [model.privacy]
+    assert received == [pytest.approx(model.privacy.epsilon)]
     assert "but the ledger shows" in caplog.text
 
 
@@ -252,13 +225,13 @@ def test_a_school_spends_nothing_on_parameters_out_of_range(private_bench):
 def test_the_coordinator_keeps_within_the_range(bench):
     coordinator = bench.coordinator
     coordinator.progress.adam.vector.fill_(50)
-    coordinator.apply(Sum(np.full(coordinator.update_size, -1e6), 5))
+    coordinator.apply(Sum(np.full(coordinator.update_size, -1e6), 5, 1))
     assert coordinator.parameters.max() == 50
 
 
 def test_a_round_that_keeps_failing_fails_the_run(private_bench):
-    for node in NODES[:2]:
-        private_bench.gates[node] = lambda request, _: lose(None, request)
+    for node in "AB":
+        private_bench.gates[node] = lambda request: lose(None, request)
     with pytest.raises(RunError, match="3 schools answered, and the quorum is 4"):
         private_bench.train()
     assert private_bench.coordinator.plan.releases == 0

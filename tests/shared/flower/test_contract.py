@@ -1,6 +1,5 @@
 """What ebbtrace assumes of Flower's internals."""
 
-import inspect
 import os
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import pytest
 
 from ebbtrace import flower
 from ebbtrace.federation.messages import read_vector, write_vector
-from ebbtrace.flower import secagg
 from ebbtrace.flower.superlink import FLEET_PATHS
 
 
@@ -38,24 +36,11 @@ def test_flower_still_reads_each_switch():
     assert all(f'"{switch}"' in source for switch in flower.SWITCHES)
 
 
-def test_flower_masks_with_our_stream_and_quantiser():
-    client = secagg._client
-    stock = inspect.getsource(client._collect_masked_vectors)
-    assert "pseudo_rand_gen(" in stock
-    assert "quantize(" in stock
-    # Flower's own generator folds a seed to 32 bits, so it cannot tell these two apart.
-    seeds = (b"aaaabbbb", b"bbbbaaaa")
-    first, second = (client.pseudo_rand_gen(seed, 2**62, [(1,), (999,)]) for seed in seeds)
-    assert not np.intersect1d(first[1], second[1]).size
-    assert np.concatenate(first).tolist() == secagg.mask(seeds[0], 1000).tolist()
-    assert np.mean(first[1]) / 2**62 == pytest.approx(0.5, abs=0.05)
-    assert client.quantize([np.array([-1000.25])], 8, 1)[0] * secagg.RESOLUTION == -1000.25
-
-
 def test_every_path_that_the_front_door_opens_is_a_fleet_route():
     from flwr.superlink.routers.fleet.router import router
 
     closed = {route.path for route in router.routes} - FLEET_PATHS
     names = ("get-fab", "get-run", "register-node", "unregister-node")
+    names += ("pull-object", "push-object", "confirm-message-received")
     assert closed == {f"/v1/fleet/{name}" for name in names}
     assert len(FLEET_PATHS) + len(closed) == len(router.routes)

@@ -42,7 +42,7 @@ def test_the_stored_verdict_follows_the_truth(training, nature, expected, tmp_pa
     assert supported(found["verdict"]) == expected
     if not all(expected):
         assert found["edges"] == []
-    elif training != "private":
+    else:
         result = cohort.recovery(found)
         assert result.f1 == 1
         assert result.rate_error < 0.3

@@ -42,7 +42,7 @@ def test_summed_gradients_do_not_depend_on_the_division(log, curriculum, school)
     parameters = Coordinator(curriculum, terms, "0", seed=0).parameters.astype(np.float64)
 
     def update(part):
-        return school_of(part, curriculum, terms).update(Task.TRAIN, parameters)
+        return school_of(part, curriculum, terms).update(Task.TRAIN, parameters, 1)
 
     total = sum(map(update, divide(log, np.array(school))))
     np.testing.assert_allclose(total, update(log), rtol=0, atol=1e-9)
@@ -54,10 +54,10 @@ def test_a_schools_items_do_not_turn_rare_in_a_round_that_it_misses(log, curricu
     for counted in (True, False):
         coordinator = Coordinator(curriculum, terms, "0", seed=0)
         for number in range(4):
-            total = school.update(Task.TRAIN, coordinator.parameters)
+            total = school.update(Task.TRAIN, coordinator.parameters, 1)
             if number == 3 and not counted:
                 total[-len(curriculum.items) :] = 0
-            coordinator.apply(Sum(total, schools=1))
+            coordinator.apply(Sum(total, schools=1, share=1))
         moved.append(coordinator.model)
     assert torch.equal(moved[0].vector, moved[1].vector)
     assert moved[0].common_items == moved[1].common_items != frozenset()
@@ -93,7 +93,7 @@ def test_forgetting_is_reported_only_if_the_schools_have_times(cohort, curriculu
     terms = terms_for(curriculum, 3, rounds=4, budget=budget)
     found = ebbtrace.inspect(federate(Clients(log, log.learner % 3), curriculum, terms)[-1])
     assert (found["forgetting"] is not None) == timed
-    assert found["items"] == (0 if budget else len(curriculum.items))
+    assert found["items"] == len(curriculum.items)
     assert found["privacy"]["kind"] == "un-noised"
 
 
@@ -127,7 +127,7 @@ def test_no_message_holds_a_learner_or_an_answer(cohort, curriculum):
     # Whatever a log holds, messages differ only in the values of one vector of the model's size.
     assert shapes(few) == shapes(many)
     assert all(
-        len(arrays) == 1 and arrays[0][0] - size in (0, 1 + len(curriculum.items))
+        len(arrays) == 1 and arrays[0][0] - size in (0, 2 + len(curriculum.items))
         for arrays, _ in shapes(many)
     )
 
@@ -171,5 +171,5 @@ def test_a_batch_adds_the_noise_of_all_its_clients(log, curriculum):
     school = _Everyone(nobody, nobody, curriculum, terms, np.random.default_rng(0).bytes)
     school.count = 49
     parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
-    noise = [school.update(Task.TRAIN, parameters) for _ in range(20)]
-    assert np.std(noise) == pytest.approx(7 * terms.noise_share, rel=0.03)
+    noise = [school.update(Task.TRAIN, parameters, 0.1) for _ in range(20)]
+    assert np.std(noise) == pytest.approx(7 * terms.noise_of_each(0.1), rel=0.03)

@@ -22,8 +22,9 @@ def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
     assert result["federated"]["log_loss"] < result["alone"]["log_loss"]
     private = result["private"]
     assert 3 < private["epsilon"] == result["private_tuned"]["epsilon"]
-    assert private["epsilon"] < private["epsilon_with_verdict"] < private["epsilon_budget"] == 4
-    assert f"budget of 4. A real run spends {private['epsilon_with_verdict']:.2f}" in printed
+    assert private["epsilon"] == private["epsilon_with_verdict"] < private["epsilon_budget"] == 4
+    assert result["private_tuned"]["log_loss"] < result["alone"]["log_loss"]
+    assert "The private model's verdict supports" in printed
     assert result["private"]["log_loss"] > result["federated"]["log_loss"]
     assert (folder / "rounds.png").read_bytes().startswith(b"\x89PNG")
     assert len(ebbtrace.inspect(folder / "model.ebb")["forgetting"]) == 8
@@ -34,7 +35,16 @@ def test_forget_se_runs_on_the_fused_kernel(run, forget_se, monkeypatch):
     columns = ("--column", "concept=sequence_id", "--column", "time=log_id")
     result = run("simulate", forget_se, *columns, "--schools", 3, "--json")
     assert result["answers"] == 10_873
-    assert result["federated"]["auc"] > 0.7
+    assert result["federated"]["auc"] > result["private"]["auc"] > 0.72
+
+
+def test_a_generated_district_shows_what_was_recovered_beside_the_truth(run):
+    printed = run("simulate", "--learners", 90, "--schools", 3, "--rounds", 2).out
+    found = json.loads(Path("ebbtrace-simulation/results.json").read_text())["findings"]
+    assert list(found) == ["true", "private", "central"]
+    assert (len(found["true"]["edges"]), found["private"]["edges"]) == (9, [])
+    assert f"{found['true']['forgetting']['concept 10']:.4f}" in printed
+    assert printed.count("yes") == 9 + len(found["central"]["edges"])
 
 
 def test_changing_test_answers_changes_no_fitted_value(cohort):

@@ -71,16 +71,16 @@ class Ledger:
         entry = Entry(
             kind=RECOVERY,
             run=last_run,
-            noise_multiplier=noise_multiplier(policy.budget, releases=1),
+            noise_multiplier=noise_multiplier(policy.budget),
             epsilon=policy.budget.epsilon,
         )
         LedgerFile(path).begin(entry.model_dump_json().encode())
         return kept
 
-    def affords(self, noise_multiplier: float, updates: int = 1) -> bool:
+    def affords(self, noise_multiplier: float) -> bool:
         if noise_multiplier == 0:
             return self._policy.allow_no_noise
-        planned = [*self._this_period(), *[noise_multiplier] * updates]
+        planned = [*self._this_period(), noise_multiplier]
         return self._epsilon(planned) <= self._policy.budget.epsilon
 
     def record(

@@ -17,16 +17,17 @@ from torch import Tensor
 from ebbtrace.arrays import Flags, Floats
 from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.encoding import encode
-from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.federation import update as public
 from ebbtrace.federation.messages import Refusal, RefusedError
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.logs.log import Log
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
+from ebbtrace.model.step import STUDY
 from ebbtrace.model.verdict import CONTROLS
 from ebbtrace.training.controls import gains, without_gaps, without_transfer
-from ebbtrace.training.objective import loss_gradient
+from ebbtrace.training.objective import forecast, loss_gradient
 
 Entropy = Callable[[int], bytes]
 
@@ -49,7 +50,7 @@ def kept_back(log: Log, secret: bytes) -> Flags:
 
 def clipped_sum(model: Model, histories: Histories) -> Tensor:
     """Sum the learners' gradients in public units, after cutting each to length GRADIENT_CLIP."""
-    scale, clip = public.units(model.layout).to(model.vector), public.GRADIENT_CLIP
+    scale, clip = public.units(model.with_only(()).layout).to(model.vector), public.GRADIENT_CLIP
     total = torch.zeros_like(scale, dtype=torch.float64)
     for found in engine_for(model.vector).learner_gradients(model, histories):
         gradients = found.mul_(scale).double()
@@ -58,6 +59,41 @@ def clipped_sum(model: Model, histories: Histories) -> Tensor:
         gradients[(~lengths.isfinite()).nonzero()] = 0
         total += (clip / lengths.nan_to_num().clamp(min=clip)) @ gradients
     return total
+
+
+def practice_shares(histories: Histories, concepts: int) -> Floats:
+    """Share each learner's PRACTISED evenly among their answers, and then among concepts."""
+    members = histories.activity_concepts != NO_CONCEPT
+    by_answer = public.PRACTISED / histories.lengths[histories.learner]
+    by_activity = np.bincount(histories.activity, by_answer, len(members))
+    parts = (by_activity / members.sum(1).clip(min=1))[np.nonzero(members)[0]]
+    return np.bincount(histories.activity_concepts[members], parts, concepts).astype(np.float64)
+
+
+def item_sums(model: Model, histories: Histories) -> Floats:
+    """Sum each item's surprise y − p, and then its information p (1 − p), clipped by learner.
+
+    A learner's information shrinks with their surprise, so that the ratio stays true.
+    """
+    count = len(model.curriculum.items)
+    chance = forecast(model, histories).numpy() if len(histories) else np.zeros(0)
+    counted = (histories.item > 0) & (histories.correct != STUDY) & np.isfinite(chance)
+    keys = histories.learner[counted] * count + histories.item[counted] - 1
+    pairs, pair = np.unique(keys, return_inverse=True)
+    learner, item = np.divmod(pairs, max(count, 1))
+    surprise, information = (
+        np.bincount(pair, part[counted]).astype(np.float64)
+        for part in (histories.correct - chance, chance * (1 - chance))
+    )
+
+    def cut_to(clip: float, values: Floats) -> Floats:
+        lengths: Floats = np.sqrt(np.bincount(learner, values**2))
+        return np.asarray(clip / lengths.clip(min=clip)[learner])
+
+    factor = cut_to(public.SURPRISE_CLIP, surprise)
+    surprise, information = factor * surprise, factor * information * public.INFORMATION_UNIT
+    information *= cut_to(public.INFORMATION_CLIP, information)
+    return np.concatenate([np.bincount(item, part, count) for part in (surprise, information)])
 
 
 def gaussian_noise(size: int, deviation: float, entropy: Entropy = os.urandom) -> Floats:
@@ -79,45 +115,68 @@ class School:
         device: str = "cpu",
     ) -> None:
         self.terms, self._entropy = terms, entropy
-        model = Model.untrained(terms.shared_part(curriculum), terms.architecture, seed=0)
-        self._model = replace(model, vector=model.vector.to(device))
+        model = public.stepped_part(Model.untrained(curriculum, terms.architecture, 0), terms)
+        self._stepped = replace(model, vector=model.vector.to(device))
+        self._curriculum, self._items_apart = curriculum, public.items_apart(curriculum, terms)
         self._histories, self._held_out = (
-            encode(part, model.curriculum, terms.architecture.clock) for part in (log, held_out)
+            encode(part, curriculum, terms.architecture.clock) for part in (log, held_out)
         )
-        self._rested = public.RESTED * len(np.unique(log.learner[self._histories.gap > 0]))
-        self._item_learners = self._histories.learners_by_item(len(model.curriculum.items))
+        rested = len(np.unique(log.learner[self._histories.gap > 0]))
+        self._learners = public.COUNTED * np.array([rested, self._histories.learners - rested])
+        self._practice = (
+            practice_shares(self._histories, len(curriculum.concepts))
+            if terms.budget
+            else self._histories.learners_by_item(len(curriculum.items))
+        )
 
     def sizes(self, task: Task) -> tuple[int, int]:
-        return public.sizes(task, self._model)
+        return public.sizes(task, self._stepped, self._curriculum, self.terms)
 
-    def update(self, task: Task, parameters: Floats) -> Floats:
+    def update(self, task: Task, parameters: Floats, share: float) -> Floats:
+        """Compute the vector for `task`, with the noise that spends `share` of the budget."""
         if not (np.abs(parameters) <= public.LARGEST_PARAMETER).all():
             raise RefusedError(Refusal.PARAMETERS)
-        vector = torch.tensor(parameters, device=self._model.vector.device)
-        exact = self._margins(vector) if task is Task.JUDGE else self._gradient(task, vector)
-        return exact + self._noise(len(exact)) if self.terms.budget else exact
+        models = self._models(parameters)
+        if task is Task.JUDGE:
+            exact = self._margins(*models)
+        elif task is Task.ITEMS:
+            exact = item_sums(models[0], self._histories)
+        else:
+            exact = self._gradient(task, *models)
+        return exact + self._noise(len(exact), share) if self.terms.budget else exact
 
-    def _noise(self, size: int) -> Floats:
-        return gaussian_noise(size, self.terms.noise_share, self._entropy)
+    def _models(self, parameters: Floats) -> list[Model]:
+        given = torch.tensor(parameters, device=self._stepped.vector.device)
+        end = len(given) - len(self._items_apart)
+        models = [replace(self._stepped, vector=v) for v in given[:end].split(self._size)]
+        if not self._items_apart:
+            return models
+        return [public.with_difficulties(m, self._items_apart, given[end:]) for m in models]
 
-    def _gradient(self, task: Task, vector: Tensor) -> Floats:
-        model = replace(self._model, vector=vector)
+    def _noise(self, size: int, share: float) -> Floats:
+        return gaussian_noise(size, self.terms.noise_of_each(share), self._entropy)
+
+    def _gradient(self, task: Task, model: Model) -> Floats:
         if task is Task.REFIT_WITHOUT_TRANSFER:
             model = without_transfer(model)
         histories = self._gapless if task is Task.REFIT_WITHOUT_GAPS else self._histories
         if self.terms.budget:
             gradient = clipped_sum(model, histories)
         else:
-            gradient = loss_gradient(model, vector, histories)
-        return public.Update(gradient.cpu().numpy(), self._rested, self._item_learners).to_vector()
+            gradient = loss_gradient(model, model.vector, histories)
+        update = public.Update(gradient.cpu().numpy(), self._learners, self._practice)
+        return update.to_vector()
 
-    def _margins(self, vectors: Tensor) -> Floats:
+    def _margins(self, model: Model, no_gaps: Model, no_transfer: Model) -> Floats:
         found = np.zeros((0, CONTROLS))
         if self._held_out.learners:
-            model, no_gaps, no_transfer = (replace(self._model, vector=v) for v in vectors.chunk(3))
             rng = np.random.default_rng(int.from_bytes(self._entropy(16)))
             found = np.nan_to_num(gains(model, no_gaps, no_transfer, self._held_out, rng))
         return public.write_margins(found.clip(-1, 1) if self.terms.budget else found)
+
+    @property
+    def _size(self) -> int:
+        return self._stepped.layout.size
 
     @cached_property
     def _gapless(self) -> Histories:

@@ -58,7 +58,8 @@ def _gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
     base = torch.from_numpy(run.logits)
     arrays, answers = correction.prepare(network, histories, base, model.architecture.bound)
     problem = (packed, run, scratch), (arrays, answers, correction.new_block(arrays.hidden))
-    slopes, places = _slopes(model, histories), _places(model.layout)
+    layout = Layout(len(model.curriculum.concepts), 0, model.architecture)
+    slopes, places = _slopes(model, histories), _places(layout)
     like = packed.models
     sums = Sums(
         Packed(
@@ -69,10 +70,10 @@ def _gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
         row=aligned_zeros(like, 3, like.shape[2]),
         carried=np.full(len(packed.activities), -1),
     )
-    at_once = LANES * max(_MOST_CELLS // (LANES * model.layout.size), 1)
+    at_once = LANES * max(_MOST_CELLS // (LANES * layout.size), 1)
     for first in range(0, len(learners), at_once):
         some = learners[first : first + at_once]
-        found = model.vector.new_zeros(len(some), model.layout.size)
+        found = model.vector.new_zeros(len(some), layout.size)
         kernel.gradients(*problem, slopes, places, sums, some, found.numpy())
         yield found
 

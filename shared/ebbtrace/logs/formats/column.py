@@ -19,7 +19,7 @@ _MAYBE_THOUSANDS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _ROUNDED_BY_SPREADSHEET = r"[0-9]([.,][0-9]{1,5})?E\+[12][0-9]"
 _INEXACT_FLOAT = r"[0-9](\.[0-9]+)?e\+[12][0-9]"
 _LISTS = (list, tuple, set, np.ndarray)
-_JOINER = r"\||~~"
+JOINER = r"\||~~"
 _THOUSANDS = "may have a thousands separator. Save the column as plain numbers."
 _SPANS_LINES = "runs over several lines. Remove the line break, or close the quote."
 
@@ -96,13 +96,13 @@ class Column:
         """For each text, the names that it joins with `|` or `~~`."""
         self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
         return [
-            frozenset(name.strip() for name in re.split(_JOINER, text)) - {""}
+            frozenset(name.strip() for name in re.split(JOINER, text)) - {""}
             for text in self.texts.tolist()
         ]
 
     def count_names(self) -> int:
         """Count the distinct names in `name_lists`, at a small part of the cost of building it."""
-        names = pc.list_flatten(pc.split_pattern_regex(pa.array(self.texts), _JOINER))
+        names = pc.list_flatten(pc.split_pattern_regex(pa.array(self.texts), JOINER))
         distinct = pc.unique(pc.utf8_trim_whitespace(names))
         return len(distinct.filter(pc.not_equal(distinct, "")))
 

@@ -1,0 +1,137 @@
+"""A school's side of one attempt at a secure round. `ebbtrace.federation.stages` names them.
+
+The coordinator carries every message, and nothing that it says is taken on trust.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from ebbtrace.arrays import Floats
+from ebbtrace.federation import masks, sharing, stages
+from ebbtrace.federation.masks import KEY_BYTES
+from ebbtrace.federation.messages import Plan, Refusal, RefusedError
+from ebbtrace.federation.roster import SIGNATURE_BYTES, Roster, sign
+from ebbtrace.federation.sharing import SECRET_BYTES
+from ebbtrace.federation.stages import Stage
+
+Fields = Mapping[str, Any]
+
+
+class Attempt:
+    """It answers each stage once, in order. After any refusal, the caller must throw it away."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        parameters: Floats,
+        roster: Roster,
+        seat: int,
+        key: EllipticCurvePrivateKey,
+        update: Callable[[], Floats],
+    ) -> None:
+        """`update` computes the school's vector. It is called once, and sent only masked."""
+        self.plan, self._roster, self._seat, self._key = plan, roster, seat, key
+        self._update, self._context = update, stages.context_of(plan, roster, parameters)
+        self._own_mask, self._masking_secret = sharing.new_secret(), sharing.new_secret()
+        self._masking_key = masks.one_time_key(self._masking_secret)
+        self._sealing_key = masks.one_time_key(sharing.new_secret())
+        self._own_keys = b"".join(map(masks.public_half, (self._sealing_key, self._masking_key)))
+        answers = self._keys, self._shares, self._masked, self._signed_survivors, self._unmasking
+        self._to_come = list(zip(Stage, answers, strict=True))
+
+    def answer(self, stage: Stage, fields: Fields) -> Fields:
+        due, answer = self._to_come.pop(0) if self._to_come else (None, None)
+        if stage is not due or answer is None:
+            raise RefusedError(Refusal.UNMASKED)
+        return answer(fields)
+
+    def _keys(self, _: Fields) -> Fields:
+        statement = stages.keys_statement(self._context, self._seat, self._own_keys)
+        return {"keys": self._own_keys, "signature": sign(self._key, statement)}
+
+    def _shares(self, fields: Fields) -> Fields:
+        seats = self._quorum_among(range(len(self._roster.keys)), fields["seats"])
+        listed = stages.chunks(fields["keys"], stages.KEYS_BYTES, len(seats))
+        self._directory = dict(zip(seats, listed, strict=True))
+        halves = stages.chunks(fields["keys"], KEY_BYTES, 2 * len(seats))
+        if self._directory[self._seat] != self._own_keys or len(set(halves)) < len(halves):
+            raise RefusedError(Refusal.FORGERY)
+        signatures = stages.chunks(fields["signatures"], SIGNATURE_BYTES, len(seats))
+        for seat, keys, signature in zip(seats, listed, signatures, strict=True):
+            self._verify(seat, stages.keys_statement(self._context, seat, keys), signature)
+        self._session = stages.session_of(self._context, self._directory)
+
+        secrets = self._own_mask, self._masking_secret
+        pairs = zip(
+            *(sharing.split(s, seats, self.plan.terms.quorum) for s in secrets), strict=True
+        )
+        shares = dict(zip(seats, map(b"".join, pairs), strict=True))
+        self._held = {self._seat: shares.pop(self._seat)}
+        self._ciphers = {
+            seat: AESGCM(masks.agreed(self._sealing_key, keys[:KEY_BYTES], self._session))
+            for seat, keys in self._directory.items()
+        }
+        sealed = (self._ciphers[to].encrypt(_nonce(self._seat), shares[to], None) for to in shares)
+        return {"sealed": b"".join(sealed)}
+
+    def _masked(self, fields: Fields) -> Fields:
+        others = self._quorum_among(self._directory, fields["seats"])
+        others.remove(self._seat)
+        sealed = stages.chunks(fields["sealed"], stages.SEALED_BYTES, len(others))
+        try:
+            for seat, box in zip(others, sealed, strict=True):
+                self._held[seat] = self._ciphers[seat].decrypt(_nonce(seat), box, None)
+        except InvalidTag as error:
+            raise RefusedError(Refusal.FORGERY) from error
+
+        words = masks.to_words(self._update())
+        stream = masks.Masks(len(words))
+        words += stream.of(self._own_mask)
+        for seat in others:
+            seed = masks.agreed(self._masking_key, self._directory[seat][KEY_BYTES:], self._session)
+            stream.add_pairwise(words, seed, self._seat, seat)
+        return {"masked": words.tobytes()}
+
+    def _signed_survivors(self, fields: Fields) -> Fields:
+        self._survivors = self._quorum_among(self._held, fields["seats"])
+        self._statement = stages.survivors_statement(self._session, self._survivors)
+        return {"signature": sign(self._key, self._statement)}
+
+    def _unmasking(self, fields: Fields) -> Fields:
+        # Each school signs one list, and any two quorums share an honest one. So the coordinator
+        # cannot get shares of a school's own mask from some, and of its key from others.
+        signers = self._quorum_among(self._survivors, fields["seats"], with_this_school=False)
+        signatures = stages.chunks(fields["signatures"], SIGNATURE_BYTES, len(signers))
+        for seat, signature in zip(signers, signatures, strict=True):
+            self._verify(seat, self._statement, signature)
+        survivors = set(self._survivors)
+        shares = (
+            both[:SECRET_BYTES] if seat in survivors else both[SECRET_BYTES:]
+            for seat, both in sorted(self._held.items())
+        )
+        return {"shares": b"".join(shares)}
+
+    def _quorum_among(
+        self, known: Collection[int], joined: bytes, with_this_school: bool = True
+    ) -> list[int]:
+        seats = stages.read_seats(joined)
+        if (
+            seats != sorted(set(known).intersection(seats))
+            or len(seats) < self.plan.terms.quorum
+            or (with_this_school and self._seat not in seats)
+        ):
+            raise RefusedError(Refusal.QUORUM)
+        return seats
+
+    def _verify(self, seat: int, statement: bytes, signature: bytes) -> None:
+        if not self._roster.has_signed(seat, statement, signature):
+            raise RefusedError(Refusal.FORGERY)
+
+
+def _nonce(sender: int) -> bytes:
+    """A pair's key seals one message each way, so the sender's seat never repeats under it."""
+    return sender.to_bytes(12)

@@ -1,0 +1,78 @@
+"""Adam on the sum of the schools' gradients.
+
+Averaging locally trained models fails when schools cover different concepts. A sum of gradients
+is the pooled gradient however the learners are divided, and it can be masked and noised.
+"""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ebbtrace.arrays import Floats
+from ebbtrace.federation.update import LARGEST_PARAMETER, units
+from ebbtrace.model.parameters import Layout
+from ebbtrace.training.adam import Adam, AdamState
+from ebbtrace.training.objective import Prior
+
+_RATE, _BETAS, _NOISY_BETAS = 0.08, (0.5, 0.8), (0.6, 0.9)
+# Under noise, what has the weakest signal takes the shortest steps.
+_NOISY_PACES = {
+    "shared": 2.0,
+    "concept": 0.65,
+    "factor": 0.5,
+    "item": 0.0,
+    "network": 0.55,
+    "concept_traits": 0.0,
+    "transfer_to": 3.0,
+    "transfer_from": 3.0,
+}
+# The extra penalty for each unit of the noise that is left in the mean of the run's gradients.
+# It holds still what the data cannot move, and fades beside the gradient as learners are added.
+_SHRINKAGE = {
+    "shared": 0.13,
+    "concept": 0.7,
+    "factor": 4.5,
+    "item": 0.0,
+    "network": 0.3,
+    "transfer_to": 0.7,
+    "transfer_from": 0.7,
+}
+_ENOUGH_SIGNAL = 50.0
+"""With this many learners for each unit of that noise, a concept's transfer moves at half pace."""
+
+
+def plain_step(
+    state: AdamState, gradient: Tensor, layout: Layout, prior: Prior, steps: int, pace: float
+) -> AdamState:
+    optimiser = Adam(pace * _RATE * layout.paces(), steps, _BETAS, [*layout.entangled().values()])
+    return _within_range(optimiser.apply(state, gradient + prior.gradient(state.vector)))
+
+
+def noisy_step(
+    state: AdamState,
+    clipped: Tensor,
+    layout: Layout,
+    prior: Prior,
+    steps: int,
+    pace: float,
+    noise: float,
+    concept_learners: Floats,
+) -> AdamState:
+    """Step on a sum of `clipped` gradients, in which each entry has this much `noise`."""
+    unit, noise_left = units(layout), noise / math.sqrt(steps)
+    per_unit = torch.where(unit > 0, 1 / unit, 0)
+    extra = noise_left * per_unit * layout.look_up(_SHRINKAGE)
+    prior = replace(prior, penalty=prior.penalty + extra)
+    rate = pace * _RATE * layout.paces() * layout.look_up(_NOISY_PACES)
+    # Transfer starts at a saddle. Long steps leave it, but under too much noise they invent edges.
+    signal = torch.tensor(concept_learners / noise_left).to(rate)[:, None] ** 2
+    for factor in ("transfer_to", "transfer_from"):
+        layout.unpack(rate)[factor].mul_(signal / (signal + _ENOUGH_SIGNAL**2))
+    optimiser = Adam(rate, steps, _NOISY_BETAS, [*layout.entangled().values()])
+    return _within_range(optimiser.apply(state, clipped * per_unit + prior.gradient(state.vector)))
+
+
+def _within_range(state: AdamState) -> AdamState:
+    return state._replace(vector=state.vector.clamp(-LARGEST_PARAMETER, LARGEST_PARAMETER))

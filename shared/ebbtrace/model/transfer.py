@@ -1,0 +1,37 @@
+"""Which concepts teach which, as a model has it."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ebbtrace.model import dynamics
+from ebbtrace.model.model import Model
+from ebbtrace.model.verdict import Support
+
+# An edge moves mastery by at least this much an answer, and by this share of direct practice.
+_LEAST_TRANSFER = 0.01
+_LEAST_SHARE = 0.1
+
+
+def unit_transfer(model: Model) -> Tensor:
+    """Compute A φ(1). At constant intensity the data identify this product, but no factor."""
+    every_concept = torch.arange(len(model.curriculum.concepts))
+    response = dynamics.response(dynamics.positive(model.parameters, "gain"), 1.0)
+    return dynamics.transfer(model.parameters, model.mask, every_concept).T * response
+
+
+def edges(transfer: Tensor) -> list[list[int]]:
+    """List the [target, source] places whose transfer matters, largest first."""
+    least = (_LEAST_SHARE * transfer.diag().median()).clamp(min=_LEAST_TRANSFER)
+    real = (transfer >= least).fill_diagonal_(False)
+    return list(real.nonzero()[transfer[real].argsort(descending=True, stable=True)].tolist())
+
+
+def reconciled(model: Model) -> Model:
+    """Withdraw a verdict for transfer from a model that has no edge to show for it."""
+    if not (model.verdict and model.verdict.transfer.supported) or edges(unit_transfer(model)):
+        return model
+    reason = "Order matters, but no one concept is seen to teach another."
+    withdrawn = Support(supported=False, reasons=[reason])
+    return replace(model, verdict=model.verdict.model_copy(update={"transfer": withdrawn}))

@@ -1,0 +1,53 @@
+"""How far a school trusts a shared model, as its own held-out learners decide.
+
+At the least trust, tuning is nearly a fit from nothing. So a school with data enough of its own
+loses nothing to the noise in a private model, and a small one keeps all that the model knows.
+"""
+
+import math
+
+import torch
+
+from ebbtrace.engine.histories import Histories
+from ebbtrace.model.model import Model
+from ebbtrace.training.loop import Schedule
+from ebbtrace.training.objective import Prior
+from ebbtrace.training.prior_search import trial_of
+
+_TRUST = (64.0, 8.0, 0.7)
+_BY_KIND = {"shared": 1.0, "concept": 1.0, "factor": 1.0, "item": 1.0, "network": 0.4}
+_EASILY_OVERFITTED = dict.fromkeys(_BY_KIND, 0.0) | dict.fromkeys(
+    ("concept_traits", "item_traits", "item_slope"), 1.0
+)
+_SILENCED = 16.0
+_TRIAL = Schedule(epochs=3, least_steps=70)
+"""A shorter trial would end before the correction began to overfit."""
+_HANDICAP = 1.0
+"""A trial is short and has fewer learners, which flatters each rise in trust by about this loss."""
+
+
+def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int) -> Prior:
+    priors = [_trusting(shared, default, trust) for trust in _TRUST]
+    if not (loss_under := trial_of(shared, histories, seed, _TRIAL)):
+        return priors[0]
+    losses = [loss_under(prior) for prior in priors]
+    best = min(range(len(priors)), key=lambda place: losses[place] - _HANDICAP * place)
+    if not shared.architecture.bound:
+        return priors[best]
+    # Where the ODE says it all, the correction can only learn noise.
+    is_network = shared.layout.spread(lambda block: block.kind == "network") > 0
+    silenced = Prior(
+        torch.where(is_network, default.centre, priors[best].centre),
+        torch.where(is_network, _SILENCED * default.penalty, priors[best].penalty),
+    )
+    return silenced if loss_under(silenced) + _HANDICAP < losses[best] else priors[best]
+
+
+def _trusting(shared: Model, default: Prior, trust: float) -> Prior:
+    """Add to the `default` prior a pull towards `shared` that is `trust` times as strong."""
+    # What the shared model never learned is left free, unless few data would only overfit it.
+    layout, learned = shared.layout, shared.vector != default.centre
+    held = max(math.sqrt(trust) - 1, 0) * layout.look_up(_EASILY_OVERFITTED)
+    pull = torch.where(learned, trust * layout.look_up(_BY_KIND), held)
+    centre = default.centre.lerp(shared.vector, pull / (1 + pull))
+    return Prior(centre, default.penalty * (1 + pull))
