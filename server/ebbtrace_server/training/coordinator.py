@@ -24,7 +24,7 @@ from ebbtrace_server.training.items import ItemBudget, Items
 from ebbtrace_server.training.start import carried_over
 from ebbtrace_server.training.stepping import noisy_step, plain_step
 
-_REFIT_PACE, _FOLLOWING_PACE = 0.3, 0.6
+_REFIT_PACE, _FOLLOWING_PACE = 0.3, 0.3
 _LEAST_USEFUL_SHARE = 1e-6
 
 
@@ -175,11 +175,15 @@ class Coordinator:
             practice, item_learners = practice[:0], item_learners.maximum(counted)
         census = now.census.including(update.learners / turnout, practice, noise, total.share)
 
-        prior, pace = Prior.default(self._stepped, item_learners.numpy()), 1.0
+        prior = Prior.default(self._stepped, item_learners.numpy())
+        pace = torch.ones_like(prior.centre)
         if now.followed is not None:
-            prior, pace = replace(prior, centre=now.followed), _FOLLOWING_PACE
+            # Short steps keep what is known. A factor may still be at its saddle, and needs long.
+            is_factor = self.layout.spread(lambda block: block.kind == "factor") > 0
+            pace[(now.followed != prior.centre) & ~is_factor] = _FOLLOWING_PACE
+            prior = replace(prior, centre=now.followed)
         if task is not Task.TRAIN:
-            pace, item_learners = _REFIT_PACE, now.item_learners
+            pace, item_learners = pace.fill_(_REFIT_PACE), now.item_learners
         gradient = torch.tensor(update.gradient / turnout).to(now.adam.vector)
         steps = now.adam.step + self._to_come.count(task)
         given = now.adam, gradient, self.layout, prior, steps, pace

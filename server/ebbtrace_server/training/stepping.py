@@ -44,7 +44,7 @@ _ENOUGH_SIGNAL = 50.0
 
 
 def plain_step(
-    state: AdamState, gradient: Tensor, layout: Layout, prior: Prior, steps: int, pace: float
+    state: AdamState, gradient: Tensor, layout: Layout, prior: Prior, steps: int, pace: Tensor
 ) -> AdamState:
     optimiser = Adam(pace * _RATE * layout.paces(), steps, _BETAS, [*layout.entangled().values()])
     return _within_range(optimiser.apply(state, gradient + prior.gradient(state.vector)))
@@ -56,7 +56,7 @@ def noisy_step(
     layout: Layout,
     prior: Prior,
     steps: int,
-    pace: float,
+    pace: Tensor,
     noise: float,
     concept_learners: Floats,
 ) -> AdamState:
