@@ -161,7 +161,7 @@ def _last_model(folder: FederationFolder, invitation: Invitation) -> Model | Non
     concepts = invitation.curriculum.concepts
     known = len(set(concepts) & set(last.curriculum.concepts))
     if not may_follow(last, invitation.terms):
-        logger.info("The last shared model is un-noised, so this private run starts from nothing.")
+        logger.info("The last shared model is less private, so this run starts from nothing.")
     elif not known:
         logger.info("The last shared model has other concepts, so this run starts from nothing.")
     else:

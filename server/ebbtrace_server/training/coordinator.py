@@ -21,10 +21,12 @@ from ebbtrace.training.objective import Prior
 from ebbtrace_server.training import items, schedule
 from ebbtrace_server.training.census import Census
 from ebbtrace_server.training.items import ItemBudget, Items
-from ebbtrace_server.training.start import carried_over
+from ebbtrace_server.training.start import carried_over, noise_behind
 from ebbtrace_server.training.stepping import noisy_step, plain_step
 
 _REFIT_PACE, _FOLLOWING_PACE = 0.3, 0.3
+_REMEMBERED = 0.9
+"""The prior's centre goes only this far to the last model, or its noise would pile up by term."""
 _LEAST_USEFUL_SHARE = 1e-6
 
 
@@ -51,6 +53,8 @@ class Progress(NamedTuple):
     rounds_done: int = 0
     releases: int = 0
     spent: float = 0.0
+    earlier: float | None = None
+    """The noise multiplier that stands for the private runs behind `followed`."""
     item_budget: ItemBudget = ItemBudget()
     census: Census = Census()
     verdict: Verdict | None = None
@@ -61,19 +65,24 @@ class Coordinator:
         self, curriculum: Curriculum, terms: Terms, run: str, seed: int, last: Model | None = None
     ) -> None:
         """Begin a run, from the `last` shared model if one is given."""
-        self.terms, start = terms, Model.untrained(curriculum, terms.architecture, seed)
-        start = carried_over(last, start) if last else start
-        self._stepped = public.stepped_part(start, terms)
+        self.terms, untrained = terms, Model.untrained(curriculum, terms.architecture, seed)
+        self._stepped = public.stepped_part(untrained, terms)
         self._curriculum, self._items_apart = curriculum, public.items_apart(curriculum, terms)
         self._tasks = schedule.tasks_of(terms, bool(self._items_apart))
         self.layout = self._stepped.layout
-        self.progress = Progress(
-            run,
-            AdamState.at(self._stepped.vector),
-            item_learners=torch.zeros(len(self._stepped.curriculum.items)),
-            followed=self._stepped.vector if last else None,
-            items=Items.at(start.parameters["item_difficulty"]) if last and terms.budget else None,
-        )
+        self._is_factor = self.layout.spread(lambda block: block.kind == "factor") > 0
+        nobody = torch.zeros(len(self._stepped.curriculum.items))
+        self.progress = Progress(run, AdamState.at(self._stepped.vector), nobody)
+        if last:
+            known = carried_over(last, untrained)
+            followed = public.stepped_part(known, terms).vector
+            self.progress = self.progress._replace(
+                # A factor keeps its random start too: at 0, it would have no gradient.
+                adam=AdamState.at(followed + self._is_factor * self._stepped.vector),
+                followed=followed,
+                items=Items.at(known.parameters["item_difficulty"]) if terms.budget else None,
+                earlier=noise_behind(last),
+            )
 
     @property
     def plan(self) -> Plan:
@@ -84,6 +93,7 @@ class Coordinator:
             rounds_done=now.rounds_done,
             releases=now.releases,
             spent=now.spent,
+            earlier=now.earlier,
             task=self._to_come[0],
             share=max(self._share, LEAST_SHARE),
         )
@@ -112,7 +122,7 @@ class Coordinator:
             self._stepped,
             architecture=architecture,
             vector=(*now.fitted, now.adam.vector)[0],
-            privacy=self.terms.privacy(now.spent),
+            privacy=self.terms.privacy(now.spent, now.earlier),
             common_items=common(self._stepped.curriculum.items, now.item_learners.tolist()),
             verdict=now.verdict,
         )
@@ -179,9 +189,8 @@ class Coordinator:
         pace = torch.ones_like(prior.centre)
         if now.followed is not None:
             # Short steps keep what is known. A factor may still be at its saddle, and needs long.
-            is_factor = self.layout.spread(lambda block: block.kind == "factor") > 0
-            pace[(now.followed != prior.centre) & ~is_factor] = _FOLLOWING_PACE
-            prior = replace(prior, centre=now.followed)
+            pace[(now.followed != prior.centre) & ~self._is_factor] = _FOLLOWING_PACE
+            prior = replace(prior, centre=prior.centre.lerp(now.followed, _REMEMBERED))
         if task is not Task.TRAIN:
             pace, item_learners = pace.fill_(_REFIT_PACE), now.item_learners
         gradient = torch.tensor(update.gradient / turnout).to(now.adam.vector)

@@ -17,7 +17,7 @@ from ebbtrace_server.training.items import ItemBudget
 
 State = Literal["waiting", "training", "finished", "failed"]
 WAITING = "waiting for schools"
-_KEPT_AS_THEY_ARE = ("releases", "spent", "item_budget", "census", "verdict")
+_KEPT_AS_THEY_ARE = ("releases", "spent", "earlier", "item_budget", "census", "verdict")
 
 
 class Run(Document):
@@ -32,6 +32,7 @@ class Run(Document):
     releases: int
     spent: float = Field(ge=0, le=1)
     """The share of the privacy budget that those releases spent."""
+    earlier: float | None = None
     item_budget: ItemBudget
     census: Census
     verdict: Verdict | None
@@ -87,11 +88,12 @@ def _budget_of_format_1(fields: dict[str, Any], terms: Terms) -> dict[str, Any]:
     """Format 1 gave each round and each possible retry an equal share, and counted only rests."""
     share = 1 / (terms.all_rounds + max(math.ceil(terms.rounds / 10), 2)) if terms.budget else 1
     rested, variance = fields.pop("rested"), fields.pop("rested_variance")
+    done = len(fields["round_seconds"])
     census = Census(
         rested=share * rested,
-        # A finished run's model has its clock already, which this keeps as it is.
-        unrested=1e9 * (fields["state"] == "finished"),
-        weight=share * len(fields["round_seconds"]),
+        # Once training is over, the rests alone settle the model's clock, as they did then.
+        unrested=1e9 * (fields["state"] == "finished" or done >= terms.rounds),
+        weight=share * done,
         variance=share**2 * variance,
     )
     spent = min(share * fields["releases"], 1) if terms.budget else 0

@@ -5,32 +5,34 @@ from dataclasses import replace
 import pandas as pd
 import torch
 
+from ebbtrace.federation.accounting import multiplier_spending
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import OFF
 
 
 def may_follow(last: Model, terms: Terms) -> bool:
-    """Say whether to start from `last`. Un-noised values would show through a private run."""
-    return terms.budget is None or last.privacy.kind == "private"
+    """Say whether to start from `last`. A less private model would show through the new one."""
+    epsilon = last.privacy.epsilon
+    return terms.budget is None or (epsilon is not None and epsilon <= terms.budget.epsilon)
 
 
-def carried_over(last: Model, untrained: Model) -> Model:
-    """Give `untrained` the values that `last` has, matching concepts and items by name."""
-    model, old, new = (
-        replace(untrained, vector=untrained.vector.clone()),
-        last.curriculum,
-        untrained.curriculum,
-    )
+def noise_behind(last: Model) -> float | None:
+    """Give the one noise multiplier that stands for all the private runs that made `last`."""
+    epsilon, delta = last.privacy.epsilon_all_terms or last.privacy.epsilon, last.privacy.delta
+    return multiplier_spending(epsilon, delta) if epsilon and delta else None
+
+
+def carried_over(last: Model, like: Model) -> Model:
+    """Lay the values of `last` out as `like` is, by name. What it lacks is typical."""
+    model = replace(like, vector=like.layout.spread(lambda block: block.centre))
+    old, new, known = last.curriculum, like.curriculum, last.parameters
     concepts = torch.tensor(pd.Index(old.concepts).get_indexer(pd.Index(new.concepts)))
     items = torch.tensor(pd.Index(old.items).get_indexer(pd.Index(new.items)))
     places = {"concept": concepts, "factor": concepts, "item": items}
-    known = last.parameters
     for name, values in model.parameters.items():
-        block = model.layout.blocks[name]
-        if (place := places.get(block.kind)) is not None:
-            # A factor keeps its random start too: at 0, it would have no gradient.
-            values[place >= 0] += known[name][place[place >= 0]]
-        elif (known[name] > OFF).all():  # What an older format lacked begins anew.
+        if (place := places.get(model.layout.blocks[name].kind)) is not None:
+            values[place >= 0] = known[name][place[place >= 0]].to(values)
+        elif (known[name] > OFF / 2).all():  # What an older format lacked begins anew.
             values.copy_(known[name])
     return model

@@ -24,11 +24,14 @@ class Budget(Record):
 @cache
 def noise_multiplier(budget: Budget) -> float:
     """Find the noise per unit of clip at which one sum stays just inside `budget`."""
+    # The margin keeps the last release from being refused over a rounding error.
+    return multiplier_spending(budget.epsilon, budget.delta) * (1 + 1e-6)
+
+
+def multiplier_spending(epsilon: float, delta: float) -> float:
     import dp_accounting
 
-    once = float(dp_accounting.get_sigma_gaussian(budget.epsilon, budget.delta))
-    # The margin keeps the last release from being refused over a rounding error.
-    return once * (1 + 1e-6)
+    return float(dp_accounting.get_sigma_gaussian(epsilon, delta))
 
 
 def epsilon_spent(multipliers: Iterable[float], delta: float) -> float:

@@ -71,6 +71,8 @@ class Plan(Record):
     """The number of sums that have been asked for so far, retries included."""
     spent: float = Field(ge=0, le=1)
     """The share of the budget that those sums spent."""
+    earlier: float | None = Field(gt=0)
+    """The noise multiplier that stands for the runs behind the starting model, if any."""
     task: Task
     share: float = Field(ge=LEAST_SHARE, le=1)
     """The share of the budget that this round's sum spends."""

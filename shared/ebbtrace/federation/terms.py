@@ -93,9 +93,17 @@ class Terms(Record):
         """Give the noise that each school adds, so that a quorum less its colluders adds enough."""
         return self.noise_multiplier(share) / math.sqrt(max(self.quorum - self.colluders, 1))
 
-    def privacy(self, spent: float) -> Privacy:
-        """Give the guarantee of a model whose sums spent this share of the budget between them."""
+    def privacy(self, spent: float, earlier: float | None = None) -> Privacy:
+        """Give the guarantee of a model whose sums spent this share of the budget between them.
+
+        `earlier` is the one noise multiplier that stands for the runs behind its starting model.
+        """
         if self.budget is None:
             return Privacy()
-        epsilon = epsilon_spent([self.noise_multiplier(spent)] if spent else [], self.budget.delta)
-        return Privacy(kind="private", epsilon=epsilon, delta=self.budget.delta)
+        own, delta = [self.noise_multiplier(spent)] if spent else [], self.budget.delta
+        return Privacy(
+            kind="private",
+            epsilon=epsilon_spent(own, delta),
+            delta=delta,
+            epsilon_all_terms=earlier and epsilon_spent([*own, earlier], delta),
+        )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from ebbtrace.model.architecture import Architecture
@@ -26,6 +27,8 @@ class Privacy(Record):
     epsilon: float | None = None
     delta: float | None = None
     """ε and δ hold for adding or removing one learner with all their answers."""
+    epsilon_all_terms: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For a model that began from an earlier one: ε for a learner who was in all their runs."""
 
 
 def common(items: Sequence[str], learners: Iterable[float]) -> frozenset[str]:

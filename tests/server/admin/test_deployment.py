@@ -140,7 +140,10 @@ def test_a_second_term_follows_the_first_and_a_new_key_needs_consent(district, r
     assert run("school", "ledger", "A", "--json")["updates_this_period"] == 0
     assert [process.wait(120) for process in (district.school("A", *consent), *others)] == [0] * 4
     assert "from the last shared model, which knows 4 of its 5" in district.said("coordinator")
-    assert "a new item" in ebbtrace.load_model("A/shared.ebb").curriculum.items
+    shared = ebbtrace.load_model("A/shared.ebb")
+    assert "a new item" in shared.curriculum.items
+    both = run("school", "ledger", "A", "--json")["epsilon_all_periods"]
+    assert shared.privacy.epsilon_all_terms > both - 0.05 > shared.privacy.epsilon
 
 
 def test_a_run_without_a_quorum_fails_on_both_sides(district):

@@ -144,7 +144,7 @@ def test_an_error_that_quotes_the_log_stays_at_the_school(bench, caplog):
     assert not any(b"MARKER" in message for message in bench.traffic)
 
 
-def test_a_run_spends_what_was_planned_however_often_it_retries(private_bench):
+def test_a_run_spends_what_was_planned_however_often_it_retries(private_bench, caplog):
     bench, planned = private_bench, private_bench.terms.privacy(PLANNED).epsilon
     for _ in range(7):
         bench.attempt()
@@ -153,6 +153,9 @@ def test_a_run_spends_what_was_planned_however_often_it_retries(private_bench):
     assert bench.coordinator.model.privacy.epsilon == pytest.approx(planned)
     for ledger in bench.ledgers.values():
         assert ledger.entries[-1].epsilon == pytest.approx(planned)
+    rounded = bench.coordinator.plan.model_copy(update={"spent": PLANNED - 1e-13})
+    assert bench.ask(write_ending(rounded, bench.coordinator.model), ENDING).has_content()
+    assert "but the ledger shows" not in caplog.text
 
 
 def test_retries_of_the_last_round_stay_within_the_budget(private_bench):

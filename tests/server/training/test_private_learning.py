@@ -120,17 +120,34 @@ def test_a_grown_curriculum_keeps_what_the_last_model_knew():
 
 def test_a_released_model_is_followed_with_its_new_parts_switched_on():
     last = ebbtrace.load_model(FORMAT_1 / "models" / "private.ebb")
+    last.parameters["passing_share"].add_(1)  # As a resumed run's prior would move it.
     untrained = Model.untrained(last.curriculum, Architecture(), 0)
     start = carried_over(last, untrained).parameters
     assert start["passing_share"] == untrained.parameters["passing_share"]
     assert start["difficulty"] == last.parameters["difficulty"]
 
 
-def test_a_private_run_never_starts_from_an_un_noised_model(model):
+def test_a_private_run_never_starts_from_a_less_private_model(model):
     private, plain = (Terms.of(model.curriculum, Architecture(), 3, b) for b in (Budget(), None))
     labelled = replace(model, privacy=Privacy(kind="private", epsilon=4, delta=1e-6))
     assert (may_follow(model, private), may_follow(model, plain)) == (False, True)
     assert may_follow(labelled, private)
+    assert not may_follow(labelled, private.model_copy(update={"budget": Budget(epsilon=1)}))
+
+
+def test_terms_add_up_on_the_label_and_the_random_start_does_not(model):
+    terms, last = Terms.of(model.curriculum, Architecture(), 3, Budget()), None
+    for term in range(1, 4):
+        coordinator = Coordinator(model.curriculum, terms, "0", 0, last)
+        while coordinator.progress.rounds_done < terms.all_rounds:
+            share = coordinator.plan.share
+            coordinator.count_release()
+            coordinator.apply(Sum(np.zeros(coordinator.update_size), 3, share))
+        last = coordinator.model
+        whole = terms.privacy(term * PLANNED).epsilon if term > 1 else None
+        assert last.privacy.epsilon == pytest.approx(terms.privacy(PLANNED).epsilon)
+        assert last.privacy.epsilon_all_terms == pytest.approx(whole)
+        assert last.parameters["evidence_to"].std() < 0.02
 
 
 def test_a_run_resumed_before_every_round_ends_as_an_unbroken_one(cohort, model, tmp_path):

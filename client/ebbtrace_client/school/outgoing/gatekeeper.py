@@ -105,15 +105,19 @@ class Gatekeeper:
 
     def _label(self, plan: Plan) -> Privacy:
         """Label a model by the coordinator's count, unless this school's ledger shows more."""
-        claimed = plan.terms.privacy(plan.spent)
+        claimed = plan.terms.privacy(plan.spent, plan.earlier)
         if claimed.epsilon is None or claimed.delta is None:
             return claimed
-        spent = epsilon_spent(self._ledger.updates_behind(plan.run), claimed.delta)
-        if spent <= claimed.epsilon:
+        behind = self._ledger.updates_behind(plan.run)
+        spent = epsilon_spent(behind, claimed.delta)
+        if spent <= claimed.epsilon or math.isclose(spent, claimed.epsilon):
             return claimed
         logger.warning(
             "The coordinator counts epsilon %.2f for this model, but the ledger shows %.2f. "
             "The model is labelled with the ledger's.",
             *(claimed.epsilon, spent),
         )
-        return claimed.model_copy(update={"epsilon": spent}) if math.isfinite(spent) else Privacy()
+        if not math.isfinite(spent):
+            return Privacy()
+        precision = sum(noise**-2 for noise in behind)
+        return plan.terms.privacy(precision * plan.terms.noise_multiplier(1) ** 2, plan.earlier)

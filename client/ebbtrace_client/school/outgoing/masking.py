@@ -86,7 +86,9 @@ class Attempt:
             for seat, box in zip(others, sealed, strict=True):
                 self._held[seat] = self._ciphers[seat].decrypt(_nonce(seat), box, None)
         except InvalidTag as error:
-            raise RefusedError(Refusal.FORGERY) from error
+            sender = self._roster.names[seat]
+            fault = f"the shares from {sender} do not open, so it or the coordinator is at fault"
+            raise RefusedError(Refusal.FORGERY, fault) from error
 
         words = masks.to_words(self._update())
         stream = masks.Masks(len(words))
