@@ -47,13 +47,13 @@ def tune_log(shared: Model, log: Log, seed: int, description: str | None = None)
     architecture = model.architecture
     if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
         model = replace(model, architecture=architecture.model_copy(update={"clock": "days"}))
-    histories = encode(log, model.curriculum, model.architecture.clock)
+    # Steps cost time for every item, and a school has seen few of a large curriculum's.
+    own = model.with_only(set(log.items))
+    histories = encode(log, own.curriculum, own.architecture.clock)
+    learners = histories.learners_by_item(len(own.curriculum.items))
+    prior = choose_prior(own, histories, Prior.default(own, learners), seed)
+    model = model.with_values_of(train(own, histories, prior, _SCHEDULE, seed, description))
 
     # Beside the shared model, a value that a few of this school's learners moved would show them.
-    items = model.curriculum.items
-    learners = histories.learners_by_item(len(items))
-    here = common(items, learners)
-    model = replace(model, common_items=(shared.common_items - set(log.items)) | here)
-
-    prior = choose_prior(model, histories, Prior.default(model, learners), seed)
-    return reconciled(train(model, histories, prior, _SCHEDULE, seed, description))
+    here = common(own.curriculum.items, learners)
+    return reconciled(replace(model, common_items=(shared.common_items - set(log.items)) | here))

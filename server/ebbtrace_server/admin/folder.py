@@ -19,6 +19,10 @@ from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_server.network import certificates
 
 
+MOST_SCHOOLS = 300
+"""This is the largest federation that has been run."""
+
+
 class OwnCertificate(NamedTuple):
     certificate: Path
     key: Path
@@ -66,6 +70,11 @@ class FederationFolder:
         force: bool = False,
     ) -> Invitation:
         """Make the federation, or give it new terms. Members that stay keep their enrolment."""
+        if len(members) > MOST_SCHOOLS:
+            raise InputError(
+                f"A federation takes up to {MOST_SCHOOLS} schools, not {len(members):,}. "
+                "Let schools that share an office join as one, or make two federations."
+            )
         exists, host, key = self._settings_file.exists(), split_address(address)[0], None
         if exists and not force:
             raise InputError(f"{self.path} holds a federation. Add --force to give it new terms.")

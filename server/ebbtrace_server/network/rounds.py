@@ -14,6 +14,7 @@ from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_server.training.run_record import State
 
 _MOST_ATTEMPTS = 5
+_MOST_NAMED = 12
 _POLL_SECONDS = 0.2
 
 
@@ -166,4 +167,6 @@ class Rounds:
 
 
 def _names(enrolled: dict[int, str], without: dict[int, str]) -> str:
-    return ", ".join(name for node, name in enrolled.items() if node not in without) or "none"
+    names = [name for node, name in enrolled.items() if node not in without]
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more or "none"

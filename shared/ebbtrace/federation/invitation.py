@@ -14,7 +14,6 @@ from ebbtrace.federation.terms import LEAST_SCHOOLS, Terms
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.storage.documents import Document
 
-_MOST_SCHOOLS = 1000
 """This many have been run. The cost of a round grows with their square."""
 
 SchoolName = Annotated[
@@ -55,8 +54,8 @@ class Invitation(Document):
     @model_validator(mode="after")
     def _check(self) -> Self:
         terms = self.terms
-        if not LEAST_SCHOOLS <= len(set(self.members)) == terms.schools <= _MOST_SCHOOLS:
-            raise ValueError(f"name {LEAST_SCHOOLS} to {_MOST_SCHOOLS} different schools")
+        if not LEAST_SCHOOLS <= len(set(self.members)) == terms.schools:
+            raise ValueError(f"name {LEAST_SCHOOLS} or more different schools")
         # Two quorums must share an honest school, or each could reveal one of a school's masks.
         least = max((terms.schools + terms.colluders) // 2 + 1, terms.colluders + 2, LEAST_SCHOOLS)
         if terms.quorum < least:

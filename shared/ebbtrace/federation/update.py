@@ -22,7 +22,8 @@ LARGEST_PARAMETER = 50.0
 """No fit comes near this limit. Much larger values overflow the tables that all learners share."""
 
 # A block's weight decides how much of the clip it takes. Traits would take most of it, and say
-# little. Transfer starts near nothing, where its gradient is tiny and needs a large weight.
+# little. Transfer starts near nothing, where its gradient is tiny and needs a large weight. So
+# does the passing share: if noise holds it at its start, the forgetting rates come out too high.
 _WEIGHTS = {
     "shared": 0.5,
     "concept": 1.3,
@@ -31,6 +32,7 @@ _WEIGHTS = {
     "network": 0.7,
     "concept_traits": 0.0,
     "output_weights": 0.1,
+    "passing_share": 3.0,
     "cross_transfer": 1.0,
     "transfer_to": 6.0,
     "transfer_from": 6.0,

@@ -93,6 +93,15 @@ class Model:
         }
         return replace(self, curriculum=curriculum, vector=self.layout.pack(parameters))
 
+    def with_values_of(self, part: "Model") -> "Model":
+        """This model with the values of `part`, which has its concepts and some of its items."""
+        place = {name: index for index, name in enumerate(self.curriculum.items)}
+        items = [place[name] for name in part.curriculum.items]
+        model = replace(self, vector=self.vector.clone())
+        for name, block in model.parameters.items():
+            block[items if self.layout.blocks[name].kind == "item" else ...] = part.parameters[name]
+        return model
+
     def including(self, concepts: tuple[str, ...], items: tuple[str, ...] = ()) -> "Model":
         """This model, with any new concept or item added as a typical one."""
         curriculum = self.curriculum.including(concepts, items)

@@ -14,7 +14,7 @@ from ebbtrace.training.loop import Schedule
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.prior_search import trial_of
 
-_TRUST = (64.0, 8.0, 0.7)
+_TRUST = (256.0, 8.0, 0.7)
 _BY_KIND = {"shared": 1.0, "concept": 1.0, "factor": 1.0, "item": 1.0, "network": 0.4}
 _EASILY_OVERFITTED = dict.fromkeys(_BY_KIND, 0.0) | dict.fromkeys(
     ("concept_traits", "item_traits", "item_slope"), 1.0
@@ -22,8 +22,10 @@ _EASILY_OVERFITTED = dict.fromkeys(_BY_KIND, 0.0) | dict.fromkeys(
 _SILENCED = 16.0
 _TRIAL = Schedule(epochs=3, least_steps=70)
 """A shorter trial would end before the correction began to overfit."""
-_HANDICAP = 1.0
-"""A trial is short and has fewer learners, which flatters each rise in trust by about this loss."""
+_EVEN_LEARNERS = 40
+"""For so many, a trial is fair. With fewer, a weaker pull that wins has mostly been lucky. With
+more, it would have gained more from the whole log and the longer training that it then gets."""
+_WORTH_SILENCING = 1.0
 
 
 def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int) -> Prior:
@@ -31,8 +33,9 @@ def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int)
     if not (loss_under := trial_of(shared, histories, seed, _TRIAL)):
         return priors[0]
     losses = [loss_under(prior) for prior in priors]
-    best = min(range(len(priors)), key=lambda place: losses[place] - _HANDICAP * place)
-    if not shared.architecture.bound:
+    head_start = 2 * math.log(histories.learners / _EVEN_LEARNERS)
+    best = min(range(len(priors)), key=lambda place: losses[place] - head_start * place)
+    if best == 0 or not shared.architecture.bound:
         return priors[best]
     # Where the ODE says it all, the correction can only learn noise.
     is_network = shared.layout.spread(lambda block: block.kind == "network") > 0
@@ -40,7 +43,7 @@ def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int)
         torch.where(is_network, default.centre, priors[best].centre),
         torch.where(is_network, _SILENCED * default.penalty, priors[best].penalty),
     )
-    return silenced if loss_under(silenced) + _HANDICAP < losses[best] else priors[best]
+    return silenced if loss_under(silenced) + _WORTH_SILENCING < losses[best] else priors[best]
 
 
 def _trusting(shared: Model, default: Prior, trust: float) -> Prior:

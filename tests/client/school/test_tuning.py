@@ -28,3 +28,10 @@ def test_a_few_answers_leave_the_shared_model_nearly_as_it_is(cohort, model):
     tuned = ebbtrace.tune(model, cohort.log[:5])
     before, after = (ebbtrace.predict(m, cohort.log)["p"] for m in (model, tuned))
     assert (before - after).abs().mean() < 0.02
+
+
+def test_tuning_leaves_the_items_that_a_school_never_asked(model, cohort):
+    asked = sorted(model.curriculum.items)[::2]
+    tuned = ebbtrace.tune(model, cohort.log[cohort.log["item"].isin(asked)].assign(correct=0))
+    moved = tuned.parameters["item_difficulty"] != model.parameters["item_difficulty"]
+    assert [i for i, m in zip(model.curriculum.items, moved, strict=True) if m] == asked

@@ -80,7 +80,8 @@ def test_an_operators_own_certificate_is_checked(shell):
     ("line", "message"),
     [
         (f"{CREATE} {SCHOOLS}", "--force"),
-        (f"{CREATE} --school A --school B --force", "3 to 1000"),
+        (f"{CREATE} --school A --school B --force", "3 or more"),
+        (f"{CREATE} --force " + " ".join(f"--school S{n}" for n in range(301)), "up to 300"),
         (f"{CREATE} {SCHOOLS} --quorum 3 --force", "quorum of 4 or more"),
         (f"{CREATE} {SCHOOLS} --epsilon 0 --force", "epsilon"),
         (f"{CREATE} {SCHOOLS} --address https://host --force", "HOST:PORT"),
