@@ -25,6 +25,7 @@ _TRIAL = Schedule(epochs=3, least_steps=70)
 _EVEN_LEARNERS = 40
 """For so many, a trial is fair. With fewer, a weaker pull that wins has mostly been lucky. With
 more, it would have gained more from the whole log and the longer training that it then gets."""
+_MOST_HEAD_START = 1.0
 _WORTH_SILENCING = 1.0
 
 
@@ -33,7 +34,7 @@ def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int)
     if not (loss_under := trial_of(shared, histories, seed, _TRIAL)):
         return priors[0]
     losses = [loss_under(prior) for prior in priors]
-    head_start = 2 * math.log(histories.learners / _EVEN_LEARNERS)
+    head_start = min(2 * math.log(histories.learners / _EVEN_LEARNERS), _MOST_HEAD_START)
     best = min(range(len(priors)), key=lambda place: losses[place] - head_start * place)
     if best == 0 or not shared.architecture.bound:
         return priors[best]
