@@ -43,7 +43,7 @@ def tune(
 
 
 def tune_log(shared: Model, log: Log, seed: int, description: str | None = None) -> Model:
-    model = replace(shared.including(log.concepts, log.items), privacy=Privacy(), readout=None)
+    model = replace(shared.including(log.concepts, log.items), readout=None)
     architecture = model.architecture
     if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
         model = replace(model, architecture=architecture.model_copy(update={"clock": "days"}))
@@ -56,4 +56,5 @@ def tune_log(shared: Model, log: Log, seed: int, description: str | None = None)
 
     # Beside the shared model, a value that a few of this school's learners moved would show them.
     here = common(own.curriculum.items, learners)
-    return reconciled(replace(model, common_items=(shared.common_items - set(log.items)) | here))
+    common_items = (shared.common_items - set(log.items)) | here
+    return reconciled(replace(model, privacy=Privacy(), common_items=common_items))

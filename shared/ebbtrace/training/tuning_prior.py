@@ -14,7 +14,9 @@ from ebbtrace.training.loop import Schedule
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.prior_search import trial_of
 
-_TRUST = (256.0, 8.0, 0.7)
+_TRUST = (8.0, 0.7)
+_FULL_TRUST = 256.0
+"""This is tried too where the shared model has no noise, or the school has few learners."""
 _BY_KIND = {"shared": 1.0, "concept": 1.0, "factor": 1.0, "item": 1.0, "network": 0.4}
 _EASILY_OVERFITTED = dict.fromkeys(_BY_KIND, 0.0) | dict.fromkeys(
     ("concept_traits", "item_traits", "item_slope"), 1.0
@@ -22,21 +24,24 @@ _EASILY_OVERFITTED = dict.fromkeys(_BY_KIND, 0.0) | dict.fromkeys(
 _SILENCED = 16.0
 _TRIAL = Schedule(epochs=3, least_steps=70)
 """A shorter trial would end before the correction began to overfit."""
-_EVEN_LEARNERS = 40
-"""For so many, a trial is fair. With fewer, a weaker pull that wins has mostly been lucky. With
-more, it would have gained more from the whole log and the longer training that it then gets."""
-_MOST_HEAD_START = 1.0
+_FEW_LEARNERS = 40
+"""With fewer, a weaker pull that wins its trial has mostly been lucky."""
+_HEAD_START = 1.0
+"""A trial is short and has fewer learners, which flatters each rise in trust by about this loss."""
 _WORTH_SILENCING = 1.0
 
 
 def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int) -> Prior:
-    priors = [_trusting(shared, default, trust) for trust in _TRUST]
+    trusts: tuple[float, ...] = _TRUST
+    if histories.learners < _FEW_LEARNERS or shared.privacy.kind != "private":
+        trusts = (_FULL_TRUST, *trusts)
+    priors = [_trusting(shared, default, trust) for trust in trusts]
     if not (loss_under := trial_of(shared, histories, seed, _TRIAL)):
         return priors[0]
     losses = [loss_under(prior) for prior in priors]
-    head_start = min(2 * math.log(histories.learners / _EVEN_LEARNERS), _MOST_HEAD_START)
-    best = min(range(len(priors)), key=lambda place: losses[place] - head_start * place)
-    if best == 0 or not shared.architecture.bound:
+    handicap = max(2 * math.log(_FEW_LEARNERS / histories.learners), -_HEAD_START)
+    best = min(range(len(priors)), key=lambda place: losses[place] + handicap * place)
+    if trusts[best] == _FULL_TRUST or not shared.architecture.bound:
         return priors[best]
     # Where the ODE says it all, the correction can only learn noise.
     is_network = shared.layout.spread(lambda block: block.kind == "network") > 0
