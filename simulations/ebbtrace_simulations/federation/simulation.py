@@ -155,7 +155,9 @@ def simulate(
         spent |= {"epsilon_with_verdict": spent["epsilon"], "epsilon_budget": budget.epsilon}
         judged = {"private": private, **judged}
         scores["private"] = {**trial.score(private), **spent}
-        scores["private_tuned"] = {**score_tuned(private), **spent}
+        # Seeded noise earns no label, but a school tunes by the label that it would be sent.
+        as_sent = replace(private, privacy=terms.privacy(PLANNED))
+        scores["private_tuned"] = {**score_tuned(as_sent), **spent}
     return Simulation(
         scores=scores,
         by_round=[trial.score(model) for model in by_round],
