@@ -2,6 +2,7 @@ import contextlib
 import json
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import settings
 import ebbtrace
 from district import District
 from ebbtrace.cli.main import main
+from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.progress import logger
 
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -30,6 +32,15 @@ def cohort():
 @pytest.fixture(scope="session")
 def model(cohort):
     return ebbtrace.fit(cohort.log)
+
+
+@pytest.fixture(scope="session")
+def forgetful(model):
+    """That model as if its data had supported everything, with marked transfer."""
+    sure = Support(supported=True, reasons=["It beats its controls."])
+    linked = replace(model, vector=model.vector.clone())
+    linked.parameters["cross_transfer"].fill_(-3)
+    return replace(linked, verdict=Verdict(forgetting=sure, transfer=sure))
 
 
 @pytest.fixture

@@ -36,3 +36,4 @@ class ReadOptions(TypedDict, total=False):
     date_order: DateOrder | None
     out_of: float | None
     order_kind: OrderKind | None
+    timezone: str | None

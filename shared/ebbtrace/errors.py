@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A federation's run cannot go on, through no mistake in the command."""
+
+
+class NoAnswersError(InputError):
+    """A file is sound but holds no answer, as for a quiz that nobody has taken yet."""

@@ -3,6 +3,7 @@
 The coordinator and each worker read the same log, and divide it among the schools in the same way.
 """
 
+import os
 import time
 from dataclasses import replace
 from functools import cache
@@ -28,7 +29,7 @@ from ebbtrace.model.model import Privacy
 from ebbtrace.progress import track
 from ebbtrace.storage.documents import explaining
 from ebbtrace.storage.outputs import check_target
-from ebbtrace.training.fitting import curriculum_for
+from ebbtrace.training.fitting import with_curriculum
 from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator
@@ -45,7 +46,8 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    log: Path
+    log: str
+    """A file or a folder, or several joined as in PATH."""
     out: Path
     schools: int
     rounds: int | None = Field(None, ge=1, le=MOST_ROUNDS)
@@ -56,6 +58,7 @@ class Settings(BaseModel):
     date_order: DateOrder | None = Field(None, alias="date-order")
     out_of: float | None = Field(None, alias="out-of")
     order_kind: OrderKind | None = Field(None, alias="order-kind")
+    timezone: str | None = None
     engine: EngineName | None = None
     curriculum: Path | None = None
     preset: Preset = "default"
@@ -88,9 +91,9 @@ def prepare(settings: Settings) -> Federation:
             budget = Budget(epsilon=settings.epsilon)
     reading = settings.model_dump(include=set(ReadOptions.__annotations__))
     reading["columns"] = dict(settings.columns)
-    log = read_log(settings.log, **reading)
+    files = [settings.log] if Path(settings.log).exists() else settings.log.split(os.pathsep)
+    log, curriculum = with_curriculum(read_log(files, **reading), settings.curriculum)
     school = assign_schools(log, "random", settings.schools, settings.seed)
-    curriculum = curriculum_for(log, settings.curriculum)
     architecture = choose_architecture(has_rests(log), settings.preset, settings.scheme)
     terms = Terms.of(curriculum, architecture, settings.schools, budget, settings.rounds)
     return Federation(Clients(log, school[log.learner]), curriculum, terms)

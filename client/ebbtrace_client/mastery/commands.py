@@ -20,6 +20,8 @@ At = Annotated[
     Option(metavar="DATE", help="Use answers up to then. [default: the log's last time]"),
 ]
 Target = Annotated[float, Option(metavar="P", help="A review is due below this chance.")]
+Class = Annotated[str | None, Option("--class", metavar="NAME", help="Keep only this class.")]
+School = Annotated[str | None, Option(metavar="NAME", help="Keep only this school.")]
 
 
 @app.command(epilog="Example: ebbtrace mastery model.ebb answers.csv --at 2026-03-04 --out now.csv")
@@ -31,6 +33,8 @@ def mastery(
     at: At = None,
     target: Target = DEFAULT_TARGET,
     *,
+    class_: Class = None,
+    school: School = None,
     reading: ReadOptions,
     force: arg.Force = False,
     engine: arg.Engine = None,
@@ -38,9 +42,11 @@ def mastery(
 ) -> None:
     """Say where each learner stands, and when to review."""
     check_target(out, force)
-    table = ebbtrace.mastery(model, log, at=at, target=target, **reading)
+    table = ebbtrace.mastery(
+        model, log, at=at, target=target, class_=class_, school=school, **reading
+    )
     # It holds learners' data, so only its owner may read it.
-    write_csv(out, table.astype({"tentative": int}), OWNER_ONLY)
+    write_csv(out, table.astype(dict.fromkeys(("tentative", "stuck", "review"), int)), OWNER_ONLY)
     show_written(out, as_json, **{str(name): fact for name, fact in table.attrs.items()})
 
 
@@ -54,6 +60,8 @@ def report(
     target: Target = DEFAULT_TARGET,
     title: Annotated[str, Option(help="The page's heading.")] = "Class report",
     *,
+    class_: Class = None,
+    school: School = None,
     reading: ReadOptions,
     force: arg.Force = False,
     engine: arg.Engine = None,
@@ -62,6 +70,15 @@ def report(
     """Write a page for the teacher: who is stuck, and what to review."""
     check_target(out, force)
     facts = ebbtrace.report(
-        model, log, out, at=at, target=target, title=title, force=force, **reading
+        model,
+        log,
+        out,
+        at=at,
+        target=target,
+        title=title,
+        class_=class_,
+        school=school,
+        force=force,
+        **reading,
     )
     show_written(out, as_json, **facts)

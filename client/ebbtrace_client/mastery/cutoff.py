@@ -1,8 +1,8 @@
-"""Dates, as Unix seconds in UTC like the log's own times."""
+"""The moment at which a log is read, and the school's own days around it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -11,9 +11,9 @@ import pandas as pd
 
 from ebbtrace.arrays import Floats
 from ebbtrace.errors import InputError
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import DAY, Log
+from ebbtrace.names import as_listed
 
-DAY = 86_400
 When = str | date | datetime | float
 """A date, a moment, or Unix seconds."""
 ByLearner: TypeAlias = Mapping[Any, When] | pd.Series
@@ -34,7 +34,8 @@ def answers_until(log: Log, at: When | ByLearner | None) -> tuple[Log, Floats | 
             )
         return log, None
     if isinstance(at, Mapping | pd.Series):
-        own = {str(learner): _seconds(when) for learner, when in at.items()}
+        spelling = as_listed([str(learner) for learner, _ in at.items()], log.learners)
+        own = {spelling.get(str(learner)): _seconds(when, log) for learner, when in at.items()}
         moments = np.array([own.get(learner, -np.inf) for learner in log.learners])
         if not (log.time <= moments[log.learner]).any():
             raise InputError(
@@ -42,23 +43,29 @@ def answers_until(log: Log, at: When | ByLearner | None) -> tuple[Log, Floats | 
                 f"Name learners as the log does, such as {log.learners[0]!r}, with later times."
             )
     else:
-        moments = np.full(len(log.learners), log.time.max() if at is None else _seconds(at))
+        moments = np.full(len(log.learners), log.time.max() if at is None else _seconds(at, log))
         if moments[0] < log.time.min():
-            first = datetime.fromtimestamp(log.time.min(), UTC)
+            first = datetime.fromtimestamp(log.time.min(), zone_at(log, log.time.min()))
             raise InputError(
-                f"--at {at} is before the log's first answer, at {first:%Y-%m-%d %H:%M} UTC. "
+                f"--at {at} is before the log's first answer, at {first:%Y-%m-%d %H:%M}. "
                 "Give a later date."
             )
     kept = log.time <= moments[log.learner]
     return log.select(kept), moments[np.unique(log.learner[kept])]
 
 
-def day_of(moment: float) -> date:
-    return datetime.fromtimestamp(moment, UTC).date()
+def zone_at(log: Log, moment: float) -> timezone:
+    """Give the zone in which the last answer up to `moment` is written, or else the first."""
+    if log.time is None or log.utc_offset is None:
+        return UTC
+    before = np.where(log.time <= moment, log.time, -log.time)
+    return timezone(timedelta(seconds=float(log.utc_offset[before.argmax()])))
 
 
-def end_of_day(moment: float) -> float:
-    return max(moment, _seconds(day_of(moment)))
+def days_left(moments: Floats, zone: timezone) -> Floats:
+    """Give the part of each moment's day that is still to come."""
+    local = moments + zone.utcoffset(None).total_seconds()
+    return np.asarray(np.maximum(DAY - 0.001 - local % DAY, 0) / DAY)
 
 
 def has_calendar(log: Log) -> bool:
@@ -66,7 +73,7 @@ def has_calendar(log: Log) -> bool:
     return log.time is not None and bool(log.time.max() >= _YEAR_1980)
 
 
-def _seconds(at: When) -> float:
+def _seconds(at: When, log: Log) -> float:
     when = _parsed(at.strip()) if isinstance(at, str) else at
     if isinstance(when, Real) and 0 <= float(when) < _YEAR_2201:
         return float(when)
@@ -77,7 +84,8 @@ def _seconds(at: When) -> float:
         )
     if not isinstance(when, datetime):
         when = datetime.combine(when, _LAST_INSTANT)
-    return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
+    zone = when.tzinfo or zone_at(log, when.replace(tzinfo=UTC).timestamp())
+    return when.replace(tzinfo=zone).timestamp()
 
 
 def _parsed(text: str) -> date | None:

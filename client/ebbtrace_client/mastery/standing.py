@@ -1,6 +1,7 @@
 """Every learner on every concept, at one moment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, timezone
 from functools import cached_property
 from typing import Literal, Unpack
 
@@ -14,7 +15,8 @@ from ebbtrace.errors import InputError
 from ebbtrace.lessons.chances import MASTERY_DAYS, Chances
 from ebbtrace.lessons.outlook import Outlook, practice_tables
 from ebbtrace.lessons.replay import Replay
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import DAY, Log
+from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
@@ -22,16 +24,21 @@ from ebbtrace.model.verdict import Support
 from ebbtrace.progress import logger
 from ebbtrace_client.mastery import DEFAULT_TARGET
 from ebbtrace_client.mastery.cutoff import (
-    DAY,
     ByLearner,
     When,
     answers_until,
-    end_of_day,
+    days_left,
     has_calendar,
+    zone_at,
 )
+from ebbtrace_client.mastery.groups import Role, groups_of, members
 
 WIDE = 0.4
 """A chance whose interval is wider than this is tentative."""
+WEEK = 7
+_ENOUGH_ANSWERS = 3
+_RUN_OF_WRONG = -0.7
+"""A recent average below this, about four wrong in a row, is stuck even if the model is hopeful."""
 
 
 @on_engine
@@ -41,6 +48,8 @@ def mastery(
     *,
     at: When | ByLearner | None = None,
     target: float = DEFAULT_TARGET,
+    class_: str | None = None,
+    school: str | None = None,
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> pd.DataFrame:
@@ -49,9 +58,12 @@ def mastery(
     `chance` is the share of the concept's questions that the learner would get right at a lesson
     then, and `mastery` is what would be left of it a week later. A bare date covers that whole
     day, and the default is the log's last time. A mapping gives each learner a time of their own,
-    and leaves out those whom it does not name. The table's `attrs` say what the data support.
+    and leaves out those whom it does not name. `class_` and `school` keep only their own
+    learners. The table's `attrs` say what the data support.
     """
-    return Standing.read(model, log, at, target, reading).table()
+    return Standing.read(
+        model, log, at, target, {"class": class_, "school": school}, reading
+    ).table()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +77,7 @@ class Standing:
     target: float
     unknown: tuple[str, ...]
     """The log's concepts that the model was not trained on."""
+    zone: timezone = UTC
 
     @classmethod
     def read(
@@ -73,14 +86,21 @@ class Standing:
         table: LogSource,
         at: When | ByLearner | None,
         target: float,
+        only: dict[Role, str | None],
         reading: ReadOptions,
     ) -> "Standing":
         if not 0 < target < 1:
             raise InputError(f"--target is a chance between 0 and 1, such as 0.7, not {target:g}.")
         model = load_model(source)
-        log, moments = answers_until(read_log(table, **reading), at)
+        log, moments = answers_until(spelt_as(read_log(table, **reading), model.curriculum), at)
+        zone = UTC if moments is None else zone_at(log, moments.max())
+        # The moment stays the whole log's, so that a class's figures are the same either way.
+        if not (inside := members(log, only)).all():
+            log = log.select(inside[log.learner])
+            moments = None if moments is None else moments[inside]
+        warn_of_unknown_items(log, model.curriculum)
         unknown = tuple(sorted(set(log.concepts) - set(model.curriculum.concepts)))
-        standing = cls(Chances.of(model, log.concepts), log, moments, target, unknown)
+        standing = cls(Chances.of(model, log.concepts), log, moments, target, unknown, zone)
         for notice in standing.notices():
             logger.warning("%s", notice)
         return standing
@@ -136,6 +156,55 @@ class Standing:
     def answers(self) -> Integers:
         return self._outlook.tally("answers").astype(np.int64).reshape(self._shape)
 
+    @cached_property
+    def right(self) -> Floats:
+        """The sum of the learner's scores on the concept."""
+        log, place = self.log, {name: index for index, name in enumerate(self.concepts)}
+        sets = pd.Series([[place[log.concepts[c]] for c in each] for each in log.concept_sets])
+        rows = pd.DataFrame({"learner": log.learner, "set": log.concept_set, "right": log.correct})
+        sums = rows.groupby(["learner", "set"], as_index=False)["right"].sum()
+        sums = sums.join(sets.explode().astype(int).rename("concept"), on="set")
+        right = np.zeros(self._shape)
+        np.add.at(right, (sums["learner"], sums["concept"]), sums["right"])
+        return right
+
+    @property
+    def stuck_below(self) -> float:
+        return min(0.5, self.target)
+
+    @cached_property
+    def stuck(self) -> Flags:
+        """Whether the learner has practised the concept, and still gets it wrong."""
+        # One who got it right and has since forgotten needs a review, and is not stuck.
+        unlikely = (self.chance < self.stuck_below) & (self.recent < 0)
+        return (self.answers >= _ENOUGH_ANSWERS) & (unlikely | (self.recent < _RUN_OF_WRONG))
+
+    @cached_property
+    def review(self) -> Flags:
+        """Whether a practised concept is below the target, or will be within a week."""
+        return (self.answers > 0) & ((self.chance < self.target) | (self.review_in_days <= WEEK))
+
+    @property
+    def need(self) -> Floats:
+        """Sort by this to put what is stuck first, then what is due, each by its chance.
+
+        It is NaN for a concept that was never practised.
+        """
+        tier = np.where(self.stuck, 0, np.where(self.review, 1, 2))
+        return np.where(self.answers > 0, tier + self.chance, np.nan)
+
+    def week_ago(self) -> Floats:
+        """Give the chances as they stood a week earlier, or NaN where nothing was practised yet."""
+        if self.log.time is None or self.moments is None:
+            return np.full(self._shape, np.nan)
+        then = self.moments - WEEK * DAY
+        kept, found = self.log.time <= then[self.log.learner], np.full(self._shape, np.nan)
+        if kept.any():
+            who = np.unique(self.log.learner[kept])
+            earlier = replace(self, log=self.log.select(kept), moments=then[who])
+            found[who] = np.where(earlier.answers > 0, earlier.chance, np.nan)
+        return found
+
     @property
     def recent(self) -> Floats:
         """A moving average of the answers on the concept: −1 if all wrong, 1 if all right."""
@@ -176,7 +245,7 @@ class Standing:
             )
             days[dated & below] = 0
             pairs = np.flatnonzero(dated & ~below)
-            left = np.array([end_of_day(moment) - moment for moment in self.moments.tolist()]) / DAY
+            left = days_left(self.moments, self.zone)
             tonight = self._idle[pairs] + left[pairs // len(self.concepts)]
             days.flat[pairs] = self.chances.days_until_below(
                 self._outlook.take(pairs), tonight, self.target
@@ -203,7 +272,8 @@ class Standing:
         learner, concept = np.indices(self._shape).reshape(2, -1)
         days = self.review_in_days.ravel()
         moments = np.zeros(len(self.log.learners)) if self.moments is None else self.moments
-        today = pd.to_datetime(moments // DAY, unit="D").as_unit("s").take(learner)
+        local = moments + self.zone.utcoffset(None).total_seconds()
+        today = pd.to_datetime(local // DAY, unit="D").as_unit("s").take(learner)
         table = pd.DataFrame(
             {
                 "learner": pd.Index(self.log.learners).take(learner),
@@ -218,13 +288,21 @@ class Standing:
                 "benefit": self.benefit.ravel().astype(float),
                 "low": self.interval[0].ravel(),
                 "high": self.interval[1].ravel(),
+                "right": self.right.ravel(),
+                "stuck": self.stuck.ravel(),
+                "review": self.review.ravel(),
+                "name": pd.Index([self.log.names.get(i, i) for i in self.log.learners]).take(
+                    learner
+                ),
+                "class": self._joined("class").take(learner),
+                "school": self._joined("school").take(learner),
             }
         )
         table.attrs.update(self.facts())
         return table
 
     def facts(self) -> dict[str, object]:
-        moment = None if self.moment is None else pd.Timestamp(self.moment, unit="s", tz="UTC")
+        moment = None if self.moment is None else pd.Timestamp(self.moment, unit="s", tz=self.zone)
         return {
             "learners": len(self.log.learners),
             "concepts": len(self.concepts),
@@ -233,6 +311,9 @@ class Standing:
             "review_dates": self.dates.model_dump(),
             "transfer": self.transfer.model_dump(),
         }
+
+    def _joined(self, role: Role) -> "pd.Index[str]":
+        return pd.Index(["|".join(own) or None for own in groups_of(self.log, role)], dtype="str")
 
     @property
     def _shape(self) -> tuple[int, int]:

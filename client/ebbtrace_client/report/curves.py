@@ -8,7 +8,7 @@ import numpy as np
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.lessons.outlook import Outlook
 from ebbtrace.lessons.replay import Replay
-from ebbtrace_client.mastery.cutoff import DAY
+from ebbtrace.logs.log import DAY
 from ebbtrace_client.mastery.standing import Standing
 
 PAST_POINTS = 32

@@ -20,8 +20,6 @@ class Edge(NamedTuple):
 
 
 class Graph(NamedTuple):
-    sources: list[str]
-    targets: list[str]
     edges: list[Edge]
     """The strongest edges, out of `total`."""
     total: int
@@ -36,11 +34,7 @@ def transfer_graph(standing: Standing) -> Graph:
         column, row = map(standing.concepts.index, (source, target))
         gains = found["transfer"][row]
         edges.append(Edge(source, target, gains[column] / gains[row]))
-    sources = list(dict.fromkeys(edge.source for edge in edges))
-    # Targets follow their sources, so that few arrows cross.
-    by_source = sorted(edges, key=lambda edge: sources.index(edge.source))
-    targets = list(dict.fromkeys(edge.target for edge in by_source))
-    return Graph(sources, targets, edges, len(pairs))
+    return Graph(edges, len(pairs))
 
 
 class Bin(NamedTuple):

@@ -17,10 +17,12 @@ from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, check_target, write_b
 from ebbtrace_client.mastery import DEFAULT_TARGET
 from ebbtrace_client.mastery.cutoff import When
 from ebbtrace_client.mastery.standing import WIDE, Standing
-from ebbtrace_client.report import evidence, lists, wording
+from ebbtrace_client.report import evidence, wording
 from ebbtrace_client.report.payload import payload
 
 _PACKAGE = "ebbtrace_client.report"
+_SCRIPTS = ("figures", "lists", "heat", "learner", "page")
+"""These are joined into one module, in which each may use what the ones before it define."""
 
 
 @on_engine
@@ -32,22 +34,27 @@ def report(
     at: When | None = None,
     target: float = DEFAULT_TARGET,
     title: str = "Class report",
+    class_: str | None = None,
+    school: str | None = None,
     force: bool = False,
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> dict[str, object]:
     """Write a self-contained HTML page on the class in `log`, readable only by its owner.
 
-    `at` and `target` are as for `mastery`. Returns what the page covers and the data support.
+    `at`, `target`, `class_` and `school` are as for `mastery`, and the last two leave every other
+    learner out of the file. Returns what the page covers and the data support.
     """
     check_target(Path(out), force)
-    standing = Standing.read(model, log, at, target, reading)
-    page = _render(standing, title).encode(errors="replace")
+    standing = Standing.read(model, log, at, target, {"class": class_, "school": school}, reading)
+    page = _render(standing, title, [name for name in (school, class_) if name]).encode(
+        errors="replace"
+    )
     write_bytes(out, page, OWNER_ONLY)
     return {**standing.facts(), "concepts": len(standing.log.concepts), "bytes": len(page)}
 
 
-def _render(standing: Standing, title: str) -> str:
+def _render(standing: Standing, title: str, only: list[str]) -> str:
     environment = Environment(
         loader=PackageLoader(_PACKAGE, "assets"),
         autoescape=True,
@@ -56,18 +63,13 @@ def _render(standing: Standing, title: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": wording.percent, "counted": wording.counted}
-    style, script = (
-        files(_PACKAGE).joinpath("assets", name).read_text(encoding="utf-8")
-        for name in ("page.css", "page.js")
-    )
+    style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     return environment.get_template("page.html").render(
         title=title,
         standing=standing,
         today=wording.day(standing, 0, year=True) if standing.moment is not None else None,
         wide=round(100 * WIDE),
-        stuck_below=lists.stuck_below(standing),
-        stuck=lists.stuck(standing),
-        reviews=lists.reviews(standing),
+        only=only,
         graph=evidence.transfer_graph(standing),
         calibration=evidence.calibration(standing),
         data=payload(standing),
@@ -76,6 +78,10 @@ def _render(standing: Standing, title: str) -> str:
         style_hash=_hash(style),
         script_hash=_hash(script),
     )
+
+
+def _asset(name: str) -> str:
+    return files(_PACKAGE).joinpath("assets", name).read_text(encoding="utf-8")
 
 
 def _hash(source: str) -> str:

@@ -1,8 +1,10 @@
 """Numbers and dates as the page says them."""
 
-from datetime import timedelta
+from collections import Counter
+from datetime import datetime, timedelta
 
-from ebbtrace_client.mastery.cutoff import DAY, day_of, has_calendar
+from ebbtrace.logs.log import DAY
+from ebbtrace_client.mastery.cutoff import has_calendar
 from ebbtrace_client.mastery.standing import Standing
 
 
@@ -19,9 +21,18 @@ def day(standing: Standing, ahead: float, year: bool = False) -> str:
     """Name the day `ahead` days from the report's. With no calendar, the log starts on day 1."""
     assert standing.moment is not None
     assert standing.log.time is not None
-    today = day_of(standing.moment)
+    today = datetime.fromtimestamp(standing.moment, standing.zone).date()
     date = today + timedelta(days=ahead)
     if has_calendar(standing.log):
         form = "%b %Y" if year or date.year != today.year else "%b"
         return f"{date.day} {date:{form}}"
     return f"day {int(standing.moment // DAY + ahead - standing.log.time.min() // DAY) + 1}"
+
+
+def names(standing: Standing) -> list[str]:
+    """Call each learner by their name, and add the id where two have the same."""
+    log = standing.log
+    called = [log.names.get(learner, learner) for learner in log.learners]
+    uses = Counter(called)
+    pairs = zip(called, log.learners, strict=True)
+    return [name if uses[name] == 1 or name == id_ else f"{name} ({id_})" for name, id_ in pairs]

@@ -10,9 +10,10 @@ from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.invitation import Invitation, private_pem, public_pem
 from ebbtrace.federation.messages import Plan, Refusal
-from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log
+from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.reader import read_for_run
+from ebbtrace.logs.sources import Sources
 from ebbtrace.logs.summary import check
 from ebbtrace.model.file import load_model, save_model
 from ebbtrace.model.model import Model
@@ -31,7 +32,7 @@ from ebbtrace_client.school.tuning import tune
 _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 
 
-def check_log(folder: SchoolFolder, source: TableSource, reading: ReadOptions) -> dict[str, Any]:
+def check_log(folder: SchoolFolder, source: Sources, reading: ReadOptions) -> dict[str, Any]:
     """Report how a run would read the log, without sending anything."""
     invitation = folder.invitation()
     log, inside = _read(source, invitation, reading)
@@ -46,7 +47,7 @@ def check_log(folder: SchoolFolder, source: TableSource, reading: ReadOptions) -
 
 def take_part(
     folder: SchoolFolder,
-    source: TableSource,
+    source: Sources,
     reading: ReadOptions,
     patience: float,
     roster: str | None = None,
@@ -89,10 +90,11 @@ def take_part(
     }
 
 
-def _read(source: TableSource, invitation: Invitation, reading: ReadOptions) -> tuple[Log, Flags]:
+def _read(source: Sources, invitation: Invitation, reading: ReadOptions) -> tuple[Log, Flags]:
     """Read the log, and mark the answers that are within the curriculum."""
     private = invitation.terms.budget is not None
     log = read_for_run(source, invitation.curriculum.concepts, private, **reading)
+    log = spelt_as(log, invitation.curriculum)
     inside = within(log, invitation.curriculum)
     outside = sorted(set(log.concepts) - set(invitation.curriculum.concepts))
     names = ", ".join(map(repr, outside[:20])) + (" and more" if outside[20:] else "")

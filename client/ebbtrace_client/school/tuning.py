@@ -8,6 +8,7 @@ from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
 from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.log import Log, refuse_only_study
+from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
@@ -31,7 +32,8 @@ def tune(
     **reading: Unpack[ReadOptions],
 ) -> Model:
     """Fit `model` to `log` under a prior that leans to it, adding any new concepts and items."""
-    shared, answers = load_model(model), read_log(log, **reading)
+    shared = load_model(model)
+    answers = spelt_as(read_log(log, **reading), shared.curriculum)
     refuse_only_study(answers)
     tuned = tune_log(shared, answers, seed, "Tuning")
     if within(answers, shared.curriculum).mean() < 0.5:

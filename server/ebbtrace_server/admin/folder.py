@@ -18,7 +18,6 @@ from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_server.network import certificates
 
-
 MOST_SCHOOLS = 300
 """This is the largest federation that has been run."""
 

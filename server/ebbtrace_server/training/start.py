@@ -1,5 +1,6 @@
 """Where a run starts: from the last shared model, as far as the curriculum still has its names."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -9,6 +10,7 @@ from ebbtrace.federation.accounting import multiplier_spending
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import OFF
+from ebbtrace.names import as_listed, item_key, name_key
 
 
 def may_follow(last: Model, terms: Terms) -> bool:
@@ -27,8 +29,8 @@ def carried_over(last: Model, like: Model) -> Model:
     """Lay the values of `last` out as `like` is, by name. What it lacks is typical."""
     model = replace(like, vector=like.layout.spread(lambda block: block.centre))
     old, new, known = last.curriculum, like.curriculum, last.parameters
-    concepts = torch.tensor(pd.Index(old.concepts).get_indexer(pd.Index(new.concepts)))
-    items = torch.tensor(pd.Index(old.items).get_indexer(pd.Index(new.items)))
+    concepts = _places(new.concepts, old.concepts, name_key)
+    items = _places(new.items, old.items, item_key)
     places = {"concept": concepts, "factor": concepts, "item": items}
     for name, values in model.parameters.items():
         if (place := places.get(model.layout.blocks[name].kind)) is not None:
@@ -36,3 +38,8 @@ def carried_over(last: Model, like: Model) -> Model:
         elif (known[name] > OFF / 2).all():  # What an older format lacked begins anew.
             values.copy_(known[name])
     return model
+
+
+def _places(names: Sequence[str], among: Sequence[str], key: Callable[[str], str]) -> torch.Tensor:
+    spelling = as_listed(names, among, key)
+    return torch.tensor(pd.Index(among).get_indexer(pd.Index([spelling.get(n, n) for n in names])))

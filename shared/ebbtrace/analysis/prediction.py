@@ -11,6 +11,7 @@ from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode
 from ebbtrace.logs.log import Log, refuse_only_study
+from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
@@ -35,7 +36,8 @@ def predict(
     """Forecast each answer from the learner's earlier ones.
 
     Gives `learner`, `item`, `correct`, `p` and `row` for every answer, in the log's own order.
-    Study rows shape the forecasts, but get none of their own.
+    Study rows shape the forecasts, but get none of their own. Forecasts for a DataFrame have its
+    index, and those for several files have a `file` too.
     """
     answers, chance = _read_and_forecast(model, log, reading)
     table = pd.DataFrame(
@@ -47,7 +49,14 @@ def predict(
             "row": answers.row,
         }
     )
-    return table[answers.is_answer].sort_values("row", kind="stable", ignore_index=True)
+    keys = ["row"]
+    if answers.file is not None:
+        table["file"] = pd.Categorical.from_codes(answers.file, pd.Index(answers.files))
+        keys.insert(0, "file")
+    table = table[answers.is_answer].sort_values(keys, kind="stable", ignore_index=True)
+    if isinstance(log, pd.DataFrame):
+        return table.set_axis(log.index.take(table["row"].to_numpy()))
+    return table
 
 
 @on_engine
@@ -76,7 +85,8 @@ def _read_and_forecast(
     source: ModelSource, log: LogSource, reading: ReadOptions
 ) -> tuple[Log, Floats]:
     model = load_model(source)
-    answers = read_log(log, **reading)
+    answers = spelt_as(read_log(log, **reading), model.curriculum)
+    warn_of_unknown_items(answers, model.curriculum)
     if unknown := sorted(set(answers.concepts) - set(model.curriculum.concepts)):
         logger.warning(
             "The model does not know %d of the log's %d concepts, such as %r. "

@@ -20,7 +20,9 @@ from ebbtrace.choices import (
 )
 from ebbtrace.errors import InputError
 
-LogFile = Annotated[Path, Argument(metavar="LOG", help="A table with one row per answer.")]
+LogFile = Annotated[
+    list[Path], Argument(metavar="LOG...", help="Tables of answers, or a folder of them.")
+]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .ebb file.")]
 ModelOut = Annotated[Path, Option(metavar="MODEL", help="The .ebb file to write.")]
 CsvOut = Annotated[Path, Option(metavar="CSV", help="The file to write.")]
@@ -100,6 +102,9 @@ def _reading(
     order_kind: Annotated[
         OrderKind | None, Option(help="Whether the order is an answer's id, or only ranks answers.")
     ] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="The school's, such as Europe/Paris, for its days.")
+    ] = None,
 ) -> ReadOptions:
     columns = {}
     for pair in column or []:
@@ -113,4 +118,5 @@ def _reading(
         date_order=date_order,
         out_of=out_of,
         order_kind=order_kind,
+        timezone=timezone,
     )

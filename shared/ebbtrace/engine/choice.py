@@ -63,7 +63,8 @@ def on_engine(verb: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resu
 
     @wraps(verb)
     def run(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        with using_engine(keywords.get("engine")):
+        # A caller's no_grad or inference_mode must not reach the gradients that the verb needs.
+        with using_engine(keywords.get("engine")), torch.inference_mode(False), torch.enable_grad():
             return verb(*arguments, **keywords)
 
     return run

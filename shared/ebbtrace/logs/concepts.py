@@ -1,8 +1,8 @@
 """Which concepts each row is about."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,11 +10,13 @@ import pandas as pd
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Integers
-from ebbtrace.errors import InputError
+from ebbtrace.errors import NoAnswersError
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.table import TableSource, read_columns
+from ebbtrace.logs.log import Log
 from ebbtrace.logs.spelling import respelt_lists
+from ebbtrace.storage.outputs import as_before_writing
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +28,43 @@ class RowConcepts:
 
     @classmethod
     def from_column(cls, column: Column, curriculum: Collection[str]) -> Self:
+        column = column.unbracketed()
         return cls._distinct(_concept_lists(column, curriculum), column.codes)
 
     @classmethod
+    def of(cls, log: Log, spelling: Mapping[str, str]) -> Self:
+        """Take a log's concepts, and respell those that `spelling` has."""
+        names = [spelling.get(name, name) for name in log.concepts]
+        sets = [frozenset(names[index] for index in each) for each in log.concept_sets]
+        return cls._distinct(sets, log.concept_set)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        starts = np.cumsum([0, *(len(part.sets) for part in parts)])
+        codes = [part.codes + start for part, start in zip(parts, starts, strict=False)]
+        return cls._distinct([each for part in parts for each in part.sets], np.concatenate(codes))
+
+    def on(self, log: Log) -> Log:
+        """Give `log` with these as the concepts of its answers."""
+        concepts, sets, codes = self.numbered()
+        return replace(log, concepts=concepts, concept_sets=sets, concept_set=codes)
+
+    @classmethod
     def from_items(
-        cls, item: Column, source: TableSource, curriculum: Collection[str], private: bool
+        cls,
+        item: Column,
+        question: Column | None,
+        source: TableSource,
+        curriculum: Collection[str],
+        private: bool,
     ) -> Self:
-        """Look each row's item up in a table of items and concepts."""
+        """Look each row's item up in a table of items and concepts, or else its bare `question`."""
         listed, concept = read_columns(source, required=["item", "concept"]).values()
+        listed = listed.on_one_line().as_ids()
+        listed = listed.rewritten(listed.texts.map(as_before_writing).astype("str"))
         limits.check_names(listed.source, items=listed.count_names())
         # A cell may join items, as in a curriculum, or be one item with a bar in its name.
+        concept = concept.unbracketed()
         used, lists = set(item.texts.tolist()), _concept_lists(concept, curriculum)
         cells = dict(zip(listed.texts.tolist(), listed.name_lists(), strict=True))
         names = [{text} if text in used else parts for text, parts in cells.items()]
@@ -51,8 +80,11 @@ class RowConcepts:
             for name in names[listed.codes[position]]:
                 concepts_of[name] |= lists[concept.codes[position]]
         sets = [concepts_of[name] for name in item.texts.tolist()]
+        if question is not None:
+            bare = dict(zip(item.codes.tolist(), question.by_row().tolist(), strict=True))
+            sets = [names or concepts_of[bare[code]] for code, names in enumerate(sets)]
         if not any(sets):
-            raise InputError(
+            raise NoAnswersError(
                 f"{listed.source} gives a concept to no item of {item.source}, "
                 f"such as {item.texts.max()!r}. Write the items alike in both."
             )

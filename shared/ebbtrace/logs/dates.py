@@ -6,6 +6,7 @@ The two are parsed apart: even ten million answers have few distinct days and cl
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,25 +17,71 @@ from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import DateOrder
 from ebbtrace.logs.formats.column import Column
 
+# Some of these have other meanings too, which would change no day and no gap within one zone.
+_ZONES = {
+    name: offset
+    for offset, names in {
+        "-10": "hst",
+        "-09": "akst",
+        "-08": "pst akdt",
+        "-07": "mst pdt",
+        "-06": "cst mdt",
+        "-05": "est cdt",
+        "-04": "ast edt",
+        "-03": "adt",
+        "+00": "wet",
+        "+01": "cet mez bst west",
+        "+02": "eet cest mesz",
+        "+03": "eest",
+        "+09": "jst",
+        "+10": "aest",
+        "+11": "aedt",
+        "+12": "nzst",
+        "+13": "nzdt",
+    }.items()
+    for name in names.split()
+}
 NOT_A_TIME = "is not a date and time. Write it like 2026-03-04 14:30, or as Unix seconds."
 CLOCK = (
     r"(?P<hour>[0-9]{1,2})(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)?)"
-    r" *(?:(?P<half>[ap])\.?m\.?)? *(?:z|utc|gmt)? *"
+    r" *(?:(?P<half>[ap])\.?m\.?)? *"
+    rf"(?P<zone>z|utc|gmt|(?:{'|'.join(_ZONES)})\b)? *"
     r"(?:(?P<zone_hours>[+-][01]?[0-9])(?::?(?P<zone_minutes>[0-5][0-9]))?\b)?"
 )
 _HOURS = {f"{h:02}{half}": str(h % 12 + 12 * (half == "p")) for h in range(13) for half in "ap"}
-_FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|t")
+_FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|de|um|uhr|à|t")
 _UNAMBIGUOUS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _AMBIGUOUS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
-_MONTH = re.compile(
-    r"\b(?=(...))(?:january|february|march|april|june|july|august|sept|september|october|november"
-    r"|december)\b"
-)
+_MONTHS = {
+    name: names[:3]
+    for names in (  # English, German, Spanish, French and Portuguese.
+        "january januar enero janvier janeiro",
+        "february februar febrero février fevereiro",
+        "march märz marzo mars março",
+        "april abril avril",
+        "may mai mayo maio",
+        "june juni junio juin junho",
+        "july juli julio juillet julho",
+        "august agosto août",
+        "september sept septiembre septembre setembro",
+        "october oktober octubre octobre outubro",
+        "november noviembre novembre novembro",
+        "december dezember diciembre décembre dezembro",
+    )
+    for name in names.split()
+}
 
 
-def read_dates(column: Column, date_order: DateOrder | None) -> Floats:
-    """Return each text's time in Unix seconds. A time without a zone is taken as UTC."""
-    days, day_codes, seconds = _days_and_clocks(column.texts)
+class Times(NamedTuple):
+    seconds: Floats
+    """Unix seconds. A time without a zone is taken as UTC."""
+    offset: Floats
+    """The seconds by which the written clock is ahead of UTC, or NaN if it names no zone."""
+
+
+def read_dates(column: Column, date_order: DateOrder | None) -> Times:
+    """Return each text's time."""
+    days, day_codes, (seconds, offset) = _days_and_clocks(column.texts)
     midnights = ([_midnight(day, _UNAMBIGUOUS + f) for day in days] for f in _AMBIGUOUS.values())
     # Times are rounded to the microsecond, so that they equal Arrow's in a column of ISO times.
     dmy, mdy = (np.round(np.array(each)[day_codes] + seconds, 6) for each in midnights)
@@ -42,13 +89,13 @@ def read_dates(column: Column, date_order: DateOrder | None) -> Floats:
     if date_order is not None:
         times: Floats = dmy if date_order == "dmy" else mdy
         column.refuse(np.isnan(times), f"does not fit --date-order {date_order}. Correct either.")
-        return times
+        return Times(times, offset)
     year_may_lead = days.str.fullmatch(r"\s*\d\d-\d\d-\d\d(\D.*)?").to_numpy(dtype=bool)
-    return _settled(column, dmy, mdy, year_may_lead[day_codes])
+    return Times(_settled(column, dmy, mdy, year_may_lead[day_codes]), offset)
 
 
-def _days_and_clocks(texts: "pd.Series[str]") -> tuple["pd.Series[str]", Integers, Floats]:
-    """Return the distinct days and, for each text, its day and its seconds after midnight UTC."""
+def _days_and_clocks(texts: "pd.Series[str]") -> tuple["pd.Series[str]", Integers, Times]:
+    """Return the distinct days and, for each text, its day and its time after midnight UTC."""
     texts = texts.where(texts.str.contains(":", regex=False), texts + " 0:00")
     # A pattern is too slow for every text, so each is first cut at the colon after its hour.
     halves = pc.split_pattern(pa.array(texts), ":", max_splits=1)
@@ -57,7 +104,7 @@ def _days_and_clocks(texts: "pd.Series[str]") -> tuple["pd.Series[str]", Integer
     clock, clocks = pd.factorize(start["hour"] + ":" + pc.list_element(halves, 1).to_pandas())
     parts = _groups(clocks, f"^{CLOCK}(?P<day>.*)")  # The year may follow the clock.
     day, days = pd.factorize(start["day"] + " " + parts["day"].take(clock).array)
-    return pd.Series(days), day, _clock_seconds(parts)[clock]
+    return pd.Series(days), day, Times(*(part[clock] for part in _clock_times(parts)))
 
 
 def _groups(texts: "pd.Index[str]", pattern: str) -> pd.DataFrame:
@@ -66,15 +113,21 @@ def _groups(texts: "pd.Index[str]", pattern: str) -> pd.DataFrame:
     return pd.DataFrame(pa.Table.from_struct_array(found).to_pandas()).fillna("")
 
 
-def _clock_seconds(parts: pd.DataFrame) -> Floats:
+def _clock_times(parts: pd.DataFrame) -> Times:
     """Return each clock's seconds after midnight UTC, or NaN, from the groups of CLOCK."""
     hour = (parts["hour"].str.zfill(2) + parts["half"]).replace(_HOURS)
     rest = parts["rest"].str.replace(",", ".").str[: len(":00:00.123456789")]
     zone = (parts["zone_hours"] + ":" + parts["zone_minutes"]).str.rstrip(":")
-    iso = ("1970-01-01 " + hour + rest + zone).mask(rest == "")
-    # pandas is given ISO 8601 alone: its lenient parser would read GMT+1 as an hour behind UTC.
-    moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")
-    return (moments - pd.Timestamp(0, tz=UTC)).dt.total_seconds().to_numpy()
+    zone = zone.mask(zone == "", parts["zone"].map(_ZONES).fillna("").astype("str"))
+
+    def seconds(ending: "pd.Series[str] | str") -> Floats:
+        # pandas is given ISO 8601 alone: its lenient parser would read GMT+1 as behind UTC.
+        iso = ("1970-01-01 " + hour + rest + ending).mask(rest == "")
+        moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")
+        return (moments - pd.Timestamp(0, tz=UTC)).dt.total_seconds().to_numpy()
+
+    utc = seconds(zone)
+    return Times(utc, np.where((zone + parts["zone"]) == "", np.nan, np.rint(seconds("") - utc)))
 
 
 def _settled(column: Column, dmy: Floats, mdy: Floats, year_may_lead: Flags) -> Floats:
@@ -95,8 +148,8 @@ def _settled(column: Column, dmy: Floats, mdy: Floats, year_may_lead: Flags) -> 
 
 
 def _midnight(day: str, formats: tuple[str, ...]) -> float:
-    words = re.findall(r"[0-9]+|[^\W\d]+|[+:]", _MONTH.sub(r"\1", day))
-    spaced = " ".join(word for word in words if not _FILLER.fullmatch(word))
+    words = re.findall(r"[0-9]+|[^\W\d]+|[+:]", day)
+    spaced = " ".join(_MONTHS.get(word, word) for word in words if not _FILLER.fullmatch(word))
     for candidate in formats:
         with suppress(ValueError):
             return datetime.strptime(spaced, candidate).replace(tzinfo=UTC).timestamp()

@@ -9,6 +9,7 @@ from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.errors import InputError
 
 NO_ITEM = -1
+DAY = 86_400
 _Column = TypeVar("_Column", Floats, Integers, Flags)
 
 
@@ -39,13 +40,27 @@ class Log:
     intensity: Floats | None = None
     school: Integers | None = None
     is_test: Flags | None = None
+    classes: tuple[str, ...] = ()
+    class_: Integers | None = None
+    """An index into `classes`. A name there may join several with a bar."""
+    utc_offset: Floats | None = None
+    """The seconds by which the school's clock was ahead of UTC, if it ever differs."""
+    file: Integers | None = None
+    """An index into `files`, if there are several."""
 
+    files: tuple[str, ...] = ()
+    names: dict[str, str] = field(default_factory=dict)
+    """What people call each learner, where an export gives that beside the id."""
     columns: dict[str, str] = field(default_factory=dict)
     """The source's column for each role."""
     skipped: dict[str, int] = field(default_factory=dict)
     """Rows left out, by reason."""
     merged: int = 0
     """Rows that repeated an answer for another of its concepts."""
+    duplicates: int = 0
+    """Rows that repeated an answer whole, as overlapping exports do."""
+    notes: tuple[str, ...] = ()
+    """What a person should know of how the log was read."""
 
     def __len__(self) -> int:
         return len(self.correct)
@@ -60,8 +75,14 @@ class Log:
         is_answer = self.is_answer
         return self if is_answer.all() else self.select(is_answer)
 
-    def select(self, keep: Flags) -> "Log":
-        """The answers marked in `keep`, with only the names that they use."""
+    def place(self, answer: int) -> str:
+        """Say where an answer is written, for a message."""
+        return (
+            f"{self.files[0 if self.file is None else self.file[answer]]}, row {self.row[answer]}"
+        )
+
+    def select(self, keep: Flags | Integers) -> "Log":
+        """The answers in `keep`, with only the names that they use."""
 
         def kept(column: _Column | None) -> _Column | None:
             return None if column is None else column[keep]
@@ -72,6 +93,7 @@ class Log:
         concepts = sorted({concept for index in sets for concept in self.concept_sets[index]})
         renumbered = {old: new for new, old in enumerate(concepts)}
         schools, school = ([], None) if self.school is None else _compact(self.school[keep])
+        classes, class_ = ([], None) if self.class_ is None else _compact(self.class_[keep])
         return replace(
             self,
             learners=tuple(self.learners[index] for index in learners),
@@ -90,6 +112,10 @@ class Log:
             intensity=kept(self.intensity),
             school=school,
             is_test=kept(self.is_test),
+            classes=tuple(self.classes[index] for index in classes),
+            class_=class_,
+            utc_offset=kept(self.utc_offset),
+            file=kept(self.file),
         )
 
 

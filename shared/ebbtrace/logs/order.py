@@ -7,7 +7,7 @@ import pandas as pd
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import OrderKind
-from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.column import Column, to_numbers
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.log import NO_ITEM
 
@@ -32,6 +32,14 @@ def read_order(column: Column, private: bool) -> Floats | Integers:
             "Use whole numbers of up to 18 digits, or pass --column order= to ignore them.",
         )
     return numbers[column.codes]
+
+
+def tie_breakers(column: Column) -> list[Floats | Integers]:
+    """Give keys that sort the answers of one time. What is no number keeps the file's order."""
+    numbers = to_numbers(column.texts)
+    # Long ids can be equal as floats, and their texts then tell them apart.
+    spelling = np.where(np.isnan(numbers), 0, pd.factorize(column.texts, sort=True)[0])
+    return [spelling[column.codes], numbers[column.codes]]
 
 
 def first_rows(

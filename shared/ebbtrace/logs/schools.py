@@ -1,4 +1,6 @@
-"""The `school` column, and ids that occur in more than one school."""
+"""The `school` and `class` columns, and learners who occur in more than one of either."""
+
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,14 +11,36 @@ from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.spelling import respelt
 
-NO_SCHOOL = "(no school)"
+NO_SCHOOL, NO_CLASS = "(no school)", "(no class)"
 _MOST_RETURNS = 2
 
 
-def read_schools(column: Column) -> tuple[tuple[str, ...], Integers]:
-    """Return the schools' names and each row's index into them. An empty cell is NO_SCHOOL."""
-    names, codes = respelt(column.rewritten(column.texts.replace("", NO_SCHOOL))).names()
+def read_groups(column: Column, none: str) -> tuple[tuple[str, ...], Integers]:
+    """Return the names and each row's index into them. An empty cell is named `none`."""
+    names, codes = respelt(column.rewritten(column.texts.replace("", none))).names()
     return names, codes.astype(np.int64)
+
+
+def refuse_namesakes(log: Log, columns: dict[str, str]) -> None:
+    """Stop at a name in two classes. An id or an email address is one person wherever it is."""
+    if log.class_ is None or re.search("(?i)id$|mail|username|number", columns["learner"]):
+        return
+    is_name = np.array([" " in name or not re.search(r"[\d@]", name) for name in log.learners])
+    has_class = np.array([name != NO_CLASS for name in log.classes])
+    rows = np.flatnonzero(is_name[log.learner] & has_class[log.class_])
+    members = pd.DataFrame({"learner": log.learner[rows], "class": log.class_[rows]}, rows)
+    members = members.drop_duplicates()
+    if len(again := members[members["learner"].duplicated()]):
+        learner = int(again["learner"].iloc[0])
+        first, second, *_ = (
+            log.classes[c] for c in members["class"][members["learner"] == learner]
+        )
+        raise InputError(
+            f"{log.place(again.index[0])}: is {log.learners[learner]!r}, who is in both {first!r} "
+            f"and {second!r}, one person or two? If two, pass "
+            f'--column "learner={columns.get("class", "class")}+{columns["learner"]}". '
+            f'If one, pass --column "learner={columns["learner"]}".'
+        )
 
 
 def refuse_shared_ids(log: Log, source: str) -> None:

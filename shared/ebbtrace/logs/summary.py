@@ -5,9 +5,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from ebbtrace.choices import ReadOptions
+from ebbtrace.logs.log import DAY
 from ebbtrace.logs.reader import LogSource, read_log
-
-_SECONDS_PER_DAY = 86_400
 
 
 def check(log: LogSource, **reading: Unpack[ReadOptions]) -> dict[str, Any]:
@@ -21,10 +20,14 @@ def check(log: LogSource, **reading: Unpack[ReadOptions]) -> dict[str, Any]:
         "concepts": list(log.concepts),
         "items": len(log.items),
         "schools": len(log.schools),
+        "classes": len({name for names in log.classes for name in names.split("|")}),
         "mean_correct": float(scores.mean()) if len(scores) else None,
-        "span_days": None if log.time is None else float(np.ptp(log.time)) / _SECONDS_PER_DAY,
+        "span_days": None if log.time is None else float(np.ptp(log.time)) / DAY,
         "columns": dict(log.columns),
         "skipped": sum(log.skipped.values()),
         "skipped_reasons": dict(log.skipped),
         "merged": log.merged,
+        "duplicates": log.duplicates,
+        "files": len(log.files),
+        "notes": list(log.notes),
     }

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,13 @@ import pyarrow as pa
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import DateOrder
 from ebbtrace.errors import InputError
-from ebbtrace.logs.dates import CLOCK, NOT_A_TIME, read_dates
+from ebbtrace.logs.dates import CLOCK, NOT_A_TIME, Times, read_dates
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
 
-_YEAR_1980, _YEAR_2200 = 315_532_800, 7_258_118_400
+YEAR_1980, _YEAR_2200 = 315_532_800, 7_258_118_400
 _SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050, as spreadsheets count days.
 _COMPACT_DATE = r"(19[89]\d|20\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)?Z?)?"
 
@@ -35,30 +36,47 @@ def time_column(table: Table, heading: str) -> Column:
     return Column.of(table.name, f"{date.heading} + {heading}", joined, table.rows)
 
 
-def read_times(column: Column, date_order: DateOrder | None, private: bool) -> Floats:
-    """Each row's time in Unix seconds."""
-    times = _strict_iso(column.texts)
-    if times is None:
-        times = _any_form(column, date_order, private)
+def read_times(
+    column: Column, date_order: DateOrder | None, private: bool, zone: ZoneInfo | None = None
+) -> Times:
+    """Give each row's time and offset. The school's `zone` decides both, if it is given."""
+    times, offset = _strict_iso(column.texts) or _any_form(column, date_order, private)
     column.refuse(
         (times < 0) | (times > _YEAR_2200),
         "is not between 1970 and 2200. Use dates, or Unix seconds or milliseconds.",
     )
-    return times[column.codes]
+    if zone is not None:
+        # A clock without a zone is the school's own. The second pass is right across a change.
+        is_local = np.isnan(offset)
+        offset = _offsets(times - is_local * _offsets(times, zone), zone)
+        times = times - is_local * offset
+    return Times(times[column.codes], np.nan_to_num(offset).astype(np.float32)[column.codes])
 
 
-def _strict_iso(texts: "pd.Series[str]") -> Floats | None:
+def _offsets(times: Floats, zone: ZoneInfo) -> Floats:
+    utc = pd.to_datetime(np.floor(times), unit="s")
+    local = utc.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    return np.asarray((local - utc).total_seconds())
+
+
+def _strict_iso(texts: "pd.Series[str]") -> Times | None:
     """Parse a column of ISO 8601 times with Arrow, which is fast. Return None for any other."""
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            pa.array(texts[:1]).cast(pa.timestamp("us", zone))  # A failing cast is slow.
-            moments = pa.array(texts).cast(pa.timestamp("us", zone))
-            seconds: Floats = np.asarray(moments.cast(pa.int64())) / 1e6
-            return seconds
+
+    def seconds(cells: "pd.Series[str]", zone: str | None) -> Floats:
+        pa.array(cells[:1]).cast(pa.timestamp("us", zone))  # A failing cast is slow.
+        moments = pa.array(cells).cast(pa.timestamp("us", zone))
+        return np.asarray(np.asarray(moments.cast(pa.int64())) / 1e6)
+
+    with suppress(pa.ArrowInvalid):
+        return Times(seconds(texts, None), np.full(len(texts), np.nan))
+    with suppress(pa.ArrowInvalid):
+        utc = seconds(texts, "UTC")
+        written = seconds(texts.str.replace(r"(Z|[+-]\d\d(:?\d\d)?)$", "", regex=True), None)
+        return Times(utc, np.rint(written - utc))
     return None
 
 
-def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Floats:
+def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Times:
     if column.texts.str.contains(":", regex=False).all():  # Then none is a number.
         return read_dates(column, date_order)
     # Numbers are dates only if most look like 20260304, as a count of seconds may do by chance.
@@ -73,11 +91,12 @@ def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Fl
             "Write every time like 2026-03-04 14:30 or as Unix seconds, or pass --column time=.",
         )
     times = _seconds(column)
-    is_date = np.isnan(times)
+    is_date, offset = np.isnan(times), np.zeros(len(times))
     if is_date.any():
-        times[is_date] = read_dates(column.select(is_date[column.codes]), date_order)
-        column.refuse(~is_date & (times < _YEAR_1980), NOT_A_TIME)
-    return times
+        dates = column.select(is_date[column.codes])
+        times[is_date], offset[is_date] = read_dates(dates, date_order)
+        column.refuse(~is_date & (times < YEAR_1980), NOT_A_TIME)
+    return Times(times, offset)
 
 
 def refuse_durations(column: Column, time: Floats, learner: Integers) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import safetensors.torch
@@ -46,7 +47,9 @@ def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
 def load_model(source: ModelSource) -> Model:
     """Read a `.ebb` file. A `Model` is returned as it is."""
     if isinstance(source, Model):
-        return source
+        # What was made under inference_mode can take part in no gradient, but a copy can.
+        is_frozen = source.vector.is_inference()
+        return replace(source, vector=source.vector.clone()) if is_frozen else source
     path = Path(source)
     if not path.is_file():
         raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")

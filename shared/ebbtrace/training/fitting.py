@@ -14,6 +14,7 @@ from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log, refuse_only_study
+from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.curriculum import Curriculum
@@ -55,9 +56,8 @@ def fit(
 
     `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
     """
-    answers = read_log(log, **reading)
+    answers, names = with_curriculum(read_log(log, **reading), curriculum)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
-    names = curriculum_for(answers, curriculum)
     model = fit_log(
         answers,
         names,
@@ -113,17 +113,22 @@ def _ladders(model: Model) -> list[Ladder]:
     return [own, ladder("network")] if model.architecture.bound else [own]
 
 
-def curriculum_for(log: Log, source: TableSource | None = None) -> Curriculum:
-    """Build a curriculum from the log's own names, or from a table that covers its concepts."""
+def curriculum_for(log: Log) -> Curriculum:
+    return Curriculum(concepts=log.concepts, items=log.items)
+
+
+def with_curriculum(log: Log, source: TableSource | None) -> tuple[Log, Curriculum]:
+    """Take the curriculum from a table that covers the log's concepts, and respell those."""
     if source is None:
-        return Curriculum(concepts=log.concepts, items=log.items)
+        return log, curriculum_for(log)
     curriculum = read_curriculum(source)
+    log = spelt_as(log, curriculum)
     if missing := sorted(set(log.concepts) - set(curriculum.concepts)):
         raise InputError(
             f"The curriculum lacks {len(missing)} of the log's concepts, such as {missing[0]!r}. "
             "Add a row for each."
         )
-    return curriculum.including((), log.items)
+    return log, curriculum.including((), log.items)
 
 
 def usable_device(name: str) -> torch.device:

@@ -32,7 +32,7 @@ app.add_typer(bench.app, name="bench", help="Measure speed, memory and recovery.
 @arg.with_reading
 def simulate(
     log: Annotated[
-        Path | None, Argument(metavar="[LOG]", help="Without one, a cohort is generated.")
+        list[Path] | None, Argument(metavar="[LOG]...", help="Without one, a cohort is generated.")
     ] = None,
     schools: Annotated[
         int | None, Option(min=1, help="[default: the log's own schools, or 10]")
@@ -74,7 +74,7 @@ def simulate(
     from ebbtrace_simulations.federation import output as simulation_output
 
     simulation = ebbtrace.simulate(
-        log,
+        log or None,
         schools=schools,
         partition=partition,
         rounds=rounds,

@@ -1,5 +1,6 @@
 """The command that trains on Flower's Ray engine. It imports its work only when run."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -39,11 +40,12 @@ def ray(
     check_target(out, force)
     from ebbtrace_simulations.federation import ray_process
 
-    paths = {"log": log, "out": out, "concepts": reading["concepts"], "curriculum": curriculum}
+    paths = {"out": out, "concepts": reading["concepts"], "curriculum": curriculum}
     columns = reading["columns"] or {}
     ray_process.run(
         {
             **{key: str(path.absolute()) for key, path in paths.items() if isinstance(path, Path)},
+            "log": os.pathsep.join(str(path.absolute()) for path in log),
             **{f"column.{role}": name for role, name in columns.items()},
             "schools": schools,
             "rounds": rounds or "",
@@ -51,6 +53,7 @@ def ray(
             "date-order": reading["date_order"] or "",
             "out-of": reading["out_of"] or "",
             "order-kind": reading["order_kind"] or "",
+            "timezone": reading["timezone"] or "",
             "engine": engine or "",
             "preset": preset,
             "scheme": scheme or "",

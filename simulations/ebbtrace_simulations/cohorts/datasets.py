@@ -10,7 +10,7 @@ from ebbtrace.choices import Benchmark
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.table import read_table
-from ebbtrace.logs.sequences import unroll
+from ebbtrace.logs.systems.sequences import unroll
 from ebbtrace.storage.outputs import PathLike
 
 _GERVET = "github.com/theophilee/learner-performance-prediction"

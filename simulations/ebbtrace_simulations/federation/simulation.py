@@ -30,7 +30,7 @@ from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.model.model import Model
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.storage.documents import explaining
-from ebbtrace.training.fitting import curriculum_for, fit_log, usable_device
+from ebbtrace.training.fitting import fit_log, usable_device, with_curriculum
 from ebbtrace.training.metrics import Scores
 from ebbtrace_client.school.tuning import tune_log
 from ebbtrace_simulations.cohorts.generator import generate_cohort
@@ -106,7 +106,7 @@ def simulate(
         log = cohort.log
         if partition in (None, "school"):
             schools = None
-    answers = read_log(log, **reading)
+    answers, names = with_curriculum(read_log(log, **reading), curriculum)
     partition = partition or ("school" if answers.schools and schools is None else "random")
     is_test = held_out(answers, seed)
     school = assign_schools(answers, partition, schools, seed)[answers.learner]
@@ -114,7 +114,6 @@ def simulate(
     client = np.unique(school[~is_test], return_inverse=True)[1]
     clients = Clients(pooled, client, sample=sample, dropout=dropout)
     batched = clients.count > _MOST_NODES or usable_device(device).type != "cpu"
-    names = curriculum_for(answers, curriculum)
     architecture = choose_architecture(has_rests(pooled), preset, scheme)
     start = Model.untrained(names, architecture, seed)
 

@@ -22,6 +22,7 @@ from devices import (
     package_mastery,
     unavailable,
 )
+from ebbtrace.names import as_listed
 from ebbtrace_client.device import runtime
 from ebbtrace_client.device.parity import PERSONAL, autograd_gradient
 from ebbtrace_client.device.runtime.ebbtrace_device import Learner
@@ -135,6 +136,33 @@ def test_both_languages_tune_alike_and_read_each_others_state(visit, tmp_path):
     state.write_text(page.evaluate("learner.save()"), encoding="utf-8")
     wanted = device_forecasts(Learner(tmp_path, state), answers[300:])
     np.testing.assert_allclose(page.evaluate(FORECAST, as_lists(answers[300:])), wanted, atol=1e-5)
+
+
+def test_both_languages_match_names_as_the_package_does(visit, tmp_path):
+    listed = ("Größe 1", "O'Neil's law", "CO", "aBcD", "7", "Fractions")
+    model = device_model("default")
+    curriculum = model.curriculum.model_copy(update={"concepts": listed})
+    page = visit(replace(model, curriculum=curriculum))
+    page.evaluate(OPEN, None)
+    typed = [
+        "GRÖSSE 1",
+        "o’neil’s law.",
+        "Co",
+        "abcd",
+        "7.0",
+        " ＦＲＡＣＴＩＯＮＳ",
+        "New one",
+        "NEW ONE",
+    ]
+    learner = Learner(tmp_path)
+    for name in typed:
+        learner.record("q0 ", [name], 1)
+        page.evaluate("(name) => learner.record('q0 ', [name], 1)", name)
+    shown = page.evaluate("learner.mastery().then(Object.fromEntries)")
+    assert shown == pytest.approx(learner.mastery(), abs=1e-5)
+    assert set(shown) - set(listed) == {"Co", "abcd", "New one"}
+    assert set(typed[:6]) - set(as_listed(typed, listed)) == {"Co", "abcd"}
+    assert learner.predict("q0 ", ["7.0"]) == learner.predict("q0", ["7"])
 
 
 def test_mistakes_are_named(visit, tmp_path):

@@ -5,6 +5,7 @@ Every file goes through `ebbtrace school run`, as far as the moment when it woul
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import school_exports as made
 from ebbtrace.cli.main import main
 from ebbtrace.federation.invitation import private_pem
 from ebbtrace.federation.messages import RefusedError
@@ -135,6 +137,12 @@ CASES = {
     ),
     "another's name": (same, having(learner="PUPIL 3"), ["--column", "learner=learner"]),
     "a huge intensity": (having(intensity=""), having(intensity="1e30"), None),
+    "the only maximum": (
+        lambda table: table.rename(columns={"correct": "points"}).assign(max=""),
+        lambda table: table.rename(columns={"correct": "points"}).assign(max="4"),
+        ["--column", "maximum="],
+    ),
+    "rows twice": (same, lambda table: pd.concat([table, table]), None),
     "a concept of their own": (same, having(concept="Algebra"), None),
 }
 
@@ -192,7 +200,13 @@ def start(run, monkeypatch, capsys):
     )
 
     def started(content, options=()):
-        Path("log").write_bytes(content)
+        if isinstance(content, dict):
+            shutil.rmtree("log", ignore_errors=True)
+            Path("log").mkdir()
+            for name, text in content.items():
+                Path("log", name).write_text(text, "utf-8")
+        else:
+            Path("log").write_bytes(content)
         capsys.readouterr()
         with pytest.raises((ConnectingError, SystemExit)) as end:
             main(["school", "run", "A", "log", *options])
@@ -336,6 +350,33 @@ def test_steep_parameters_find_no_rounding_error_to_amplify(start, task):
         both, others, own = (each.update(task, steep, 1) for each in (with_, without, alone))
         noise = gaussian_noise(len(own), without.terms.noise_of_each(1), bytes)
         assert np.linalg.norm(both - others - (own - noise)) < 1e-9 < np.linalg.norm(own - noise)
+
+
+@pytest.mark.parametrize("system", [*made.TABLES, "xapi"])
+def test_a_newcomer_to_a_folder_of_exports_stays_within_the_clip(start, system):
+    def folder(*more):
+        names = [*(f"Pupil {letter}" for letter in "ABCDEFGH"), *more]
+        weeks = {
+            f"Topic {n}.csv": list(made.attempts(names, f"2026-03-1{n}", n)) for n in (1, 2, 3)
+        }
+        # The fourth file repeats part of the third, and the newcomer is alone in the fifth.
+        weeks["Topic 4.csv"] = weeks["Topic 3.csv"][4:]
+        weeks["Topic 5.csv"] = list(made.attempts(more, "2026-03-19"))
+        if system in ("kahoot", "gradebook"):
+            assert "is also in" in start({n: made.exported(system, a) for n, a in weeks.items()})
+            del weeks["Topic 4.csv"], weeks["Topic 5.csv"]
+        school = start({name: made.exported(system, each) for name, each in weeks.items()})
+        assert not isinstance(school, str), school
+        return school
+
+    assert moved(folder("Pupil New"), folder()) <= CLIP
+
+
+def test_no_learner_voids_anothers_answer_or_gives_the_maxima(start):
+    found = made.statements(made.attempts(["Pupil A", "Pupil B"]))
+    voided = json.dumps([*found, made.voiding(found[0], found[-1]["actor"]["mbox"])])
+    assert "voided by another learner" in start({"Fractions.json": voided})
+    assert "every row's maximum" in start({"Fractions.csv": "Student,Q1\nOut of,4\nPupil,1"})
 
 
 ODD_CELLS = {

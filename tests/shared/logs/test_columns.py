@@ -142,7 +142,7 @@ def test_scores(cells, expected):
     assert read_log(frame(correct=cells)).correct.tolist() == expected
 
 
-@pytest.mark.parametrize("bad", ["7", "85", "-1", "120%", "inf", "3/4", "maybe"])
+@pytest.mark.parametrize("bad", ["7", "85", "-1", "120%", "inf", "5/4", "3/0", "maybe"])
 def test_a_bad_score_names_its_row(tmp_path, bad):
     with pytest.raises(InputError, match=f"row 4, column 'correct': '{bad}'"):
         read_log(saved(tmp_path, f"learner,concept,correct\na,x,1\na,x,0\na,x,{bad}\n"))
@@ -241,6 +241,10 @@ def test_check_describes_the_log_as_json():
         "skipped": 1,
         "skipped_reasons": {"no concept": 1},
         "merged": 0,
+        "duplicates": 0,
+        "classes": 0,
+        "files": 1,
+        "notes": [],
     }
     assert check(frame(correct=[1]))["span_days"] is None
 

@@ -13,9 +13,10 @@ def rows(**columns):
     return read_log(frame(**columns)).row.tolist()
 
 
-def test_time_comes_before_order_and_ties_keep_the_files_order():
-    ten_years = 3652 * 86_400
-    assert rows(time=[ten_years, 5, 5, 1, 5], order=[1, 4, 3, 5, 2]) == [3, 1, 2, 4, 0]
+def test_time_comes_before_order_which_breaks_its_ties():
+    year = 365 * 86_400
+    assert rows(time=[year, 5, 5, 1, 5], order=[1, 4, 3, 5, 2]) == [3, 4, 2, 1, 0]
+    assert rows(time=5, order=["x", "b", 2**59 + 1, 2**59]) == [3, 2, 0, 1]
 
 
 def test_order_is_numeric():
@@ -29,7 +30,7 @@ def test_without_time_or_order_the_file_decides():
 
 def test_a_row_without_an_order_is_skipped_only_where_order_decides():
     assert read_log(frame(order=[1, None])).skipped == {"no order": 1}
-    assert rows(order=[1, None, None], time=5, item="q") == [0, 1, 2]
+    assert rows(order=[1, None, None], time=5, item=list("abc")) == [0, 1, 2]
 
 
 @pytest.mark.parametrize("role", ["time", "order"])

@@ -111,7 +111,7 @@ def test_day_and_month_are_settled_by_the_column_or_asked_for():
             (["2026-03-14", bad], "row 1.*not a date")
             for bad in ["2026-02-30", "now", "14:30", "March 2026", "2026", "2026-03-14 25:00"]
         ),
-        (["2026-03-14 14:30 EST"], "not a date"),
+        (["2026-03-14 14:30 IST"], "not a date"),
         *(([f"14 Mar 2026 {bad}"], "not a date") for bad in ["14:3", "13:30 PM", "24:00", ":30"]),
         ([20260314, 20260315, 20260231], "row 2.*not a date"),
         (["14/03/2026", "03/14/2026"], "row 1.*month first, but row 0"),

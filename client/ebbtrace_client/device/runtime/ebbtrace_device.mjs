@@ -44,6 +44,8 @@ export class Bundle {
     const text = new TextDecoder().decode(await read("manifest.json"));
     bundle.manifest = await unseal("bundle", text, "manifest.json", remedy);
     if (bundle.manifest.version === 1) bundle.manifest.state = stateOfFormat1(bundle.manifest);
+    bundle.conceptNamed = matcher(bundle.manifest.concepts, nameKey);
+    bundle.itemNamed = matcher(Object.keys(bundle.manifest.items), itemKey);
     for (const [name, expected] of Object.entries(bundle.manifest.graphs)) {
       const content = new Uint8Array(await read(`${name}.onnx`));
       if ((await checksum(content)) !== expected) {
@@ -124,8 +126,9 @@ export class Learner {
 
   /** Forecast the chance of a right answer, without changing the learner. */
   async predict(item, concepts, options = {}) {
-    const answer = checked(item, concepts, 0, options);
+    const asked = checked(item, concepts, 0, options);
     return this.#inTurn(async () => {
+      const answer = this.#respelt(asked);
       const { given } = await this.#inputs(answer, this.#placesWith(answer.concepts));
       return (await this.#bundle.run("forecast", given)).chance.data[0];
     });
@@ -133,11 +136,12 @@ export class Learner {
 
   /** Take in an answer, scored from 0 to 1, or "study" for practice without an answer. */
   async record(item, concepts, correct, options = {}) {
-    const answer = checked(item, concepts, correct, options);
-    if (answer.correct === STUDY && !this.#manifest.takes_study) {
+    const written = checked(item, concepts, correct, options);
+    if (written.correct === STUDY && !this.#manifest.takes_study) {
       throw new InputError("This bundle is too old to take study. Export the model again.");
     }
     return this.#inTurn(async () => {
+      const answer = this.#respelt(written);
       const places = this.#placesWith(answer.concepts);
       const { given, clock } = await this.#inputs(answer, places);
       const after = await this.#bundle.run("update", given);
@@ -250,6 +254,14 @@ export class Learner {
     }
     this.#unfaded = [state, this.length];
     return state;
+  }
+
+  // Spell names as the model does, and a concept that it lacks as this learner first did.
+  #respelt(answer) {
+    const own = matcher([...this.#places.keys()].slice(this.#spare), nameKey);
+    const concepts = answer.concepts.map((name) => own(this.#bundle.conceptNamed(name)));
+    const item = answer.item && this.#bundle.itemNamed(answer.item);
+    return { ...answer, item, concepts: [...new Set(concepts)].sort() };
   }
 
   #placesWith(concepts) {
@@ -432,6 +444,32 @@ function withCopies({ data, dims: [, known, ...rest] }, source, places) {
     grown.data.copyWithin(place * width, source * width, (source + 1) * width);
   }
   return grown;
+}
+
+function itemKey(name) {
+  return name.normalize("NFC").trim().replace(/\s+/g, " ").replace(/^([0-9]+)\.0$/, "$1");
+}
+
+// Reduce a concept's name to what its spellings share, as ebbtrace does for a log.
+function nameKey(written) {
+  const name = itemKey(written);
+  const titled = name.toLowerCase().replace(/(?<!\p{Cased})\p{Cased}/gu, (first) => first.toUpperCase());
+  const isTyped = name.includes(" ") || [name.toLowerCase(), name.toUpperCase(), titled].includes(name);
+  if (!isTyped || !/\p{L}{3}/u.test(name)) return name;
+  const narrow = name.replace(/[！-～]+/g, (wide) => wide.normalize("NFKC"));
+  const straight = narrow.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[–—]/g, "-");
+  // Going through upper case makes ß and ss alike.
+  return straight.toUpperCase().toLowerCase().replace(/\.$/, "");
+}
+
+// Give a function that spells a name as it is `listed`, if it resembles just one that is.
+function matcher(listed, key) {
+  const [exact, alike] = [new Set(listed), new Map()];
+  return (name) => {
+    if (exact.has(name)) return name;
+    if (!alike.size) for (const each of listed) alike.set(key(each), alike.has(key(each)) ? null : each);
+    return alike.get(key(name)) ?? name;
+  };
 }
 
 function checked(item, concepts, correct, options) {

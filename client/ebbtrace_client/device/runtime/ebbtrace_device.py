@@ -14,9 +14,11 @@ import hashlib
 import json
 import math
 import os
+import re
 import tempfile
+import unicodedata
 from array import array
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path
@@ -40,6 +42,7 @@ _LAST_TIME = 1e11
 _MOST_INTENSITY = 1e30
 _STUDY_IN_GRAPHS = -1
 _CACHED_ACTIVITIES = 1024
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _OFF = -20.0
 """As the log of a multiplier, this stops all forgetting."""
 
@@ -103,6 +106,37 @@ def _state_of_format_1(manifest: Mapping[str, Any]) -> list[object]:
     ]
 
 
+def _item_key(name: str) -> str:
+    return re.sub(r"^([0-9]+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
+
+
+def _name_key(name: str) -> str:
+    """Reduce a concept's name to what its spellings share, as ebbtrace does for a log."""
+    name = _item_key(name)
+    is_typed = " " in name or name in (name.lower(), name.upper(), name.title())
+    if not (is_typed and re.search(r"[^\W\d_]{3}", name)):
+        return name
+    narrow = re.sub("[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+    return narrow.translate(_STRAIGHT).casefold().removesuffix(".")
+
+
+def _matcher(listed: Collection[str], key: Callable[[str], str]) -> Callable[[str], str]:
+    """Give a function that spells a name as it is `listed`, if it resembles just one that is."""
+    exact, alike = set(listed), dict[str, str | None]()
+
+    def named(name: str) -> str:
+        if name in exact:
+            return name
+        if not alike:
+            found = dict[str, str | None]()
+            for each in listed:
+                found[key(each)] = None if key(each) in found else each
+            alike.update(found)
+        return alike.get(key(name)) or name
+
+    return named
+
+
 class Bundle:
     """An exported model, checked and loaded. Learners can share one."""
 
@@ -111,6 +145,8 @@ class Bundle:
         self.manifest = unseal("bundle", Path(folder, "manifest.json"), remedy)
         if self.manifest["version"] == 1:
             self.manifest["state"] = _state_of_format_1(self.manifest)
+        self.concept_named = _matcher(self.manifest["concepts"], _name_key)
+        self.item_named = _matcher(self.manifest["items"], _item_key)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._graphs = {}
@@ -204,7 +240,7 @@ class Learner:
         intensity: float = 1,
     ) -> float:
         """Forecast the chance of a right answer, without changing the learner."""
-        answer = _checked(item, concepts, 0, time, intensity)
+        answer = self._respelt(_checked(item, concepts, 0, time, intensity))
         given, _ = self._inputs(answer, self._places_with(answer.concepts))
         return float(self._bundle.run("forecast", given)["chance"][0])
 
@@ -217,7 +253,7 @@ class Learner:
         intensity: float = 1,
     ) -> None:
         """Take in an answer, scored from 0 to 1, or "study" for practice without an answer."""
-        answer = _checked(item, concepts, correct, time, intensity)
+        answer = self._respelt(_checked(item, concepts, correct, time, intensity))
         if answer.correct == STUDY and not self._manifest.get("takes_study"):
             raise InputError("This bundle is too old to take study. Export the model again.")
         places = self._places_with(answer.concepts)
@@ -312,6 +348,14 @@ class Learner:
             state = _carried(self._sweep(segment, personal, state), state)
         self._unfaded = state, len(self)
         return state
+
+    def _respelt(self, answer: Answer) -> Answer:
+        """Spell names as the model does, and a concept that it lacks as this learner first did."""
+        item, concepts = answer.item and self._bundle.item_named(answer.item), answer.concepts
+        if not all(name in self._places for name in concepts):
+            own = _matcher(list(self._places)[self._spare :], _name_key)
+            concepts = _concept_set(*(own(self._bundle.concept_named(name)) for name in concepts))
+        return Answer(item, concepts, *answer[2:])
 
     def _places_with(self, concepts: tuple[str, ...]) -> dict[str, int]:
         new = [name for name in concepts if name not in self._places]

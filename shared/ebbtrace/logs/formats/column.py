@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.errors import InputError
+from ebbtrace.names import FLOAT_ID
 
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".")
 _NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
@@ -19,7 +20,10 @@ _MAYBE_THOUSANDS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _ROUNDED_BY_SPREADSHEET = r"[0-9]([.,][0-9]{1,5})?E\+[12][0-9]"
 _INEXACT_FLOAT = r"[0-9](\.[0-9]+)?e\+[12][0-9]"
 _LISTS = (list, tuple, set, np.ndarray)
+_MEMBER = r"""-?[0-9]+(?:\.[0-9]+)?|'[^']*'|"[^"]*\""""
+_WRITTEN_LIST = rf"\[\s*(?:(?:{_MEMBER})(?:[, ]+(?:{_MEMBER}))*)?\s*\]"
 JOINER = r"\||~~"
+_FLOAT_ID = re.compile(FLOAT_ID)
 _THOUSANDS = "may have a thousands separator. Save the column as plain numbers."
 _SPANS_LINES = "runs over several lines. Remove the line break, or close the quote."
 
@@ -85,6 +89,25 @@ class Column:
         """For each row, whether its cell is the heading again."""
         return self.texts.eq(self.heading).to_numpy(dtype=bool)[self.codes]
 
+    def as_ids(self) -> Self:
+        """Give the column without the `.0` that an id gets when it passes through a float."""
+        texts = self.texts.str.replace(FLOAT_ID, r"\1", regex=True)
+        return self if texts.equals(self.texts) else self.rewritten(texts)
+
+    def on_one_line(self) -> Self:
+        texts = self.texts.str.replace(r"\s*\n\s*", " ", regex=True)
+        return self if texts.equals(self.texts) else self.rewritten(texts)
+
+    def unbracketed(self) -> Self:
+        """Join the names of a list that was written out as text, such as `[3, 14]`, with bars."""
+        is_list = self.matches(_WRITTEN_LIST)
+        if not is_list.any():
+            return self
+        joined = self.texts[is_list].map(
+            lambda text: "|".join(part.strip("'\"") for part in re.findall(_MEMBER, text))
+        )
+        return self.rewritten(self.texts.mask(is_list, joined).astype("str"))
+
     def names(self) -> tuple[tuple[str, ...], Integers]:
         """The names in sorted order, and each row's index into them, or -1 where it has none."""
         self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
@@ -96,7 +119,7 @@ class Column:
         """For each text, the names that it joins with `|` or `~~`."""
         self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
         return [
-            frozenset(name.strip() for name in re.split(JOINER, text)) - {""}
+            frozenset(_FLOAT_ID.sub(r"\1", name.strip()) for name in re.split(JOINER, text)) - {""}
             for text in self.texts.tolist()
         ]
 

@@ -12,11 +12,12 @@ import pyarrow.csv
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError
-from ebbtrace.logs.formats.header import MAX_TITLE_ROWS, NO_VOTE, Sheet, Sought
+from ebbtrace.logs.formats.header import MAX_TITLE_ROWS, NO_VOTE, SAMPLE_ROWS, Sheet, Sought
 
 _DELIMITERS = "\t;,|"  # The one least likely to occur inside a heading comes first.
 _GLIMPSE = 4096  # This many characters of the header are enough to tell its delimiter.
 _BATCH = 100_000
+_CELL = re.compile(f'"[^"]*"|[^{_DELIMITERS}"]+')
 # This finds a cell that opens a quote and meets a tab or a line feed before the quote is closed.
 _STRAY_QUOTE = re.compile(rb'"(?<=[\t\n]")(?:[^"\t\n]++|"")*+[\t\n](?!\Z)')
 
@@ -26,24 +27,27 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
     # Only cells that are used have a limit, and Column names the one that is over it.
     csv.field_size_limit(2**31 - 1)
     head = [line.decode() for line in islice(io.BytesIO(text), MAX_TITLE_ROWS)]
-    cells = (re.split(f"[{_DELIMITERS}]", line, maxsplit=limits.COLUMNS) for line in head)
-    start = sought.header_row(name, (row[: limits.COLUMNS] for row in cells))
-    delimiter = _delimiter(head[start][:_GLIMPSE])
+    cells = (islice(_CELL.finditer(line), limits.COLUMNS) for line in head)
+    start = sought.header_row(name, ((cell[0].strip('"') for cell in row) for row in cells))
+    delimiter = _delimiter(head[start][:_GLIMPSE], sought)
     limits.check_shape(name, columns=head[start].count(delimiter) + 1)
-    reader = csv.reader(head[start:], delimiter=delimiter, skipinitialspace=True)
-    headings = next(reader)
+    # A heading may be a question of several lines, so the header is read by its quotes.
+    lines = io.BytesIO(text)
+    lines.seek(len("".join(head[:start]).encode()))
+    reader = csv.reader(map(bytes.decode, lines), delimiter=delimiter, skipinitialspace=True)
+    headings, offset = next(reader), lines.tell()
+    if offset == len(text) and reader.line_num > 1:
+        raise InputError(f'{name}: a quote (") in the header is not closed. Close it or remove it.')
+    sample = list(csv.reader(head[start + reader.line_num :][:SAMPLE_ROWS], reader.dialect))
     wanted = sought.wanted(headings)
     if not wanted:
         return Sheet(headings, pd.DataFrame())
-    offset = len("".join(head[: start + reader.line_num]).encode())
     first_row = len(list(csv.reader(head[:start], delimiter=delimiter))) + 2
     schema = pa.schema((str(position), pa.large_string()) for position in wanted)
     # DataShop and database dumps quote nothing, so a cell may begin with a lone quote.
     unquoted = delimiter == "\t" and not sought.private and _STRAY_QUOTE.search(text, offset - 1)
     table = _read_regular(text, offset, delimiter, len(headings), schema, quoted=not unquoted)
     if table is None:
-        lines = io.BytesIO(text)
-        lines.seek(offset)
         rows = _rows(name, map(bytes.decode, lines), first_row, delimiter, len(headings), sought)
         batches = []
         while flat := [row[position] for row in islice(rows, _BATCH) for position in wanted]:
@@ -51,10 +55,16 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
             batches.append(pa.record_batch(columns, schema=schema))
         table = pa.Table.from_batches(batches, schema)
     body = table.to_pandas().set_axis(wanted, axis="columns")
-    return Sheet(headings, body.set_axis(pd.RangeIndex(first_row, first_row + len(body))))
+    return Sheet(headings, body.set_axis(pd.RangeIndex(first_row, first_row + len(body))), sample)
 
 
-def _delimiter(header: str) -> str:
+def _delimiter(header: str, sought: Sought) -> str:
+    """Take the delimiter that brings out the most known headings, or else the likeliest."""
+    rows = {each: next(csv.reader([header], delimiter=each), []) for each in _DELIMITERS}
+    found = {each: len(sought.wanted(row)) * (len(row) > 1) for each, row in rows.items()}
+    best = [each for each in found if found[each] == max(found.values())]
+    if len(best) == 1:
+        return best[0]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
@@ -104,13 +114,20 @@ def _rows(
             try:  # Only a strict reading tells a long cell from a stray quote that swallows rows.
                 cells = next(csv.reader(chain([line], lines), dialect, strict=True))
             except csv.Error:
+                cells = []
+            if not cells or _swallows_rows(delimiter.join(cells), delimiter, width):
                 raise InputError(
                     f'{name}, row {row}: a quote (") is not closed at the end of its cell. '
                     "Close it or remove it."
-                ) from None
+                )
         if len(cells) > width and "".join(cells[width:]).strip():
             raise InputError(
                 f"{name}, row {row}: {len(cells)} cells under {width} column names. "
                 f"Put quotes around any cell that holds {delimiter!r}, or name every column."
             )
         yield cells + [""] * (width - len(cells))
+
+
+def _swallows_rows(record: str, delimiter: str, width: int) -> bool:
+    """Say whether a record's lines are whole rows, which two stray quotes have tied together."""
+    return all(line.count(delimiter) == width - 1 for line in record.split("\n"))

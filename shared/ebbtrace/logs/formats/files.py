@@ -22,7 +22,7 @@ from ebbtrace.logs.formats.workbook import read_workbook
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 # JSON is recognised even below a comment or a code fence, so that the error speaks of JSON.
-_JSON = re.compile(rb"""((//|#|```).*\n)*\s*(\[\s*)?\{\s*["']""")
+_JSON = re.compile(rb"""((//|#|```).*\n)*\s*((\[\s*)*\{\s*["']|\[\s*\]\s*\Z)""")
 _DAMAGE = (
     *(BadZipFile, EOFError, lzma.LZMAError, NotImplementedError, OSError, zlib.error),
     *(CalamineError, pa.ArrowException, RecursionError, UnicodeError),

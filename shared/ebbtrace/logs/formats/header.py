@@ -1,6 +1,7 @@
 """What is sought in a table, and which of its rows is the header."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,8 +11,14 @@ from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.roles import ANY_HEADING, best_matches, plain
 
 MAX_TITLE_ROWS = 100
+SAMPLE_ROWS = 20
 EMPTY = "is empty. It needs a row of column names, then the data."
 NO_VOTE = "In a private run, no row may decide how others are read."
+DATE = (
+    r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
+    r"|\d\d?\.? (de )?[^ ]{3,10} (de )?20\d\d|[A-Z][a-z]{2,8}\.? \d\d?,? 20\d\d"
+)
+_MOMENT = re.compile(rf"(\S+,? )?({DATE})([ T,].{{0,40}})?|1\d{{9}}(\d{{3}})?")
 _LEAST_HEADINGS = 3
 
 
@@ -19,6 +26,22 @@ class Sheet(NamedTuple):
     headings: list[str]
     cells: pd.DataFrame
     """Only the wanted columns, labelled by their positions, and indexed by the rows' numbers."""
+    sample: Sequence[Sequence[object]] = ()
+    """The first few rows, with every column."""
+    cover: Sequence[Sequence[object]] = ()
+    """The first few rows of a workbook's first sheet, where some exports say what they are of."""
+
+    def dated(self) -> list[str]:
+        """List the headings of the columns that begin with dates."""
+        columns = (
+            [text for row in self.sample for text in map(str, row[at : at + 1]) if text[6:]]
+            for at in range(len(self.headings))
+        )
+        return [
+            heading.strip()
+            for heading, texts in zip(self.headings, columns, strict=True)
+            if texts and all(_MOMENT.fullmatch(text.strip()) for text in texts)
+        ]
 
 
 @dataclass(frozen=True)
@@ -31,13 +54,19 @@ class Sought:
     """Plain headings to keep, though they play no role by themselves."""
     private: bool = False
     """Whether to stop wherever one learner's rows could change how another's are read."""
+    is_export: Callable[[Sequence[str]], bool] = lambda _: False
+    """Says whether these are the headings of a school's export, which is read whole."""
 
     def named(self) -> set[str]:
         """The headings that `--column` names."""
         return {part for name in self.chosen.values() for part in (name, *name.split("+")) if part}
 
-    def wanted(self, headings: Iterable[str]) -> list[int]:
+    def wanted(self, headings: Sequence[str]) -> list[int]:
         """The positions of the columns worth parsing."""
+        return list(range(len(headings))) if self._is_export(headings) else self.known(headings)
+
+    def known(self, headings: Iterable[str]) -> list[int]:
+        """The positions of the headings that mean something by themselves."""
         unusual = {*self.extra, *map(plain, self.named())}
         return [
             position
@@ -47,6 +76,9 @@ class Sought:
         ]
 
     def fits(self, headings: Sequence[str]) -> bool:
+        return self._is_export(headings) or self.has_roles(headings)
+
+    def has_roles(self, headings: Sequence[str]) -> bool:
         names = set(map(plain, headings))
         return all(
             plain(self.chosen[role].split("+")[-1]) in names
@@ -56,11 +88,18 @@ class Sought:
         )
 
     def header_row(self, name: str, rows: Iterable[Iterable[str]]) -> int:
-        """Find the header: the first row with the most wanted headings, or else the most cells."""
-        cells = [set(map(str.strip, row)) - {""} for row in rows]
-        known = [len(self.wanted(row)) for row in cells]
-        counts = known if any(known) else [len(row) for row in cells]
+        """Find the header: the first row with the most known headings, or else the most cells."""
+        cells = [[cell.strip() for cell in row] for row in rows]
+        known = [len(self.known(set(row))) for row in cells]
+        counts = (
+            known
+            if max(known) >= min(len(self.roles), 2)
+            else [sum(map(bool, row)) for row in cells]
+        )
         header = counts.index(max(counts))
+        # An export's header may have few known headings, as in another language.
+        above = cells[: header + 1] if known[header] >= _LEAST_HEADINGS else cells
+        header = next((row for row, each in enumerate(above) if self.is_export(each)), header)
         earlier = [row for row, count in enumerate(known[:header]) if count >= _LEAST_HEADINGS]
         if self.private and earlier:
             raise InputError(
@@ -68,3 +107,6 @@ class Sought:
                 f"header. {NO_VOTE} Delete the one that is not."
             )
         return header
+
+    def _is_export(self, headings: Sequence[str]) -> bool:
+        return self.is_export([heading.strip() for heading in headings])

@@ -2,20 +2,23 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
 
 from ebbtrace import limits
-from ebbtrace.errors import InputError
+from ebbtrace.errors import InputError, NoAnswersError
+from ebbtrace.logs.formats import statements
 from ebbtrace.logs.formats.column import as_text
 from ebbtrace.logs.formats.header import NO_VOTE, Sheet, Sought
 from ebbtrace.logs.formats.roles import plain
 
 _BATCH = 100_000
+_OBJECT_OF_LINES = re.compile(rb"\s*\{([^\n]*[\[{,])? *\n")
 _FIX = 'Write one object a line, such as {"learner": "ann", "concept": "sums", "correct": 1}.'
 
 
@@ -23,17 +26,23 @@ def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
     """Read objects with `json`. Arrow and pandas give a key one type, but 7 and "007" may mix."""
     keys: dict[str, None] = {}
     batches, records = [], _records(name, text)
+    first = next(records, None)
+    if first is None:
+        raise NoAnswersError(f"{name} lists no answers. {_FIX}")
+    records = chain([first], records)
+    if statements.is_statement(first[1]):
+        return statements.read_statements(name, records)
     if sought.private:
         records = _with_the_same_keys(name, records, sought)
     while batch := dict(islice(records, _BATCH)):
         keys |= {key: None for record in batch.values() for key in record}
         limits.check_shape(name, columns=len(keys))
         headings, cells = list(keys), {}
-        for position in sought.wanted(headings):
+        for position in sought.known(headings):
             values = [record.get(headings[position]) for record in batch.values()]
             cells[position] = as_text(name, headings[position], pd.Series(values, dtype=object))
         batches.append(pd.DataFrame(cells, range(len(batch))).set_axis(list(batch)))
-    return Sheet(list(keys), pd.concat(batches))
+    return Sheet(list(keys), pd.concat(batches), [[first[1].get(key, "") for key in keys]])
 
 
 def _with_the_same_keys(
@@ -44,7 +53,7 @@ def _with_the_same_keys(
 
     @cache
     def wanted(keys: tuple[str, ...]) -> frozenset[str]:
-        return frozenset(keys[position] for position in sought.wanted(keys))
+        return frozenset(keys[position] for position in sought.known(keys))
 
     for row, record in records:
         keys = wanted(tuple(record))
@@ -69,13 +78,29 @@ def _records(name: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     numbered: Iterator[tuple[int, Any]]
     if text.lstrip().startswith(b"["):
         numbered = enumerate(_parsed(name, text, 1), 1)
+    elif _OBJECT_OF_LINES.match(text):
+        numbered = enumerate(_objects(name, text), 1)
     else:
         lines = enumerate(io.BytesIO(text), 1)
         numbered = ((row, _parsed(name, line.rstrip(), row)) for row, line in lines if line.strip())
+    listed = 0
     for row, record in numbered:
-        if not isinstance(record, dict):
-            raise InputError(f"{name}, row {row}: this is not a JSON object. {_FIX}")
-        yield row, record
+        # A record store sends its xAPI statements in pages, and those are numbered as a list is.
+        is_page = isinstance(record, dict) and isinstance(record.get("statements"), list)
+        for each in record["statements"] if is_page else [record]:
+            place, listed = listed + 1 if is_page else row, listed + 1
+            if not isinstance(each, dict):
+                raise InputError(f"{name}, row {place}: this value is not an object. {_FIX}")
+            yield place, each
+
+
+def _objects(name: str, text: bytes) -> list[Any]:
+    """Parse objects that each run over several lines, and begin at the start of one."""
+    objects, row = [], 1
+    for part in re.split(rb"(?<=\n\})\s*(?=\{)", text):
+        objects.append(_parsed(name, part, row))
+        row += part.count(b"\n") + 1
+    return objects
 
 
 def _parsed(name: str, text: bytes, first_row: int) -> Any:

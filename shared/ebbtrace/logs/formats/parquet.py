@@ -32,4 +32,8 @@ def read_parquet(name: str, data: bytes, sought: Sought) -> Sheet:
     # Without pandas' notes, a column that was an index is a column like any other.
     table = file.read(list(wanted)).replace_schema_metadata(None)
     cells = table.to_pandas(integer_object_nulls=True)
-    return Sheet(headings, cells.rename(columns=wanted).set_axis(pd.RangeIndex(1, len(cells) + 1)))
+    cells = cells.rename(columns=wanted).set_axis(pd.RangeIndex(1, len(cells) + 1))
+    # Unwanted columns stay unread, so their types stand in for a sample.
+    kinds = file.schema_arrow.types
+    is_dated = [pa.types.is_timestamp(kind) or pa.types.is_date(kind) for kind in kinds]
+    return Sheet(headings, cells, [["1970-01-01" * dated for dated in is_dated]])

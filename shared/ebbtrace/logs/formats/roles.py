@@ -8,7 +8,17 @@ from ebbtrace.errors import InputError
 
 # Each role has patterns for `plain` headings, best first. Two columns that fit one are a tie.
 _HEADINGS = {
-    "learner": ("learner", "(learner|user|student|anonstudent)id", "student|user", "itestid"),
+    "learner": (
+        "learner",
+        "(learner|user|student|anonstudent)id",
+        "student|user",
+        "itestid",
+        "pupilid",
+        "(student|pupil)?email(address)?",
+        "username",
+        "pupil|(student|pupil|full)name",
+    ),
+    "name": ("learnername",),
     "concept": (
         "concepts?",
         "conceptname",
@@ -22,20 +32,30 @@ _HEADINGS = {
         "topics?",
         r"kc\(.*\)",
     ),
-    "correct": ("correct", "iscorrect", "correctfirstattempt", "outcome", "score"),
+    "correct": (
+        *("correct", "iscorrect", "correctfirstattempt", "outcome", "score"),
+        "points(earned|awarded)?|earnedpoints|marks?",
+    ),
+    "maximum": (
+        "max(imum)?(points|marks?|score)?|(points|marks)(possible|available)|possiblepoints|outof",
+    ),
     "item": ("items?", "itemid", "problemid", "questionid|qid", "question|problem"),
     "time": ("time", "timestamp", "firsttransactiontime", "datetime", "date", "starttime"),
     "order": ("order", "orderid"),
     "intensity": ("intensity",),
     "school": ("school", "schoolid", "schoolname"),
+    "class": ("class", "classname", "classid"),
     "split": ("split",),
     "prerequisites": ("prerequisites?|prereqs?",),
 }
 ANY_HEADING = re.compile("|".join(pattern for role in _HEADINGS.values() for pattern in role))
+_DATA = re.compile(r"(?i)^([-+0-9][0-9.,:/ %TZ+-]*|true|false|yes|no|(in)?correct|wrong)$|@")
 
 
 def plain(heading: str) -> str:
     """The heading without case, spacing or punctuation, but for the brackets of `KC(...)`."""
+    # R writes brackets and spaces as dots.
+    heading = re.sub(r"(?i)^kc\.\.?(.+)\.$", r"kc(\1)", heading)
     letters = re.sub(r"[^\w()]|_", "", heading.casefold())
     return letters if letters.startswith("kc(") else re.sub(r"[()]", "", letters)
 
@@ -48,12 +68,13 @@ def find_roles(
     optional: Sequence[str] = (),
     chosen: Mapping[str, str] | None = None,
     usual: Mapping[str, str] | None = None,
+    only_usual: bool = False,
 ) -> dict[str, str]:
     """The heading for each role that has one.
 
     `chosen` is what `--column` said, where an empty name turns a role off. It is None for tables
     that `--column` does not apply to, so that messages offer only fixes that work.
-    `usual` holds the headings that this kind of export prefers.
+    `usual` holds the headings that this kind of export prefers, and `only_usual` takes no others.
     """
     roles = [*required, *optional]
     for role in chosen or {}:
@@ -63,12 +84,12 @@ def find_roles(
         role: named_heading(source, headings, name) for role, name in (chosen or {}).items() if name
     }
     free = [heading for heading in headings if heading not in named.values()]
-    found = {}
+    found, open_to_any = {}, [] if only_usual else free
     for role in roles:
         matches = (
             [heading for heading in headings if heading == named.get(role)]
             if role in (chosen or {})
-            else _alike(free, (usual or {}).get(role)) or best_matches(role, free)
+            else _alike(free, (usual or {}).get(role)) or best_matches(role, open_to_any)
         )
         fix = f"Name the right one {role!r}"
         if chosen is not None:
@@ -80,8 +101,21 @@ def find_roles(
         if matches:
             found[role] = matches[0]
         elif role in required:
-            raise InputError(f"{source} has no {role} column, only {_listed(headings)}. {fix}.")
+            spare = [h for h in free if h and not any(best_matches(r, [h]) for r in required)]
+            raise InputError(_lacking(source, role, headings, fix if spare else "Add one"))
     return found
+
+
+def _lacking(source: str, role: str, headings: Sequence[str], fix: str) -> str:
+    known = sum(bool(ANY_HEADING.fullmatch(plain(heading))) for heading in headings)
+    # Such a row is a learner's, and must not be printed.
+    if known < 2 and any(_DATA.search(heading) for heading in headings):
+        return (
+            f"{source} has no {role} column, and seems to have no row of column names. "
+            "Add one at the top, such as learner,concept,correct."
+        )
+    other = ", or give each item's concept with --concepts" if role == "concept" else ""
+    return f"{source} has no {role} column, only {_listed(headings)}. {fix}{other}."
 
 
 def best_matches(role: str, headings: Sequence[str]) -> list[str]:

@@ -1,8 +1,10 @@
 """A table from any source that is supported."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Self
 
 import pandas as pd
@@ -10,10 +12,12 @@ import pandas as pd
 from ebbtrace.arrays import Integers
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.files import read_file
-from ebbtrace.logs.formats.header import Sought
+from ebbtrace.logs.formats.header import SAMPLE_ROWS, Sheet, Sought
 from ebbtrace.logs.formats.roles import find_roles, plain
 
 TableSource = str | os.PathLike[str] | pd.DataFrame
+ENDING = r"\.(csv|tsv|txt|xlsx|xls|ods|json|jsonl|ndjson|parquet|gz|bz2|xz|zst|zip)"
+_ENDINGS = re.compile(f"(?i)({ENDING})+(?=#|$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +29,17 @@ class Table:
     """Columns are keyed by position in `headings`. A file gives only those that were sought."""
     rows: Integers
     """Rows are numbered as in a spreadsheet, or from 0 in a DataFrame."""
+    dated: Sequence[str] = ()
+    """The headings of the columns that begin with dates, whether or not they were sought."""
+    cover: Sequence[Sequence[object]] = ()
+    title: str = "Quiz"
+    """The file's name without its folder and ending, and with the sheet's if one was chosen."""
 
     def column(self, heading: str) -> Column:
-        return Column.of(self.name, heading, self.cells[self.headings.index(heading)], self.rows)
+        return self.column_at(self.headings.index(heading))
+
+    def column_at(self, place: int) -> Column:
+        return Column.of(self.name, self.headings[place], self.cells[place], self.rows)
 
     def find(self, name: str) -> str | None:
         """The first heading that is `name`, but for case, spacing and punctuation."""
@@ -38,24 +50,26 @@ class Table:
         others = ["" if name == heading else name for name in self.headings]
         return replace(self, headings=[*others, heading], cells=self.cells | {len(others): cells})
 
-    def with_joined(self, heading: str, parts: Sequence[str]) -> Self:
+    def with_joined(self, heading: str, parts: Sequence[str], by: str = "/") -> Self:
         """Add a column that joins `parts`, as in `north/7`. It is empty where the last part is."""
-        *firsts, last = (self.column(part).by_row() for part in parts)
+        *firsts, last = (self.column(part).as_ids().by_row() for part in parts)
         joined = last
         for first in reversed(firsts):
-            joined = first + "/" + joined
+            joined = first + by + joined
         return self.with_column(heading, joined.mask(last == "", ""))
 
 
 def read_table(source: TableSource, sought: Sought) -> Table:
     if isinstance(source, pd.DataFrame):
-        name, headings = "the DataFrame", list(map(str, source.columns))
+        name, title, headings = "the DataFrame", Table.title, list(map(str, source.columns))
         cells = source.reset_index(drop=True).set_axis(range(len(headings)), axis="columns")
+        sheet = Sheet(headings, cells, cells[:SAMPLE_ROWS].to_numpy(dtype=object).tolist())
     else:
         name = os.fspath(source)
-        headings, cells = read_file(name, sought)
-    columns = {position: cells[position] for position in map(int, cells.columns)}
-    return Table(name, [heading.strip() for heading in headings], columns, cells.index.to_numpy())
+        sheet, title = read_file(name, sought), _ENDINGS.sub("", PurePath(name).name)
+    columns = {position: sheet.cells[position] for position in map(int, sheet.cells.columns)}
+    headings, rows = [heading.strip() for heading in sheet.headings], sheet.cells.index.to_numpy()
+    return Table(name, headings, columns, rows, sheet.dated(), sheet.cover, title or Table.title)
 
 
 def read_columns(

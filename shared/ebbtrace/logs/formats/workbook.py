@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import python_calamine as calamine
 
-from ebbtrace.logs.formats.header import MAX_TITLE_ROWS, Sheet, Sought
+from ebbtrace.logs.formats.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Sheet, Sought
 from ebbtrace.logs.formats.packed import ZIP, choose
 from ebbtrace.logs.formats.workbook_size import check_size
 
@@ -32,7 +32,10 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
     ]
     # If no sheet fits, the one with the most wanted columns gives the most useful message.
     nearest = sorted(sheets, key=lambda title: -sheets[title].cells.shape[1])[:1]
-    return sheets[choose(name, "sheets", fitting or nearest, "")]
+    sheet = sheets[choose(name, "sheets", fitting or nearest, "")]
+    if len(titles) > 1 and sought.is_export(sheet.headings):
+        return sheet._replace(cover=_rows(book, titles[0])[:SAMPLE_ROWS])
+    return sheet
 
 
 def _rows(book: calamine.CalamineWorkbook, title: str) -> list[list[Any]]:
@@ -53,4 +56,5 @@ def _below_header(name: str, rows: list[list[Any]], sought: Sought) -> Sheet:
     header = sought.header_row(name, (map(str, row) for row in rows[:MAX_TITLE_ROWS]))
     headings, body = [str(cell) for cell in rows[header]], rows[header + 1 :]
     cells = {position: [row[position] for row in body] for position in sought.wanted(headings)}
-    return Sheet(headings, pd.DataFrame(cells, range(header + 2, len(rows) + 1), dtype=object))
+    table = pd.DataFrame(cells, range(header + 2, len(rows) + 1), dtype=object)
+    return Sheet(headings, table, body[:SAMPLE_ROWS])

@@ -1,17 +1,17 @@
-"""Other systems' exports, known by their headings."""
+"""The research data sets: ASSISTments, DataShop, FORGET-SE and pyKT."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ebbtrace.arrays import Flags
-from ebbtrace.logs import sequences
+from ebbtrace.logs.export import Export
 from ebbtrace.logs.formats.column import as_text
 from ebbtrace.logs.formats.header import NO_VOTE, Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
+from ebbtrace.logs.systems import sequences
 
 # In both of these exports `sequence_id` is the concept. Each maps to the role of its `log_id`.
 _EXACTLY = {
@@ -24,16 +24,6 @@ HEADINGS = frozenset(map(plain, (*_EXTRA, "MiddleSchoolId", "assistment_id", *se
 
 # DataShop keeps each tutor's own words. It counts a hint as a wrong first attempt.
 _OUTCOMES = {"ok": "correct", "error": "incorrect", "bug": "incorrect", "unknown": ""}
-
-
-@dataclass(frozen=True, eq=False)
-class Export:
-    table: Table
-    usual: dict[str, str] = field(default_factory=dict)
-    """This export's heading for each role is used unless the user chooses another."""
-    left_out: dict[str, Flags] = field(default_factory=dict)
-    """Rows that are not answers, by reason."""
-    has_global_ids: bool = True
 
 
 def recognise(table: Table, sought: Sought) -> Export:
@@ -55,7 +45,7 @@ def _with_skills(table: Table, sought: Sought) -> Table:
     heading, id_heading = table.find("skill_name") or table.find("skill"), table.find("skill_id")
     if heading is None:
         return table
-    names = table.column(heading).by_row().replace("noskill", "")
+    names = table.column(heading).by_row().replace(["noskill", "NA"], "")
     if id_heading is None:
         return table.with_column(heading, names)
     ids = table.column(id_heading)
@@ -96,10 +86,10 @@ def _datashop(table: Table) -> Export:
 
 
 def _with_models_joined(table: Table) -> Table:
-    """Join KC columns of the same name, which each hold one of a transaction's concepts."""
+    """Join columns of the same name, which each hold one of a row's concepts or classes."""
     for heading in dict.fromkeys(table.headings):
         places = [place for place, name in enumerate(table.headings) if name == heading]
-        if len(places) > 1 and re.fullmatch(r"kc\(.*\)", plain(heading)):
+        if len(places) > 1 and re.fullmatch(r"kc\(.*\)|class", plain(heading)):
             first, *rest = (as_text(table.name, heading, table.cells[place]) for place in places)
             for cells in rest:
                 first = first + "|" + cells

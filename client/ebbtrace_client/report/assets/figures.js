@@ -1,0 +1,74 @@
+// The page's data, and how a figure is put into words. Names enter the page only as text nodes.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const { learners, concepts, groups, target, stuckBelow, pastPoints, daysAhead } = data;
+const tables = {};
+for (const [name, text] of Object.entries(data.tables)) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  tables[name] = new Int32Array(await new Response(stream).arrayBuffer());
+}
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+const { compare } = new Intl.Collator(undefined, { numeric: true });
+const alphabetical = (names) => [...names.keys()].sort((a, b) => compare(names[a], names[b]));
+const byName = alphabetical(learners);
+const conceptsByName = alphabetical(concepts);
+
+/** What is on show: a group, its learners by name, and the learner who is open, if any. */
+const view = { group: groups[0], members: byName, learner: null };
+
+const FIGURES = ["chance", "low", "high", "before", "answers", "tenthsRight", "tentative", "stuck", "due", "review"];
+
+function estimate(learner, concept) {
+  const found = { learner, concept };
+  for (const name of FIGURES) found[name] = tables[name][learner * concepts.length + concept];
+  return found;
+}
+const practised = (learner) => concepts.map((_, c) => estimate(learner, c)).filter((e) => e.answers);
+
+function band({ chance, answers }) {
+  if (!answers) return "unpractised";
+  if (chance < stuckBelow) return "low";
+  if (chance < target) return "below";
+  return chance < (target + 100) / 2 ? "met" : "strong";
+}
+
+const percent = ({ chance, tentative }) => `${chance}%${tentative ? "?" : ""}`;
+const tally = ({ tenthsRight, answers }) => `${tenthsRight / 10}/${answers}`;
+const slips = ({ due, chance }) => due && chance >= target;
+const signed = (points) => (points > 0 ? `+${points}` : points < 0 ? `−${-points}` : "0");
+
+function story(found) {
+  const { chance, low, high, before, answers, tenthsRight, stuck, review } = found;
+  if (!answers) return "not practised";
+  const parts = [`${tenthsRight / 10} of ${answers} right`, `likely ${low} to ${high}%`];
+  if (before >= 0) parts.push(chance === before ? "as last week" : `${signed(chance - before)} since last week`);
+  if (stuck) parts.push("stuck");
+  else if (review >= 0) parts.push(chance < target ? "review now" : `review by ${data.days[review]}`);
+  return parts.join(", ");
+}
+
+/** The address of a learner, within the group that is on show. */
+function addressOf(learner) {
+  const parts = new URLSearchParams();
+  if (view.group.name) parts.set("class", view.group.name);
+  if (learner !== null) parts.set("learner", data.ids[learner]);
+  return `#${parts}`;
+}
+
+const link = (learner, ...children) =>
+  html("a", { href: addressOf(learner), "data-learner": learner }, html("bdi", {}, learners[learner]), ...children);
+const nothing = (text) => html("p", { class: "empty" }, text);

@@ -1,0 +1,66 @@
+// One learner's short list and curves, and the slips that are handed out.
+
+const MOST_ON_A_SLIP = 4;
+const firstCurve = [0];
+for (const learner of learners.keys()) firstCurve.push(firstCurve[learner] + practised(learner).length);
+
+function chart(learner, curve) {
+  const points = pastPoints + daysAhead.length;
+  let total = 0;
+  const chances = Array.from(tables.steps.subarray(curve * points, (curve + 1) * points), (step) => (total += step));
+  const span = data.spans[learner];
+  const whole = span + (daysAhead.at(-1) ?? 0);
+  // The weeks ahead keep a readable width, however long the past is.
+  const now = 30 + 204 * (daysAhead.length ? Math.min(Math.max(span / whole, 0.5), 0.85) : 1);
+  const x = (point) =>
+    point < pastPoints
+      ? 30 + ((now - 30) * point) / (pastPoints - 1)
+      : now + ((234 - now) * daysAhead[point - pastPoints]) / daysAhead.at(-1);
+  const y = (chance) => 86 - 0.8 * chance;
+  const places = chances.map((chance, point) => [x(point), y(chance)]);
+  const label = (left, top, anchor, text) => svg("text", { x: left, y: top, "text-anchor": anchor }, text);
+  const [start, end] = data.timed ? [data.days[data.starts[learner]], "now"] : ["start", `answer ${span}`];
+  return svg(
+    "svg",
+    { viewBox: "0 0 240 104", role: "img", "aria-label": `From ${chances[0]}% to ${chances[pastPoints - 1]}%` },
+    svg("path", { class: "grid", d: `M30 6H234M30 86H234M${now} 6V86` }),
+    svg("path", { class: "target", d: `M30 ${y(target)}H234` }),
+    svg("polyline", { class: "curve", points: places.slice(0, pastPoints) }),
+    svg("polyline", { class: "curve ahead", points: places.slice(pastPoints - 1) }),
+    ...places
+      .filter((_, point) => point < pastPoints && tables.practised[curve * pastPoints + point])
+      .map(([cx, cy]) => svg("circle", { cx, cy, r: 2.8 })),
+    label(26, y(target) + 4, "end", `${Math.round(target)}%`),
+    label(26, 88, "end", "0"),
+    label(30, 100, "start", start),
+    label(now, 100, daysAhead.length ? "middle" : "end", end),
+  );
+}
+
+function drawLearner(learner) {
+  const all = practised(learner).map((found, place) => ({ ...found, curve: firstCurve[learner] + place }));
+  byId("name").textContent = learners[learner];
+  const advice = data.next[learner].map((concept) => {
+    const found = estimate(learner, concept);
+    const why = found.stuck ? "stuck" : slips(found) ? "about to slip" : found.due ? "below target" : "on target";
+    return html("li", {}, html("b", {}, concepts[concept]), ` (${why})`);
+  });
+  byId("advice").replaceChildren(...advice);
+  const figures = all
+    .sort((a, b) => a.chance - b.chance)
+    .map((found) => {
+      const line = html("div", { class: "line" }, html("h3", {}, concepts[found.concept]), html("b", { class: band(found) }, percent(found)));
+      return html("figure", {}, html("figcaption", {}, line, html("small", {}, story(found))), chart(learner, found.curve));
+    });
+  byId("curves").replaceChildren(...figures);
+}
+
+/** A slip is for the learner's own eyes, so it has no forecast, no label and nobody else's name. */
+function slip(learner) {
+  const tasks = data.next[learner].slice(0, MOST_ON_A_SLIP).map((concept) => {
+    const { tenthsRight, answers } = estimate(learner, concept);
+    return html("li", {}, html("b", {}, concepts[concept]), ` (${tenthsRight / 10} of ${answers} right so far)`);
+  });
+  const heading = html("h2", {}, html("bdi", {}, learners[learner]));
+  return html("article", {}, heading, html("p", {}, "Practise these next:"), html("ol", {}, ...tasks));
+}

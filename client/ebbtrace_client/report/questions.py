@@ -1,0 +1,42 @@
+"""How each class did on each question, from which the page picks the hardest."""
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace.logs.log import NO_ITEM
+from ebbtrace_client.mastery.standing import Standing
+
+_LEAST_LEARNERS = 5
+"""A question that fewer learners met is left out, unless that is over half of the group."""
+_HARDEST = 10
+
+
+def hardest(standing: Standing, members: list[int]) -> list[dict[str, object]]:
+    """List the questions on which these learners' first tries went worst."""
+    log = standing.log
+    own = np.flatnonzero(np.isin(log.learner, members) & (log.item != NO_ITEM) & log.is_answer)
+    columns = {
+        "learner": log.learner,
+        "item": log.item,
+        "right": log.correct,
+        "set": log.concept_set,
+    }
+    tries = pd.DataFrame({name: column[own] for name, column in columns.items()})
+    items = (
+        tries.drop_duplicates(["learner", "item"])
+        .groupby("item", as_index=False)
+        .agg(right=("right", "sum"), tried=("right", "size"), concepts=("set", "first"))
+    )
+    items = items[items["tried"] >= min(_LEAST_LEARNERS, len(members) / 2)]
+    # One right and one wrong answer are added, so that 0 of 20 comes before 0 of 5.
+    items = items.assign(ease=(items["right"] + 1) / (items["tried"] + 2))
+    return [
+        {
+            "question": log.items[item],
+            "concepts": [log.concepts[concept] for concept in log.concept_sets[concepts]],
+            "right": round(right, 1),
+            "tried": tried,
+        }
+        for item, right, tried, concepts, _ in items.nsmallest(_HARDEST, "ease").itertuples(False)
+        if right < tried
+    ]

@@ -1,0 +1,30 @@
+"""A table with a row for each answer, and what its layout says about how to read it."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ebbtrace.arrays import Flags
+from ebbtrace.logs.formats.table import Table
+
+BY_TITLE = "The quiz's or file's name is the concept. --concepts gives each question its own."
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    table: Table
+    usual: dict[str, str] = field(default_factory=dict)
+    """This export's heading for each role is used unless the user chooses another."""
+    left_out: dict[str, Flags] = field(default_factory=dict)
+    """Rows that are not answers, by reason."""
+    has_global_ids: bool = True
+
+    system: str | None = None
+    """The school system that wrote it, whose only roles are the `usual` ones."""
+    question: "pd.Series[str] | None" = None
+    """Each row's question without its quiz's name, as a table of concepts may give it."""
+    identity: "pd.Series[str] | None" = None
+    """With the learner and the time, this knows an answer again in a file of another name."""
+    voids: frozenset[tuple[str, str]] = frozenset()
+    """Pairs of who withdrew an answer, and that answer's identity."""
+    notes: tuple[str, ...] = ()

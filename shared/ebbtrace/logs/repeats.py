@@ -1,0 +1,165 @@
+"""Rows that are one answer: in overlapping exports, or on a row for each concept.
+
+Except where it says otherwise, each rule looks at one learner's rows alone, as a private run needs.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+
+from ebbtrace import limits
+from ebbtrace.arrays import Integers
+from ebbtrace.errors import InputError
+from ebbtrace.logs.concepts import RowConcepts
+from ebbtrace.logs.formats.header import NO_VOTE
+from ebbtrace.logs.log import DAY, NO_ITEM, Log
+
+
+def without_repeats(log: Log, order: Integers, identity: Integers, private: bool) -> Log:
+    """Count each answer once. `order` and `identity` number each row's, or are −1."""
+    if log.time is None and log.file is None:
+        return log
+    if log.time is None:
+        rows = _facts(log, np.arange(len(log)), order, identity)
+        is_ranked = rows["order"] >= 0
+        copies = _in_a_later_file(rows[is_ranked], ["learner", "order", "question", "score"])
+        copies = copies.union(_in_a_fuller_file(log, rows[~is_ranked], private))
+        return _without(log, copies.to_numpy(), duplicates=len(copies))
+
+    is_tied = (np.diff(log.learner) == 0) & (np.diff(log.time) == 0)
+    tied = np.flatnonzero(np.r_[is_tied, False] | np.r_[False, is_tied])
+    if not len(tied):
+        return log
+    rows = _facts(log, tied, order, identity).assign(time=log.time[tied])
+    wall = log.time if log.utc_offset is None else log.time + log.utc_offset
+    has_item, has_clock = log.item[tied] != NO_ITEM, wall[tied] % DAY != 0
+    copies = rows.index[:0]
+    if log.file is not None:
+        _refuse_two_scores(log, rows[has_item & has_clock])
+        copies = _in_a_later_file(rows, ["learner", "time", "question", "score"])
+
+    # Without seconds, or without an item, equal rows side by side may be separate answers.
+    has_seconds = np.bincount(log.learner, wall % 60 != 0)[log.learner[tied]] > 0
+    is_sure = has_item & has_clock & (has_seconds | (identity[tied] >= 0))
+    rows = rows.assign(is_sure=is_sure, pools=has_item & has_clock)[has_item | has_clock]
+    rows = rows.drop(copies, errors="ignore")
+    same = ["learner", "file", "time", "order", "item", "question", "score"]
+    suspects = rows[rows.duplicated(same, keep=False)]
+    if not len(suspects):
+        return _without(log, copies.to_numpy(), duplicates=len(copies))
+    sweep = _sweeps(log, np.unique(suspects["learner"]))[suspects.index]
+    # Within one minute, only a retry at once is taken for a second answer to the same item.
+    run = np.cumsum(np.diff(log.item, prepend=NO_ITEM) != 0)[suspects.index] * suspects["pools"]
+    turn = (
+        suspects.groupby([*same, "concepts", sweep, run.to_numpy()])
+        .cumcount()
+        .where(~suspects["is_sure"], 0)
+    )
+    suspects = suspects.assign(turn=turn, answer=suspects.index)
+    is_copy = suspects.duplicated([*same, "concepts", "turn"])
+    copies = copies.union(suspects.index[is_copy])
+
+    pooled = suspects[~is_copy & suspects["pools"]]
+    first = np.arange(len(log))
+    first[pooled.index] = pooled.groupby([*same, "turn"])["answer"].transform("min")
+    others = np.flatnonzero(first != np.arange(len(log)))
+    if len(others):
+        log = _refusing_crowded(RowConcepts.of(log, {}).pooled(first).on(log))
+    gone = np.concatenate([copies.to_numpy(), others])
+    return _without(log, gone, duplicates=len(copies), merged=len(others))
+
+
+def _facts(log: Log, rows: Integers, order: Integers, identity: Integers) -> pd.DataFrame:
+    """Tabulate some answers. A `question` is the identity, the item or the concepts, by turns."""
+    item, concepts = log.item[rows], log.concept_set[rows]
+    question = np.where(item == NO_ITEM, 3 * concepts, 3 * item + 1)
+    columns = {
+        "learner": log.learner[rows],
+        "file": 0 if log.file is None else log.file[rows],
+        "order": order[rows],
+        "item": item,
+        "concepts": concepts,
+        "question": np.where(identity[rows] >= 0, 3 * identity[rows] + 2, question),
+        "score": np.nan_to_num(log.correct[rows], nan=-1).round(6),
+    }
+    return pd.DataFrame(columns, rows)
+
+
+def _in_a_later_file(rows: pd.DataFrame, key: list[str]) -> "pd.Index[int]":
+    """Find the rows that a later file repeats, once for each time that it has them."""
+    # An export names its concepts after its file, so there they say nothing of the answer.
+    concepts = rows["concepts"].where(rows["question"] % 3 != 2, -1)
+    rows = rows.assign(concepts=concepts).sort_values("file", kind="stable")
+    turn = rows.groupby([*key, "concepts", "file"]).cumcount()
+    return rows.index[rows.assign(turn=turn).duplicated([*key, "concepts", "turn"], keep="last")]
+
+
+def _in_a_fuller_file(log: Log, rows: pd.DataFrame, private: bool) -> "pd.Index[int]":
+    """Find the files that another holds whole. Without times, nothing less shows a copy."""
+    held = {
+        file: Counter(own[["learner", "question", "score"]].itertuples(index=False, name=None))
+        for file, own in rows.groupby("file")
+    }
+    copies: set[object] = set()
+    for one, other in permutations(held, 2):
+        if other not in copies and len(held[one]) <= len(held[other]) and held[one] <= held[other]:
+            if private:
+                names = (log.files[int(str(file))] for file in (one, other))
+                raise InputError(
+                    "Every answer of {} is also in {}. ".format(*names)
+                    + f"{NO_VOTE} Leave the first out if it is a copy, or add times."
+                )
+            copies.add(one)
+    return rows.index[rows["file"].isin(copies)]
+
+
+def _refuse_two_scores(log: Log, rows: pd.DataFrame) -> None:
+    """Stop where two files score one answer differently, as after a regrade."""
+    key = ["learner", "time", "order", "question"]
+    alone = rows.drop_duplicates([*key, "file", "score"]).drop_duplicates(
+        [*key, "file"], keep=False
+    )
+    differing = alone.drop_duplicates([*key, "score"])
+    if len(clash := differing[differing.duplicated(key, keep=False)].sort_values(key)):
+        one, other = (log.place(answer) for answer in clash.index[:2])
+        raise InputError(
+            f"{one} and {other} give different scores for the same answer. "
+            "If it was marked again, leave the older export out."
+        )
+
+
+def _sweeps(log: Log, learners: Integers) -> Integers:
+    """Number the runs in which each learner's rows go through time, as each export's do.
+
+    Rows that are in no order are all one run.
+    """
+    assert log.time is not None
+    own = np.flatnonzero(np.isin(log.learner, learners))
+    file = np.zeros(len(own), np.int64) if log.file is None else log.file[own]
+    rows = pd.DataFrame({"learner": log.learner[own], "file": file, "time": log.time[own]}, own)
+    rows = rows.iloc[np.argsort(log.row[own], kind="stable")]
+    whose = [rows["learner"], rows["file"]]
+    step = rows.groupby(whose)["time"].diff()
+    rises, falls = (each.groupby(whose).transform("sum") for each in (step > 0, step < 0))
+    restarts = ((step < 0) & (rises >= 2 * falls)) | ((step > 0) & (falls >= 2 * rises))
+    sweep = np.zeros(len(log), np.int64)
+    sweep[rows.index] = restarts.groupby(whose).cumsum()
+    return sweep
+
+
+def _refusing_crowded(log: Log) -> Log:
+    most = max(map(len, log.concept_sets))
+    what = "concepts on the rows of one answer"
+    limits.refuse_over(limits.CONCEPTS_PER_ANSWER, most, log.files[0], what, "Keep its main ones.")
+    return log
+
+
+def _without(log: Log, gone: Integers, duplicates: int, merged: int = 0) -> Log:
+    if not len(gone):
+        return log
+    keep = np.ones(len(log), dtype=bool)
+    keep[gone] = False
+    return replace(log.select(keep), duplicates=duplicates, merged=log.merged + merged)

@@ -1,0 +1,48 @@
+"""When two spellings are one name. Logs, curricula and models all go by this, and so do devices."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+
+FLOAT_ID = r"^([0-9]+)\.0$"
+"""A spreadsheet, or pandas, writes the id 7 as 7.0."""
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
+_WORD = re.compile(r"[^\W\d_]{3}")
+
+
+def item_key(name: str) -> str:
+    """Reduce an item's name. Its case counts, as ids such as `aB` and `Ab` are different items."""
+    return re.sub(FLOAT_ID, r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
+
+
+def name_key(name: str) -> str:
+    """Reduce a name to what its spellings share. `Co`, `CO` and ids like `aBcD` keep their case."""
+    name = item_key(name)
+    is_typed = " " in name or name in (name.lower(), name.upper(), name.title())
+    if not (is_typed and _WORD.search(name)):
+        return name
+    # Only full-width letters are normalised: the rest of NFKC would confuse `x²` with `x2`.
+    narrow = re.sub("[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+    return narrow.translate(_STRAIGHT).casefold().removesuffix(".")
+
+
+def as_listed(
+    names: Iterable[str], listed: Collection[str], key: Callable[[str], str] = name_key
+) -> dict[str, str]:
+    """Map each of `names` that is `listed`, or resembles just one that is, to that spelling."""
+    exact = set(listed)
+    found = {name: name if name in exact else None for name in names}
+    if None in found.values():
+        keys = [key(name) for name in listed]
+        uses = Counter(keys)
+        alike = {each: name for each, name in zip(keys, listed, strict=True) if uses[each] == 1}
+        found = {name: same or alike.get(key(name)) for name, same in found.items()}
+    return {name: spelling for name, spelling in found.items() if spelling is not None}
+
+
+def commonest(uses: Counter[str]) -> dict[str, str]:
+    """Map each name to the spelling of it that is used the most."""
+    first: dict[str, str] = {}
+    ranked = sorted(uses, key=lambda name: (-uses[name], name))
+    return {name: first.setdefault(name_key(name), name) for name in ranked}
