@@ -20,7 +20,7 @@ def name_key(name: str) -> str:
     """Reduce a name to what its spellings share. `Co`, `CO` and ids like `aBcD` keep their case."""
     name = item_key(name)
     is_typed = " " in name or name in (name.lower(), name.upper(), name.title())
-    if not (is_typed and _WORD.search(name)):
+    if not ((is_typed or "@" in name) and _WORD.search(name)):
         return name
     # Only full-width letters are normalised: the rest of NFKC would confuse `x²` with `x2`.
     narrow = re.sub("[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)

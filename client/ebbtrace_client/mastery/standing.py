@@ -18,6 +18,7 @@ from ebbtrace.lessons.replay import Replay
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
 from ebbtrace.model.verdict import Support
@@ -313,7 +314,8 @@ class Standing:
         }
 
     def _joined(self, role: Role) -> "pd.Index[str]":
-        return pd.Index(["|".join(own) or None for own in groups_of(self.log, role)], dtype="str")
+        none = NO_CLASS if role == "class" else NO_SCHOOL
+        return pd.Index(["|".join(own) or none for own in groups_of(self.log, role)])
 
     @property
     def _shape(self) -> tuple[int, int]:

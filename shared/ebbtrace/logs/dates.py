@@ -31,8 +31,9 @@ _ZONES = {
         "-03": "adt",
         "+00": "wet",
         "+01": "cet mez bst west",
-        "+02": "eet cest mesz",
-        "+03": "eest",
+        "+02": "eet oez cest mesz sast",
+        "+03": "eest oesz",
+        "+08": "awst hkt sgt",
         "+09": "jst",
         "+10": "aest",
         "+11": "aedt",
@@ -44,12 +45,16 @@ _ZONES = {
 NOT_A_TIME = "is not a date and time. Write it like 2026-03-04 14:30, or as Unix seconds."
 CLOCK = (
     r"(?P<hour>[0-9]{1,2})(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)?)"
-    r" *(?:(?P<half>[ap])\.?m\.?)? *"
+    r" *(?:(?P<half>[ap])\.? ?m\.?)? *"
     rf"(?P<zone>z|utc|gmt|(?:{'|'.join(_ZONES)})\b)? *"
     r"(?:(?P<zone_hours>[+-][01]?[0-9])(?::?(?P<zone_minutes>[0-5][0-9]))?\b)?"
 )
 _HOURS = {f"{h:02}{half}": str(h % 12 + 12 * (half == "p")) for h in range(13) for half in "ap"}
-_FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|de|um|uhr|à|t")
+_FILLER = re.compile(
+    r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|de|um|uhr|à|t"
+    r"|lunes|martes|miércoles|jueves|viernes|sábado|domingo|dienstag|mittwoch|donnerstag|freitag"
+    r"|samstag|sonntag|lundi|mardi|mercredi|jeudi|vendredi|samedi|dimanche"
+)
 _UNAMBIGUOUS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _AMBIGUOUS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 _MONTHS = {
@@ -96,6 +101,7 @@ def read_dates(column: Column, date_order: DateOrder | None) -> Times:
 
 def _days_and_clocks(texts: "pd.Series[str]") -> tuple["pd.Series[str]", Integers, Times]:
     """Return the distinct days and, for each text, its day and its time after midnight UTC."""
+    texts = texts.str.replace("−", "-")
     texts = texts.where(texts.str.contains(":", regex=False), texts + " 0:00")
     # A pattern is too slow for every text, so each is first cut at the colon after its hour.
     halves = pc.split_pattern(pa.array(texts), ":", max_splits=1)

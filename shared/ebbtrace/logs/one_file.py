@@ -195,7 +195,7 @@ def _find_columns(
     if not len(table.rows):
         raise NoAnswersError(f"{table.name} has column names but no answers. Add a row for each.")
     if "time" not in (*headings, *chosen) and not export.system:
-        headings |= _dated(table, set(headings.values()))
+        headings |= _dated(table, set(headings.values()), sought.private)
     # A column named `correct` is a share already, whatever the question was worth.
     is_points = re.search("score|point|mark", plain(headings["correct"])) and not out_of
     if "maximum" not in chosen and not is_points:
@@ -215,12 +215,17 @@ def _find_columns(
     }
 
 
-def _dated(table: Table, taken: set[str]) -> dict[str, str]:
-    """Take a column such as `submitted` for the time, unless it holds yes or no and no date."""
+def _dated(table: Table, taken: set[str], private: bool) -> dict[str, str]:
+    """Take a column such as `submitted` for the time, if it holds dates throughout."""
     headings = [h for h in table.headings if plain(h) in _MAY_BE_TIMES and h not in taken]
-    if len(headings) == 1 and table.column(headings[0]).matches(f".*(?:{DATE}).*").any():
-        return {"time": headings[0]}
-    return {}
+    if len(headings) != 1:
+        return {}
+    column = table.column(headings[0])
+    is_date = column.matches(f".*(?:{DATE}).*")
+    is_blank = np.all([table.column(heading).is_empty() for heading in taken], axis=0)
+    throughout = (is_date[column.codes] | is_blank | column.repeats_heading()).all()
+    # A private run stops at the rows without, as one of them must not decide for the rest.
+    return {"time": headings[0]} if is_date.any() and (throughout or private) else {}
 
 
 def _with_joins(table: Table, chosen: Mapping[str, str]) -> Table:

@@ -19,7 +19,7 @@ from ebbtrace.logs.joining import joined
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.one_file import OnlyVoidsError, Part, read_part
 from ebbtrace.logs.repeats import without_repeats
-from ebbtrace.logs.schools import refuse_namesakes, refuse_shared_ids
+from ebbtrace.logs.schools import refuse_mixed_ids, refuse_namesakes, refuse_shared_ids
 from ebbtrace.logs.sources import Sources, listed
 from ebbtrace.logs.strays import refuse_stray_times
 from ebbtrace.progress import logger
@@ -91,6 +91,7 @@ def read_for_run(
     if local := [part.log.columns for part in parts if not part.has_global_ids]:
         refuse_shared_ids(log, log.files[0] if len(parts) == 1 else "The log")
         if "learner" not in chosen:
+            refuse_mixed_ids([part.log for part in parts])
             refuse_namesakes(log, next((each for each in local if "class" in each), local[0]))
     unused = dict.fromkeys(heading for part in parts for heading in part.unused_times)
     warnings = empty + [
@@ -138,7 +139,9 @@ def _together(
         # An order that starts again in each file ranks only that file's answers.
         rank = np.append(to_numbers(pd.Series(orders, dtype="str")), np.nan)[order]
         rows = pd.DataFrame({"learner": log.learner, "order": order, "item": log.item})
-        restarts = rows.duplicated(["learner", "order"]) & ~rows.duplicated() | np.isnan(rank)
+        restarts = rows.duplicated(["learner", "order"]) & (
+            ~rows.duplicated() | (log.item < 0)
+        ) | np.isnan(rank)
         by_file = np.bincount(log.learner, restarts)[log.learner] > 0
         sequence = np.lexsort((np.where(by_file, 0, rank), log.learner))
     return log.select(sequence), order[sequence], identity[sequence], identities

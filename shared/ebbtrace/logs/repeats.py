@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace import limits
-from ebbtrace.arrays import Integers
+from ebbtrace.arrays import Floats, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.concepts import RowConcepts
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.log import DAY, NO_ITEM, Log
+
+_TELLING = 20
+"""Fewer answers than this may all be in another file by chance."""
 
 
 def without_repeats(log: Log, order: Integers, identity: Integers, private: bool) -> Log:
@@ -24,12 +27,20 @@ def without_repeats(log: Log, order: Integers, identity: Integers, private: bool
         return log
     if log.time is None:
         rows = _facts(log, np.arange(len(log)), order, identity)
-        is_ranked = rows["order"] >= 0
-        copies = _in_a_later_file(rows[is_ranked], ["learner", "order", "question", "score"])
-        copies = copies.union(_in_a_fuller_file(log, rows[~is_ranked], private))
+        is_known = identity >= 0
+        _refuse_two_scores(log, rows[is_known].assign(time=0))
+        # An order is an id where a learner has one answer under each value, and an item shows it.
+        answers = rows[order >= 0].drop_duplicates(["learner", "order", "question", "score"])
+        ranking = answers["learner"][answers.duplicated(["learner", "order"])]
+        is_known = is_known | (
+            (order >= 0) & (log.item != NO_ITEM) & ~np.isin(log.learner, ranking)
+        )
+        copies = _in_a_later_file(rows[is_known], ["learner", "order", "question", "score"])
+        copies = copies.union(_in_a_fuller_file(log, rows[~is_known], private))
         return _without(log, copies.to_numpy(), duplicates=len(copies))
 
-    is_tied = (np.diff(log.learner) == 0) & (np.diff(log.time) == 0)
+    moment = _comparable_times(log, log.time)
+    is_tied = (np.diff(log.learner) == 0) & (np.diff(moment) == 0)
     tied = np.flatnonzero(np.r_[is_tied, False] | np.r_[False, is_tied])
     if not len(tied):
         return log
@@ -38,8 +49,11 @@ def without_repeats(log: Log, order: Integers, identity: Integers, private: bool
     has_item, has_clock = log.item[tied] != NO_ITEM, wall[tied] % DAY != 0
     copies = rows.index[:0]
     if log.file is not None:
-        _refuse_two_scores(log, rows[has_item & has_clock])
-        copies = _in_a_later_file(rows, ["learner", "time", "question", "score"])
+        is_exact = (has_item & has_clock) | (identity[tied] >= 0)
+        # A question may have been given another concept since the earlier export.
+        across = rows.assign(time=moment[tied], concepts=rows["concepts"].mask(is_exact, -1))
+        _refuse_two_scores(log, across[is_exact])
+        copies = _in_a_later_file(across, ["learner", "time", "question", "score"])
 
     # Without seconds, or without an item, equal rows side by side may be separate answers.
     has_seconds = np.bincount(log.learner, wall % 60 != 0)[log.learner[tied]] > 0
@@ -70,6 +84,15 @@ def without_repeats(log: Log, order: Integers, identity: Integers, private: bool
         log = _refusing_crowded(RowConcepts.of(log, {}).pooled(first).on(log))
     gone = np.concatenate([copies.to_numpy(), others])
     return _without(log, gone, duplicates=len(copies), merged=len(others))
+
+
+def _comparable_times(log: Log, time: Floats) -> Floats:
+    """Drop the seconds of a learner who has none in some file, as after Excel has saved it."""
+    if log.file is None:
+        return time
+    has_seconds = pd.Series(time % 60 != 0).groupby([log.learner, log.file]).any()
+    is_coarse = ~has_seconds.groupby(level=0).all().to_numpy()
+    return np.where(is_coarse[log.learner], time // 60 * 60, time)
 
 
 def _facts(log: Log, rows: Integers, order: Integers, identity: Integers) -> pd.DataFrame:
@@ -105,7 +128,8 @@ def _in_a_fuller_file(log: Log, rows: pd.DataFrame, private: bool) -> "pd.Index[
     }
     copies: set[object] = set()
     for one, other in permutations(held, 2):
-        if other not in copies and len(held[one]) <= len(held[other]) and held[one] <= held[other]:
+        is_telling = held[one].total() >= _TELLING or held[one] == held[other]
+        if other not in copies and is_telling and held[one] <= held[other]:
             if private:
                 names = (log.files[int(str(file))] for file in (one, other))
                 raise InputError(

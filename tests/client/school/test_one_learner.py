@@ -362,9 +362,6 @@ def test_a_newcomer_to_a_folder_of_exports_stays_within_the_clip(start, system):
         # The fourth file repeats part of the third, and the newcomer is alone in the fifth.
         weeks["Topic 4.csv"] = weeks["Topic 3.csv"][4:]
         weeks["Topic 5.csv"] = list(made.attempts(more, "2026-03-19"))
-        if system in ("kahoot", "gradebook"):
-            assert "is also in" in start({n: made.exported(system, a) for n, a in weeks.items()})
-            del weeks["Topic 4.csv"], weeks["Topic 5.csv"]
         school = start({name: made.exported(system, each) for name, each in weeks.items()})
         assert not isinstance(school, str), school
         return school
@@ -372,10 +369,12 @@ def test_a_newcomer_to_a_folder_of_exports_stays_within_the_clip(start, system):
     assert moved(folder("Pupil New"), folder()) <= CLIP
 
 
-def test_no_learner_voids_anothers_answer_or_gives_the_maxima(start):
+def test_no_learner_voids_anothers_answer_or_settles_what_a_file_is(start):
     found = made.statements(made.attempts(["Pupil A", "Pupil B"]))
     voided = json.dumps([*found, made.voiding(found[0], found[-1]["actor"]["mbox"])])
     assert "voided by another learner" in start({"Fractions.json": voided})
+    table = SCHOOL.drop(columns=["time", "order"]).to_csv(index=False)
+    assert "is also in" in start({"a.csv": table, "b.csv": table})
     assert "every row's maximum" in start({"Fractions.csv": "Student,Q1\nOut of,4\nPupil,1"})
 
 

@@ -12,6 +12,7 @@ from ebbtrace import InputError, check, read_log
 from log_files import answers, frame, saved
 
 NAMES = ["Pupil One", "Pupil Two", "Pupil Three"]
+LONG = "learner,concept,correct"
 COHORT = ebbtrace.generate_cohort(learners=6, concepts=3, answers=20, schools=1).log
 COHORT = COHORT.sort_values("time", ignore_index=True)
 
@@ -59,9 +60,36 @@ def test_one_sitting_with_minutes_for_times_is_not_doubled():
 def test_a_later_download_of_a_quiz_takes_the_place_of_the_earlier(tmp_path, system):
     attempts = list(made.attempts(NAMES))
     saved(tmp_path, made.exported(system, attempts[:2]), "quiz.csv")
-    later = saved(tmp_path, made.exported(system, attempts), "quiz2.csv")
+    later = saved(tmp_path, made.exported(system, attempts), "quiz (1).csv")
     log = read_log(tmp_path)
     assert (answers(log), log.duplicates) == (answers(read_log(later)), 6)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "facts"),
+    [
+        ("Student,Date,Q1\nAnn,2026-03-09,1", "Student,Date,Q1\nAnn,2026-03-09,1", (1, 2)),
+        ("Student,Q1\nAnn,1\nBo,0", "Student,Q1\nAnn,1", (2, 3)),
+        (f"{LONG},order\na,F,1,1\na,F,1,2", f"{LONG},order\na,F,1,1\na,F,0,2", (1, 4)),
+        (
+            f"{LONG},item,time\na,F,1,q,2026-03-14 09:15:07",
+            f"{LONG},item,time\na,G,1,q,14/03/2026 09:15",
+            (1, 1),
+        ),
+        ("Email,Q1\nAnn@example.com,1", "Email,Q1\nann@example.com,1", (1, 2)),
+        ("Name,Surname,Q1\nAna,One,1", "Name,Surname,Q1\nAna,Two,1", (2, 2)),
+        ("ID,Name,Q1\n1,Ann,1", "ID,Name,Q1\n1,Cy,1", "as 'Ann' is in"),
+        ("Email,Name,Q1\na@example.com,Ann,1", "Name,Q1\nAnn,1", "goes by name in"),
+    ],
+    ids=["one day", "a make-up", "ranks", "Excel", "case", "surnames", "registers", "mixed ids"],
+)
+def test_two_files_lose_no_answer_and_mix_up_nobody(tmp_path, one, other, facts):
+    files = [saved(tmp_path, one, "Fractions.csv"), saved(tmp_path, other, "Decimals.csv")]
+    if isinstance(facts, str):
+        with pytest.raises(InputError, match=facts):
+            read_log(files)
+    else:
+        assert (len(read_log(files).learners), len(read_log(files))) == facts
 
 
 def test_each_quiz_has_its_own_questions_and_other_files_are_passed_over(tmp_path):
@@ -94,6 +122,7 @@ def test_files_without_times_follow_their_names_or_their_ids(tmp_path):
         )
     assert read_log(tmp_path).correct.tolist() == [0, 0.5, 1, 1]
     parts = [frame(order=[7, 9], correct=[0.5, 1]), frame(order=[3, 7], correct=[0, 0.5])]
+    parts = [part.assign(item=part["order"]) for part in parts]
     assert read_log(parts).correct.tolist() == [0, 0.5, 1]
 
 

@@ -70,7 +70,7 @@ def test_a_file_saved_again_reads_the_same(tmp_path, system, form):
         '"-0,25"\nGesamtdurchschnitt,,,,,,,"1,50","1,50",-,"0,00"',
         'Apellido(s),Nombre,Estado,Comenzado el,Finalizado,"Calificación/3,00","P. 1 /2,00",'
         '"P. 2 /1,00"\nUno,Niño,Finalizado,9 de marzo de 2026  08:28,'
-        '9 de marzo de 2026  08:34,"1,50","1,50","0,00"',
+        '"lunes, 9 de marzo de 2026, 8:34 a. m.","1,50","1,50","0,00"',
         "Zeitstempel,Nutzername,Gesamtpunktzahl,A,A [Punktzahl],A [Feedback],B,B [Punktzahl],"
         "B [Feedback]\n2026/03/09 9:34:00 AM MEZ,k@example.com,3 / 5,x,3.00 / 4,,y,0.00 / 1,",
         "Name,ID,Abschnitt,Abschnitt-ID,abgegeben,Versuch,1: A,4.0,2: B,1.0,3: Text,0.0,Punkte\n"
@@ -125,6 +125,11 @@ def test_a_table_of_concepts_may_name_questions_with_or_without_their_quiz(tmp_p
         ("student,topic,points\nPupil,sums,3", "--out-of, or in a column named max points"),
         ("student,topic,points,max\nPupil,sums,5,4", "not between 0 and its 'max'"),
         ("Surname,First name,Started on,Grade/10.00\nOne,Pupil,,5", "Marks for each question"),
+        ("name,id,submitted,1: A,2.0,2: B,two,score\nPupil,7,,x,1,y,1,2", "'2: B' is not part"),
+        ("No,ID,Name,Q1\n1,1,Ann,1\n2,1,Cy,1", "has two names"),
+        ("Student,Class,Q1 /1\nAnn,7A,1\nStudent,Class,Q1 /2\nBo,7A,1", "heads another quiz"),
+        ("Timestamp,Score,Name,Q1\n2026-03-09,1 / 2,Ann,Yes", "Download responses"),
+        ("Player,Question,Answer Status\nSam,A,Correct\nsam,A,Correct", "nickname"),
         ("Name,SectionNames,ItemID,ItemType,EarnedPoints\nPupil,7A,1,choice,1", "New Quizzes"),
         ("ada,Fractions,1\nbo,Score,0", "^(?!.*(ada|bo)).*no row of column names"),
         ('who,what,how\nada,"a,b,c",Score', "only 'who', 'what', 'how'"),
@@ -136,6 +141,20 @@ def test_a_table_of_concepts_may_name_questions_with_or_without_their_quiz(tmp_p
 def test_messages_name_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_log(saved(tmp_path, text))
+
+
+def test_a_gradebooks_totals_and_averages_are_no_answers(tmp_path):
+    text = "Student,Q2(a) /4,Angle sum /4,Test /8,Q2 Total /4\nAnn,1,3,4,1\nAvg,1,3,4,1"
+    assert [each[2:] for each in answers(read_log(saved(tmp_path, text)))] == [
+        ("log: Q2(a)", 0.25),
+        ("log: Angle sum", 0.75),
+    ]
+
+
+@pytest.mark.parametrize("extra", ["Started,Grade/10", "Test,Test [Score]", "completed,note"])
+def test_a_whole_log_stays_one_whatever_else_it_has(tmp_path, extra):
+    text = f"learner,concept,correct,{extra}\na,F,1,2026-03-04,x\na,F,0,,y"
+    assert len(read_log(saved(tmp_path, text))) == 2
 
 
 def test_an_id_in_two_classes_is_one_person(tmp_path):

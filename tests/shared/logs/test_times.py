@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ebbtrace.errors import InputError
+from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.reader import read_log
+from ebbtrace.logs.times import read_times
 from log_files import frame
 
 MIDNIGHT = datetime(2026, 3, 14, tzinfo=UTC).timestamp()
@@ -150,5 +152,8 @@ def test_time_taken_is_not_mistaken_for_when():
 )
 def test_written_times_are_read_back(seconds, form, zone):
     moments = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(zone)
-    cells = moments.strftime(form)
-    assert times(cells, date_order="dmy") == seconds
+    # The column is read by itself, since in a log such scattered times would be taken for typos.
+    column = Column.of("log", "time", pd.Series(moments.strftime(form)), np.arange(len(seconds)))
+    found = read_times(column, "dmy", private=False)
+    assert found.seconds.tolist() == seconds
+    assert found.offset.tolist() == [moment.utcoffset().total_seconds() for moment in moments]

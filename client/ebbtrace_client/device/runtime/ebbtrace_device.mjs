@@ -454,7 +454,7 @@ function itemKey(name) {
 function nameKey(written) {
   const name = itemKey(written);
   const titled = name.toLowerCase().replace(/(?<!\p{Cased})\p{Cased}/gu, (first) => first.toUpperCase());
-  const isTyped = name.includes(" ") || [name.toLowerCase(), name.toUpperCase(), titled].includes(name);
+  const isTyped = /[ @]/.test(name) || [name.toLowerCase(), name.toUpperCase(), titled].includes(name);
   if (!isTyped || !/\p{L}{3}/u.test(name)) return name;
   const narrow = name.replace(/[！-～]+/g, (wide) => wide.normalize("NFKC"));
   const straight = narrow.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[–—]/g, "-");

@@ -114,7 +114,7 @@ def _name_key(name: str) -> str:
     """Reduce a concept's name to what its spellings share, as ebbtrace does for a log."""
     name = _item_key(name)
     is_typed = " " in name or name in (name.lower(), name.upper(), name.title())
-    if not (is_typed and re.search(r"[^\W\d_]{3}", name)):
+    if not ((is_typed or "@" in name) and re.search(r"[^\W\d_]{3}", name)):
         return name
     narrow = re.sub("[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
     return narrow.translate(_STRAIGHT).casefold().removesuffix(".")

@@ -36,7 +36,7 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
     lines.seek(len("".join(head[:start]).encode()))
     reader = csv.reader(map(bytes.decode, lines), delimiter=delimiter, skipinitialspace=True)
     headings, offset = next(reader), lines.tell()
-    if offset == len(text) and reader.line_num > 1:
+    if offset == len(text) and headings[-1].endswith("\n"):
         raise InputError(f'{name}: a quote (") in the header is not closed. Close it or remove it.')
     sample = list(csv.reader(head[start + reader.line_num :][:SAMPLE_ROWS], reader.dialect))
     wanted = sought.wanted(headings)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
+from pathlib import Path
 from typing import Self
 
 import pandas as pd
@@ -66,10 +66,16 @@ def read_table(source: TableSource, sought: Sought) -> Table:
         sheet = Sheet(headings, cells, cells[:SAMPLE_ROWS].to_numpy(dtype=object).tolist())
     else:
         name = os.fspath(source)
-        sheet, title = read_file(name, sought), _ENDINGS.sub("", PurePath(name).name)
+        sheet, title = read_file(name, sought), _title(Path(name))
     columns = {position: sheet.cells[position] for position in map(int, sheet.cells.columns)}
     headings, rows = [heading.strip() for heading in sheet.headings], sheet.cells.index.to_numpy()
     return Table(name, headings, columns, rows, sheet.dated(), sheet.cover, title or Table.title)
+
+
+def _title(path: Path) -> str:
+    # A browser adds (1) to the name of a second download.
+    first = path.with_name(re.sub(r"(?<=.) ?\(\d+\)(?=\.\w+$)", "", path.name))
+    return _ENDINGS.sub("", (first if first.is_file() else path).name)
 
 
 def read_columns(

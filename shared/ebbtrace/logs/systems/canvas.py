@@ -38,6 +38,7 @@ def read(table: Table, sought: Sought) -> Export:
             f"{table.name} is from Canvas's New Quizzes, whose report is not read. "
             "Save a table with a column for each question, headed like Q1 /4."
         )
+    _refuse_unpaired(table, places)
     for place, maximum in places.items():
         column = table.column_at(place)
         scores = wide.marks(column, maximum, ~column.has_no_value())
@@ -57,6 +58,20 @@ def read(table: Table, sought: Sought) -> Export:
         table = table.with_column(roles["class"] or "", joined)
     # Question ids are Canvas's own, so they need no quiz's name to tell them apart.
     return wide.lengthened("Canvas", table, sought, roles, questions, quiz="")
+
+
+def _refuse_unpaired(table: Table, places: dict[int, float]) -> None:
+    """Stop at a question or a maximum whose other half was edited, rather than drop its marks."""
+    for place, heading in enumerate(table.headings[:-1]):
+        is_question = bool(_QUESTION.fullmatch(heading))
+        if (is_question or _MAXIMUM.fullmatch(heading)) and place + is_question not in places:
+            # A passage of text is listed as a question, and has no points.
+            if table.column_at(place + is_question).matches(r"(0(\.0)?)?").all():
+                continue
+            raise InputError(
+                f"{table.name}: the heading {heading[:40]!r} is not part of a pair such as "
+                "'501: Why?' and '2.0', a question and its maximum. Mend it, or export again."
+            )
 
 
 def _by_position(table: Table, front: Sequence[str]) -> dict[str, str | None]:

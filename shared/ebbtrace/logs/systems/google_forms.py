@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ebbtrace.errors import InputError
 from ebbtrace.logs.export import Export
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.table import Table
@@ -18,7 +19,11 @@ _NAMES = "(whatis|whats)?(your|student|pupil)?(full|firstandlast)?name|student|p
 
 
 def fits(headings: Sequence[str]) -> bool:
-    return bool(_places(headings))
+    return bool(_places(headings)) or (list(headings[:1]) == ["Timestamp"] and _has_total(headings))
+
+
+def _has_total(headings: Sequence[str]) -> bool:
+    return "Score" in headings[1:3] and not matching(headings, "item|question|problem")
 
 
 def _places(headings: Sequence[str]) -> dict[int, str]:
@@ -37,6 +42,11 @@ def _places(headings: Sequence[str]) -> dict[int, str]:
 
 
 def read(table: Table, sought: Sought) -> Export:
+    if not _places(table.headings):
+        raise InputError(
+            f"{table.name} looks like a form's linked Sheet, which has only each learner's total. "
+            "In the form, open Responses and choose Download responses."
+        )
     questions = []
     for place, wording in _places(table.headings).items():
         column = table.column_at(place)
@@ -47,14 +57,11 @@ def read(table: Table, sought: Sought) -> Export:
         questions.append(Question(wording, scores))
 
     headings = table.headings
-    name = matching(headings, _NAMES)
-    first, last = matching(headings, "firstname"), matching(headings, "lastname|surname")
-    if first and last:
-        table, name = wide.with_full_name(table, first, last)
+    table, name = wide.with_name(table, _NAMES)
     roles = {
         "learner": matching(headings, _EMAILS) or name,
         "name": name,
-        "class": matching(headings, "(your)?class(name|period)?"),
-        "time": headings[0],
+        "class": matching(headings, "(your)?(class(name|period)?|period)"),
+        "time": matching(headings, "timestamp|zeitstempel|marcatemporal|horodateur") or headings[0],
     }
     return wide.lengthened("Google Forms", table, sought, roles, questions)

@@ -10,6 +10,7 @@ from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
 from ebbtrace.logs.systems.wide import matching
+from ebbtrace.names import name_key
 
 # `Correct` is no score: in some versions it is a running count.
 _STATUS = "correctincorrect|answerstatus"
@@ -42,8 +43,15 @@ def read(table: Table, sought: Sought) -> Export:
     if played:
         added["time"] = pd.Series(played, question.index)
     usual = {"learner": "player", "correct": matching(table.headings, _STATUS) or ""}
-    identity = question + "\n" + texts("answertimeseconds")
-    left_out["a repeat"] = (texts("player") + identity + texts(_STATUS)).duplicated().to_numpy()
+    # Only the seconds that an answer took tell one game from another with the same questions.
+    took = texts("answertimeseconds")
+    identity = question + "\n" + took.mask(took == "", title)
+    player = texts("player")
+    spellings = player.groupby([question, player.map(name_key)]).transform("nunique")
+    table.column(matching(table.headings, "player") or "").refuse_rows(
+        (spellings > 1).to_numpy(), "is too like another player's nickname. Rename one of them."
+    )
+    left_out["a repeat"] = (player + identity + texts(_STATUS)).duplicated().to_numpy()
     for role, cells in added.items():
         usual[role] = {"item": "(question and game)", "concept": "(game)"}.get(role, "Played on")
         table = table.with_column(usual[role], cells)

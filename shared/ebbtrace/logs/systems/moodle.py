@@ -51,6 +51,11 @@ def read(table: Table, sought: Sought) -> Export:
         )
     # The averages at the foot have no time, and an open attempt comes again once it is finished.
     left_out = {"no finished attempt": table.column(completed).has_no_value()} if completed else {}
+    if learner and completed and not sought.chosen.get("learner"):
+        table.column(learner).refuse_rows(
+            table.column(learner).is_empty() & ~table.column(completed).has_no_value(),
+            f'does not say who answered. Fill it in, or pass --column "learner={name}".',
+        )
     roles = {"learner": learner or name, "name": name, "time": completed}
     attempt = _minutes(table, started) if started else ""
     return wide.lengthened(

@@ -20,6 +20,8 @@ from ebbtrace.logs.formats.table import Table
 from ebbtrace.logs.scores import read_points
 
 NUMBER = r"\d+(?:[.,]\d+)?"
+FIRST_NAME = "(first|given|fore)name|vorname|prénom"
+SURNAME = "(last|family|sur)name|nachname|apellidos?|nom"
 _ADDED = {"item": "(question)", "correct": "(score)", "concept": "(quiz)"}
 
 
@@ -52,6 +54,15 @@ def with_full_name(table: Table, first: str, last: str) -> tuple[Table, str]:
     return table.with_column(heading, names.str.strip()), heading
 
 
+def with_name(table: Table, pattern: str) -> tuple[Table, str | None]:
+    """Find the column of learners' names, which fits `pattern` or is made of two."""
+    last = matching(table.headings, SURNAME)
+    first = matching(table.headings, FIRST_NAME, "name|nombre")
+    if first and last:
+        return with_full_name(table, first, last)
+    return table, matching(table.headings, pattern, "nom")
+
+
 def lengthened(
     system: str,
     table: Table,
@@ -60,11 +71,12 @@ def lengthened(
     questions: Sequence[Question],
     *,
     left_out: Mapping[str, Flags] | None = None,
-    attempt: "pd.Series[str] | str" = "",
+    attempt: "pd.Series[str] | str | None" = "",
     quiz: str | None = None,
 ) -> Export:
     """Give each question of each attempt a row. `attempt` tells apart two that end together.
 
+    With None, nothing tells one quiz from another but its name.
     Items are named after the `quiz`, which is the file's name unless it is given.
     """
     usual = {role: heading for role, heading in roles.items() if heading}
@@ -82,11 +94,14 @@ def lengthened(
 
     names = pd.Series(_told_apart(questions), dtype="str").take(place).reset_index(drop=True)
     scores = np.array([question.scores for question in questions]).T.ravel()
-    prefix = f"{table.title}: " if quiz is None else quiz
+    prefix = (f"{table.title}: " if quiz is None else quiz).replace("|", "/")
+    items = prefix + names
+    if "concept" in usual:
+        items = prefix + table.column(usual["concept"]).by_row().take(row).array + " " + names
     title = table.title.replace("|", "/").replace("~~", "~")
-    cells += [prefix.replace("|", "/") + names, pd.Series(scores), pd.Series(title, names.index)]
+    cells += [items, pd.Series(scores), pd.Series(title, names.index)]
     headings = [*(table.headings[at] for at in places), *_ADDED.values()]
-    if not isinstance(attempt, str):
+    if isinstance(attempt, pd.Series):
         attempt = attempt.take(row).reset_index(drop=True)
     has_concepts = "concept" in usual or "concept" in sought.chosen
     return Export(
@@ -96,7 +111,7 @@ def lengthened(
         has_global_ids=False,
         system=system,
         question=names,
-        identity=names + "\n" + attempt,
+        identity=items if attempt is None else names + "\n" + attempt,
         notes=() if has_concepts else (BY_TITLE,),
     )
 
