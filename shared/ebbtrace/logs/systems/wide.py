@@ -97,7 +97,8 @@ def lengthened(
     prefix = (f"{table.title}: " if quiz is None else quiz).replace("|", "/")
     items = prefix + names
     if "concept" in usual:
-        items = prefix + table.column(usual["concept"]).by_row().take(row).array + " " + names
+        topics = table.column(usual["concept"]).by_row().take(row).reset_index(drop=True)
+        items = prefix + topics + " " + names
     title = table.title.replace("|", "/").replace("~~", "~")
     cells += [items, pd.Series(scores), pd.Series(title, names.index)]
     headings = [*(table.headings[at] for at in places), *_ADDED.values()]
