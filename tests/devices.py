@@ -42,7 +42,8 @@ def device_answers(name, count):
 
 
 def as_log(answers):
-    log = pd.DataFrame(answers).assign(learner="ada")
+    # The order tells apart two answers to one item in the same second.
+    log = pd.DataFrame(answers).assign(learner="ada", order=range(len(answers)))
     log["concept"] = log.pop("concepts").map("|".join)
     log["time"] = pd.to_datetime(log["time"], unit="s")
     return ebbtrace.read_log(log.dropna(axis=1, how="all"))
