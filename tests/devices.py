@@ -3,6 +3,7 @@
 import functools
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,14 @@ from ebbtrace.analysis.prediction import chances
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace_client.device.parity import varied_answers
+from ebbtrace_client.device.runtime.ebbtrace_device import Learner
 from problems import random_model
 
-# Tracing takes a while, so these three cover every scheme, preset and clock between them.
+NODE_MODULES = Path(os.environ.get("NODE_MODULES", Path(__file__).parents[1] / "node_modules"))
+NOW, DAY = 1.8e9, 86400
+MARKUP = "<img src=x onerror=alert(1)> é"
+
+# These three cover every scheme, preset and clock between them.
 ARCHITECTURES = {
     "default": Architecture(),
     "uncorrected": Architecture(scheme="exact", clock="answers", bound=0),
@@ -49,9 +55,20 @@ def as_log(answers):
     return ebbtrace.read_log(log.dropna(axis=1, how="all"))
 
 
+def package_table(model, answers, time, **options):
+    table = ebbtrace.mastery(model.redacted(), as_log(answers), at=time, **options)
+    return table.set_index("concept")
+
+
 def package_mastery(model, answers, time):
-    table = ebbtrace.mastery(model.redacted(), as_log(answers), at=pd.Timestamp(time, unit="s"))
-    return dict(zip(table["concept"], table["mastery"], strict=True))
+    return package_table(model, answers, time)["mastery"].to_dict()
+
+
+def learner_after(bundle, answers):
+    learner = Learner(bundle)
+    for answer in answers:
+        learner.record(*answer)
+    return learner
 
 
 def package_forecasts(model, answers):

@@ -117,7 +117,8 @@ def test_a_learner_carries_on_from_a_stored_state(renewed, tmp_path):
     if renewed == "the bundle":
         ebbtrace.export(FORMAT_1 / "models" / "default.ebb", bundle, force=True)
     learner = runtime.Learner(bundle, FORMAT_1 / "learner.state")
-    assert (len(learner), learner.personal) == (expected["answers"], expected["personal"])
+    newer = dict.fromkeys(learner.personal, 0)
+    assert (len(learner), learner.personal) == (expected["answers"], newer | expected["personal"])
     if renewed != "the bundle":  # A new bundle shows a chance, where the old one shows the level k.
         assert learner.mastery(expected["time"]) == pytest.approx(expected["mastery"], abs=1e-5)
     for answer in expected["next"]:

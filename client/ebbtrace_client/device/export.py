@@ -1,26 +1,25 @@
 """Writing the bundle for a model."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ebbtrace.choices import EngineName
+from ebbtrace.choices import DEFAULT_TARGET, EngineName
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import RunError
-from ebbtrace.lessons.chances import MASTERY_DAYS
 from ebbtrace.lessons.outlook import forgets_without_support
+from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
-from ebbtrace.progress import logger
 from ebbtrace.storage.outputs import PathLike
-from ebbtrace_client.device import runtime
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
-from ebbtrace_client.device.graphs import build_graphs, item_values, state_fields
+from ebbtrace_client.device.graphs.catalogue import build_graphs
+from ebbtrace_client.device.graphs.inputs import item_values, state_fields
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
-from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, checksum, seal
+from ebbtrace_client.device.runtime.bundle import Bundle
+from ebbtrace_client.device.runtime.sealing import checksum, seal
+from ebbtrace_client.device.shipping import shipped_files
 
-_COPIED = ("ebbtrace_device.py", "ebbtrace_device.mjs", "index.html", "example.mjs")
 _CHECKED_ANSWERS = 200
 _TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
 
@@ -33,10 +32,9 @@ def export(
     check_folder(Path(out), force)
     whole = load_model(model)
     model = whole.redacted()
-    logger.info("Tracing the model's graphs")
     graphs = {name: graph.SerializeToString() for name, graph in build_graphs(model).items()}
     contents = {f"{name}.onnx": graph for name, graph in graphs.items()}
-    contents |= {name: (files(runtime) / name).read_bytes() for name in _COPIED}
+    contents |= shipped_files()
     contents[MANIFEST] = seal("bundle", _manifest(model, graphs))
 
     with replacing_folder(Path(out), contents) as draft:
@@ -65,9 +63,10 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "privacy": model.privacy.model_dump(),
         "concepts": model.curriculum.concepts,
         "items": dict(zip(model.curriculum.items, known, strict=True)),
-        "takes_study": True,
+        "verdict": {part: model.support(part).model_dump() for part in ("forgetting", "transfer")},
         "typical_item": typical,
         "state": state_fields(),
+        "target": DEFAULT_TARGET,
         "mastery_days": MASTERY_DAYS,
         "shown_without_forgetting": forgets_without_support(model),
         "tuning": TUNING,

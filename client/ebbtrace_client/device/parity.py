@@ -11,9 +11,10 @@ from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats
 from ebbtrace.engine import reference
 from ebbtrace.engine.encoding import encode
-from ebbtrace.lessons.chances import MASTERY_DAYS, Chances
+from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.outlook import Outlook
 from ebbtrace.lessons.replay import Replay
+from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.model import Model
 from ebbtrace_client.device.personal import PRIOR_WIDTHS, personal_tables

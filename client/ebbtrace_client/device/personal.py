@@ -4,39 +4,64 @@ import torch
 from torch import Tensor
 
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.model.dynamics import Activities, Tables, build_tables, positive
+from ebbtrace.model.dynamics import Activities, Mask, Tables, build_tables, positive
 from ebbtrace.model.parameters import Parameters
 
-PRIOR_WIDTHS = {"forgetting": 0.5, "learning": 0.35, "start": 0.35}
-"""Standard deviations of the log multipliers on Λ and on a, and of the offset to logit k0."""
+PRIOR_WIDTHS = {
+    "forgetting": 0.7,
+    "learning": 0.5,
+    "start": 1.0,
+    "slope": 0.7,
+    "interference": 3.0,
+    "transfer": 2.0,
+    "knack": 1.5,
+    "aptitude": 1.5,
+    "correction": 0.5,
+}
+"""The prior's standard deviations. The first two are of the log multipliers on Λ and on a."""
+
+_OFFSETS = {
+    **{name: name for name in ("start", "slope", "interference")},
+    **{"transfer": "cross_transfer", "knack": "knack_gain", "aptitude": "aptitude_gain"},
+}
+"""These are offsets, each to this shared free parameter."""
 
 TUNING = {
     "widths": PRIOR_WIDTHS,
     "least_answers": 20,
-    # The share of the answers, the latest, on which values fitted to the others must gain.
-    "held_out": 0.25,
-    # The gain that those answers must show, in summed log loss.
-    "least_gain": 0.0,
-    "most_steps": 8,
+    # In summed log loss. On the model's own course, a smaller gain is found by luck.
+    "least_gain": 8.0,
+    "most_steps": 20,
     "tolerance": 0.02,
 }
+
+
+def trust(personal: Tensor) -> Tensor:
+    """Give the multiplier on the output of the correction, which another course may not suit."""
+    return 1 + personal[list(PRIOR_WIDTHS).index("correction")]
+
+
+def personal_parameters(personal: Tensor, parameters: Parameters) -> Parameters:
+    """Move the shared parameters by the personal values that act on them. Zeros move nothing."""
+    own = dict(zip(PRIOR_WIDTHS, personal.unbind(), strict=True))
+    rate = torch.exp(own["forgetting"]) * positive(parameters, "forgetting")
+    before_softplus = rate + torch.log(-torch.expm1(-rate))
+    offsets = {block: own[name] for name, block in _OFFSETS.items() if block in parameters}
+    return {
+        **parameters,
+        **{block: parameters[block] + offset for block, offset in offsets.items()},
+        "forgetting_by_concept": before_softplus - parameters["forgetting"],
+    }
 
 
 def personal_tables(
     personal: Tensor,
     parameters: Parameters,
     architecture: Architecture,
-    mask: Tensor,
+    mask: Mask,
     activities: Activities,
 ) -> Tables:
-    """Build the shared model's tables as `personal` moves them. Zeros leave them as they are."""
-    forgetting, learning, start = personal.unbind()
-    rate = torch.exp(forgetting) * positive(parameters, "forgetting")
-    before_softplus = rate + torch.log(-torch.expm1(-rate))
-    moved = {
-        **parameters,
-        "forgetting_by_concept": before_softplus - parameters["forgetting"],
-        "start": parameters["start"] + start,
-    }
     # The rate of acquisition a is linear in Q, so scaling the mask scales learning.
-    return build_tables(moved, architecture, torch.exp(learning) * mask, activities)
+    pace = torch.exp(personal[list(PRIOR_WIDTHS).index("learning")])
+    moved = personal_parameters(personal, parameters)
+    return build_tables(moved, architecture, lambda sources: pace * mask(sources), activities)

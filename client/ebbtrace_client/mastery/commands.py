@@ -7,11 +7,10 @@ import typer
 from typer import Option
 
 import ebbtrace
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import DEFAULT_TARGET, ReadOptions
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_written
 from ebbtrace.storage.outputs import OWNER_ONLY, check_target, write_csv
-from ebbtrace_client.mastery import DEFAULT_TARGET
 
 app = typer.Typer()
 

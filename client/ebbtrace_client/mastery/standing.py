@@ -3,27 +3,31 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, timezone
 from functools import cached_property
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.choices import DEFAULT_TARGET, EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError
-from ebbtrace.lessons.chances import MASTERY_DAYS, Chances
-from ebbtrace.lessons.outlook import Outlook, practice_tables
+from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.outlook import Outlook
 from ebbtrace.lessons.replay import Replay
+from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW, Advice
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL
+from ebbtrace.model.dynamics import Activities, Tables, build_tables
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
 from ebbtrace.model.verdict import Support
 from ebbtrace.progress import logger
-from ebbtrace_client.mastery import DEFAULT_TARGET
 from ebbtrace_client.mastery.cutoff import (
     ByLearner,
     When,
@@ -37,9 +41,6 @@ from ebbtrace_client.mastery.groups import Role, groups_of, members
 WIDE = 0.4
 """A chance whose interval is wider than this is tentative."""
 WEEK = 7
-_ENOUGH_ANSWERS = 3
-_RUN_OF_WRONG = -0.7
-"""A recent average below this, about four wrong in a row, is stuck even if the model is hopeful."""
 
 
 @on_engine
@@ -171,28 +172,37 @@ class Standing:
 
     @property
     def stuck_below(self) -> float:
-        return min(0.5, self.target)
+        return min(STUCK_BELOW, self.target)
 
     @cached_property
     def stuck(self) -> Flags:
-        """Whether the learner has practised the concept, and still gets it wrong."""
-        # One who got it right and has since forgotten needs a review, and is not stuck.
-        unlikely = (self.chance < self.stuck_below) & (self.recent < 0)
-        return (self.answers >= _ENOUGH_ANSWERS) & (unlikely | (self.recent < _RUN_OF_WRONG))
+        return self._of_practised(self._advice.stuck, False)
 
     @cached_property
     def review(self) -> Flags:
-        """Whether a practised concept is below the target, or will be within a week."""
-        return (self.answers > 0) & ((self.chance < self.target) | (self.review_in_days <= WEEK))
+        return self._of_practised(self._advice.review, False)
 
-    @property
+    @cached_property
     def need(self) -> Floats:
-        """Sort by this to put what is stuck first, then what is due, each by its chance.
+        return self._of_practised(self._advice.need, np.nan)
 
-        It is NaN for a concept that was never practised.
-        """
-        tier = np.where(self.stuck, 0, np.where(self.review, 1, 2))
-        return np.where(self.answers > 0, tier + self.chance, np.nan)
+    @cached_property
+    def review_in_days(self) -> Floats:
+        return self._of_practised(self._advice.review_in_days, np.nan)
+
+    @cached_property
+    def _advice(self) -> Advice:
+        pairs = np.flatnonzero(self.answers)
+        idle, left = self._idle[pairs], np.full(len(self.log.learners), np.nan)
+        if self.moments is not None and self.dates.supported:
+            left = days_left(self.moments, self.zone)
+        given = idle, idle + left[pairs // len(self.concepts)], np.array(self.target)
+        return self.chances.shown(self._outlook.take(pairs)).advice(*map(torch.as_tensor, given))
+
+    def _of_practised(self, values: Tensor, otherwise: float) -> NDArray[Any]:
+        every = np.full(self._shape, otherwise)
+        every[self.answers > 0] = values.numpy()
+        return every
 
     def week_ago(self) -> Floats:
         """Give the chances as they stood a week earlier, or NaN where nothing was practised yet."""
@@ -236,28 +246,10 @@ class Standing:
         return practised.rank(axis="columns", method="first").to_numpy()
 
     @cached_property
-    def review_in_days(self) -> Floats:
-        """The days until a review: 0 if below the target already, and NaN if never practised."""
-        days = np.full(self._shape, np.nan)
-        if self.moments is not None and self.dates.supported:
-            dated, below = (
-                (self.answers > 0) & self.chances.concepts.fades,
-                self.chance < self.target,
-            )
-            days[dated & below] = 0
-            pairs = np.flatnonzero(dated & ~below)
-            left = days_left(self.moments, self.zone)
-            tonight = self._idle[pairs] + left[pairs // len(self.concepts)]
-            days.flat[pairs] = self.chances.days_until_below(
-                self._outlook.take(pairs), tonight, self.target
-            )
-        return days
-
-    @cached_property
     def benefit(self) -> Floats:
         """What one practice answer adds to the learner's chances, summed, to first order."""
         # Against a mere test, so that the interference of any answer cancels.
-        practice, test = practice_tables(self.model), practice_tables(self.model, intensity=0)
+        practice, test = (_practice_tables(self.model, intensity) for intensity in (1, 0))
         keep, add = (practice.keep - test.keep).numpy(), practice.add.numpy()
         level = self._outlook.level(self._idle).numpy().reshape(self._shape)
         slope = self.chance * (1 - self.chance) * practice.slope.numpy()
@@ -334,3 +326,12 @@ class Standing:
         if self.log.time is not None and self.moments is not None:
             days = (self.moments - self.log.time[np.bincount(self.log.learner).cumsum() - 1]) / DAY
         return days.repeat(len(self.concepts))
+
+
+def _practice_tables(model: Model, intensity: float) -> Tables:
+    """Give tables whose activity j is an answer on concept j alone."""
+    count, like = len(model.curriculum.concepts), model.vector
+    each = Activities(
+        torch.arange(count), torch.eye(count).to(like), like.new_full((count,), intensity)
+    )
+    return build_tables(model.parameters, model.architecture, model.mask, each)

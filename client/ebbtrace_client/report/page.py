@@ -9,12 +9,11 @@ from typing import Unpack
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.choices import DEFAULT_TARGET, EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.logs.reader import LogSource
 from ebbtrace.model.file import ModelSource
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, check_target, write_bytes
-from ebbtrace_client.mastery import DEFAULT_TARGET
 from ebbtrace_client.mastery.cutoff import When
 from ebbtrace_client.mastery.standing import WIDE, Standing
 from ebbtrace_client.report import evidence, wording

@@ -81,7 +81,7 @@ def _features(cuts: Cuts) -> sparse.csr_array:
     for row in (own, overall):
         right, wrong = ((row["answers"] + side * row["balance"]) / 2 for side in (1, -1))
         columns += [np.log((right + 1) / (wrong + 1)), np.log(row["answers"])]
-    concept = sparse.eye_array(len(cuts.outlook.concepts.is_known), format="csr")
+    concept = sparse.eye_array(len(cuts.outlook.apart.fades), format="csr")
     numbers = np.stack(columns, axis=1)
     scaled = (numbers - numbers.mean(0)) / numbers.std(0).clip(min=1e-6)
     return sparse.hstack(

@@ -77,7 +77,7 @@ def _ease(log: Log, names: tuple[str, ...]) -> Floats:
 
 def _design(outlook: Outlook, days: Floats) -> sparse.csr_array:
     """Give a row for each pair: its signs, then a mark for the offset that applies to it."""
-    is_met, count = outlook.tally("answers") > 0, len(outlook.concepts.is_known)
+    is_met, count = outlook.tally("answers") > 0, len(outlook.apart.fades)
     own = sparse.eye_array(2 * count, format="csr")[2 * outlook.concept.numpy() + is_met]
     signs = torch.cat(outlook.signs(days), dim=1).double().numpy()
     return sparse.hstack([sparse.csr_array(signs), own], format="csr")

@@ -60,25 +60,43 @@ def features(counters: Counters, weights: Tensor, gap: Tensor, item_gap: Tensor)
     """
     learner, concept, item = counters
     rows = torch.cat([learner[:, None], item[:, None], concept], dim=1)
-    parts = rows.split([2, 1, 2, 3, 1, 1, 1, 1], dim=2)
-    counts, streak, balances, averages, turn, retries, _, idle = parts
-    seen = counts[..., :1].clamp(max=1)
     gaps = torch.stack([gap, item_gap], dim=1)[..., None]
-    idle = torch.cat([gaps, idle[:, 2:] + gaps[:, :1]], dim=1)
-    described = torch.cat(
-        [
-            torch.log1p(torch.cat([counts, streak], dim=2)) / 2,
-            balances / (counts + 2),
-            averages,
-            seen / (counts[:, :1, :1] + 1 - turn),
-            seen * torch.log1p(MINUTES * idle) / 5,
-            *((streak - (length - 1)).clamp(0, 1) for length in STREAKS),
-        ],
-        dim=2,
-    )
+    idle = torch.cat([gaps, concept[..., _AT["idle"]] + gaps[:, :1]], dim=1)
+    described = _described(rows, idle, learner[:, None, _AT["answers"]])
     of_concepts = (weights[..., None] * described[:, 2:]).sum(1)
-    retries = torch.log1p(retries[:, 0])
+    retries = torch.log1p(learner[:, _AT["retries"]])
     return torch.cat([described[:, :2].flatten(1), of_concepts, _retry(counters), retries], dim=1)
+
+
+def features_of_questions(
+    counters: Counters, weights: Tensor, activity: Tensor, gap: Tensor, item_gap: Tensor
+) -> Tensor:
+    """Compute `features` for one learner and B questions, describing each concept only once.
+
+    `counters.item` has a row for each question, and `activity` picks its row of `weights`.
+    """
+    learner, (concept,), item = counters
+    answers, count = learner[:, _AT["answers"]], len(item)
+    overall = _described(learner, gap[:, None], answers).expand(count, -1)
+    of_item = _described(item, item_gap[:, None], answers)
+    of_concepts = weights @ _described(concept, concept[:, _AT["idle"]] + gap, answers)
+    retries = torch.log1p(learner[:, _AT["retries"]]).expand(count, -1)
+    return torch.cat([overall, of_item, of_concepts[activity], _retry(counters), retries], dim=1)
+
+
+def _described(rows: Tensor, idle: Tensor, answers: Tensor) -> Tensor:
+    """Give the DESCRIBED features of each row, for a learner with so many `answers` in all."""
+    counts, streak, balances, averages, turn, _ = rows.split([2, 1, 2, 3, 1, 3], dim=-1)
+    seen = counts[..., :1].clamp(max=1)
+    parts = [
+        torch.log1p(rows[..., :3]) / 2,
+        balances / (counts + 2),
+        averages,
+        seen / (answers + 1 - turn),
+        seen * torch.log1p(MINUTES * idle) / 5,
+        (streak - streak.new_tensor([length - 1 for length in STREAKS])).clamp(0, 1),
+    ]
+    return torch.cat(parts, dim=-1)
 
 
 def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -> Counters:

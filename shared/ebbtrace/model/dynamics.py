@@ -1,5 +1,6 @@
 """From free parameters to the tables that an engine runs on. Torch differentiates this part."""
 
+from collections.abc import Callable
 from typing import Annotated, NamedTuple, get_args
 
 import torch
@@ -18,6 +19,9 @@ ABILITY = (
     *("aptitude_gain", "aptitude_delay", "knack_gain"),
 )
 """The blocks behind `Tables.ability`, in its order."""
+
+Mask = Callable[[Tensor], Tensor]
+"""Gives Q's columns for some concepts, as rows: 1 for each concept that they may teach."""
 
 
 class Activities(NamedTuple):
@@ -102,13 +106,13 @@ def root_scale(parameters: Parameters) -> Tensor:
     return 2 * torch.sigmoid(parameters["transfer_scale"])
 
 
-def transfer(parameters: Parameters, mask: Tensor, sources: Tensor) -> Tensor:
+def transfer(parameters: Parameters, mask: Mask, sources: Tensor) -> Tensor:
     """Columns of A = D^½ (Q ⊙ (softplus(U Vᵀ + b) + diag d)) D^½, as rows: [sources, K]."""
     product = parameters["transfer_from"][sources] @ parameters["transfer_to"].T
     cross = softplus(product + parameters["cross_transfer"])
     direct = _one_hot(sources, cross) * positive(parameters, "direct_transfer")
     scale = root_scale(parameters)
-    return scale[sources, None] * mask.T[sources] * (cross + direct) * scale
+    return scale[sources, None] * mask(sources) * (cross + direct) * scale
 
 
 def response(gain: Tensor, intensity: Tensor | float) -> Tensor:
@@ -117,28 +121,20 @@ def response(gain: Tensor, intensity: Tensor | float) -> Tensor:
 
 
 def build_tables(
-    parameters: Parameters, architecture: Architecture, mask: Tensor, activities: Activities
+    parameters: Parameters, architecture: Architecture, mask: Mask, activities: Activities
 ) -> Tables:
     concepts, indicator, intensity = activities
-    scheme = SCHEMES[architecture.scheme]
     share = indicator / indicator.sum(1, keepdim=True).clamp(min=1)
-
     practice = indicator * response(positive(parameters, "gain")[concepts], intensity[:, None])
     acquisition = practice @ transfer(parameters, mask, concepts)
-    keep, add = scheme.practise(acquisition, interference(parameters))
-    forgetting = positive(parameters, "forgetting")[None]
-    if "direct_evidence" not in parameters:
-        evidence, gains = torch.zeros_like(keep), keep.new_tensor([0, 0, 0, 1, 0, 1, 0])
-    else:
+    keep, add = SCHEMES[architecture.scheme].practise(acquisition, interference(parameters))
+    if "direct_evidence" in parameters:
         evidence = torch.tanh(share @ _evidence(parameters, concepts))
-        gains = ability(parameters)
+    else:
+        evidence = torch.zeros_like(keep)
     return Tables(
-        start=start(parameters)[None],
-        forgetting=forgetting,
-        rest_log_keep=scheme.log_keep(architecture.rest_step * forgetting),
-        ability=gains[None],
-        passing=passing(parameters, architecture)[None],
-        weights=share @ _one_hot(concepts, keep),
+        **{name: row[None] for name, row in _model_rows(parameters, architecture).items()},
+        weights=share @ _one_hot(concepts, parameters["start_by_concept"]),
         evidence=evidence,
         keep=keep,
         add=add,
@@ -146,6 +142,46 @@ def build_tables(
         difficulty=share @ per_concept(parameters, "difficulty")[concepts],
         **item_tables(parameters),
     )
+
+
+def tables_apart(parameters: Parameters, architecture: Architecture, intensity: float) -> Tables:
+    """Build K stacked models, each of one concept and the one activity that practises it.
+
+    These are the diagonals of `build_tables`, at a cost of K instead of K².
+    """
+    product = (parameters["transfer_from"] * parameters["transfer_to"]).sum(1)
+    own = softplus(product + parameters["cross_transfer"]) + positive(parameters, "direct_transfer")
+    scale = root_scale(parameters)
+    acquisition = scale * own * scale * response(positive(parameters, "gain"), intensity)
+    keep, add = SCHEMES[architecture.scheme].practise(acquisition, interference(parameters))
+    filters = "direct_evidence" in parameters
+    evidence = torch.tanh(positive(parameters, "direct_evidence")) if filters else 0 * keep
+    axes = axes_of(Tables)
+    by_model = {
+        name: row[:, None] if "concept" in axes[name] else row.expand(len(keep), -1)
+        for name, row in _model_rows(parameters, architecture).items()
+    }
+    return Tables(
+        **by_model,
+        weights=torch.ones_like(keep)[:, None],
+        evidence=evidence[:, None],
+        keep=keep[:, None],
+        add=add[:, None],
+        slope=positive(parameters, "slope"),
+        difficulty=per_concept(parameters, "difficulty"),
+        **item_tables(parameters),
+    )
+
+
+def _model_rows(parameters: Parameters, architecture: Architecture) -> dict[str, Tensor]:
+    forgetting = positive(parameters, "forgetting")
+    return {
+        "start": start(parameters),
+        "forgetting": forgetting,
+        "rest_log_keep": SCHEMES[architecture.scheme].log_keep(architecture.rest_step * forgetting),
+        "ability": ability(parameters),
+        "passing": passing(parameters, architecture),
+    }
 
 
 def item_tables(parameters: Parameters) -> dict[str, Tensor]:
@@ -165,7 +201,9 @@ def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
 
 
 def ability(parameters: Parameters) -> Tensor:
-    """Give the values of `Tables.ability`."""
+    """Give the values of `Tables.ability`. Under the paper preset there is none."""
+    if ABILITY[0] not in parameters:
+        return parameters["start"].new_tensor([0, 0, 0, 1, 0, 1, 0])
     retention, *others = (parameters[name] for name in ABILITY)
     return torch.stack([torch.sigmoid(retention), *map(softplus, others)])
 

@@ -57,10 +57,15 @@ class Model:
     def layout(self) -> Layout:
         return Layout(*self.curriculum.sizes, self.architecture)
 
+    def mask(self, sources: Tensor) -> Tensor:
+        """Give Q's columns for `sources`, as rows. Without prerequisites one 1 stands for all."""
+        if self.curriculum.prerequisites is None:
+            return self.vector.new_ones(1, 1)
+        return self._may_teach[sources].to(self.vector)
+
     @cached_property
-    def mask(self) -> Tensor:
-        """Q, which is 1 where practising the column's concept may teach the row's."""
-        return torch.from_numpy(self.curriculum.transfer_mask()).to(self.vector)
+    def _may_teach(self) -> Tensor:
+        return torch.from_numpy(self.curriculum.transfer_mask().T.copy()).to(self.vector.device)
 
     @property
     def parameters(self) -> Parameters:

@@ -74,19 +74,27 @@ def rest(
     return state._replace(mastery=mastery, passing=passing)
 
 
+def hold(state: State, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Give the mean level k̄ on the concepts that `weights` marks, and the offset to the logit."""
+    offset = (weights * state.knack).sum(1) + state.aptitude + state.ability
+    return (weights * state.mastery).sum(1), offset
+
+
+def logit_of(
+    level: Tensor, offset: Tensor, activity: Tensor, item: Tensor, tables: Tables
+) -> Tensor:
+    slope = tables.slope[activity] * tables.item_slope[item]
+    difficulty = tables.difficulty[activity] + tables.item_difficulty[item]
+    return slope * (level - 0.5) - difficulty + offset
+
+
 def step(
     state: State, answers: Answers, tables: Tables, architecture: Architecture
 ) -> tuple[Tensor, State]:
     """Forecast each answer as a logit, and give the state after it."""
     activity, item, weights = answers.activity, answers.item, tables.weights[answers.activity]
     state = rest(state, answers.gap, answers.model, tables, architecture)
-
-    # Predict.
-    level = (weights * state.mastery).sum(1)
-    slope = tables.slope[activity] * tables.item_slope[item]
-    difficulty = tables.difficulty[activity] + tables.item_difficulty[item]
-    offset = (weights * state.knack).sum(1) + state.aptitude + state.ability
-    logit = slope * (level - 0.5) - difficulty + offset
+    logit = logit_of(*hold(state, weights), activity, item, tables)
 
     # Weigh the evidence. It scales both parts of mastery alike.
     surprise = (answers.correct - torch.sigmoid(logit)) * (answers.correct != STUDY)

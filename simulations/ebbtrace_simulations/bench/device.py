@@ -31,6 +31,8 @@ def bench_device(
     log, architecture = read_log(cohort.log), choose_architecture(timed=True, bound=bound)
     model = fit_log(log, curriculum_for(log), architecture, seed, epochs=15, description="Fitting")
     history = invented_learner(cohort, answers, np.random.default_rng(seed), **_SPEEDS)
+    # An item for each answer is the most that a state can hold.
+    history = [answer._replace(item=f"new {turn}") for turn, answer in enumerate(history)]
     lengths = [max(longest // share, 1) for share in (16, 4, 1)]
     with TemporaryDirectory() as scratch:
         bundle = Path(scratch)

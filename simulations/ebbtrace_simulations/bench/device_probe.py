@@ -4,7 +4,6 @@ Arguments: the bundle, a JSON file of answers, and the lengths at which to weigh
 """
 
 import json
-import math
 import statistics
 import sys
 import time
@@ -18,6 +17,8 @@ from typing import Any
 
 import psutil
 
+_QUESTIONS = 5000
+
 
 def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
     sys.path.insert(0, folder)
@@ -28,17 +29,25 @@ def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
     for item, concepts, correct, when, _ in answers:
         predicting.append(_seconds(partial(learner.predict, item, concepts, when)))
         recording.append(_seconds(partial(learner.record, item, concepts, correct, when)))
-    # Accepting any gain times the longest path, which fits twice.
-    bundle.manifest["tuning"]["least_gain"] = -math.inf
-    zero = [0.0] * len(learner.personal)
-    state = Path(answers_file).with_suffix(".state")
-    learner.save(state)
+    zero, data = [0.0] * len(learner.personal), learner.to_bytes()
+    names = bundle.manifest["concepts"]
+    questions = [(f"new {n}", [names[n % len(names)]]) for n in range(_QUESTIONS)]
+    reopen = partial(device.Learner.from_bytes, bundle, data)
+    quick = {
+        "questions": partial(learner.predict_many, questions, when),
+        "chances": partial(learner.chances, when),
+        "outlook": partial(learner.outlook, when),
+        "to_bytes": learner.to_bytes,
+        "from_bytes": reopen,
+    }
     result = {
         "predict_microseconds": 1e6 * statistics.median(predicting),
         "record_microseconds": 1e6 * statistics.median(recording),
+        **{f"{name}_milliseconds": 1e3 * _median_seconds(work, 21) for name, work in quick.items()},
         "gradient_seconds": _median_seconds(partial(learner.loss_and_gradient, zero)),
-        "tuning_seconds": _median_seconds(learner.tune),
-        "restore_seconds": _median_seconds(partial(device.Learner, bundle, state)),
+        "tuning_seconds": _median_seconds(lambda: reopen().tune()),
+        "undo_seconds": _median_seconds(lambda: reopen().undo()),
+        "state_bytes": len(data),
         "peak_mib": _peak_mib(),
     }
 
@@ -66,9 +75,9 @@ def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_
     return clock() - began
 
 
-def _median_seconds(work: Callable[[], object]) -> float:
+def _median_seconds(work: Callable[[], object], runs: int = 3) -> float:
     """Measure CPU time, since the runtime has one thread and other programs should not count."""
-    return statistics.median(_seconds(work, time.process_time) for _ in range(3))
+    return statistics.median(_seconds(work, time.process_time) for _ in range(runs))
 
 
 def _arrays_kib(bundle: Any, work: Callable[[], object]) -> float:

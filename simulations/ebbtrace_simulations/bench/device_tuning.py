@@ -19,6 +19,9 @@ from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
 
 _SPEEDS = ("forgetting", "learning")
+_ENOUGH_LEARNERS = 10
+_STRETCH = 200
+"""With fewer learners than enough, the interval treats runs of this many answers as independent."""
 _SPREAD = 0.6
 """The standard deviation of the logarithms of the generated learners' speeds."""
 
@@ -43,16 +46,22 @@ def recovery(
     return result
 
 
-def bench_log(log: Log, validation: bool, seed: int) -> dict[str, Any]:
-    training, checking, testing = split_learners(log, seed)
-    bundle = bundle_of(fit(training, seed=seed))
-    return second_halves(bundle, histories_of(checking if validation else testing))[0]
+def bench_log(log: Log, model: Model | None, validation: bool, seed: int) -> dict[str, Any]:
+    """Score tuning under `model`, such as another course's, or one fitted to other learners."""
+    if model and len(log.learners) < _ENOUGH_LEARNERS:
+        # There are no learners to spare, so settings are chosen on the histories' first halves.
+        histories = [h[: len(h) // 2] if validation else h for h in histories_of(log)]
+    else:
+        training, checking, testing = split_learners(log, seed)
+        histories = histories_of(checking if validation else testing)
+        model = model or fit(training, seed=seed)
+    return second_halves(bundle_of(model), histories)[0]
 
 
 def split_learners(log: Log, seed: int) -> tuple[Log, Log, Log]:
     """Split learners: three fifths fit the shared model, one chooses settings, one is reported."""
-    if len(log.learners) < 10:
-        raise InputError(f"This needs a log of 10 learners or more, not {len(log.learners)}.")
+    if len(log.learners) < _ENOUGH_LEARNERS:
+        raise InputError(f"With under {_ENOUGH_LEARNERS} learners, this needs --model.")
     fifth = np.random.default_rng(seed).permutation(len(log.learners))[log.learner] % 5
     return log.select(fifth < 3), log.select(fifth == 3), log.select(fifth == 4)
 
@@ -85,10 +94,10 @@ def second_halves(
     tunings = []
     for number, history in enumerate(track(histories, "Tuning learners", len(histories))):
         earlier, later = history[: len(history) // 2], history[len(history) // 2 :]
-        shared, own = Learner(bundle), Learner(bundle)
+        shared = Learner(bundle)
         for answer in earlier:
             shared.record(*answer)
-            own.record(*answer)
+        own = Learner.from_bytes(bundle, shared.to_bytes())
         tunings.append(own.tune())
         for answer in later:
             chances = [_forecast_and_record(learner, answer) for learner in (shared, own)]
@@ -97,6 +106,8 @@ def second_halves(
     if not rows:
         raise InputError("The learners' second halves are all study rows. Use a larger log.")
     learner, correct, before, after = np.array(rows).T
+    if len(histories) < _ENOUGH_LEARNERS:
+        learner = np.arange(len(correct)) // _STRETCH
     gain = log_loss_gain(correct, before, after, learner.astype(int))
     return {
         "learners": len(histories),

@@ -17,7 +17,7 @@ _STEP = 0.25
 def logits(model: Model, vector: Tensor, concept: Tensor) -> Tensor:
     """Forecast the answers on `concept` [learners, answers], with time counted in answers."""
     parameters = model.layout.unpack(vector)
-    one_hot = torch.eye(len(model.mask)).to(vector)
+    one_hot = torch.eye(len(model.curriculum.concepts)).to(vector)
     transfer = dynamics.transfer(parameters, model.mask, torch.arange(len(one_hot)).to(concept))
     response = dynamics.response(dynamics.positive(parameters, "gain"), one_hot)
     decay = dynamics.positive(parameters, "forgetting")

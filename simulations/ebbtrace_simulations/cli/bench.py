@@ -191,6 +191,9 @@ def tuning(
     validation: Annotated[
         bool, Option("--validation", help="Score the LOG's learners kept for choosing settings.")
     ] = False,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Tune from this model, such as another course's.")
+    ] = None,
     *,
     reading: ReadOptions,
     seed: arg.Seed = 0,
@@ -203,5 +206,6 @@ def tuning(
     if log is None:
         result = bench_generated(learners, answers, seed)
     else:
-        result = bench_log(ebbtrace.read_log(log, **reading), validation, seed)
+        shared = ebbtrace.load_model(model) if model else None
+        result = bench_log(ebbtrace.read_log(log, **reading), shared, validation, seed)
     show_facts(result, as_json)

@@ -13,10 +13,12 @@ import pytest
 import ebbtrace
 from devices import (
     ARCHITECTURES,
+    NOW,
     assert_gradient_close,
     device_answers,
     device_forecasts,
     device_model,
+    learner_after,
     package_forecasts,
     package_mastery,
 )
@@ -24,13 +26,10 @@ from ebbtrace.errors import RunError
 from ebbtrace.model.model import Privacy
 from ebbtrace_client.device import export as exporting
 from ebbtrace_client.device.parity import PERSONAL, autograd_gradient
-from ebbtrace_client.device.runtime import ebbtrace_device as device
+from ebbtrace_client.device.runtime import sealing
 from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, InputError, Learner
 from ebbtrace_simulations.bench.device import probe
-from ebbtrace_simulations.bench.device_learners import invented_learner
-from ebbtrace_simulations.bench.device_tuning import bundle_of, recovery
-
-NOW = 1.8e9
+from ebbtrace_simulations.bench.device_tuning import bundle_of
 
 ON_A_BARE_DEVICE = """
 import importlib.util, json, os, sys
@@ -56,31 +55,6 @@ def bare_python(tmp_path_factory):
         for name in {file.parts[0] for file in package.files} - {".."}:
             (packages / name).symlink_to(package.locate_file(name))
     return home / "bin" / "python"
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bundle")
-    ebbtrace.export(device_model("default"), folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def bundle(folder):
-    return Bundle(folder)
-
-
-@pytest.fixture(scope="module")
-def fitted():
-    cohort = ebbtrace.generate_cohort(learners=200, concepts=4, seed=3, kind="plain")
-    return cohort, bundle_of(ebbtrace.fit(cohort.log, epochs=60))
-
-
-def learner_after(bundle, answers):
-    learner = Learner(bundle)
-    for answer in answers:
-        learner.record(*answer)
-    return learner
 
 
 def contents(folder):
@@ -120,24 +94,16 @@ def test_study_is_recorded_and_restored(folder, bundle, tmp_path):
     answers = device_answers("default", 200)
     assert any(answer.correct == "study" for answer in answers[:100])
     learner_after(bundle, answers[:100]).save(tmp_path / "ada.state")
-    assert device.unseal("state", tmp_path / "ada.state", "")["version"] == 2
+    assert json.loads((tmp_path / "ada.state").read_text())["content"]["version"] == 2
     found = device_forecasts(Learner(bundle, tmp_path / "ada.state"), answers[100:])
     wanted = package_forecasts(device_model("default"), answers)[100:]
     np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-5)
     assert learner_after(bundle, [("q0", ["c0"], "Study")] * 200).tune()["gain"] is None
 
     older = Bundle(folder)
-    del older.manifest["takes_study"]
+    older.id, older.manifest["version"] = "another", 1
     with pytest.raises(InputError, match="Export the model again"):
         Learner(older, tmp_path / "ada.state")
-
-
-def test_a_clock_that_goes_back_gives_no_rest(bundle):
-    def forecasts(*days):
-        answers = [("q0", ["c0"], 1, NOW + 86400 * day, 1) for day in days]
-        return device_forecasts(Learner(bundle), answers).tolist()
-
-    assert forecasts(0, -400, 0, 3) == forecasts(0, 0, 0, 3) != forecasts(0, 0, 3, 3)
 
 
 @pytest.mark.parametrize("supported", [True, False])
@@ -187,38 +153,6 @@ def test_a_bad_answer_is_refused(bundle, answer, message):
     assert len(learner) == 0
 
 
-def test_tuning_recovers_the_order_of_speeds_and_forecasts_better(fitted):
-    cohort, bundle = fitted
-    result = recovery(bundle, cohort, learners=20, answers=600, seed=3)
-    assert min(result["forgetting_spearman"], result["learning_spearman"]) > 0.4
-    assert result["gain"]["mean"] > 0
-
-
-def test_the_shared_values_stay_without_data_or_gain(fitted):
-    cohort, bundle = fitted
-    answers = invented_learner(cohort, 400, np.random.default_rng(0), forgetting=4, learning=0.3)
-    assert learner_after(bundle, answers[:10]).tune()["outcome"] == "too few answers"
-
-    learner = learner_after(bundle, answers[:300])
-    assert learner.tune()["outcome"] == "tuned"
-    for answer in answers[300:]:
-        learner.record(*answer._replace(correct=1))
-    assert learner.tune()["outcome"] == "no gain"
-    assert set(learner.personal.values()) == {0}
-
-
-def test_a_tuned_learner_is_restored(fitted, tmp_path):
-    cohort, bundle = fitted
-    answers = invented_learner(cohort, 400, np.random.default_rng(0), forgetting=4, learning=0.3)
-    learner = learner_after(bundle, answers[:300])
-    learner.tune()
-    learner.save(tmp_path / "ada.state")
-    restored = Learner(bundle, tmp_path / "ada.state")
-    assert restored.personal == learner.personal != Learner(bundle).personal
-    found, wanted = (device_forecasts(one, answers[300:]) for one in (restored, learner))
-    np.testing.assert_allclose(found, wanted, atol=1e-5)
-
-
 def test_the_adjoints_memory_grows_as_the_square_root(folder):
     short, long = probe(folder, device_answers("default", 100), [4096, 16384])["adjoint"]
     assert 1.5 < long["arrays_kib"] / short["arrays_kib"] < 2.5
@@ -253,7 +187,7 @@ def test_a_damaged_file_is_named_and_left(folder, bundle, tmp_path, name, damage
 
 
 def test_a_newer_or_missing_state_is_refused(bundle, tmp_path):
-    (tmp_path / "new").write_bytes(device.seal("state", {"version": 3}))
+    (tmp_path / "new").write_bytes(sealing.seal("state", {"version": 3}))
     with pytest.raises(InputError, match="format version 3"):
         Learner(bundle, tmp_path / "new")
     with pytest.raises(InputError, match="cannot be read"):
@@ -269,7 +203,7 @@ def test_a_failed_save_leaves_the_old_state(bundle, tmp_path, monkeypatch):
     def full_disk(_):
         raise OSError("no space")
 
-    monkeypatch.setattr(device.os, "fsync", full_disk)
+    monkeypatch.setattr(sealing.os, "fsync", full_disk)
     with pytest.raises(OSError, match="no space"):
         learner.save(tmp_path / "ada.state")
     assert contents(tmp_path) == before

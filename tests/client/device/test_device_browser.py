@@ -1,37 +1,31 @@
-import os
+import re
 import shutil
-import threading
+import subprocess
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
-import ebbtrace
 from devices import (
     ARCHITECTURES,
+    DAY,
+    MARKUP,
+    NODE_MODULES,
     assert_gradient_close,
     device_answers,
     device_forecasts,
     device_model,
+    learner_after,
     package_forecasts,
     package_mastery,
     unavailable,
 )
 from ebbtrace.names import as_listed
-from ebbtrace_client.device import runtime
 from ebbtrace_client.device.parity import PERSONAL, autograd_gradient
 from ebbtrace_client.device.runtime.ebbtrace_device import Learner
+from ebbtrace_client.device.shipping import shipped_files
+from ebbtrace_simulations.bench.device_learners import invented_learner
 from stored_samples import EXPECTED, FORMAT_1
-
-NODE_MODULES = Path(os.environ.get("NODE_MODULES", Path(__file__).parents[3] / "node_modules"))
-WEB_RUNTIME = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
-MARKUP = "<img src=x onerror=alert(1)> é"
-PATIENCE = 60_000
 
 OPEN = """async (state) => {
   const ort = await import("./ort.wasm.bundle.min.mjs");
@@ -47,40 +41,35 @@ FORECAST = """(answers) => Promise.all(answers.map(([item, concepts, correct, ti
   learner.record(item, concepts, correct, { time, intensity });
   return chance;
 }))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        unavailable("There is no chromium on PATH.")
-    if not (NODE_MODULES / "onnxruntime-web").is_dir():
-        unavailable("onnxruntime-web is missing: run `npm install --no-save onnxruntime-web`.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+TYPED_APP = """import { Bundle, Learner } from "./ebbtrace_device.mjs";
+declare const ort: { InferenceSession: object; Tensor: object };
+const bundle = await Bundle.load(ort, ".");
+const learner = await Learner.fromBytes(bundle, await (await Learner.open(bundle)).toBytes());
+const [next] = await learner.practiseNext({ time: 1 });
+const day: string | null | undefined = (await learner.outlook()).get(next)?.reviewOn;
+const chances: number[] = await learner.predictMany([["q17", [next]]], { time: 1 });
+// @ts-expect-error
+await learner.record("q17", [next], 1, { timestamp: 1 });
+"""
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(browser, site):
     """Serve a model's bundle and open a page of it. None means the stored bundle of format 1."""
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser.new_context() as context:
-        threading.Thread(target=server.serve_forever).start()
+    with browser.new_context() as context:
 
-        def open_page(model, path="manifest.json"):
+        def open_page(model):
             if model is None:
-                shutil.unpack_archive(FORMAT_1 / "bundle.zip", tmp_path)
-                shutil.copy(files(runtime) / "ebbtrace_device.mjs", tmp_path)
-            else:
-                ebbtrace.export(model, tmp_path)
-            for name in WEB_RUNTIME:
-                (tmp_path / name).symlink_to(NODE_MODULES / "onnxruntime-web" / "dist" / name)
+                shutil.unpack_archive(FORMAT_1 / "bundle.zip", site.folder)
+                (site.folder / "ebbtrace_device.mjs").write_bytes(
+                    shipped_files()["ebbtrace_device.mjs"]
+                )
+            site.publish(model)
             page = context.new_page()
-            page.goto(f"http://127.0.0.1:{server.server_port}/{path}")
+            page.goto(f"{site.origin}/manifest.json")
             return page
 
         yield open_page
-        server.shutdown()
 
 
 def as_lists(answers):
@@ -118,28 +107,92 @@ def test_a_stored_bundle_and_state_open_in_todays_runtime(visit):
     np.testing.assert_allclose(page.evaluate(FORECAST, given), wanted, rtol=0, atol=1e-5)
 
 
-def test_both_languages_tune_alike_and_read_each_others_state(visit, tmp_path):
+def test_both_languages_tune_alike(visit, site, fitted_model):
+    (cohort, model), rng = fitted_model, np.random.default_rng(0)
+    page = visit(model)
+    learner = learner_after(site.folder, invented_learner(cohort, 300, rng, 4, 0.3))
+    page.evaluate(OPEN, learner.to_bytes().decode())
+    for outcome in ("tuned", "kept"):
+        found, wanted = page.evaluate("learner.tune()"), learner.tune()
+        assert found["outcome"] == wanted["outcome"] == outcome
+        assert found["personal"] == pytest.approx(wanted["personal"], abs=1e-2)
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_both_languages_advise_alike_and_read_each_others_state(visit, site, supported):
+    model = device_model("default") if supported else replace(device_model("default"), verdict=None)
     answers = [
-        answer._replace(correct=0, item="constructor" if turn % 2 else MARKUP)
-        for turn, answer in enumerate(device_answers("default", 320))
+        answer._replace(item="constructor" if turn % 2 else MARKUP) if turn % 3 else answer
+        for turn, answer in enumerate(device_answers("default", 120))
     ]
-    answers[5] = answers[5]._replace(time=0.0)
-    page, state = visit(device_model("default")), tmp_path / "ada.state"
-    learner = Learner(tmp_path)
-    device_forecasts(learner, answers[:300])
-    learner.save(state)
-    page.evaluate(OPEN, state.read_text())
-    found, wanted = page.evaluate("learner.tune()"), learner.tune()
-    assert found["outcome"] == wanted["outcome"] == "tuned"
-    assert found["personal"] == pytest.approx(wanted["personal"], abs=1e-2)
+    for turn, days in {5: -9000, 30: 900, 70: 900, 71: 900, 98: 900}.items():
+        answers[turn] = answers[turn]._replace(time=answers[turn].time + days * DAY)
+    page, time = visit(model), answers[99].time
+    learner = learner_after(site.folder, answers[:50])
+    page.evaluate(OPEN, learner.to_bytes().decode())
+    wanted = device_forecasts(learner, answers[50:99])
+    np.testing.assert_allclose(
+        page.evaluate(FORECAST, as_lists(answers[50:100]))[:-1], wanted, atol=1e-5
+    )
+    assert page.evaluate("learner.undo()")["time"] == time
+    page.evaluate(
+        "learner.toBytes().then(async (b) => (learner = await device.Learner.fromBytes(bundle, b)))"
+    )
 
-    state.write_text(page.evaluate("learner.save()"), encoding="utf-8")
-    wanted = device_forecasts(Learner(tmp_path, state), answers[300:])
-    np.testing.assert_allclose(page.evaluate(FORECAST, as_lists(answers[300:])), wanted, atol=1e-5)
+    asked, own = (
+        {"time": time, "target": 0.4, "utcOffset": -3600},
+        {"target": 0.4, "utc_offset": -3600},
+    )
+    shown = page.evaluate("(asked) => learner.outlook(asked).then(Object.fromEntries)", asked)
+    for name, standing in learner.outlook(time, **own).items():
+        assert shown[name] == pytest.approx({camel(k): v for k, v in standing.items()}, abs=1e-5)
+    assert page.evaluate("(asked) => learner.practiseNext(asked)", asked) == learner.practise_next(
+        time, **own
+    )
+    chances = page.evaluate("(time) => learner.chances({ time }).then(Object.fromEntries)", time)
+    assert chances == pytest.approx(learner.chances(time), abs=1e-5)
+    questions = [[item, list(concepts)] for item, concepts, *_ in answers] * 20
+    many = page.evaluate(
+        "([questions, time]) => learner.predictMany(questions, { time })", [questions, time]
+    )
+    np.testing.assert_allclose(many, learner.predict_many(questions, time), atol=1e-5)
+
+    restored = Learner.from_bytes(site.folder, page.evaluate("learner.save()").encode())
+    assert restored.chances(time) == pytest.approx(chances, abs=1e-5)
+    found, wanted = (device_forecasts(one, answers[99:]) for one in (restored, learner))
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
-def test_both_languages_match_names_as_the_package_does(visit, tmp_path):
-    listed = ("Größe 1", "O'Neil's law", "CO", "aBcD", "7", "Fractions")
+def camel(name):
+    return re.sub("_(.)", lambda found: found[1].upper(), name)
+
+
+def test_the_declarations_check_a_program_and_name_every_method(visit, site):
+    if not (NODE_MODULES / "typescript").is_dir():
+        unavailable("Run `npm install --no-save typescript`.")
+    page = visit(device_model("default"))
+    page.evaluate(OPEN, None)
+    methods = page.evaluate("Object.getOwnPropertyNames(device.Learner.prototype).slice(1)")
+    in_python = {camel(name) for name in dir(Learner) if name[0] != "_"}
+    assert set(methods) ^ in_python == {"fromBytes", "length"}
+    every = ", ".join(f"{name}: 1" for name in methods)
+    (site.folder / "app.mts").write_text(
+        f"{TYPED_APP}const every: Record<keyof Learner, 1> = {{{every}}};"
+    )
+    command = [
+        NODE_MODULES / ".bin" / "tsc",
+        "--noEmit",
+        "--strict",
+        "--module",
+        "nodenext",
+        "app.mts",
+    ]
+    done = subprocess.run(command, cwd=site.folder, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_both_languages_match_names_as_the_package_does(visit, site):
+    listed = ("Größe 1", "O'Neil's law", "CO", "aBcD", "7", "Fractions", *"vwxyz")
     model = device_model("default")
     curriculum = model.curriculum.model_copy(update={"concepts": listed})
     page = visit(replace(model, curriculum=curriculum))
@@ -154,7 +207,7 @@ def test_both_languages_match_names_as_the_package_does(visit, tmp_path):
         "New one",
         "NEW ONE",
     ]
-    learner = Learner(tmp_path)
+    learner = Learner(site.folder)
     for name in typed:
         learner.record("q0 ", [name], 1)
         page.evaluate("(name) => learner.record('q0 ', [name], 1)", name)
@@ -165,14 +218,21 @@ def test_both_languages_match_names_as_the_package_does(visit, tmp_path):
     assert learner.predict("q0 ", ["7.0"]) == learner.predict("q0", ["7"])
 
 
-def test_mistakes_are_named(visit, tmp_path):
+def test_mistakes_are_named(visit, site):
     page = visit(device_model("default"))
     page.evaluate(OPEN, None)
-    (tmp_path / "update.onnx").write_bytes(b"cut short")
+    (site.folder / "update.onnx").write_bytes(b"cut short")
     for call, message in {
         "learner.record('q', 'c0', 1)": "list of names",
         "learner.record('q', ['c0'], 7)": "from 0 to 1",
         "learner.record('q', ['c0'], 1, { time: Date.now() })": "Unix seconds",
+        "learner.record('q', ['c0'], 1, { timestamp: 5 })": 'no option "timestamp"',
+        "learner.chances({ target: 0.5 })": 'no option "target"',
+        "learner.practiseNext({ target: 70 })": "target is 70",
+        "learner.predictMany(['q0'])": "as pairs",
+        "learner.undo()": "no answer to undo",
+        "learner.usePersonal({ speed: 1 })": "from tune",
+        "device.Learner.fromBytes(bundle, 'text')": "not bytes",
         "learner.mastery(1.8e9)": "an object",
         "learner.save().then((s) => device.Learner.open(bundle, s.replace(':0', ':1')))": "damaged",
         "load('.')": "update.onnx is damaged",
@@ -180,37 +240,3 @@ def test_mistakes_are_named(visit, tmp_path):
     }.items():
         assert message in page.evaluate(f"{call}.then(() => '', (error) => error.message)")
     assert page.evaluate("learner.length") == 0
-
-
-def test_the_example_page(visit):
-    model = device_model("default")
-    names = {"concepts": (MARKUP, *model.curriculum.concepts[1:])}
-    page = visit(replace(model, curriculum=model.curriculum.model_copy(update=names)), "")
-    expect(page.locator("#count")).to_have_text("0", timeout=PATIENCE)
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    expect(page.locator("#bars .name").first).to_have_text(MARKUP)
-
-    def mastery():
-        return int(page.locator("#bars .share").first.inner_text().rstrip("%"))
-
-    at_first = mastery()
-    for _ in range(5):
-        page.click("#right")
-    expect(page.locator("#count")).to_have_text("5")
-    practised = mastery()
-    page.fill("#days", "60")
-    expect(page.locator("#when")).to_have_text("in 60 days")
-    assert practised > max(at_first, mastery())
-    page.click("#tune")
-    expect(page.locator("#personal")).to_contain_text("too few answers")
-    assert requests == []
-
-    page.reload()
-    expect(page.locator("#count")).to_have_text("5", timeout=PATIENCE)
-    assert abs(mastery() - practised) <= 1
-
-    page.evaluate("localStorage.setItem(localStorage.key(0), 'cut short')")
-    page.click("#right")
-    expect(page.locator("#problem")).to_contain_text("damaged")
-    assert page.evaluate("localStorage.getItem(localStorage.key(0))") == "cut short"

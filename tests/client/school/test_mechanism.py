@@ -110,11 +110,12 @@ def test_one_learner_moves_an_update_by_at_most_the_clip(
     terms = private_terms(curriculum)
     parameters = Coordinator(curriculum, terms, "0", seed=0).parameters
     parameters += spread * np.random.default_rng(0).normal(size=len(parameters)).clip(-1.4, 1.4)
-    others = cohort.log.assign(time=cohort.log["time"].astype("int64"))
+    others = cohort.log.assign(time=cohort.log["time"].astype("int64"), order=0)
     extra = pd.DataFrame({"time": 1.7e9 + gap * np.arange(answers) / answers}).assign(
         learner=name,
         concept="concept 1|concept 3",
         correct=correct,
+        order=np.arange(answers),
         item=np.resize(curriculum.items[:items], answers),
     )
     with_, without = (

@@ -72,12 +72,16 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
     coordinator, schools = district.coordinator(), [district.school(n) for n in district.names]
 
     until(lambda: "Round 1 of" in district.said("coordinator"))
+    # The rounds wait for this school, or they would be over before the revocation took effect.
+    (held := psutil.Process(schools[0].pid)).suspend()
     for process in district.processes:
         watched = psutil.Process(process.pid)
         listening = [c.laddr.port for c in watched.net_connections() if c.status == "LISTEN"]
         assert listening == ([district.port] if process is coordinator else [])
         assert not watched.children()
     run("server", "revoke", "fed", "E")
+    schools[-1].wait(180)
+    held.resume()
     assert [process.wait(180) for process in (coordinator, *schools)] == [0, 0, 0, 0, 0, 1]
     assert "revoked" in district.said("E")
 

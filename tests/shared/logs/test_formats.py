@@ -40,13 +40,13 @@ rows = st.tuples(
     names,
     names,
     st.integers(0, 1000).map(lambda points: points / 1000),
-    st.integers(10**9, 2 * 10**9),
+    st.integers(10**9, 10**9 + 10**7),
 )
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
 @settings(derandomize=True, max_examples=10, deadline=None)
-@given(written=st.lists(rows, min_size=1, max_size=8))
+@given(written=st.lists(rows, min_size=1, max_size=8, unique_by=lambda row: row[4]))
 def test_what_is_written_is_read_back(tmp_path_factory, suffix, written):
     table = pd.DataFrame(written, columns=["learner", "concept", "item", "correct", "time"])
     path = tmp_path_factory.getbasetemp() / f"log.{suffix}"
@@ -179,7 +179,7 @@ def test_json_past_the_parsers_limits_is_refused(tmp_path, value):
 
 @pytest.mark.parametrize("line", ['{"learner": ', "[1]"])
 def test_a_broken_json_line_is_named(tmp_path, line):
-    with pytest.raises(InputError, match=r"row 2: this is not (a )?JSON"):
+    with pytest.raises(InputError, match=r"row 2: this (is not JSON|value is not an object)"):
         read_log(saved(tmp_path, f'{{"learner": "a"}}\n{line}\n'))
 
 

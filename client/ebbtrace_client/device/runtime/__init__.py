@@ -1,1 +1,1 @@
-"""The files that are copied into every bundle. They use nothing else of this project."""
+"""The Python runtime. `export` joins these modules into the one file that an app copies."""

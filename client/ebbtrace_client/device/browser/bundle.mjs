@@ -1,0 +1,96 @@
+// An exported model: its manifest and its graphs.
+
+import { itemKey, matcher, nameKey } from "./naming.mjs";
+import { InputError, checksum, unseal } from "./sealing.mjs";
+import { stacked } from "./tensors.mjs";
+
+/** An exported model, checked and loaded. Learners can share one. */
+export class Bundle {
+  #ort;
+  #graphs = new Map();
+  #sessions = new Map();
+
+  /** Load a bundle from a folder's address, or a function from a file's name to its bytes. */
+  static async load(ort, source) {
+    const remedy = "Copy the whole folder that `ebbtrace export` wrote.";
+    const read = async (name) => {
+      try {
+        return await (typeof source === "function" ? source(name) : download(source, name));
+      } catch (cause) {
+        throw new InputError(`${name} cannot be read (${cause.message}). ${remedy}`, { cause });
+      }
+    };
+    const bundle = new Bundle();
+    bundle.#ort = ort;
+    const text = new TextDecoder().decode(await read("manifest.json"));
+    bundle.manifest = await unseal("bundle", text, "manifest.json", remedy);
+    if (bundle.manifest.version === 1) bundle.manifest.state = stateOfFormat1(bundle.manifest);
+    bundle.id = await checksum(new TextEncoder().encode(text.trim()));
+    bundle.places = new Map(bundle.manifest.concepts.map((name, place) => [name, place]));
+    bundle.conceptNamed = matcher(bundle.manifest.concepts, nameKey);
+    bundle.itemNamed = matcher(Object.keys(bundle.manifest.items), itemKey);
+    const graphs = Object.entries(bundle.manifest.graphs).map(async ([name, expected]) => {
+      const content = new Uint8Array(await read(`${name}.onnx`));
+      if ((await checksum(content)) !== expected) {
+        throw new InputError(`${name}.onnx is damaged, or is from another bundle. ${remedy}`);
+      }
+      bundle.#graphs.set(name, content);
+    });
+    await Promise.all(graphs);
+    // This makes onnxruntime load itself now, and not at some later call that may be offline.
+    await bundle.#session("tables");
+    return bundle;
+  }
+
+  /** Whether the model's data support `forgetting` and `transfer`, with the reasons. */
+  get verdict() {
+    return this.manifest.verdict ?? null;
+  }
+
+  requireVersion2(purpose) {
+    if (this.manifest.version < 2) {
+      throw new InputError(`This bundle is too old to ${purpose}. Export the model again.`);
+    }
+  }
+
+  itemValues(names) {
+    const { items, typical_item: typical } = this.manifest;
+    return stacked(
+      names.map((name) => (name !== null && Object.hasOwn(items, name) ? items[name] : typical)),
+    );
+  }
+
+  async run(graph, values) {
+    const session = await this.#session(graph);
+    const feeds = session.inputNames.map((name) => {
+      const { type, data, dims } = values[name];
+      return [name, new this.#ort.Tensor(type, data, dims)];
+    });
+    return session.run(Object.fromEntries(feeds));
+  }
+
+  #session(graph) {
+    if (!this.#sessions.has(graph)) {
+      this.#sessions.set(graph, this.#ort.InferenceSession.create(this.#graphs.get(graph)));
+    }
+    return this.#sessions.get(graph);
+  }
+}
+
+function stateOfFormat1({ bound, counters }) {
+  const kinds = bound ? ["learner", "concept", "item"] : [];
+  return [
+    { name: "mastery", per: "concept", start: "start" },
+    ...["ability", "answers"].map((name) => ({ name, per: "learner", start: null })),
+    ...kinds.map((per) => ({ name: `${per}_counters`, per, zeros: counters })),
+  ];
+}
+
+async function download(folder, name) {
+  // A cached file may be from the bundle before this one.
+  const response = await fetch(`${String(folder).replace(/\/$/, "")}/${name}`, {
+    cache: "no-cache",
+  });
+  if (!response.ok) throw new Error(`status ${response.status}`);
+  return response.arrayBuffer();
+}

@@ -1,0 +1,204 @@
+// All that follows from a learner's answers, under one bundle and their personal values.
+
+import { STUDY } from "./arguments.mjs";
+import { clockAt } from "./clock.mjs";
+import { AnswerHistory, NO_ANSWER, scoreInGraphs } from "./history.mjs";
+import { matcher, nameKey } from "./naming.mjs";
+import { byName, carried, floats, integers, stacked, withCopies, zeros } from "./tensors.mjs";
+
+const CACHED_ACTIVITIES = 1024;
+const OFF = -20; // As the log of a multiplier, this stops all forgetting.
+
+export class Memory {
+  doubted = []; // The answers whose times are not believed.
+  // Row 0 stands for every item that the learner has not met.
+  itemRows = new Map();
+  itemState = {};
+  itemTimes = [0];
+  unfaded = null;
+  #activities = new Map();
+
+  static async fresh(bundle, personal) {
+    const [memory, history] = [new Memory(), new AnswerHistory(bundle)];
+    const clock = { kind: bundle.manifest.clock, latest: null, logHours: 0, reading: 0 };
+    Object.assign(memory, {
+      bundle,
+      personal,
+      history,
+      clock,
+      state: await history.start(personal),
+    });
+    for (const { name, per, zeros: width } of bundle.manifest.state.filter(
+      (field) => field.zeros,
+    )) {
+      if (per === "item") memory.itemState[name] = [new Float32Array(width)];
+      else memory.state[name] = zeros(1, ...(per === "concept" ? [history.spare + 1] : []), width);
+    }
+    return memory;
+  }
+
+  static async replayed(bundle, personal, answers, doubted) {
+    const [memory, untimed] = [await Memory.fresh(bundle, personal), new Set(doubted)];
+    for (const [turn, answer] of answers.entries()) await memory.add(answer, !untimed.has(turn));
+    return Object.assign(memory, { doubted });
+  }
+
+  // Give the history with its corrections, so that its loss is that of the forecasts.
+  async correctedHistory() {
+    const { bound, version } = this.bundle.manifest;
+    if (!bound || version === 1) return this.history;
+    const again = await Memory.fresh(this.bundle, this.personal);
+    const [untimed, corrections] = [new Set(this.doubted), []];
+    for (const [turn, answer] of this.history.answers.entries()) {
+      const believed = untimed.has(turn) ? { ...answer, time: null } : answer;
+      corrections.push(await again.forecast(believed, "network"));
+      await again.add(believed);
+    }
+    return Object.assign(again.history, { corrections });
+  }
+
+  async forecast(asked, output = "chance") {
+    const answer = this.#respelt(asked);
+    const { given } = await this.#inputs(
+      answer,
+      this.history.placesWith(answer.concepts),
+      answer.time,
+    );
+    return (await this.bundle.run("forecast", given))[output].data[0];
+  }
+
+  async forecastMany(asked, time) {
+    const [questions, clock] = [
+      asked.map((each) => this.#respelt(each)),
+      clockAt(this.clock, time),
+    ];
+    const [distinct, sets] = [new Map(), []];
+    const activity = questions.map(({ concepts }) => {
+      const key = JSON.stringify(concepts);
+      if (!distinct.has(key)) distinct.set(key, sets.push(concepts) - 1);
+      return distinct.get(key);
+    });
+    const places = this.history.placesWith(sets.flat());
+    const given = {
+      ...this.#grown(this.state, places),
+      ...this.history.learner(this.personal, places),
+      ...this.history.activities(sets, places),
+      ...this.#ofItems(
+        questions.map(({ item }) => item),
+        clock,
+      ),
+      activity: integers(activity),
+    };
+    return [...(await this.bundle.run("questions", given)).chance.data];
+  }
+
+  async add(written, believed = true) {
+    if (written.correct === STUDY) this.bundle.requireVersion2("take study");
+    const [answer, history] = [this.#respelt(written), this.history];
+    const places = history.placesWith(answer.concepts);
+    const { given, clock } = await this.#inputs(answer, places, believed ? answer.time : null);
+    const after = await this.bundle.run("update", given);
+    this.state = carried(after, this.state);
+    if (answer.item !== null) {
+      const row = this.itemRows.get(answer.item) ?? this.itemTimes.length;
+      this.itemRows.set(answer.item, row);
+      this.itemTimes[row] = clock.reading;
+      for (const name in this.itemState) this.itemState[name][row] = after[`next_${name}`].data;
+    }
+    if (places !== history.places) {
+      this.unfaded &&= [this.#grown(this.unfaded[0], places), this.unfaded[1]];
+      this.#activities.clear();
+      history.places = places;
+    }
+    history.answers.push(answer);
+    history.gaps.push(clock.reading - this.clock.reading);
+    this.clock = clock;
+  }
+
+  async usePersonal(personal) {
+    // The counters do not depend on the personal values.
+    this.state = { ...this.state, ...(await this.history.runThrough(personal)).state };
+    [this.personal, this.unfaded] = [personal, null];
+    this.#activities.clear();
+  }
+
+  // Run a graph that reads every concept, and give a Map from each concept to its outputs.
+  async standing(graph, time, asked) {
+    const { places } = this.history;
+    const { given } = await this.#inputs(NO_ANSWER, places, time);
+    const outputs = await this.bundle.run(graph, {
+      ...given,
+      ...(await this.shownState()),
+      ...asked,
+    });
+    const read = ([name, place]) => [
+      name,
+      byName(outputs, (output) => outputs[output].data[place]),
+    ];
+    return new Map([...places].map(read));
+  }
+
+  // Where forgetting is not supported, give the ODE's state had nothing lasting faded.
+  async shownState() {
+    const { shown_without_forgetting: holds, tuning } = this.bundle.manifest;
+    if (!holds) return {};
+    const personal = Object.keys(tuning.widths).map((name, n) =>
+      name === "forgetting" ? OFF : this.personal[n],
+    );
+    const { state } = await this.history.runThrough(personal, ...(this.unfaded ?? []));
+    this.unfaded = [state, this.history.answers.length];
+    return state;
+  }
+
+  // Spell names as the model does, and a concept that it lacks as this learner first did.
+  #respelt(answer) {
+    const { places, spare } = this.history;
+    const item = answer.item && this.bundle.itemNamed(answer.item);
+    if (answer.concepts.every((name) => places.has(name))) return { ...answer, item };
+    const own = matcher([...places.keys()].slice(spare), nameKey);
+    const concepts = answer.concepts.map((name) => own(this.bundle.conceptNamed(name)));
+    return { ...answer, item, concepts: [...new Set(concepts)].sort() };
+  }
+
+  #grown(state, places) {
+    if (places === this.history.places) return state;
+    const fields = this.bundle.manifest.state.filter(
+      ({ name, per }) => per === "concept" && name in state,
+    );
+    const grown = fields.map(({ name }) => [
+      name,
+      withCopies(state[name], this.history.spare, places.size + 1),
+    ]);
+    return { ...state, ...Object.fromEntries(grown) };
+  }
+
+  #ofItems(items, clock) {
+    const rows = items.map((item) => this.itemRows.get(item) ?? 0);
+    return {
+      ...byName(this.itemState, (name) => stacked(rows.map((row) => this.itemState[name][row]))),
+      item: this.bundle.itemValues(items),
+      item_gap: floats(rows.map((row) => row && clock.reading - this.itemTimes[row])),
+      gap: floats([clock.reading - this.clock.reading]),
+    };
+  }
+
+  // Gather all that the graphs need for one answer, and the clock at that answer.
+  async #inputs(answer, places, time) {
+    const [activity, isUsual] = [
+      JSON.stringify([answer.concepts, answer.intensity]),
+      places === this.history.places,
+    ];
+    let rows = isUsual && this.#activities.get(activity);
+    if (!rows) {
+      rows = await this.history.tables([answer], this.personal, places);
+      if (this.#activities.size >= CACHED_ACTIVITIES) this.#activities.clear();
+      if (isUsual) this.#activities.set(activity, rows);
+    }
+    const clock = clockAt(this.clock, time);
+    const own = {
+      ...this.#ofItems([answer.item], clock),
+      correct: floats([scoreInGraphs(answer)]),
+    };
+    return { given: { ...rows, ...this.#grown(this.state, places), ...own }, clock };
+  }
+}

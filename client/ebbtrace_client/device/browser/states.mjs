@@ -1,0 +1,87 @@
+// A learner as text: their answers, and a snapshot that spares replaying them.
+
+import { checkedAnswer } from "./arguments.mjs";
+import { doubtedTurns } from "./clock.mjs";
+import { Memory } from "./memory.mjs";
+import { InputError, seal, unseal } from "./sealing.mjs";
+import { byName, floats, stacked } from "./tensors.mjs";
+
+export function namedPersonal({ bundle, personal }) {
+  return Object.fromEntries(
+    Object.keys(bundle.manifest.tuning.widths).map((name, n) => [name, personal[n]]),
+  );
+}
+
+export async function stateOf(memory) {
+  const { bundle, clock, history, itemState } = memory;
+  const snapshot = {
+    bundle: bundle.id,
+    concepts: [...history.places.keys()].slice(history.spare),
+    clock: [clock.latest, clock.logHours, clock.reading],
+    doubted: memory.doubted,
+    items: [...memory.itemRows.keys()],
+    item_times: memory.itemTimes,
+    item_state: packed(byName(itemState, (name) => stacked(itemState[name]))),
+    state: packed(memory.state),
+    unfaded: packed(await memory.shownState()),
+    history: packed({ gaps: floats(history.gaps) }),
+  };
+  const answers = history.answers.map((a) => [a.item, a.concepts, a.correct, a.time, a.intensity]);
+  return seal("state", { personal: namedPersonal(memory), answers, snapshot });
+}
+
+export async function memoryIn(bundle, text) {
+  const [name, remedy] = ["The saved state", "Restore a copy, or start a learner without it."];
+  const saved = await unseal("state", text, name, remedy);
+  let personal, answers;
+  try {
+    personal = Object.keys(bundle.manifest.tuning.widths).map((each) => saved.personal[each] ?? 0);
+    answers = saved.answers.map(([item, concepts, correct, time, intensity]) =>
+      checkedAnswer(item, concepts, correct, { time, intensity }),
+    );
+    if (saved.snapshot?.bundle === bundle.id) {
+      return restored(await Memory.fresh(bundle, personal), answers, saved.snapshot);
+    }
+  } catch (cause) {
+    throw new InputError(`${name} is damaged. ${remedy}`, { cause });
+  }
+  // Replaying by name is what carries a state over to a newer bundle.
+  return Memory.replayed(bundle, personal, answers, doubtedTurns(answers.map(({ time }) => time)));
+}
+
+function restored(memory, answers, snapshot) {
+  const { history } = memory;
+  const [[latest, logHours, reading], items] = [snapshot.clock, unpacked(snapshot.item_state)];
+  const rowsOf = ({ data, dims: [length, width] }) =>
+    Array.from({ length }, (_, row) => data.subarray(row * width, (row + 1) * width));
+  history.answers = answers;
+  history.gaps = [...unpacked(snapshot.history).gaps.data];
+  history.places = history.placesWith(snapshot.concepts);
+  return Object.assign(memory, {
+    clock: { ...memory.clock, latest, logHours, reading },
+    doubted: snapshot.doubted,
+    itemRows: new Map(snapshot.items.map((item, index) => [item, index + 1])),
+    itemTimes: snapshot.item_times,
+    itemState: byName(items, (name) => rowsOf(items[name])),
+    state: unpacked(snapshot.state),
+    unfaded: [unpacked(snapshot.unfaded), answers.length],
+  });
+}
+
+function packed(values) {
+  return byName(values, (name) => {
+    const bytes = new Uint8Array(values[name].data.slice().buffer);
+    return [
+      values[name].dims,
+      btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")),
+    ];
+  });
+}
+
+function unpacked(values) {
+  return byName(values, (name) => {
+    const [dims, text] = values[name];
+    const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+    return { type: "float32", data: new Float32Array(bytes.buffer), dims };
+  });
+}

@@ -1,0 +1,37 @@
+// The little arithmetic that the runtime does itself, and the tensors that it passes to graphs.
+
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+export const dot = (left, right) => sum(left.map((value, index) => value * right[index]));
+export const plus = (left, right) => left.map((value, index) => value + right[index]);
+export const byName = (like, value) =>
+  Object.fromEntries(Object.keys(like).map((n) => [n, value(n)]));
+export const carried = (values, state) => byName(state, (name) => values[`next_${name}`]);
+
+export function floats(values) {
+  return { type: "float32", data: Float32Array.from(values), dims: [values.length] };
+}
+
+export function integers(values) {
+  return { type: "int64", data: BigInt64Array.from(values, BigInt), dims: [values.length] };
+}
+
+export function zeros(...dims) {
+  return { type: "float32", data: new Float32Array(dims.reduce((a, b) => a * b)), dims };
+}
+
+// A [1, K, ...] tensor grown to `places` concepts, the new ones being copies of `source`.
+export function withCopies({ data, dims: [, known, ...rest] }, source, places) {
+  const [grown, width] = [zeros(1, places, ...rest), data.length / known];
+  grown.data.set(data);
+  for (let place = known; place < places; place++) {
+    grown.data.copyWithin(place * width, source * width, (source + 1) * width);
+  }
+  return grown;
+}
+
+// A tensor of one row for each of `rows`, which are arrays of one length.
+export function stacked(rows) {
+  const tensor = zeros(rows.length, rows[0].length);
+  rows.forEach((row, index) => tensor.data.set(row, index * row.length));
+  return tensor;
+}

@@ -1,0 +1,79 @@
+"""What goes into the graphs, by name: the model's weights, and what a runtime carries."""
+
+import torch
+from torch import Tensor
+
+from ebbtrace.lessons.chances import Chances
+from ebbtrace.model import correction
+from ebbtrace.model.counters import TALLY, Counters
+from ebbtrace.model.dynamics import Tables, axes_of, item_tables
+from ebbtrace.model.model import Model
+from ebbtrace.model.parameters import Layout, Parameters
+from ebbtrace.model.step import State
+from ebbtrace_client.device.tracing.recording import Named
+
+ITEM_TABLES = tuple(name for name, axes in axes_of(Tables).items() if "item" in axes)
+
+
+def weights_of(model: Model) -> Named:
+    """Name the model's constants, after adding the typical concept that unknown ones copy."""
+    unknown = (max(model.curriculum.concepts, key=len) + "1",)
+    chances, model = Chances.of(model, unknown), model.including(unknown)
+    blocks, is_free = model.layout.blocks, model.curriculum.prerequisites is None
+    # Without its diagonal, since two unknown concepts are of one kind and yet not one concept.
+    others = model.mask(torch.arange(len(model.curriculum.concepts))).bool()
+    return {
+        "may_teach": others if is_free else others.fill_diagonal_(False),
+        "has_prerequisites": torch.tensor(int(not is_free)),
+        "readout_weights": torch.as_tensor(chances.weights).float(),
+        "readout_offsets": torch.as_tensor(chances.offsets).float(),
+        "readout_fades": torch.as_tensor(chances.concepts.fades),
+    } | {
+        f"model_{name}": (value[:0] if blocks[name].kind == "item" else value).float()
+        for name, value in model.parameters.items()
+    }
+
+
+def item_values(model: Model) -> Tensor:
+    """[1 + I, n] The graphs' input `item`, for a typical item and then each of the model's."""
+    tables = item_tables(model.parameters)
+    columns = [tables[name][:, None] for name in ITEM_TABLES]
+    if model.architecture.bound:
+        columns.append(correction.item_traits(model.parameters))
+    return torch.cat(columns, dim=1)
+
+
+def state_fields() -> list[object]:
+    """What the runtimes carry for a learner, as the manifest lists it.
+
+    The ODE's fields start from an output of `tables`. The counters start as `zeros` of that width.
+    """
+    ode = [
+        {"name": n, "per": axes[-1], "start": f"start_{n}"} for n, axes in axes_of(State).items()
+    ]
+    kept = ({"name": f"{k}_counters", "per": k, "zeros": len(TALLY)} for k in Counters._fields)
+    return [*ode, *kept]
+
+
+def parameters_in(given: Named, layout: Layout) -> Parameters:
+    """Give the learner's parameters. `kinds` says whose values each of their concepts has."""
+    return {
+        name: given[f"model_{name}"].index_select(0, given["kinds"])
+        if block.kind in ("concept", "factor")
+        else given[f"model_{name}"]
+        for name, block in layout.blocks.items()
+    }
+
+
+def mask_in(given: Named, sources: Tensor) -> Tensor:
+    kinds = given["kinds"] * given["has_prerequisites"]
+    others = given["may_teach"][kinds[sources]].index_select(1, kinds)
+    return (others | (sources[:, None] == torch.arange(len(kinds)))).float()
+
+
+def state_in(given: Named) -> State:
+    return State(*(given[name] for name in State._fields))
+
+
+def counters_in(given: Named) -> Counters:
+    return Counters(*(given[f"{name}_counters"] for name in Counters._fields))

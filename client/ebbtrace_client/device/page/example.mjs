@@ -1,0 +1,194 @@
+// The example page: what each control does. The model and the storage are in example-worker.mjs.
+
+import { prepareOffline, watchForNewer } from "./example-offline.mjs";
+import { element, say, show, showProgress, suggestion } from "./example-view.mjs";
+
+const FOLDER = new URL(".", location).pathname;
+const EVERY_MINUTE = 60 * 1000;
+const OUTCOMES = {
+  "too few answers": "There are too few answers to tune on, so nothing has changed.",
+  "no gain":
+    "Values of your own would not forecast your answers clearly better, so the shared values stay.",
+  tuned: "New values of your own forecast your answers clearly better, so they are now in use.",
+  kept: "No better values were found, so your earlier ones are kept.",
+  dropped: "Your answers no longer bear out your earlier values, so they are dropped.",
+};
+
+const now = () => Date.now() / 1000;
+const otherTabs = new BroadcastChannel(`ebbtrace:${FOLDER}`);
+let model, seen;
+let [unfinished, unsaved, isOutdated] = [0, 0, false];
+
+function startWorker() {
+  const [worker, waiting] = [new Worker("example-worker.mjs", { type: "module" }), new Map()];
+  let [calls, failure] = [0, null];
+  worker.onmessage = ({ data: { id, result, problem, progress } }) => {
+    if (progress) return showProgress(progress);
+    const [resolve, reject] = waiting.get(id);
+    waiting.delete(id);
+    return problem ? reject(new Error(problem)) : resolve(result);
+  };
+  worker.onerror = () => {
+    failure = new Error(
+      "One of this page's files is missing or damaged. Copy the whole bundle to the server.",
+    );
+    for (const [, reject] of waiting.values()) reject(failure);
+  };
+  const call = (action, ...given) =>
+    new Promise((resolve, reject) => {
+      if (failure) throw failure;
+      waiting.set(++calls, [resolve, reject]);
+      worker.postMessage({ id: calls, action, given });
+    });
+  return { call, stop: () => worker.terminate() };
+}
+
+async function refresh() {
+  const days = element("days").valueAsNumber;
+  try {
+    seen = await model.call("look", now(), now() + days * 86400);
+    if (document.querySelector("main").hidden) element("concept").value = suggestion(seen);
+    show(seen, days);
+    document.querySelector("main").hidden = false;
+    say("unreadable");
+  } catch (error) {
+    document.querySelector("main").hidden = true;
+    say("unreadable", error.message);
+  }
+}
+
+// A refusal stays on the page until the learner dismisses it, whatever they do next.
+async function change(work, refusal) {
+  unfinished++;
+  try {
+    await work();
+    otherTabs.postMessage(null);
+  } catch (error) {
+    say("problem", `${refusal()} ${error.message}`);
+    element("dismiss").hidden = false;
+  }
+  await refresh();
+  if (!--unfinished && isOutdated) location.reload();
+}
+
+// The second click of a double click, and a key that is held down, are not meant as more.
+function onPress(id, action) {
+  element(id).onclick = (event) => event.detail > 1 || action();
+  element(id).onkeydown = (event) =>
+    event.repeat && event.key === "Enter" && event.preventDefault();
+}
+
+function answer(correct) {
+  const [concept, time] = [element("concept").value, now()];
+  navigator.storage?.persist?.().catch(() => {});
+  const refusal = () =>
+    ++unsaved === 1 ? "Your answer was not saved." : `${unsaved} answers were not saved.`;
+  change(() => model.call("record", concept, correct, time), refusal);
+}
+
+async function tune() {
+  const tuner = startWorker();
+  element("tune").disabled = true;
+  say("personal", "Tuning. You can go on answering.");
+  try {
+    await tuner.call("load");
+    const { outcome, personal } = await tuner.call("tune");
+    if (outcome === "tuned" || outcome === "dropped") await model.call("usePersonal", personal);
+    say("personal", OUTCOMES[outcome]);
+  } catch (error) {
+    say("personal");
+    throw error;
+  } finally {
+    tuner.stop();
+    element("tune").disabled = false;
+  }
+}
+
+async function saveCopy() {
+  const href = URL.createObjectURL(
+    new Blob([await model.call("copy")], { type: "application/octet-stream" }),
+  );
+  Object.assign(document.createElement("a"), { href, download: "my-answers.state" }).click();
+  setTimeout(() => URL.revokeObjectURL(href), EVERY_MINUTE);
+}
+
+async function restoreCopy() {
+  const [file] = element("file").files;
+  const data = await file?.arrayBuffer();
+  element("file").value = "";
+  if (!file || (seen?.count && !confirm("Replace the answers in this browser with this copy?")))
+    return;
+  await model.call("restore", data);
+  say("personal");
+}
+
+// The page of version 0.1.0 kept its state in localStorage.
+async function takeOverOldState() {
+  const key = `ebbtrace-state:${FOLDER}`;
+  const text = await Promise.resolve()
+    .then(() => localStorage.getItem(key))
+    .catch(() => null);
+  if (text !== null && (await model.call("takeOver", new TextEncoder().encode(text))))
+    localStorage.removeItem(key);
+  return key;
+}
+
+function connect(oldKey) {
+  onPress("right", () => answer(1));
+  onPress("wrong", () => answer(0));
+  onPress("undo", () =>
+    change(
+      () => model.call("undo"),
+      () => "The last answer was not taken back.",
+    ),
+  );
+  onPress("tune", () => change(tune, () => "Tuning has changed nothing."));
+  onPress("save", () => change(saveCopy, () => "No copy was saved."));
+  onPress("restore", () => element("file").click());
+  element("file").onchange = () => change(restoreCopy, () => "Nothing was restored.");
+  onPress("forget", () => {
+    if (!confirm("Delete every answer that this browser holds?")) return;
+    const forget = () =>
+      model.call("forget").then(() => (localStorage.removeItem(oldKey), say("personal")));
+    change(forget, () => "Nothing was deleted.");
+  });
+  onPress("dismiss", () => {
+    [unsaved, element("dismiss").hidden] = [0, true];
+    say("problem");
+  });
+  onPress("next", () => {
+    element("concept").value = suggestion(seen);
+    refresh();
+  });
+  element("concept").onchange = element("days").oninput = otherTabs.onmessage = refresh;
+  // Chances fade while a tab stands open, and timers stop while a device sleeps.
+  setInterval(() => document.hidden || refresh(), EVERY_MINUTE);
+  document.addEventListener("visibilitychange", refresh);
+  addEventListener("focus", refresh);
+  addEventListener("beforeunload", (event) => unfinished && event.preventDefault());
+}
+
+async function start() {
+  if (!isSecureContext) throw new Error("This page must be served over HTTPS, or from localhost.");
+  watchForNewer(() => (unfinished || unsaved ? (isOutdated = !unsaved) : location.reload()));
+  model = startWorker();
+  const { concepts, fades, isKept } = await model.call("load");
+  for (const name of concepts) element("concept").add(new Option(name, name));
+  element("days").hidden = !fades;
+  if (!fades)
+    say("fading", "This model's data do not show how fast things are forgotten, so nothing fades.");
+  connect(await takeOverOldState());
+  await refresh();
+  element("data").hidden = false;
+  const keep = () => isKept || model.call("keepOffline");
+  const older = isKept
+    ? " The server's model is damaged or incomplete, so the stored one is in use."
+    : "";
+  prepareOffline(keep).then((message) => say("offline", message + older));
+}
+
+element("unstarted").hidden = true;
+element("loading").hidden = false;
+start()
+  .catch((error) => say("unreadable", error.message))
+  .finally(() => (element("loading").hidden = true));

@@ -1,0 +1,81 @@
+"""An exported model: its manifest and its graphs."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .naming import item_key, matcher, name_key
+from .sealing import InputError, PathLike, checksum, read_file, unseal
+
+# onnxruntime reads this when it is imported, and would otherwise report its use.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+Values = dict[str, NDArray[Any]]
+
+
+class Bundle:
+    """An exported model, checked and loaded. Learners and threads can share one."""
+
+    def __init__(self, folder: PathLike) -> None:
+        remedy = "Copy the whole folder that `ebbtrace export` wrote."
+        sealed = read_file(path := Path(folder, "manifest.json"), remedy)
+        self.manifest = manifest = unseal("bundle", sealed, path, remedy)
+        if manifest["version"] == 1:
+            manifest["state"] = _state_of_format_1(manifest)
+        self.id = checksum(sealed.strip())
+        self.places = {name: place for place, name in enumerate(manifest["concepts"])}
+        self.concept_named = matcher(manifest["concepts"], name_key)
+        self.item_named = matcher(manifest["items"], item_key)
+        self._item_rows = {name: row for row, name in enumerate(manifest["items"], 1)}
+        self._items = np.array([manifest["typical_item"], *manifest["items"].values()], np.float32)
+        self._graphs, self._sessions = {}, dict[str, tuple[Any, list[str], list[str]]]()
+        for name, expected in manifest["graphs"].items():
+            self._graphs[name] = read_file(path := Path(folder, f"{name}.onnx"), remedy)
+            if checksum(self._graphs[name]) != expected:
+                raise InputError(f"{path} is damaged, or is from another bundle. {remedy}")
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        """Whether the model's data support `forgetting` and `transfer`, with the reasons."""
+        return self.manifest.get("verdict")
+
+    def require_version_2(self, purpose: str) -> None:
+        if self.manifest["version"] < 2:
+            raise InputError(f"This bundle is too old to {purpose}. Export the model again.")
+
+    def item_values(self, items: Iterable[Any]) -> NDArray[np.float32]:
+        rows = self._item_rows
+        return self._items.take([rows.get(item, 0) for item in items], 0)
+
+    def run(self, graph: str, values: Values) -> Values:
+        session, inputs, outputs = self._sessions.get(graph) or self._start(graph)
+        results = session.run(outputs, {name: values[name] for name in inputs})
+        return dict(zip(outputs, results, strict=True))
+
+    def _start(self, graph: str) -> tuple[Any, list[str], list[str]]:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(
+            self._graphs[graph], options, ["CPUExecutionProvider"]
+        )
+        inputs = [value.name for value in session.get_inputs()]
+        self._sessions[graph] = session, inputs, [value.name for value in session.get_outputs()]
+        return self._sessions[graph]
+
+
+def floats(*values: float) -> NDArray[np.float32]:
+    return np.array(values, np.float32)
+
+
+def _state_of_format_1(manifest: Mapping[str, Any]) -> list[object]:
+    kinds = ("learner", "concept", "item") if manifest["bound"] else ()
+    return [
+        {"name": "mastery", "per": "concept", "start": "start"},
+        *({"name": name, "per": "learner", "start": None} for name in ("ability", "answers")),
+        *({"name": f"{k}_counters", "per": k, "zeros": manifest["counters"]} for k in kinds),
+    ]

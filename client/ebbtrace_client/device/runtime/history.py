@@ -1,0 +1,117 @@
+"""A learner's answers, and the ODE's runs through them, forward and back."""
+
+import math
+from array import array
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arguments import STUDY, Answer
+from .bundle import Bundle, Values, floats
+
+Vector = NDArray[np.float64]
+_STUDY_IN_GRAPHS = -1
+
+
+class History:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.answers: list[Answer] = []
+        self.gaps = array("f")
+        self.corrections: Sequence[float] = ()
+        """The network's output for each answer. Without them, a loss is the ODE's own."""
+        # One spare place follows a concept that was never practised, for unknown ones to copy.
+        self.places, self.spare = bundle.places, len(bundle.places)
+        fields = bundle.manifest["state"]
+        self._starts = {field["name"]: field["start"] for field in fields if "start" in field}
+
+    def places_with(self, concepts: Iterable[str]) -> dict[str, int]:
+        new = [name for name in concepts if name not in self.places]
+        if not new:
+            return self.places
+        return self.places | {name: n for n, name in enumerate(new, len(self.places) + 1)}
+
+    def learner(self, personal: Vector, places: dict[str, int]) -> Values:
+        """Give the inputs from which a graph builds this learner's parameters."""
+        kinds = np.minimum(np.arange(len(places) + 1, dtype=np.int64), self.spare)
+        return {"personal": floats(*personal), "kinds": kinds}
+
+    def activities(self, sets: Sequence[tuple[str, ...]], places: dict[str, int]) -> Values:
+        columns: dict[str, int] = {}
+        marked = [columns.setdefault(name, len(columns)) for names in sets for name in names]
+        indicator = np.zeros((len(sets), max(len(columns), 1)), np.float32)
+        indicator[np.arange(len(sets)).repeat(list(map(len, sets))), marked] = 1
+        concepts = np.array([places[name] for name in columns] or [self.spare], np.int64)
+        return {"concepts": concepts, "indicator": indicator}
+
+    def tables(self, answers: list[Answer], personal: Vector, places: dict[str, int]) -> Values:
+        given = self.learner(personal, places)
+        given |= self.activities([answer.concepts for answer in answers], places)
+        given["intensity"] = floats(*(answer.intensity for answer in answers))
+        return given | self.bundle.run("tables", given)
+
+    def start(self, personal: Vector) -> Values:
+        rows = self.tables([Answer(None, (), 0, None, 0)], personal, self.places)
+        return {name: rows[start] if start else floats(0) for name, start in self._starts.items()}
+
+    def run_through(
+        self, personal: Vector, state: Values | None = None, first: int = 0
+    ) -> tuple[list[float], Values]:
+        """Run the ODE on from answer `first`, and give each answer's loss and the last state."""
+        losses, state = [], state or self.start(personal)
+        for segment in _segments(len(self.answers), first):
+            values = self._sweep(segment, personal, state)
+            state = carried(values, state)
+            losses += values["loss"].tolist()
+        return losses, state
+
+    def loss_and_gradient(self, personal: Vector, count: int) -> tuple[float, Vector]:
+        """Give the summed log loss on the first `count` answers, and its gradient.
+
+        Only the state at each of √N checkpoints is kept. Each segment is then run again, last
+        first, and the adjoint passes back through it.
+        """
+        segments, checkpoints = _segments(count), [self.start(personal)]
+        for segment in segments[:-1]:
+            state = checkpoints[-1]
+            checkpoints.append(carried(self._sweep(segment, personal, state), state))
+
+        loss, gradient = 0.0, np.zeros_like(personal)
+        adjoint = unmoved = {name: np.zeros_like(value) for name, value in checkpoints[0].items()}
+        for segment in reversed(segments):
+            state = checkpoints.pop()
+            values = self._sweep(segment, personal, state)
+            values |= {name: values[f"each_{name}"] for name in state}
+            values |= {f"d_next_{name}": change for name, change in adjoint.items()}
+            values |= self.bundle.run("sweep_reverse", values)
+            adjoint = {name: values.get(f"d_{name}", unmoved[name]) for name in state}
+            at_start = unmoved if checkpoints else adjoint
+            values |= {f"d_{start}": at_start[name] for name, start in self._starts.items()}
+            gradient += self.bundle.run("tables_reverse", values)["d_personal"]
+            loss += float(values["loss"].sum(dtype=np.float64))
+        return loss, gradient
+
+    def _sweep(self, segment: slice, personal: Vector, state: Values) -> Values:
+        """Run a segment forward from `state`. Gives what went in as well as what came out."""
+        answers = self.answers[segment]
+        given = self.tables(answers, personal, self.places) | state
+        given["item"] = self.bundle.item_values(answer.item for answer in answers)
+        given["gap"] = floats(*self.gaps[segment])
+        given["correct"] = floats(*map(score_in_graphs, answers))
+        given["correction"] = floats(*self.corrections[segment] or [0] * len(answers))
+        return given | self.bundle.run("sweep", given)
+
+
+def score_in_graphs(answer: Answer) -> float:
+    return _STUDY_IN_GRAPHS if answer.correct == STUDY else float(answer.correct)
+
+
+def carried(values: Values, state: Values) -> Values:
+    return {name: values["next_" + name] for name in state}
+
+
+def _segments(count: int, start: int = 0) -> list[slice]:
+    # Below 64 answers a segment, the calls would cost more than the memory is worth.
+    length = max(math.isqrt(count), 64)
+    return [slice(first, min(first + length, count)) for first in range(start, count, length)]

@@ -1,0 +1,180 @@
+"""All that follows from a learner's answers, under one bundle and their personal values."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .arguments import STUDY, Answer, concept_set
+from .bundle import Bundle, Values, floats
+from .clock import Clock
+from .history import History, Vector, carried, score_in_graphs
+from .naming import matcher, name_key
+
+_CACHED_ACTIVITIES = 1024
+_OFF = -20.0
+"""As the log of a multiplier, this stops all forgetting."""
+
+
+class Memory:
+    def __init__(self, bundle: Bundle, personal: Vector) -> None:
+        self.bundle, self.personal, self.history = bundle, personal, History(bundle)
+        self.clock = Clock(bundle.manifest["clock"])
+        self.doubted: list[int] = []
+        """The answers whose times are not believed."""
+        self.state = self.history.start(personal)
+        # Row 0 stands for every item that the learner has not met.
+        self.item_rows: dict[Any, int] = {}
+        self.item_state: Values = {}
+        self.item_times = [0.0]
+        for field in bundle.manifest["state"]:
+            if "zeros" in field:
+                rows = [self.history.spare + 1] if field["per"] == "concept" else []
+                home = self.item_state if field["per"] == "item" else self.state
+                home[field["name"]] = np.zeros((1, *rows, field["zeros"]), np.float32)
+        self.unfaded: tuple[Values, int] | None = None
+        self._activities: dict[tuple[tuple[str, ...], float], Values] = {}
+
+    @classmethod
+    def replayed(
+        cls, bundle: Bundle, personal: Vector, answers: Iterable[Answer], doubted: list[int]
+    ) -> "Memory":
+        memory, untimed = cls(bundle, personal), set(doubted)
+        for turn, answer in enumerate(answers):
+            memory.add(answer, believed=turn not in untimed)
+        memory.doubted = doubted
+        return memory
+
+    def corrected_history(self) -> History:
+        """Give the history with its corrections, so that its loss is that of the forecasts."""
+        manifest = self.bundle.manifest
+        if not manifest["bound"] or manifest["version"] == 1:
+            return self.history
+        again, untimed, outputs = Memory(self.bundle, self.personal), set(self.doubted), []
+        for turn, answer in enumerate(self.history.answers):
+            believed = answer._replace(time=None) if turn in untimed else answer
+            outputs.append(again.forecast(believed, "network"))
+            again.add(believed)
+        again.history.corrections = outputs
+        return again.history
+
+    def forecast(self, answer: Answer, output: str = "chance") -> float:
+        answer = self._respelt(answer)
+        given = self._inputs(answer, self.history.places_with(answer.concepts), answer.time)[0]
+        return float(self.bundle.run("forecast", given)[output][0])
+
+    def forecast_many(
+        self, items: Sequence[str | None], sets: Sequence[tuple[str, ...]], time: float | None
+    ) -> list[float]:
+        history, clock, named = self.history, self.clock.at(time), self.bundle.item_named
+        distinct: dict[tuple[str, ...], int] = {}
+        activity = [distinct.setdefault(names, len(distinct)) for names in sets]
+        sets = [self._respelt_concepts(names) for names in distinct]
+        places = history.places_with(dict.fromkeys(name for names in sets for name in names))
+        items = [item and named(item) for item in items]
+        rows = np.array([self.item_rows.get(item, 0) for item in items])
+        item_gap = (clock.reading - np.array(self.item_times)[rows]) * (rows > 0)
+        given = {
+            **self._grown(self.state, places),
+            **history.learner(self.personal, places),
+            **history.activities(sets, places),
+            **{name: values[rows] for name, values in self.item_state.items()},
+            "activity": np.array(activity, np.int64),
+            "item": self.bundle.item_values(items),
+            "gap": floats(clock.reading - self.clock.reading),
+            "item_gap": item_gap.astype(np.float32),
+        }
+        return list(self.bundle.run("questions", given)["chance"].tolist())
+
+    def add(self, answer: Answer, *, believed: bool = True) -> None:
+        if answer.correct == STUDY:
+            self.bundle.require_version_2("take study")
+        answer, history = self._respelt(answer), self.history
+        places = history.places_with(answer.concepts)
+        given, clock = self._inputs(answer, places, answer.time if believed else None)
+        after = self.bundle.run("update", given)
+        self.state = carried(after, self.state)
+        if answer.item is not None:
+            row = self.item_rows.get(answer.item) or self._new_item_row(answer.item)
+            self.item_times[row] = clock.reading
+            for name, values in self.item_state.items():
+                values[row] = after["next_" + name]
+        if places is not history.places:
+            self.unfaded = self.unfaded and (self._grown(self.unfaded[0], places), self.unfaded[1])
+            history.places, self._activities = places, {}
+        history.answers.append(answer)
+        history.gaps.append(clock.reading - self.clock.reading)
+        self.clock = clock
+
+    def use_personal(self, personal: Vector) -> None:
+        # The counters do not depend on the personal values.
+        self.state = self.state | self.history.run_through(personal)[1]
+        self.personal, self._activities, self.unfaded = personal, {}, None
+
+    def standing(self, graph: str, time: float | None, asked: Values) -> dict[str, list[Any]]:
+        """Run a graph that reads every concept, and give each output in the order of `places`."""
+        places = self.history.places
+        given = self._inputs(Answer(None, (), 0, time, 0), places, time)[0]
+        outputs = self.bundle.run(graph, given | self.shown_state() | asked)
+        order = list(places.values())
+        return {name: values.ravel()[order].tolist() for name, values in outputs.items()}
+
+    def shown_state(self) -> Values:
+        """Where forgetting is not supported, give the ODE's state had nothing lasting faded."""
+        manifest = self.bundle.manifest
+        if not manifest.get("shown_without_forgetting"):
+            return {}
+        is_forgetting = [name == "forgetting" for name in manifest["tuning"]["widths"]]
+        personal = np.where(is_forgetting, _OFF, self.personal)
+        state = self.history.run_through(personal, *self.unfaded or ())[1]
+        self.unfaded = state, len(self.history.answers)
+        return state
+
+    def _new_item_row(self, item: str) -> int:
+        row = self.item_rows[item] = len(self.item_times)
+        self.item_times.append(0.0)
+        for name, values in self.item_state.items():
+            if row == len(values):
+                self.item_state[name] = np.concatenate([values, np.zeros_like(values)])
+        return row
+
+    def _respelt(self, answer: Answer) -> Answer:
+        item = answer.item and self.bundle.item_named(answer.item)
+        return Answer(item, self._respelt_concepts(answer.concepts), *answer[2:])
+
+    def _respelt_concepts(self, concepts: tuple[str, ...]) -> tuple[str, ...]:
+        """Spell names as the model does, and a concept that it lacks as this learner first did."""
+        places = self.history.places
+        if all(map(places.__contains__, concepts)):
+            return concepts
+        own = matcher(list(places)[self.history.spare :], name_key)
+        return concept_set(*(own(self.bundle.concept_named(name)) for name in concepts))
+
+    def _grown(self, state: Values, places: Collection[str]) -> Values:
+        known = len(self.history.places)
+        if len(places) == known:
+            return state
+        copies = [*range(known + 1), *[self.history.spare] * (len(places) - known)]
+        grown = {f["name"] for f in self.bundle.manifest["state"] if f["per"] == "concept"}
+        return {name: part[:, copies] if name in grown else part for name, part in state.items()}
+
+    def _inputs(
+        self, answer: Answer, places: dict[str, int], time: float | None
+    ) -> tuple[Values, Clock]:
+        """Gather all that the graphs need for one answer, and the clock at that answer."""
+        activity, is_usual = (answer.concepts, answer.intensity), places is self.history.places
+        if not (is_usual and (rows := self._activities.get(activity))):
+            rows = self.history.tables([answer], self.personal, places)
+            if len(self._activities) >= _CACHED_ACTIVITIES:
+                self._activities.clear()
+            if is_usual:
+                self._activities[activity] = rows
+        clock, row = self.clock.at(time), self.item_rows.get(answer.item, 0)
+        given = rows | self._grown(self.state, places)
+        for name, values in self.item_state.items():
+            given[name] = values[row : row + 1]
+        given["item"] = self.bundle.item_values([answer.item])
+        given["gap"] = floats(clock.reading - self.clock.reading)
+        given["item_gap"] = floats(clock.reading - self.item_times[row] if row else 0)
+        given["correct"] = floats(score_in_graphs(answer))
+        return given, clock

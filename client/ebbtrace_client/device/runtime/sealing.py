@@ -1,0 +1,67 @@
+"""Reading and writing the files that carry their own format, version and checksum."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+VERSIONS = {"bundle": 2, "state": 2}
+PathLike = str | os.PathLike[str]
+_SEAL = b'{"sha256":"%s","content":%s}'
+
+
+class InputError(ValueError):
+    """A mistake in what was given. The message names the cause and the fix."""
+
+
+def seal(kind: str, content: Mapping[str, object]) -> bytes:
+    """Write JSON that carries its format, its version and the checksum of its own bytes."""
+    labelled = {"format": f"ebbtrace-{kind}", "version": VERSIONS[kind], **content}
+    body = json.dumps(labelled, separators=(",", ":"), allow_nan=False).encode()
+    return _SEAL % (checksum(body).encode(), body)
+
+
+def unseal(kind: str, sealed: bytes, name: object, remedy: str) -> dict[str, Any]:
+    sealed = sealed.strip()
+    body = sealed.partition(b'"content":')[2][:-1]
+    content: dict[str, Any] = {}
+    if sealed == _SEAL % (checksum(body).encode(), body):
+        content = json.loads(body)
+    if content.get("format") != f"ebbtrace-{kind}":
+        raise InputError(f"{name} is damaged, or is not from an ebbtrace {kind}. {remedy}")
+    if content["version"] > VERSIONS[kind]:
+        raise InputError(
+            f"{name} has format version {content['version']}, and this runtime reads up to "
+            f"{VERSIONS[kind]}. Use the runtime from the newest bundle."
+        )
+    return content
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_file(path: Path, remedy: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
+
+
+def write_file(path: PathLike, content: bytes) -> None:
+    """Write atomically, for the owner's eyes only."""
+    target = Path(path).resolve()
+    if target.is_dir() or not target.parent.is_dir():
+        raise InputError(f"{path} cannot be written. Name a file in a folder that exists.")
+    handle, draft = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(handle)
+        Path(draft).replace(target)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,167 @@
+"""Each torch operation that the model uses, as ONNX nodes.
+
+A translation takes the builder, the operation's result and its arguments, and names its output.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import torch
+from onnx import helper
+from torch import Tensor
+
+VARIABLE = range(100, 150)
+"""An axis with such a length in the example may have any length when the graph runs."""
+
+
+class Builder(Protocol):
+    def value(self, given: Any, dtype: torch.dtype | None = None) -> str:
+        """Name a tensor or a constant, converted to `dtype`."""
+
+    def shape(self, sizes: Sequence[int]) -> str:
+        """Name a shape, whose variable lengths are read when the graph runs."""
+
+    def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        """Add a node, and name its output."""
+
+
+Translation = Callable[..., str]
+
+
+def onnx_type(dtype: torch.dtype) -> int:
+    return helper.np_dtype_to_tensor_dtype(torch.empty(0, dtype=dtype).numpy().dtype)
+
+
+def _each(kind: str, count: int) -> Translation:
+    return lambda g, out, *given: g.node(kind, *(g.value(x, out.dtype) for x in given[:count]))
+
+
+def _comparison(kind: str) -> Translation:
+    return lambda g, out, x, y: g.node(kind, *(g.value(v, torch.result_type(x, y)) for v in (x, y)))
+
+
+def _filled(fill: float | None) -> Translation:
+    def translate(g: Builder, out: Tensor, *given: Any, **_: Any) -> str:
+        value = g.value(given[-1] if fill is None else fill, out.dtype)
+        return g.node("Expand", value, g.shape(out.shape))
+
+    return translate
+
+
+def _clamp(g: Builder, out: Tensor, x: Tensor, least: Any = None, most: Any = None) -> str:
+    ends = ("" if end is None else g.value(end, out.dtype) for end in (least, most))
+    return g.node("Clip", g.value(x), *ends)
+
+
+def _sum(
+    g: Builder, out: Tensor, x: Tensor, axes: Sequence[int] = (), keep: bool = False, **_: Any
+) -> str:
+    over = g.value(list(axes or range(x.ndim)), torch.int64)
+    return g.node("ReduceSum", g.value(x, out.dtype), over, keepdims=int(keep))
+
+
+def _view(g: Builder, out: Tensor, x: Tensor, *_: Any) -> str:
+    if x.shape == out.shape:
+        return g.value(x)
+    sizes = [-1 if size in VARIABLE else size for size in out.shape]
+    return g.node("Reshape", g.value(x), g.shape(sizes if sizes.count(-1) < 2 else out.shape))
+
+
+def _expand(g: Builder, out: Tensor, x: Tensor, *_: Any, **__: Any) -> str:
+    if x.shape == out.shape:
+        return g.value(x)
+    had = [1] * (out.ndim - x.ndim) + list(x.shape)
+    sizes = [1 if size == old else size for size, old in zip(out.shape, had, strict=True)]
+    return g.node("Expand", g.value(x), g.shape(sizes))
+
+
+def _slice(g: Builder, out: Tensor, x: Tensor, axis: int, start: int, end: int) -> str:
+    if x.shape == out.shape:
+        return g.value(x)
+    return g.node("Slice", g.value(x), *(g.value([n], torch.int64) for n in (start, end, axis)))
+
+
+def _split(
+    g: Builder, out: Tensor, x: Tensor, sizes: list[int], axis: int = 0, *, part: int
+) -> str:
+    return _slice(g, out, x, axis, sum(sizes[:part]), sum(sizes[: part + 1]))
+
+
+def _pad(g: Builder, out: Tensor, x: Tensor, widths: list[int], fill: float = 0) -> str:
+    backwards = [*widths, *[0] * (2 * x.ndim - len(widths))]
+    pads = g.value(backwards[-2::-2] + backwards[::-2], torch.int64)
+    return g.node("Pad", g.value(x), pads, g.value(fill, out.dtype))
+
+
+def _gather(g: Builder, out: Tensor, x: Tensor, axis: int, index: Any) -> str:
+    return g.node("Gather", g.value(x), g.value(index, torch.int64), axis=axis)
+
+
+def _index(g: Builder, out: Tensor, x: Tensor, indices: Sequence[Tensor]) -> str:
+    (index,) = indices
+    return _gather(g, out, x, 0, index)
+
+
+def _add_at(
+    g: Builder, out: Tensor, x: Tensor, indices: Sequence[Tensor], y: Tensor, *_: Any
+) -> str:
+    """Translate the gradient of indexing, which is the one `index_put` that may occur."""
+    (index,) = indices
+    rows = g.node("Unsqueeze", g.value(index), g.shape([1]))
+    return g.node("ScatterND", g.value(x), rows, g.value(y), reduction="add")
+
+
+def _arange(g: Builder, out: Tensor, count: int, **_: Any) -> str:
+    zero, one = (g.value(n, torch.int64) for n in (0, 1))
+    return g.node("Range", zero, g.node("Squeeze", g.shape([count])), one)
+
+
+def _along(kind: str) -> Translation:
+    return lambda g, out, x, axis: g.node(kind, g.value(x), g.shape([axis]))
+
+
+def _converted(g: Builder, out: Tensor, x: Tensor, **_: Any) -> str:
+    return g.value(x, out.dtype)
+
+
+_UNARY = "abs exp floor log neg reciprocal sigmoid softplus sqrt tanh"
+_BINARY = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "mm": "MatMul"}
+_BINARY |= {"minimum": "Min", "maximum": "Max", "bitwise_or": "Or"}
+_BINARY |= {"bitwise_and": "And", "logical_and": "And"}
+_COMPARISONS = {"eq": "Equal", "lt": "Less", "gt": "Greater"}
+_COMPARISONS |= {"le": "LessOrEqual", "ge": "GreaterOrEqual"}
+
+OPERATORS: dict[str, Translation] = {
+    **{name: _each(name.title(), 1) for name in _UNARY.split()},
+    **{name: _each(kind, 2) for name, kind in _BINARY.items()},
+    **{name: _comparison(kind) for name, kind in _COMPARISONS.items()},
+    **dict.fromkeys(("alias", "clone", "detach", "_to_copy"), _converted),
+    **dict.fromkeys(("zeros", "zeros_like", "new_zeros"), _filled(0)),
+    **dict.fromkeys(("ones_like", "new_ones"), _filled(1)),
+    **dict.fromkeys(("full_like", "scalar_tensor"), _filled(None)),
+    **dict.fromkeys(("view", "_unsafe_view"), _view),
+    **dict.fromkeys(("select", "index_select"), _gather),
+    "lift_fresh": lambda g, out, x: g.value(x.tolist(), out.dtype),
+    "bitwise_not": _each("Not", 1),
+    "rsub": lambda g, out, x, y: _each("Sub", 2)(g, out, y, x),
+    "where": lambda g, out, test, *xs: g.node(
+        "Where", g.value(test), *(g.value(x, out.dtype) for x in xs)
+    ),
+    "cat": lambda g, out, parts, axis=0: g.node(
+        "Concat", *(g.value(part, out.dtype) for part in parts), axis=axis
+    ),
+    "cumsum": lambda g, out, x, axis: g.node("CumSum", g.value(x), g.value(axis, torch.int64)),
+    "t": lambda g, out, x: g.node("Transpose", g.value(x)),
+    "permute": lambda g, out, x, axes: g.node("Transpose", g.value(x), perm=axes),
+    "unsqueeze": _along("Unsqueeze"),
+    "squeeze": _along("Squeeze"),
+    "clamp": _clamp,
+    "sum": _sum,
+    "expand": _expand,
+    "slice": _slice,
+    "split_with_sizes": _split,
+    "constant_pad_nd": _pad,
+    "index": _index,
+    "index_put": _add_at,
+    "arange": _arange,
+}

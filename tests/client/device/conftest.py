@@ -1,0 +1,91 @@
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import ebbtrace
+from devices import NODE_MODULES, device_model, unavailable
+from ebbtrace_client.device.runtime.bundle import Bundle
+from ebbtrace_simulations.bench.device_tuning import bundle_of
+
+WEB_RUNTIME = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundle")
+    ebbtrace.export(device_model("default"), folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def bundle(folder):
+    return Bundle(folder)
+
+
+@pytest.fixture(scope="session")
+def fitted_model():
+    cohort = ebbtrace.generate_cohort(learners=200, concepts=4, seed=3, kind="plain")
+    return cohort, ebbtrace.fit(cohort.log, epochs=60)
+
+
+@pytest.fixture(scope="module")
+def fitted(fitted_model):
+    return fitted_model[0], bundle_of(fitted_model[1])
+
+
+@pytest.fixture(scope="module")
+def playwright():
+    if not (NODE_MODULES / "onnxruntime-web").is_dir():
+        unavailable("onnxruntime-web is missing: run `npm install --no-save onnxruntime-web`.")
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        unavailable("There is no chromium on PATH.")
+    return playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+class Uncached(SimpleHTTPRequestHandler):
+    def send_head(self):
+        # Its dates have whole seconds, and a test replaces a bundle faster than that.
+        del self.headers["If-Modified-Since"]
+        return super().send_head()
+
+    def log_message(self, *_):
+        pass
+
+
+class Site:
+    """A folder on a real web server, with onnxruntime-web in it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Uncached, directory=folder))
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.02]).start()
+
+    def publish(self, model=None):
+        if model:
+            ebbtrace.export(model, self.folder, force=True)
+        for name in WEB_RUNTIME:
+            if not (self.folder / name).exists():
+                (self.folder / name).symlink_to(NODE_MODULES / "onnxruntime-web" / "dist" / name)
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path / "site")
+    yield site
+    site.stop()

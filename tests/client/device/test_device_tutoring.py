@@ -1,0 +1,216 @@
+"""What a tutor is built on: chances, advice, many questions, stored learners, undo and clocks."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import beta
+
+import ebbtrace
+from devices import (
+    ARCHITECTURES,
+    DAY,
+    NOW,
+    device_answers,
+    device_forecasts,
+    device_model,
+    learner_after,
+    package_table,
+)
+from ebbtrace_client.device.graphs.lessons import _beta_quantiles
+from ebbtrace_client.device.runtime import sealing
+from ebbtrace_client.device.runtime.clock import doubted_turns
+from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, InputError, Learner
+from ebbtrace_client.mastery.standing import Standing
+from ebbtrace_simulations.bench.device_tuning import bundle_of, histories_of
+from stored_samples import FORMAT_1
+
+
+def assert_stands_as_in(table, learner, time, **options):
+    found = pd.DataFrame(learner.outlook(time, utc_offset=0, **options)).T.loc[table.index]
+    assert learner.chances(time) == pytest.approx(table["chance"].to_dict(), abs=1e-5)
+    for name, error in {"chance": 1e-5, "mastery": 1e-5, "low": 5e-4, "high": 5e-4}.items():
+        np.testing.assert_allclose(found[name].astype(float), table[name], rtol=0, atol=error)
+    for name in ("answers", "stuck", "review"):
+        assert found[name].tolist() == table[name].tolist()
+    assert found["review_in_days"].astype("Int64").equals(table["review_in_days"])
+    dates = table["review_on"].dt.strftime("%Y-%m-%d")
+    assert found["review_on"].fillna("").tolist() == dates.fillna("").tolist()
+
+
+@pytest.mark.parametrize("name", [*ARCHITECTURES, "unsupported"])
+def test_the_outlook_is_the_packages(name):
+    kind = name.replace("unsupported", "default")
+    model = device_model(kind) if name == kind else replace(device_model(kind), verdict=None)
+    answers, bundle = device_answers(kind, 80), bundle_of(model)
+    for count, days in (3, 0), (30, 2.4), (80, 40):
+        learner, time = learner_after(bundle, answers[:count]), answers[count - 1].time + days * DAY
+        for target in (0.3, 0.7):
+            table = package_table(model, answers[:count], time, target=target)
+            assert_stands_as_in(table, learner, time, target=target)
+    assert bundle.verdict["forgetting"]["supported"] == (name in ("default", "paper"))
+    assert (learner.chances(time) != learner.chances(time + 99 * DAY)) == (
+        name in ("default", "paper")
+    )
+
+
+def test_real_learners_see_the_reports_numbers_and_order(lkt):
+    log = ebbtrace.read_log(lkt)
+    model = ebbtrace.fit(log).redacted()
+    log, bundle = log.select(log.learner < 25), bundle_of(model)
+    times = {name: log.time[log.learner == n].max() + 600 for n, name in enumerate(log.learners)}
+    table, standing = (
+        ebbtrace.mastery(model, log, at=times),
+        Standing.read(model, log, times, 0.7, {}, {}),
+    )
+    assert table["stuck"].any()
+    assert (table["review_in_days"] > 0).any()
+    for name, history, need in zip(log.learners, histories_of(log), standing.need, strict=True):
+        learner = learner_after(bundle, history)
+        assert_stands_as_in(
+            table[table["learner"] == name].set_index("concept"), learner, times[name]
+        )
+        order = [standing.concepts[place] for place in np.argsort(need, kind="stable")]
+        assert learner.practise_next(times[name], utc_offset=0) == order
+
+
+def test_the_intervals_ends_are_the_beta_distributions():
+    chance, size = np.meshgrid([1e-3, 0.02, 0.2, 0.5, 0.7, 0.97, 0.999], [1, 2, 5, 30, 400, 9999])
+    a, b = (chance * size).ravel(), ((1 - chance) * size).ravel()
+    found = _beta_quantiles(torch.tensor(a).float(), torch.tensor(b).float())
+    np.testing.assert_allclose(found, [beta.ppf(tail, a, b) for tail in (0.1, 0.9)], atol=5e-4)
+
+
+def test_a_review_date_follows_the_learners_own_day(bundle):
+    learner = learner_after(bundle, [(None, ["c0"], 0, NOW)] * 3)
+    dates = [
+        learner.outlook(NOW, target=0.99, utc_offset=h * 3600)["c0"]["review_on"] for h in (0, -9)
+    ]
+    assert dates == ["2027-01-15", "2027-01-14"]
+    assert learner_after(bundle, [(None, ["c0"], 0)]).outlook(NOW)["c0"]["review_on"] is None
+    assert Learner(bundle).practise_next() == bundle.manifest["concepts"]
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_many_questions_are_each_forecast_as_the_next(name):
+    answers, bundle = device_answers(name, 150), bundle_of(device_model(name))
+    learner, time = learner_after(bundle, answers[:60]), answers[59].time + DAY
+    questions = [answer[:2] for answer in answers] + [(" q0", ["never seen", "c1"])]
+    wanted, before = (
+        [learner.predict(*question, time) for question in questions],
+        learner.to_bytes(),
+    )
+    np.testing.assert_allclose(learner.predict_many(questions * 15, time), wanted * 15, atol=1e-5)
+    assert (learner.predict_many([]), learner.to_bytes()) == ([], before)
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_a_stored_learner_reopens_without_a_replay(supported, monkeypatch):
+    model = device_model("default") if supported else replace(device_model("default"), verdict=None)
+    bundle, answers, graphs = bundle_of(model), device_answers("default", 120), []
+    whole, data = Learner(bundle), Learner(bundle).to_bytes()
+    for answer in answers[:100]:
+        whole.record(*answer)
+        (learner := Learner.from_bytes(bundle, data)).record(*answer)
+        data = learner.to_bytes()
+    run = bundle.run
+    monkeypatch.setattr(
+        bundle, "run", lambda graph, values: graphs.append(graph) or run(graph, values)
+    )
+    learner = Learner.from_bytes(bundle, memoryview(data))
+    chances = learner.chances(answers[100].time)
+    assert set(graphs) == {"tables", "rest"}
+    assert chances == pytest.approx(whole.chances(answers[100].time), abs=1e-6)
+    assert (
+        device_forecasts(learner, answers[100:]) == device_forecasts(whole, answers[100:])
+    ).all()
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sampled_from([0, 1, 3, 9, 365, 366, -400, None, "undo", "reopen"]), max_size=12))
+def test_a_learner_depends_only_on_the_answers_that_stand(bundle, steps):
+    learner, standing = Learner(bundle), []
+    for turn, step in enumerate(steps):
+        if step == "reopen":
+            learner = Learner.from_bytes(bundle, learner.to_bytes())
+        elif step != "undo":
+            time = None if step is None else NOW + step * DAY
+            standing.append(
+                [f"q{turn % 3}", [("c0", "c1", f"new {turn}")[turn % 3]], turn % 2, time, 1]
+            )
+            learner.chances(time)
+            learner.record(*standing[-1])
+        elif standing:
+            assert learner.undo().item == standing.pop()[0]
+    replayed = Learner.from_bytes(
+        bundle, sealing.seal("state", {"personal": {}, "answers": standing})
+    )
+    assert learner.to_bytes() == replayed.to_bytes()
+
+
+def on_days(*days):
+    return [("q0", ["c0"], 1, None if day is None else NOW + DAY * day, 1) for day in days]
+
+
+def test_a_clock_that_goes_back_gives_no_rest(bundle):
+    def forecasts(*days):
+        return device_forecasts(Learner(bundle), on_days(*days)).tolist()
+
+    assert forecasts(0, -400, 0, 3) == forecasts(0, 0, 0, 3) != forecasts(0, 0, 3, 3)
+    assert forecasts(0, 5, 2, 9) == forecasts(0, 5, 5, 9)
+
+
+@pytest.mark.parametrize(
+    ("days", "believed"),
+    [
+        ((0, 1, 365), (0, 1, None)),
+        ((0, 1, 365, 2, 9), (0, 1, None, 2, 9)),
+        ((0, 365, 365, 2, 9), (0, None, None, 2, 9)),
+        ((365, 0, 2), (None, 0, 2)),
+        ((0, 365, 1, 730, 2), (0, None, 1, None, 2)),
+    ],
+)
+def test_a_clock_far_ahead_neither_fades_nor_stops_fading(bundle, days, believed):
+    found, wanted = (learner_after(bundle, on_days(*each)) for each in (days, believed))
+    for time in (NOW + 10 * DAY, NOW + 40 * DAY):
+        assert found.outlook(time) == wanted.outlook(time)
+        assert found.predict("q0", ["c0"], time) == wanted.predict("q0", ["c0"], time)
+    assert found.chances(NOW + 10 * DAY)["c0"] > found.chances(NOW + 40 * DAY)["c0"]
+
+
+def test_a_long_break_is_believed():
+    assert doubted_turns(DAY * day for day in (0, 365, 366, 367, 2, 368)) == []
+
+
+def test_mistakes_are_named(bundle, tmp_path):
+    learner = Learner(bundle)
+    lacking = sealing.seal("state", {"personal": {}, "answers": [["q0"]]})
+    for message, call in {
+        "no answer to undo": learner.undo,
+        "as pairs": lambda: learner.predict_many(["q17"]),
+        "list of names": lambda: learner.predict_many([("q0", "c0")]),
+        "item is 7": lambda: learner.predict_many([(7, ["c0"])]),
+        "target is 70": lambda: learner.practise_next(target=70),
+        "UTC offset": lambda: learner.outlook(utc_offset="+01:00"),
+        "Unix seconds": lambda: learner.chances(1000 * NOW),
+        "from tune": lambda: learner.use_personal({"speed": 1}),
+        "is a str": lambda: Learner.from_bytes(bundle, json.dumps({})),
+        "or is not from": lambda: Learner.from_bytes(bundle, learner.to_bytes()[:-5]),
+        "is damaged. Restore": lambda: Learner.from_bytes(bundle, lacking),
+    }.items():
+        with pytest.raises(InputError, match=message):
+            call()
+    with pytest.raises(TypeError, match="timestamp"):
+        learner.record("q0", ["c0"], 1, timestamp=NOW)
+
+    shutil.unpack_archive(FORMAT_1 / "bundle.zip", tmp_path)
+    old = Learner.from_bytes(Bundle(tmp_path), (FORMAT_1 / "learner.state").read_bytes())
+    for call in (old.chances, old.outlook, lambda: old.predict_many([])):
+        with pytest.raises(InputError, match="Export the model again"):
+            call()
