@@ -1,37 +1,47 @@
 """A tutoring server: it records answers, and picks each learner's next question.
 
-    python server.py BUNDLE QUESTIONS.csv tutor.db [PORT]
-
-QUESTIONS.csv has the columns `item` and `concept`, with | between concepts. There is no sign-in,
-so the server listens on this machine only: put your own in front of it.
+There is no sign-in, so the server listens on this machine only: put your own in front of it.
 """
 
+import argparse
 import csv
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Body, FastAPI, HTTPException
+from fastapi import Body, FastAPI, HTTPException, Request
+from fastapi.responses import JSONResponse
 
 STRETCH = 0.7
 """The question to ask is the one whose chance of a right answer is nearest to this."""
+
+
+def read_questions(path: str, concept_named: Callable[[str], str]) -> dict[str, list[str]]:
+    """Give each item's concepts, spelt as the model does, or else as the file first does."""
+    questions, spelt = dict[str, list[str]](), dict[str, str]()
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.DictReader(file, restval="")
+        rows.fieldnames = [heading.strip().lower() for heading in rows.fieldnames or ()]
+        if not {"item", "concept"} <= set(rows.fieldnames):
+            sys.exit(f"{path} needs the columns item and concept.")
+        for row in rows:
+            for name in filter(None, map(str.strip, row["concept"].split("|"))):
+                concept = spelt.setdefault(name.casefold(), concept_named(name))
+                questions.setdefault(row["item"], []).append(concept)
+    return questions
 
 
 def create_app(folder: str, questions_file: str, database: str) -> FastAPI:
     sys.path.insert(0, folder)
     device = import_module("ebbtrace_device")
     app, bundle = FastAPI(docs_url=None, redoc_url=None), device.Bundle(folder)
-    with Path(questions_file).open(encoding="utf-8-sig", newline="") as file:
-        questions = {
-            row["item"]: [bundle.concept_named(name.strip()) for name in row["concept"].split("|")]
-            for row in csv.DictReader(file)
-        }
+    questions = read_questions(questions_file, bundle.concept_named)
     Path(database).touch(mode=0o600)
 
     @contextmanager
@@ -46,9 +56,13 @@ def create_app(folder: str, questions_file: str, database: str) -> FastAPI:
             if saving:
                 db.execute("REPLACE INTO learners VALUES (?, ?)", [name, learner.to_bytes()])
 
+    @app.exception_handler(device.InputError)
+    def explain(_: Request, error: Exception) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 422)
+
     @app.post("/learners/{name}/answers")
     def record(
-        name: str, item: Annotated[str, Body()], correct: Annotated[float, Body(ge=0, le=1)]
+        name: str, item: Annotated[str, Body()], correct: Annotated[float, Body()]
     ) -> dict[str, int]:
         if item not in questions:
             raise HTTPException(404, f"There is no question {item!r}.")
@@ -57,10 +71,11 @@ def create_app(folder: str, questions_file: str, database: str) -> FastAPI:
         return {"answers": len(learner)}
 
     @app.get("/learners/{name}/next")
-    def next_question(name: str) -> dict[str, Any]:
+    def next_question(name: str, utc_offset: float = 0) -> dict[str, Any]:
         now, asked = time.time(), {c: None for concepts in questions.values() for c in concepts}
         with opened(name, saving=False) as learner:
-            outlook, order = learner.outlook(now), learner.practise_next(now)
+            outlook = learner.outlook(now, utc_offset=utc_offset)
+            order = learner.practise_next(now, utc_offset=utc_offset)
         # What is stuck or due comes first. With nothing due, it is time for a new concept.
         due = [c for c in order if outlook[c]["stuck"] or outlook[c]["review"]]
         new = [c for c in asked if c not in outlook or not outlook[c]["answers"]]
@@ -74,6 +89,11 @@ def create_app(folder: str, questions_file: str, database: str) -> FastAPI:
 
 
 if __name__ == "__main__":
-    folder, questions_file, database, *port = sys.argv[1:]
-    app = create_app(folder, questions_file, database)
-    uvicorn.run(app, host="127.0.0.1", port=int(port[0]) if port else 8000)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle", help="The folder that `ebbtrace export` wrote.")
+    parser.add_argument("questions", help="A CSV file of item and concept, with | between several.")
+    parser.add_argument("database", help="The SQLite file, which is made if it is missing.")
+    parser.add_argument("--port", type=int, default=8000)
+    given = parser.parse_args()
+    app = create_app(given.bundle, given.questions, given.database)
+    uvicorn.run(app, host="127.0.0.1", port=given.port)

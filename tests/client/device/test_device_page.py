@@ -155,11 +155,12 @@ def test_two_busy_tabs_lose_no_answer(context, site):
 def test_a_new_bundle_is_picked_up_and_a_broken_one_is_not(context, site):
     site.publish(device_model("default"))
     page = opened(context, site)
-    answer(page, "#right", 3)
+    answer(page, "#wrong", 3)
     site.publish(renamed(device_model("default"), "Newer"))
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(page.locator("#bars .name").first).to_have_text("Newer")
-    ready(page, 3)
+    # The concept that was practised, and is still due, is no longer in the bundle.
+    expect(ready(page, 3).locator("#next")).to_have_text("Newer")
 
     site.publish(renamed(device_model("paper"), "Half copied"))
     (site.folder / "update.onnx").unlink()

@@ -185,7 +185,12 @@ def test_a_clock_far_ahead_neither_fades_nor_stops_fading(bundle, days, believed
 
 
 def test_a_long_break_is_believed():
-    assert doubted_turns(DAY * day for day in (0, 365, 366, 367, 2, 368)) == []
+    assert doubted_turns([DAY * day for day in (0, 365, 366, 367, 2, 368)]) == []
+    assert doubted_turns([DAY * day for day in (0, 0, 60, 30, 60)]) == []
+
+
+def test_a_clock_that_was_reset_never_outweighs_true_times():
+    assert doubted_turns([NOW] * 5 + [1000] * 6 + [NOW + 600] * 7) == []
 
 
 def test_mistakes_are_named(bundle, tmp_path):

@@ -21,7 +21,7 @@ def test_the_tutor_keeps_every_answer_and_goes_to_what_is_stuck(forgetful, cohor
     item, concept = questions.iloc[-1]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, SERVER, "bundle", "questions.csv", "tutor.db", str(port)]
+    command = [sys.executable, SERVER, "bundle", "questions.csv", "tutor.db", f"--port={port}"]
     patient = httpx.HTTPTransport(retries=8)
     with (
         subprocess.Popen(command, cwd=tmp_path) as server,

@@ -19,6 +19,7 @@ export function checkedAnswer(item, concepts, correct, options) {
 
 export function checkedQuestion(item, concepts) {
   if (item != null && !isName(item)) refuse("item is", item, "its name as text, or null");
+  if (concepts instanceof Set) concepts = [...concepts];
   if (!Array.isArray(concepts) || !concepts.length || ![...concepts].every(isName)) {
     refuse("concepts are", concepts, 'a list of names: ["fractions"]');
   }
@@ -47,6 +48,6 @@ export function within(value, least, most) {
 }
 
 export function refuse(what, value, wanted) {
-  const shown = typeof value === "number" ? value : JSON.stringify(value);
+  const shown = ["number", "bigint"].includes(typeof value) ? value : JSON.stringify(value);
   throw new InputError(`The ${what} ${shown}. Give ${wanted}.`);
 }

@@ -4,6 +4,8 @@ export const DAY = 86400;
 // Times may be this far out of order, as when an answer arrives late, and all be believed.
 export const SLACK = 7 * DAY;
 const [HOUR, PAPER_GRID] = [3600, 0.25];
+// A clock that falls back to before this has been reset, however many answers it then times.
+const YEAR_2001 = 1e9;
 
 // Turns Unix seconds into the model's own time.
 export function clockAt(clock, time) {
@@ -21,33 +23,41 @@ export function daysTo({ latest }, time) {
   return time === null || latest === null ? 0 : Math.max(time - latest, 0) / DAY;
 }
 
-// Find the answers whose clock was far ahead, because the times after them outvote them. An
-// earlier time that agrees with the later ones has a vote too, so one is enough to undo one.
+// Find the answers whose clock was ahead: those outside the longest chain of times in order. Of
+// chains that are equally long, the one with the newest answer wins, and then the older ones.
 export function doubtedTurns(times) {
-  const [turns, latest, doubted] = [[], [], []];
-  let behind = [];
+  const byLength = [];
   times.forEach((time, turn) => {
-    if (time === null) return;
-    const agreeing = countUpTo(latest, time + SLACK);
-    if (agreeing === latest.length) behind = [];
-    behind.push([turn, time]);
-    if (behind.length + (agreeing > 0) <= latest.length - agreeing) return;
-    for (const outvoted of turns.splice(agreeing)) doubted.push(outvoted);
-    latest.length = agreeing;
-    for (const [believed, when] of behind.splice(0)) {
-      turns.push(believed);
-      latest.push(Math.max(when, latest.at(-1) ?? when));
-    }
+    if (time === null || (time < YEAR_2001 && byLength[0]?.[0].latest >= YEAR_2001)) return;
+    const length = firstWhere(byLength, (chains) => chains.at(-1).latest > time + SLACK);
+    const chains = byLength[length - 1] ?? [];
+    const before = chains[firstWhere(chains, ({ latest }) => latest <= time + SLACK)];
+    (byLength[length] ??= []).push({
+      latest: Math.max(time, before?.latest ?? time),
+      turn,
+      before,
+    });
   });
-  return doubted.sort((a, b) => a - b);
+
+  const believed = new Set();
+  for (let chain = byLength.at(-1)?.at(-1); chain; chain = chain.before) believed.add(chain.turn);
+  // A time that is behind gives no rest anyway.
+  let latest = -Infinity;
+  return times.flatMap((time, turn) => {
+    if (time === null || time <= latest) return [];
+    if (!believed.has(turn)) return [turn];
+    latest = time;
+    return [];
+  });
 }
 
-function countUpTo(sorted, value) {
-  let [low, high] = [0, sorted.length];
+// Bisect a list in which `test` fails for the first entries, and holds for all the others.
+function firstWhere(list, test) {
+  let [low, high] = [0, list.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (sorted[middle] <= value) low = middle + 1;
-    else high = middle;
+    if (test(list[middle])) high = middle;
+    else low = middle + 1;
   }
   return low;
 }

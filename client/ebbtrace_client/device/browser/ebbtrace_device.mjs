@@ -31,6 +31,9 @@ class Learner {
   #queue = Promise.resolve();
 
   static async open(bundle, state = null) {
+    if (state !== null && typeof state !== "string") {
+      throw new InputError("The state is not text. For bytes, use Learner.fromBytes.");
+    }
     const [learner, shared] = [
       new Learner(),
       Object.keys(bundle.manifest.tuning.widths).map(() => 0),
@@ -196,7 +199,8 @@ class Learner {
   // Give the memory, without any times that `time` shows to be from a wrong clock.
   async #asOf(time) {
     const { clock, history } = this.#memory;
-    if (time === null || clock.latest === null || time + SLACK >= clock.latest) return this.#memory;
+    if (time === null || clock.latest === null) return this.#memory;
+    if (time + SLACK >= clock.latest && this.#memory.isSettled()) return this.#memory;
     const doubted = doubtedTurns([...history.answers.map((answer) => answer.time), time]);
     const agreeing = [this.#memory, this.#corrected].find(
       (memory) => `${memory.doubted}` === `${doubted}`,
@@ -219,11 +223,8 @@ class Learner {
   #advice(options) {
     const { bundle } = this.#memory;
     bundle.requireVersion2("advise");
-    const {
-      time,
-      target = bundle.manifest.target,
-      utcOffset = null,
-    } = checkedOptions(options, "target", "utcOffset");
+    const { time, utcOffset = null, ...others } = checkedOptions(options, "target", "utcOffset");
+    const target = others.target ?? bundle.manifest.target;
     if (!(within(target, 0, 1) && target > 0 && target < 1))
       refuse("target is", target, "a chance between 0 and 1");
     if (utcOffset !== null && !within(utcOffset, -DAY, DAY))

@@ -43,6 +43,13 @@ export class Memory {
     return Object.assign(memory, { doubted });
   }
 
+  // Say whether enough times have followed the doubted ones that none can count again.
+  isSettled() {
+    const { doubted, history } = this;
+    if (!doubted.length) return true;
+    return history.gaps.slice(doubted.at(-1)).filter(Boolean).length > doubted.length;
+  }
+
   // Give the history with its corrections, so that its loss is that of the forecasts.
   async correctedHistory() {
     const { bound, version } = this.bundle.manifest;

@@ -19,8 +19,8 @@ export function nameKey(written) {
   if (!isTyped || !/\p{L}{3}/u.test(name)) return name;
   const narrow = name.replace(/[！-～]+/g, (wide) => wide.normalize("NFKC"));
   const straight = narrow.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/[–—]/g, "-");
-  // Going through upper case makes ß and ss alike.
-  return straight.toUpperCase().toLowerCase().replace(/\.$/, "");
+  // Going through upper case makes ß and ss alike, but a dotless ı must stay as it is.
+  return straight.replace(/[^ı]+/g, (part) => part.toUpperCase().toLowerCase()).replace(/\.$/, "");
 }
 
 // Give a function that spells a name as it is `listed`, if it resembles just one that is.

@@ -1,6 +1,6 @@
 // Loading the model and onnxruntime, and keeping a copy of every file for use offline.
 
-import { Bundle } from "./ebbtrace_device.mjs";
+import { Bundle, InputError } from "./ebbtrace_device.mjs";
 import { FOLDER } from "./example-store.mjs";
 
 const [ORT, WASM] = ["ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm"];
@@ -24,6 +24,7 @@ export async function loadBundle(report) {
   try {
     return { bundle: await Bundle.load(ort, "."), isKept: false };
   } catch (error) {
+    if (!(error instanceof InputError)) throw new Error(SETUP, { cause: error });
     const kept = async (name) => (await caches.match(name, { cacheName: CACHE })).arrayBuffer();
     const bundle = await Bundle.load(ort, kept).catch(() => Promise.reject(error));
     return { bundle, isKept: true };

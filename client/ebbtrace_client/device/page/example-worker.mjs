@@ -51,11 +51,14 @@ const ACTIONS = {
   look: (time, later) =>
     alone(async () => {
       const learner = await storedLearner();
+      // An earlier bundle may have had concepts that can no longer be practised.
+      const isOffered = (name) => bundle.manifest.concepts.includes(name);
+      const outlook = [...(await learner.outlook({ time }))].filter(([name]) => isOffered(name));
       return {
         count: learner.length,
         isTuned: Object.values(learner.personal).some(Boolean),
-        outlook: await learner.outlook({ time }),
-        order: await learner.practiseNext({ time }),
+        outlook: new Map(outlook),
+        order: (await learner.practiseNext({ time })).filter(isOffered),
         later: await learner.chances({ time: later }),
       };
     }),
@@ -63,8 +66,15 @@ const ACTIONS = {
     change((learner) => learner.record(null, [concept], correct, { time })),
   undo: () => change((learner) => learner.undo()),
   // A second worker does this on a copy, so that the learner can go on answering.
-  tune: async () => (await opened((await readStored())?.data ?? null, DAMAGED)).tune(),
-  usePersonal: (personal) => change((learner) => learner.usePersonal(personal)),
+  async tune() {
+    const learner = await opened((await readStored())?.data ?? null, DAMAGED);
+    return { ...(await learner.tune()), count: learner.length };
+  },
+  usePersonal: (personal, count) =>
+    change((learner) => {
+      if (learner.length < count) throw new Error("Answers were removed meanwhile. Tune again.");
+      return learner.usePersonal(personal);
+    }),
   copy: async () => (await readStored())?.data ?? (await Learner.open(bundle)).toBytes(),
   async restore(data) {
     const learner = await opened(

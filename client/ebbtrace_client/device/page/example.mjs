@@ -88,19 +88,22 @@ function answer(correct) {
 
 async function tune() {
   const tuner = startWorker();
-  element("tune").disabled = true;
+  // Values that were tuned on one set of answers must not land on another.
+  const controls = ["tune", "restore", "forget"].map(element);
+  for (const control of controls) control.disabled = true;
   say("personal", "Tuning. You can go on answering.");
   try {
     await tuner.call("load");
-    const { outcome, personal } = await tuner.call("tune");
-    if (outcome === "tuned" || outcome === "dropped") await model.call("usePersonal", personal);
+    const { outcome, personal, count } = await tuner.call("tune");
+    if (outcome === "tuned" || outcome === "dropped")
+      await model.call("usePersonal", personal, count);
     say("personal", OUTCOMES[outcome]);
   } catch (error) {
     say("personal");
     throw error;
   } finally {
     tuner.stop();
-    element("tune").disabled = false;
+    for (const control of controls) control.disabled = false;
   }
 }
 
@@ -170,7 +173,8 @@ function connect(oldKey) {
 
 async function start() {
   if (!isSecureContext) throw new Error("This page must be served over HTTPS, or from localhost.");
-  watchForNewer(() => (unfinished || unsaved ? (isOutdated = !unsaved) : location.reload()));
+  const renew = () => (unfinished || unsaved ? (isOutdated = !unsaved) : location.reload());
+  watchForNewer(renew);
   model = startWorker();
   const { concepts, fades, isKept } = await model.call("load");
   for (const name of concepts) element("concept").add(new Option(name, name));
@@ -180,6 +184,7 @@ async function start() {
   connect(await takeOverOldState());
   await refresh();
   element("data").hidden = false;
+  if (isKept) document.addEventListener("visibilitychange", () => document.hidden || renew());
   const keep = () => isKept || model.call("keepOffline");
   const older = isKept
     ? " The server's model is damaged or incomplete, so the stored one is in use."

@@ -1,14 +1,16 @@
 """From a device's clock, which may be wrong, to the model's own time."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
 DAY = 86400
 SLACK = 7 * DAY
 """Times may be this far out of order, as when an answer arrives late, and all be believed."""
 _HOUR, _PAPER_GRID = 3600, 0.25
+_YEAR_2001 = 1e9
+"""A clock that falls back to before this has been reset, however many answers it then times."""
 
 
 class Clock(NamedTuple):
@@ -36,27 +38,42 @@ class Clock(NamedTuple):
         return Clock(self.kind, latest, log_hours, max(on_grid, self.reading + _PAPER_GRID))
 
 
-def doubted_turns(times: Iterable[float | None]) -> list[int]:
-    """Find the answers whose clock was far ahead, because the times after them outvote them.
+class _Chain(NamedTuple):
+    """Some answers whose times are in order, linked from the last to the first."""
 
-    An earlier time that agrees with the later ones has a vote too, so one is enough to undo one.
+    latest: float
+    turn: int
+    before: "_Chain | None"
+
+
+def doubted_turns(times: Sequence[float | None]) -> list[int]:
+    """Find the answers whose clock was ahead: those outside the longest chain of times in order.
+
+    Of chains that are equally long, the one with the newest answer wins, and then the older ones.
     """
-    turns: list[int] = []
-    latest: list[float] = []
-    behind: list[tuple[int, float]] = []
-    doubted = []
+    by_length: list[list[_Chain]] = []
     for turn, time in enumerate(times):
-        if time is None:
+        if time is None or (by_length and time < _YEAR_2001 <= by_length[0][0].latest):
             continue
-        agreeing = bisect_right(latest, time + SLACK)
-        if agreeing == len(latest):
-            behind.clear()
-        behind.append((turn, time))
-        if len(behind) + (agreeing > 0) > len(latest) - agreeing:
-            doubted += turns[agreeing:]
-            del turns[agreeing:], latest[agreeing:]
-            for believed, when in behind:
-                turns.append(believed)
-                latest.append(max([when, *latest[-1:]]))
-            behind.clear()
-    return sorted(doubted)
+        length = bisect_right(by_length, time + SLACK, key=lambda chains: chains[-1].latest)
+        before = None
+        if length:
+            chains = by_length[length - 1]
+            before = chains[bisect_left(chains, -time - SLACK, key=lambda chain: -chain.latest)]
+        if length == len(by_length):
+            by_length.append([])
+        by_length[length].append(_Chain(max(time, before.latest if before else time), turn, before))
+
+    believed, chain = set(), by_length[-1][-1] if by_length else None
+    while chain:
+        believed.add(chain.turn)
+        chain = chain.before
+    # A time that is behind gives no rest anyway.
+    doubted, latest = [], -math.inf
+    for turn, time in enumerate(times):
+        if time is not None and time > latest:
+            if turn in believed:
+                latest = time
+            else:
+                doubted.append(turn)
+    return doubted

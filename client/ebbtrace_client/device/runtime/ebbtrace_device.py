@@ -63,6 +63,8 @@ class Learner:
 
     def __init__(self, bundle: Bundle | PathLike, state: PathLike | None = None) -> None:
         bundle = _loaded(bundle)
+        if isinstance(state, bytes):
+            raise InputError("The state is bytes, and not a path. Use Learner.from_bytes.")
         if state is None:
             self._use(Memory(bundle, np.zeros(len(bundle.manifest["tuning"]["widths"]))))
         else:
@@ -107,7 +109,7 @@ class Learner:
         if not len(self):
             raise InputError("There is no answer to undo.")
         *others, last = self._memory.history.answers
-        self._use(self._replayed(others, doubted_turns(answer.time for answer in others)))
+        self._use(self._replayed(others, doubted_turns([answer.time for answer in others])))
         return last
 
     def predict(
@@ -150,7 +152,6 @@ class Learner:
     def outlook(
         self,
         time: float | None = None,
-        *,
         target: float | None = None,
         utc_offset: float | None = None,
     ) -> dict[str, Standing]:
@@ -176,7 +177,6 @@ class Learner:
     def practise_next(
         self,
         time: float | None = None,
-        *,
         target: float | None = None,
         utc_offset: float | None = None,
     ) -> list[str]:
@@ -222,10 +222,11 @@ class Learner:
 
     def _as_of(self, time: float | None) -> Memory:
         """Give the memory, without any times that `time` shows to be from a wrong clock."""
-        memory = self._memory
-        if time is None or memory.clock.latest is None or time + SLACK >= memory.clock.latest:
+        memory, answers = self._memory, self._memory.history.answers
+        if time is None or memory.clock.latest is None:
             return memory
-        answers = memory.history.answers
+        if time + SLACK >= memory.clock.latest and memory.is_settled():
+            return memory
         doubted = doubted_turns([*(answer.time for answer in answers), time])
         if doubted == memory.doubted:
             return memory

@@ -1,6 +1,7 @@
 """All that follows from a learner's answers, under one bundle and their personal values."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,14 @@ class Memory:
             memory.add(answer, believed=turn not in untimed)
         memory.doubted = doubted
         return memory
+
+    def is_settled(self) -> bool:
+        """Say whether enough times have followed the doubted ones that none can count again."""
+        if not self.doubted:
+            return True
+        gaps = self.history.gaps
+        later = (turn for turn in range(self.doubted[-1], len(gaps)) if gaps[turn])
+        return any(islice(later, len(self.doubted), None))
 
     def corrected_history(self) -> History:
         """Give the history with its corrections, so that its loss is that of the forecasts."""

@@ -46,7 +46,7 @@ def memory_in(bundle: Bundle, data: bytes, name: object) -> Memory:
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{name} is damaged. {STATE_REMEDY}") from error
     # Replaying by name is what carries a state over to a newer bundle.
-    return Memory.replayed(bundle, personal, answers, doubted_turns(a.time for a in answers))
+    return Memory.replayed(bundle, personal, answers, doubted_turns([a.time for a in answers]))
 
 
 def _restored(memory: Memory, answers: list[Any], snapshot: Mapping[str, Any]) -> Memory:
