@@ -23,7 +23,7 @@ _HOMES = {
     "inspect": "ebbtrace.analysis.inspection",
     "load_benchmark": "ebbtrace_simulations.cohorts.datasets",
     "load_model": "ebbtrace.model.file",
-    "mastery": "ebbtrace_client.mastery.standing",
+    "mastery": "ebbtrace_client.mastery.table",
     "predict": "ebbtrace.analysis.prediction",
     "read_log": "ebbtrace.logs.reader",
     "report": "ebbtrace_client.report.page",

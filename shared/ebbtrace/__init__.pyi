@@ -13,7 +13,7 @@ from ebbtrace.model.file import save_model as save_model
 from ebbtrace.model.model import Model as Model
 from ebbtrace.training.fitting import fit as fit
 from ebbtrace_client.device.export import export as export
-from ebbtrace_client.mastery.standing import mastery as mastery
+from ebbtrace_client.mastery.table import mastery as mastery
 from ebbtrace_client.report.page import report as report
 from ebbtrace_client.school.tuning import tune as tune
 from ebbtrace_simulations.baselines.comparison import compare as compare

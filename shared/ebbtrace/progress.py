@@ -2,14 +2,64 @@
 
 import logging
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 _Step = TypeVar("_Step")
-_SECONDS_BETWEEN_LINES = 5
+_FIRST_SILENCE, _LATER_SILENCE = 2, 5
+"""The seconds for which a stage may say nothing."""
 
 logger = logging.getLogger("ebbtrace")
+
+_stages: dict[object, str | None] = {}
+"""What the main thread is doing, outermost first. None is a stage that shows its own progress."""
+
+
+@contextmanager
+def stage(description: str | None) -> Iterator[None]:
+    """Name what is being done, for `signs_of_life` to say if it takes long."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    # By key, since a generator's stage may end out of turn.
+    _stages[key := object()] = description
+    try:
+        yield
+    finally:
+        del _stages[key]
+
+
+@contextmanager
+def signs_of_life() -> Iterator[None]:
+    """Say which stage is running whenever nothing else has been said for a while."""
+    began, done = time.monotonic(), threading.Event()
+    deadline = began + _FIRST_SILENCE
+
+    def note(record: logging.LogRecord) -> bool:
+        nonlocal deadline
+        deadline = time.monotonic() + (
+            _LATER_SILENCE if record.thread == watcher.ident else _FIRST_SILENCE
+        )
+        return True
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            current = list(_stages.copy().values())
+            if time.monotonic() > deadline and current and None not in current:
+                logger.info("%s (%d s)", current[-1], time.monotonic() - began)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    logger.addFilter(note)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+        logger.removeFilter(note)
 
 
 def track(steps: Iterable[_Step], description: str, total: int) -> Iterator[_Step]:
@@ -19,12 +69,10 @@ def track(steps: Iterable[_Step], description: str, total: int) -> Iterator[_Ste
         from rich import console, progress
 
         terminal = console.Console(stderr=True)
-        yield from progress.track(steps, description, total, console=terminal, transient=True)
+        with stage(None):
+            yield from progress.track(steps, description, total, console=terminal, transient=True)
     else:
         logger.info("%s", description)
-        reported = time.monotonic()
         for done, step in enumerate(steps):
-            if time.monotonic() - reported > _SECONDS_BETWEEN_LINES:
-                logger.info("%s: %d of %d", description, done, total)
-                reported = time.monotonic()
-            yield step
+            with stage(f"{description}: {done} of {total}"):
+                yield step

@@ -41,12 +41,14 @@ def mastery(
 ) -> None:
     """Say where each learner stands, and when to review."""
     check_target(out, force)
-    table = ebbtrace.mastery(
-        model, log, at=at, target=target, class_=class_, school=school, **reading
-    )
+    from ebbtrace_client.mastery.standing import Standing
+    from ebbtrace_client.mastery.table import blocks
+
+    standing = Standing.read(model, log, at, target, {"class": class_, "school": school}, reading)
+    flags = dict.fromkeys(("tentative", "stuck", "review"), int)
     # It holds learners' data, so only its owner may read it.
-    write_csv(out, table.astype(dict.fromkeys(("tentative", "stuck", "review"), int)), OWNER_ONLY)
-    show_written(out, as_json, **{str(name): fact for name, fact in table.attrs.items()})
+    write_csv(out, (block.astype(flags) for block in blocks(standing)), OWNER_ONLY)
+    show_written(out, as_json, **standing.facts())
 
 
 @app.command(epilog="Example: ebbtrace report model.ebb answers.csv --out class.html")

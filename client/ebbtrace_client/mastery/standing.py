@@ -1,29 +1,26 @@
-"""Every learner on every concept, at one moment."""
+"""Where a class stands at one moment."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, timezone
 from functools import cached_property
-from typing import Any, Literal, Unpack
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.choices import DEFAULT_TARGET, EngineName, ReadOptions
-from ebbtrace.engine.choice import on_engine
+from ebbtrace.choices import ReadOptions
+from ebbtrace.engine.histories import NO_CONCEPT, Histories
+from ebbtrace.engine.protocol import Stops
 from ebbtrace.errors import InputError
 from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.outlook import Outlook
-from ebbtrace.lessons.replay import Replay
-from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW, Advice
+from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL
-from ebbtrace.model.dynamics import Activities, Tables, build_tables
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
 from ebbtrace.model.verdict import Support
@@ -36,41 +33,37 @@ from ebbtrace_client.mastery.cutoff import (
     has_calendar,
     zone_at,
 )
-from ebbtrace_client.mastery.groups import Role, groups_of, members
+from ebbtrace_client.mastery.groups import Role, members
 
 WIDE = 0.4
 """A chance whose interval is wider than this is tentative."""
-WEEK = 7
+PAIRS_AT_ONCE = 200_000
 
 
-@on_engine
-def mastery(
-    model: ModelSource,
-    log: LogSource,
-    *,
-    at: When | ByLearner | None = None,
-    target: float = DEFAULT_TARGET,
-    class_: str | None = None,
-    school: str | None = None,
-    engine: EngineName | None = None,
-    **reading: Unpack[ReadOptions],
-) -> pd.DataFrame:
-    """Where each learner stands on each concept, from their answers up to `at`.
+class Figures(NamedTuple):
+    """How some learners stand, with an entry for each pair of a learner and a concept."""
 
-    `chance` is the share of the concept's questions that the learner would get right at a lesson
-    then, and `mastery` is what would be left of it a week later. A bare date covers that whole
-    day, and the default is the log's last time. A mapping gives each learner a time of their own,
-    and leaves out those whom it does not name. `class_` and `school` keep only their own
-    learners. The table's `attrs` say what the data support.
-    """
-    return Standing.read(
-        model, log, at, target, {"class": class_, "school": school}, reading
-    ).table()
+    learner: Integers
+    concept: Integers
+    answers: Integers
+    right: Floats
+    """The sum of the learner's scores on the concept."""
+    level: Floats
+    """The ODE's k."""
+    chance: Floats
+    mastery: Floats
+    low: Floats
+    high: Floats
+    tentative: Flags
+    review_in_days: Floats
+    stuck: Flags
+    review: Flags
+    need: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """Where a class stands. Each array is [learners of the log, concepts of the model]."""
+    """Learners are numbered as in the log, and concepts as in the model."""
 
     chances: Chances
     log: Log
@@ -154,145 +147,64 @@ class Standing:
             )
         return notices
 
-    @cached_property
-    def answers(self) -> Integers:
-        return self._outlook.tally("answers").astype(np.int64).reshape(self._shape)
-
-    @cached_property
-    def right(self) -> Floats:
-        """The sum of the learner's scores on the concept."""
-        log, place = self.log, {name: index for index, name in enumerate(self.concepts)}
-        sets = pd.Series([[place[log.concepts[c]] for c in each] for each in log.concept_sets])
-        rows = pd.DataFrame({"learner": log.learner, "set": log.concept_set, "right": log.correct})
-        sums = rows.groupby(["learner", "set"], as_index=False)["right"].sum()
-        sums = sums.join(sets.explode().astype(int).rename("concept"), on="set")
-        right = np.zeros(self._shape)
-        np.add.at(right, (sums["learner"], sums["concept"]), sums["right"])
-        return right
-
     @property
     def stuck_below(self) -> float:
         return min(STUCK_BELOW, self.target)
 
     @cached_property
-    def stuck(self) -> Flags:
-        return self._of_practised(self._advice.stuck, False)
+    def histories(self) -> Histories:
+        return self.chances.concepts.encode(self.log)
 
     @cached_property
-    def review(self) -> Flags:
-        return self._of_practised(self._advice.review, False)
+    def practised(self) -> Figures:
+        """The figures of the concepts that each learner has answered, learner by learner."""
+        learner, concept = np.divmod(self._right.index.to_numpy(), len(self.concepts))
+        parts = [self.figures(learner[some], concept[some]) for some in in_blocks(len(learner))]
+        return Figures._make(np.concatenate(column) for column in zip(*parts, strict=True))
 
-    @cached_property
-    def need(self) -> Floats:
-        return self._of_practised(self._advice.need, np.nan)
+    def figures(self, learner: Integers, concept: Integers) -> Figures:
+        chances, counts = self.chances, self.histories.lengths[learner]
+        outlook = Outlook.of(chances.concepts, self.histories, Stops(learner, counts, concept))
+        idle = self.days_since(learner, counts, self.moments)
+        answers, (low, high) = outlook.tally("answers"), chances.interval(outlook, idle)
 
-    @cached_property
-    def review_in_days(self) -> Floats:
-        return self._of_practised(self._advice.review_in_days, np.nan)
-
-    @cached_property
-    def _advice(self) -> Advice:
-        pairs = np.flatnonzero(self.answers)
-        idle, left = self._idle[pairs], np.full(len(self.log.learners), np.nan)
+        # Advice costs ten readings, and there is none for a concept that was never practised.
+        met, left = answers > 0, np.full(len(self.log.learners), np.nan)
         if self.moments is not None and self.dates.supported:
             left = days_left(self.moments, self.zone)
-        given = idle, idle + left[pairs // len(self.concepts)], np.array(self.target)
-        return self.chances.shown(self._outlook.take(pairs)).advice(*map(torch.as_tensor, given))
-
-    def _of_practised(self, values: Tensor, otherwise: float) -> NDArray[Any]:
-        every = np.full(self._shape, otherwise)
-        every[self.answers > 0] = values.numpy()
-        return every
-
-    def week_ago(self) -> Floats:
-        """Give the chances as they stood a week earlier, or NaN where nothing was practised yet."""
-        if self.log.time is None or self.moments is None:
-            return np.full(self._shape, np.nan)
-        then = self.moments - WEEK * DAY
-        kept, found = self.log.time <= then[self.log.learner], np.full(self._shape, np.nan)
-        if kept.any():
-            who = np.unique(self.log.learner[kept])
-            earlier = replace(self, log=self.log.select(kept), moments=then[who])
-            found[who] = np.where(earlier.answers > 0, earlier.chance, np.nan)
-        return found
-
-    @property
-    def recent(self) -> Floats:
-        """A moving average of the answers on the concept: −1 if all wrong, 1 if all right."""
-        return self._outlook.tally("recent").reshape(self._shape)
-
-    @cached_property
-    def chance(self) -> Floats:
-        return self.chances.chance(self._outlook, self._idle).reshape(self._shape)
-
-    @cached_property
-    def mastery(self) -> Floats:
-        return self.chances.chance(self._outlook, self._idle + MASTERY_DAYS).reshape(self._shape)
-
-    @cached_property
-    def interval(self) -> Floats:
-        """The low ends, then the high ends."""
-        return np.reshape(self.chances.interval(self._outlook, self._idle), (2, *self._shape))
-
-    @property
-    def tentative(self) -> Flags:
-        low, high = self.interval
-        return np.asarray((high - low > WIDE) | ~self.chances.concepts.is_known)
-
-    @property
-    def rank(self) -> Floats:
-        """Rank 1 is the lowest chance. Unpractised concepts get NaN, or the hardest would lead."""
-        practised = pd.DataFrame(self.chance).where(self.answers > 0)
-        return practised.rank(axis="columns", method="first").to_numpy()
-
-    @cached_property
-    def benefit(self) -> Floats:
-        """What one practice answer adds to the learner's chances, summed, to first order."""
-        # Against a mere test, so that the interference of any answer cancels.
-        practice, test = (_practice_tables(self.model, intensity) for intensity in (1, 0))
-        keep, add = (practice.keep - test.keep).numpy(), practice.add.numpy()
-        level = self._outlook.level(self._idle).numpy().reshape(self._shape)
-        slope = self.chance * (1 - self.chance) * practice.slope.numpy()
-        benefit = slope * (level * keep.diagonal() + add.diagonal())
-        if self.transfer.supported:
-            # Over concepts never met, many tiny gains would give every learner the same advice.
-            met, known = slope * (self.answers > 0), self.chances.concepts.is_known
-            others = np.outer(known, known) * (1 - np.eye(len(known)))
-            benefit += (met * level) @ (keep * others).T + met @ (add * others).T
-        return np.asarray(benefit)
-
-    def table(self) -> pd.DataFrame:
-        learner, concept = np.indices(self._shape).reshape(2, -1)
-        days = self.review_in_days.ravel()
-        moments = np.zeros(len(self.log.learners)) if self.moments is None else self.moments
-        local = moments + self.zone.utcoffset(None).total_seconds()
-        today = pd.to_datetime(local // DAY, unit="D").as_unit("s").take(learner)
-        table = pd.DataFrame(
-            {
-                "learner": pd.Index(self.log.learners).take(learner),
-                "concept": pd.Index(self.concepts).take(concept),
-                "mastery": self.mastery.ravel().astype(float),
-                "chance": self.chance.ravel().astype(float),
-                "answers": self.answers.ravel(),
-                "review_on": today + pd.to_timedelta(days, unit="D"),
-                "review_in_days": pd.Series(days).astype("Int64"),
-                "tentative": self.tentative.ravel(),
-                "rank": pd.Series(self.rank.ravel()).astype("Int64"),
-                "benefit": self.benefit.ravel().astype(float),
-                "low": self.interval[0].ravel(),
-                "high": self.interval[1].ravel(),
-                "right": self.right.ravel(),
-                "stuck": self.stuck.ravel(),
-                "review": self.review.ravel(),
-                "name": pd.Index([self.log.names.get(i, i) for i in self.log.learners]).take(
-                    learner
-                ),
-                "class": self._joined("class").take(learner),
-                "school": self._joined("school").take(learner),
-            }
+        given = idle[met], (idle + left[learner])[met], np.array(self.target)
+        advice = chances.shown(outlook.take(met)).advice(*map(torch.as_tensor, given))
+        spread = {}
+        for name, values in advice._asdict().items():
+            spread[name] = np.full(len(met), np.nan if values.is_floating_point() else False)
+            spread[name][met] = values.numpy()
+        return Figures(
+            learner,
+            concept,
+            answers.astype(np.int64),
+            right=self._right.reindex(
+                learner * len(self.concepts) + concept, fill_value=0
+            ).to_numpy(),
+            level=outlook.level(idle).numpy(),
+            chance=chances.chance(outlook, idle),
+            mastery=chances.chance(outlook, idle + MASTERY_DAYS),
+            low=low,
+            high=high,
+            tentative=(high - low > WIDE) | ~chances.concepts.is_known[concept],
+            **spread,
         )
-        table.attrs.update(self.facts())
-        return table
+
+    def counts_until(self, moments: Floats) -> Integers:
+        """Count each learner's answers up to their own moment."""
+        assert self.log.time is not None
+        return np.bincount(self.log.learner, self.log.time <= moments[self.log.learner]).astype(int)
+
+    def days_since(self, learner: Integers, counts: Integers, moments: Floats | None) -> Floats:
+        """Give the days from the last of `counts` answers to each learner's moment."""
+        if self.log.time is None or moments is None:
+            return np.zeros(len(learner))
+        last = self.log.time[self.histories.offsets[learner] + counts - 1]
+        return np.asarray((moments[learner] - last) / DAY * (counts > 0))
 
     def facts(self) -> dict[str, object]:
         moment = None if self.moment is None else pd.Timestamp(self.moment, unit="s", tz=self.zone)
@@ -305,33 +217,17 @@ class Standing:
             "transfer": self.transfer.model_dump(),
         }
 
-    def _joined(self, role: Role) -> "pd.Index[str]":
-        none = NO_CLASS if role == "class" else NO_SCHOOL
-        return pd.Index(["|".join(own) or none for own in groups_of(self.log, role)])
-
-    @property
-    def _shape(self) -> tuple[int, int]:
-        return len(self.log.learners), len(self.concepts)
-
     @cached_property
-    def _outlook(self) -> Outlook:
-        replay = Replay(self.model, self.log)
-        replay.advance(replay.histories.lengths)
-        return Outlook.of(self.chances.concepts, replay, *np.indices(self._shape).reshape(2, -1))
-
-    @cached_property
-    def _idle(self) -> Floats:
-        """For each pair, the days from the learner's last answer to the moment."""
-        days = np.zeros(len(self.log.learners))
-        if self.log.time is not None and self.moments is not None:
-            days = (self.moments - self.log.time[np.bincount(self.log.learner).cumsum() - 1]) / DAY
-        return days.repeat(len(self.concepts))
+    def _right(self) -> "pd.Series[float]":
+        """The sum of the scores of each practised pair, under learner × K + concept, in order."""
+        histories, log = self.histories, self.log
+        sets = histories.activity_concepts[histories.activity]
+        answer, place = np.nonzero((sets != NO_CONCEPT) & log.is_answer[:, None])
+        pair = log.learner[answer].astype(np.int64) * len(self.concepts) + sets[answer, place]
+        return pd.Series(log.correct[answer]).groupby(pair).sum()
 
 
-def _practice_tables(model: Model, intensity: float) -> Tables:
-    """Give tables whose activity j is an answer on concept j alone."""
-    count, like = len(model.curriculum.concepts), model.vector
-    each = Activities(
-        torch.arange(count), torch.eye(count).to(like), like.new_full((count,), intensity)
-    )
-    return build_tables(model.parameters, model.architecture, model.mask, each)
+def in_blocks(pairs: int, readings: int = 1) -> Iterator[slice]:
+    """Divide so many pairs, each of which is read so often, into blocks that fit in memory."""
+    firsts = range(0, max(pairs, 1), at_once := PAIRS_AT_ONCE // readings)
+    return (slice(first, first + at_once) for first in firsts)

@@ -1,18 +1,19 @@
 """Each learner's chances over time, on the concepts that they have practised."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.engine.protocol import Stops
 from ebbtrace.lessons.outlook import Outlook
-from ebbtrace.lessons.replay import Replay
 from ebbtrace.logs.log import DAY
-from ebbtrace_client.mastery.standing import Standing
+from ebbtrace.progress import stage
+from ebbtrace_client.mastery.standing import Standing, in_blocks
 
 PAST_POINTS = 32
 DAYS_AHEAD = (1, 3, 7, 14)
+_WEEK = 7
 
 
 class Curves(NamedTuple):
@@ -22,37 +23,51 @@ class Curves(NamedTuple):
     """[P, points] The chance at even steps up to the moment, then at DAYS_AHEAD if supported."""
     practised: Flags
     """[P, PAST_POINTS] Whether the concept was answered since the point before."""
+    week_ago: Floats
+    """[P] The chance as it stood a week earlier, or NaN if the concept was not yet practised."""
     span: Floats
     """[L] The days that each learner's past covers, or their answers if the log has no times."""
 
 
+@stage("Drawing each learner's curves")
 def curves(standing: Standing) -> Curves:
-    log, wanted = standing.log, standing.answers > 0
-    replay, (learner, concept) = Replay(standing.model, log), np.nonzero(wanted)
-    offsets = replay.histories.offsets
-    if log.time is None or standing.moment is None:
-        span = replay.histories.lengths.astype(float)
+    log, moments, lengths = standing.log, standing.moments, standing.histories.lengths
+    lefts, everyone = np.linspace(1, 0, PAST_POINTS)[1:], np.arange(len(lengths))
+    none = 0 * lengths, np.zeros(len(lengths))
+    if log.time is None or moments is None:
+        span = lengths.astype(float)
+        points = [
+            none,
+            *((np.rint((1 - left) * lengths).astype(int), none[1]) for left in lefts),
+            none,
+        ]
     else:
-        span = (standing.moment - log.time[offsets[:-1]]) / DAY
-    chances, answers = [], []
-    for counts, idle in _stops(standing, offsets):
-        replay.advance(counts)
-        outlook = Outlook.of(standing.chances.concepts, replay, learner, concept)
-        chances.append(standing.chances.chance(outlook, idle[learner]))
-        answers.append(outlook.tally("answers"))
-    if standing.dates.supported:
-        chances += [standing.chances.chance(outlook, idle[learner] + days) for days in DAYS_AHEAD]
-    return Curves(np.stack(chances, 1), np.diff(np.stack(answers, 1), prepend=0) > 0, span)
+        seconds = moments - log.time[standing.histories.offsets[:-1]]
+        span, points = seconds / DAY, [none]
+        for then in (*(moments - left * seconds for left in lefts), moments - _WEEK * DAY):
+            counts = standing.counts_until(then)
+            points.append((counts, standing.days_since(everyone, counts, then)))
+        today = points[-2]
+        points[-1:-1] = [
+            (today[0], today[1] + days) for days in DAYS_AHEAD * standing.dates.supported
+        ]
+    chance, answers = _read(standing, *(np.stack(part, 1) for part in zip(*points, strict=True)))
+    practised = np.diff(answers[:, :PAST_POINTS], prepend=0) > 0
+    return Curves(
+        chance[:, :-1], practised, np.where(answers[:, -1] > 0, chance[:, -1], np.nan), span
+    )
 
 
-def _stops(standing: Standing, offsets: Integers) -> Iterator[tuple[Integers, Floats]]:
-    """At each point, every learner's answers so far and the days since the last of them."""
-    log, moment, starts = standing.log, standing.moment, offsets[:-1]
-    yield np.zeros_like(starts), np.zeros(len(starts))
-    for left in np.linspace(1, 0, PAST_POINTS)[1:]:
-        if log.time is None or moment is None:
-            yield np.rint((1 - left) * np.diff(offsets)).astype(int), np.zeros(len(starts))
-        else:
-            times = moment - left * (moment - log.time[starts])
-            counts = np.bincount(log.learner, log.time <= times[log.learner]).astype(int)
-            yield counts, (times - log.time[starts + counts - 1]) / DAY
+def _read(standing: Standing, counts: Integers, idle: Floats) -> tuple[Floats, Floats]:
+    """Give each pair's chance and answers at each point. The arguments are [learners, points]."""
+    pairs, points = standing.practised, counts.shape[1]
+    chance, answers = (np.empty((len(pairs.learner), points), kind) for kind in (float, np.float32))
+    for some in in_blocks(len(chance), points):
+        learner = pairs.learner[some]
+        at = Stops(
+            learner.repeat(points), counts[learner].ravel(), pairs.concept[some].repeat(points)
+        )
+        outlook = Outlook.of(standing.chances.concepts, standing.histories, at)
+        chance[some] = standing.chances.chance(outlook, idle[learner].ravel()).reshape(-1, points)
+        answers[some] = outlook.tally("answers").reshape(-1, points)
+    return chance, answers

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbtrace.analysis.inspection import inspect
 from ebbtrace.lessons.cuts import cuts_to_learn_from, sample
+from ebbtrace.model.transfer import edges, unit_transfer
 from ebbtrace.training.metrics import calibration_bins, calibration_error
 from ebbtrace_client.mastery.standing import Standing
 
@@ -27,14 +27,16 @@ class Graph(NamedTuple):
 
 def transfer_graph(standing: Standing) -> Graph:
     """The model's edges between concepts of this log, if the data support any."""
-    found, taught = inspect(standing.model), set(standing.log.concepts) - set(standing.unknown)
-    pairs = [pair for pair in found["edges"] if {*pair} <= taught]
-    edges = []
-    for source, target in pairs[:_MOST_EDGES]:
-        column, row = map(standing.concepts.index, (source, target))
-        gains = found["transfer"][row]
-        edges.append(Edge(source, target, gains[column] / gains[row]))
-    return Graph(edges, len(pairs))
+    if not standing.transfer.supported:
+        return Graph([], 0)
+    names, taught = standing.concepts, set(standing.log.concepts) - set(standing.unknown)
+    gains = unit_transfer(standing.model)
+    pairs = [(i, j) for i, j in edges(gains) if {names[i], names[j]} <= taught]
+    strongest = pairs[:_MOST_EDGES]
+    return Graph(
+        [Edge(names[j], names[i], float(gains[i, j] / gains[i, i])) for i, j in strongest],
+        len(pairs),
+    )
 
 
 class Bin(NamedTuple):
@@ -54,7 +56,7 @@ class Calibration(NamedTuple):
 def calibration(standing: Standing) -> Calibration:
     """Check the page's own percentages against the first answers of later lessons."""
     concepts, log = standing.chances.concepts, standing.log
-    cuts = cuts_to_learn_from(concepts, log.select(sample(concepts, log))).practised()
+    cuts = cuts_to_learn_from(concepts, log.select(sample(log))).practised()
     if not len(cuts.correct):
         return Calibration([], error=0, by_luck=1)
     correct, chance = cuts.correct, standing.chances.chance(cuts.outlook, cuts.days)

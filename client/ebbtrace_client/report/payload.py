@@ -3,13 +3,14 @@
 import base64
 import gzip
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 
-from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.arrays import Flags, Floats, Integers, offsets_of
 from ebbtrace_client.mastery.cutoff import days_left
 from ebbtrace_client.mastery.groups import groups_of
-from ebbtrace_client.mastery.standing import Standing
+from ebbtrace_client.mastery.standing import Figures, Standing
 from ebbtrace_client.report import wording
 from ebbtrace_client.report.curves import DAYS_AHEAD, PAST_POINTS, curves
 from ebbtrace_client.report.questions import hardest
@@ -18,25 +19,31 @@ _SHORT_LIST = 3
 
 
 def payload(standing: Standing) -> dict[str, object]:
-    """Pack the page's data. Tables have a row per learner and a column per practised concept."""
-    taught = np.flatnonzero(standing.answers.any(0))
-    drawn, moments = curves(standing), standing.moments
-    review = np.nan_to_num(standing.review_in_days[:, taught], nan=-1)
+    """Pack the page's data. Tables have an entry for each practised pair, learner by learner."""
+    pairs, drawn, moments = standing.practised, curves(standing), standing.moments
+    taught, column = np.unique(pairs.concept, return_inverse=True)
+    first_pair = offsets_of(np.bincount(pairs.learner, minlength=len(standing.log.learners)))
+    review = np.nan_to_num(pairs.review_in_days, nan=-1)
     gone = 0 if moments is None else 1 - days_left(moments, standing.zone)
     starts = np.floor(gone - drawn.span + 1e-9).astype(int)
     days = np.unique(np.concatenate([review[review >= 0], starts]))
     tables: dict[str, Floats | Integers | Flags] = {
-        "chance": _percent(standing.chance),
-        "low": _percent(standing.interval[0]),
-        "high": np.ceil(100 * standing.interval[1]),
-        "before": np.nan_to_num(_percent(standing.week_ago()), nan=-1),
-        "answers": standing.answers,
-        "tenthsRight": np.rint(10 * standing.right),
-        "tentative": standing.tentative,
-        "stuck": standing.stuck,
-        "due": standing.review,
+        "firstPair": first_pair,
+        "concept": column,
+        "chance": _percent(pairs.chance),
+        "low": _percent(pairs.low),
+        "high": np.ceil(100 * pairs.high),
+        "before": np.nan_to_num(_percent(drawn.week_ago), nan=-1),
+        "answers": pairs.answers,
+        "tenthsRight": np.rint(10 * pairs.right),
+        "tentative": pairs.tentative,
+        "stuck": pairs.stuck,
+        "due": pairs.review,
+        "review": review,
+        # Steps along a curve are small, so they compress far better than its values.
+        "steps": np.diff(_percent(drawn.chance), prepend=0),
+        "practised": drawn.practised,
     }
-    practised = standing.answers[:, taught] > 0
     return {
         "ids": standing.log.learners,
         "learners": wording.names(standing),
@@ -50,14 +57,8 @@ def payload(standing: Standing) -> dict[str, object]:
         "days": {} if moments is None else {int(day): wording.day(standing, day) for day in days},
         "spans": drawn.span.round(3).tolist(),
         "starts": starts.tolist(),
-        "next": _to_practise(standing, taught),
-        "tables": {
-            **{name: _packed(table[:, taught] * practised) for name, table in tables.items()},
-            "review": _packed(review),
-            # Steps along a curve are small, so they compress far better than its values.
-            "steps": _packed(np.diff(_percent(drawn.chance), prepend=0)),
-            "practised": _packed(drawn.practised),
-        },
+        "next": [_to_practise(pairs, column, slice(*own)) for own in pairwise(first_pair)],
+        "tables": {name: _packed(table) for name, table in tables.items()},
     }
 
 
@@ -78,11 +79,10 @@ def _groups(standing: Standing) -> list[dict[str, object]]:
     ]
 
 
-def _to_practise(standing: Standing, taught: Integers) -> list[list[int]]:
-    """Give each learner's short list: all that they are stuck on, then what else is most needed."""
-    need, stuck = standing.need[:, taught], standing.stuck[:, taught]
-    counts = np.minimum(np.isfinite(need).sum(1), stuck.sum(1).clip(min=_SHORT_LIST))
-    return [order[:count].tolist() for order, count in zip(need.argsort(), counts, strict=True)]
+def _to_practise(pairs: Figures, column: Integers, own: slice) -> list[int]:
+    """Give a learner's short list: all that they are stuck on, then what else is most needed."""
+    count = max(pairs.stuck[own].sum(), _SHORT_LIST)
+    return list(column[own][pairs.need[own].argsort(kind="stable")[:count]].tolist())
 
 
 def _percent(chance: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ebbtrace.arrays import ranges
 from ebbtrace.logs.log import NO_ITEM
 from ebbtrace_client.mastery.standing import Standing
 
@@ -14,7 +15,8 @@ _HARDEST = 10
 def hardest(standing: Standing, members: list[int]) -> list[dict[str, object]]:
     """List the questions on which these learners' first tries went worst."""
     log = standing.log
-    own = np.flatnonzero(np.isin(log.learner, members) & (log.item != NO_ITEM) & log.is_answer)
+    own = ranges(standing.histories.offsets[members], standing.histories.lengths[members])
+    own = own[(log.item[own] != NO_ITEM) & ~np.isnan(log.correct[own])]
     columns = {
         "learner": log.learner,
         "item": log.item,

@@ -8,6 +8,7 @@ from ebbtrace.engine.encoding import has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.model.model import Model
+from ebbtrace.progress import stage
 from ebbtrace.training.fitting import curriculum_for, fit_log
 from ebbtrace.training.metrics import log_loss_gain, score
 from ebbtrace_client.school.tuning import tune_log
@@ -15,6 +16,7 @@ from ebbtrace_client.school.tuning import tune_log
 _LEAST_LEARNERS = 2
 
 
+@stage("Comparing with a model trained here alone")
 def compare(shared: Model, log: Log, is_test: Flags) -> dict[str, Any]:
     train, test = log.select(~is_test), log.select(is_test)
     trained, tested = (len(part.answered().learners) for part in (train, test))

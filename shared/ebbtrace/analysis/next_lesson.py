@@ -4,7 +4,6 @@ from typing import TypedDict
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from ebbtrace.arrays import Flags, Floats
 from ebbtrace.lessons.chances import Chances
@@ -15,7 +14,7 @@ from ebbtrace.model.model import Model
 from ebbtrace.training.metrics import auc, log_losses
 
 _FOLDS = 5
-# Histories are replayed an answer at a time, so a very large log is sampled.
+# The regression would be slow on more, and no more exact.
 _MOST_TURNS, _MOST_ANSWERS = 20_000, 1_000_000
 _LONG_DELAY = 2
 
@@ -42,7 +41,7 @@ def next_lesson(model: Model, log: Log, is_test: Flags | None = None) -> LessonS
     if not lesson_starts(log).any():
         return None
     chances = Chances.of(model, log.concepts)
-    sampled = sample(chances.concepts, log, _MOST_TURNS, _MOST_ANSWERS)
+    sampled = sample(log, _MOST_TURNS, _MOST_ANSWERS)
     log, is_test = log.select(sampled), None if is_test is None else is_test[sampled]
     cuts = cut(chances.concepts, log, lesson_starts(log)).practised()
     fold = cuts.learner % _FOLDS if is_test is None else is_test[cuts.answer]
@@ -90,6 +89,8 @@ def _features(cuts: Cuts) -> sparse.csr_array:
 
 
 def _regression(features: sparse.csr_array, correct: Floats, held_out: Flags) -> Floats:
+    from sklearn.linear_model import LogisticRegression  # Half a second, which `predict` is spared.
+
     # Each answer is partly right and partly wrong, so that partial credit counts.
     rows, score = features[~held_out], correct[~held_out]
     outcome, weight = np.repeat([1, 0], len(score)), np.concatenate([score, 1 - score]) + 1e-9

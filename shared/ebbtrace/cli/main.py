@@ -11,7 +11,7 @@ import typer
 import typer.core
 
 from ebbtrace.errors import InputError, RunError
-from ebbtrace.progress import logger
+from ebbtrace.progress import logger, signs_of_life, stage
 
 _FAILURE, _MISTAKE = 1, 2
 # Modules are given by name, since this package lies below the other three and imports none.
@@ -46,11 +46,15 @@ def _show_version(wanted: bool) -> None:
 
 
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Federated, on-device knowledge tracing."""
+    # These wait for others, perhaps for hours, and say so themselves.
+    if context.invoked_subcommand not in ("server", "school"):
+        context.with_resource(stage("Working"))
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -62,7 +66,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Unwind on a service manager's signal as on Ctrl-C, closing ports and removing drafts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        build()(arguments, prog_name="ebbtrace")
+        with signs_of_life():
+            build()(arguments, prog_name="ebbtrace")
     except (InputError, OSError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(_FAILURE if isinstance(error, RunError) else _MISTAKE)

@@ -1,5 +1,6 @@
 """Building what an engine runs on from a model, and carrying gradients back."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,22 +12,36 @@ from ebbtrace.model.model import Model
 
 Built = tuple[Tables, Network | None]
 
+_MEMORY_ON_A_CPU = 2 << 30
+# What torch keeps for the correction of an answer, and for one value of the tables.
+_BYTES_PER_ANSWER, _BYTES_PER_TABLE_CELL = 1000, 100
+_ANSWERS_PER_ROW = 8
+"""With this many answers to an activity, smaller pieces would only build the same rows again."""
+
 
 def build(model: Model, vector: Tensor, activities: Activities) -> Built:
-    """Build the tables and the network that an engine runs on."""
-    parameters = model.layout.unpack(vector)
-    tables = build_tables(parameters, model.architecture, model.mask, activities)
+    """Build the tables and the network that an engine runs on, for the concepts of `activities`.
+
+    No other concept can change a forecast, so the tables have no column for one.
+    """
+    parameters, mask, own = model.layout.unpack(vector), model.mask, activities.concepts
+    if len(own) < len(model.curriculum.concepts):
+        by_concept = (n for n, b in model.layout.blocks.items() if b.kind in ("concept", "factor"))
+        parameters = {**parameters, **{name: parameters[name][own] for name in by_concept}}
+        activities = activities._replace(concepts=torch.arange(len(own), device=own.device))
+        among = model.mask(own).expand(len(own), len(model.curriculum.concepts))[:, own]
+        mask = among.__getitem__
+    tables = build_tables(parameters, model.architecture, mask, activities)
     return tables, build_network(parameters, tables.weights) if model.architecture.bound else None
 
 
-def build_steadily(model: Model, histories: Histories) -> Built:
+def build_steadily(model: Model, activities: Activities) -> Built:
     """Build as `build` does, but keep each row the same to the bit whatever the other rows.
 
     How torch rounds depends on a row's place, and so on other learners. Steep parameters amplify
     that bit past the clip. Rounding from double precision hides it.
     """
-    precise = model.vector.double()
-    return rounded(*build(model, precise, histories.activities(precise)), like=model.vector)
+    return rounded(*build(model, model.vector.double(), activities), like=model.vector)
 
 
 def rounded(tables: Tables, network: Network | None, like: Tensor) -> Built:
@@ -41,11 +56,41 @@ def pull_back(
     tables, network = built
     cotangents = engine.cotangents(tables, network, histories, model.architecture)
     pairs = zip((*tables, *(network or ())), cotangents, strict=True)
-    parts, slopes = zip(*(pair for pair in pairs if pair[0].requires_grad), strict=True)
-    return torch.autograd.grad(parts, source, slopes)[0]
+    # With one sum to differentiate, torch need not import its symbolic algebra to check shapes.
+    weighted = [(part * slope).sum() for part, slope in pairs if part.requires_grad]
+    return torch.autograd.grad(torch.stack(weighted).sum(), source)[0]
 
 
-def pieces(model: Model, histories: Histories) -> list[Histories]:
-    """Split the histories so that their tables stay small, even if every intensity differs."""
-    concepts = len(model.curriculum.concepts)
-    return histories.pieces(max((1 << 22) // concepts, 4 * concepts), 1 << 26)
+def pieces(histories: Histories, like: Tensor, bytes_per_cell: int) -> list[Histories]:
+    """Split the histories so that each piece fits in memory, and its tables cost it little.
+
+    An engine keeps `bytes_per_cell` for each answer and concept, in single precision.
+    """
+    memory, cells = _MEMORY_ON_A_CPU, 1 << 17
+    if like.is_cuda:
+        # The card's size, and not what is free on it, so that a seed gives the same model.
+        memory, cells = torch.cuda.get_device_properties(like.device).total_memory // 4, 1 << 22
+    per_cell, per_answer = (
+        n * like.element_size() // 4 for n in (bytes_per_cell, _BYTES_PER_ANSWER)
+    )
+
+    def split(piece: Histories) -> list[Histories]:
+        rows, concepts = len(piece.activity_intensity), len(piece.concepts)
+        is_lean = rows * concepts <= cells or rows * _ANSWERS_PER_ROW <= len(piece)
+        needed = (
+            len(piece) * (per_answer + per_cell * concepts)
+            + _BYTES_PER_TABLE_CELL * rows * concepts
+        )
+        if piece.learners <= 1 or (is_lean and needed <= memory):
+            return [piece] if piece.learners else []
+        count = min(max(needed // memory + 1, 2), piece.learners)
+        parts = map(piece.take, np.array_split(np.arange(piece.learners), count))
+        return [smaller for part in parts for smaller in split(part)]
+
+    # Only true parts are cached, as the whole would hold itself in a cycle.
+    parts = histories.cached(
+        f"pieces {bytes_per_cell}",
+        like,
+        lambda: [p for p in split(histories) if p is not histories],
+    )
+    return parts or [histories][: histories.learners]

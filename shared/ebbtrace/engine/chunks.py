@@ -14,7 +14,7 @@ from ebbtrace.engine.histories import Histories
 _Result = TypeVar("_Result")
 
 _LEAST_CHUNK = 20_000
-_MOST_CHUNKS = 64
+_MOST_CHUNKS = 32
 
 
 def chunk_bounds(offsets: Integers, count: int) -> Integers:
@@ -22,10 +22,10 @@ def chunk_bounds(offsets: Integers, count: int) -> Integers:
     return np.unique(np.searchsorted(offsets, np.arange(count + 1) * offsets[-1] // count))
 
 
-def by_chunk(work: Callable[[int, int], _Result], histories: Histories) -> Iterator[_Result]:
+def by_chunk(work: Callable[[int, int], _Result], offsets: Integers) -> Iterator[_Result]:
     """Run `work` on chunks of learners. The results do not depend on the number of threads."""
-    count = min(max(len(histories) // _LEAST_CHUNK, 1), _MOST_CHUNKS)
-    bounds = chunk_bounds(histories.offsets, count).tolist()
+    count = min(max(int(offsets[-1]) // _LEAST_CHUNK, 1), _MOST_CHUNKS)
+    bounds = chunk_bounds(offsets, count).tolist()
     threads = min(torch.get_num_threads(), len(bounds) - 1)
     if threads <= 1:
         yield from itertools.starmap(work, itertools.pairwise(bounds))
@@ -58,7 +58,7 @@ def summed_by_chunk(
         return parts, spans
 
     totals = [aligned_zeros(table, *table.shape) for table in tables]
-    for parts, spans in by_chunk(one, histories):
+    for parts, spans in by_chunk(one, histories.offsets):
         for total, part, span in zip(totals, parts, spans, strict=False):
             total[span] += part
     return totals
@@ -67,10 +67,6 @@ def summed_by_chunk(
 def aligned_zeros(like: Floats, *shape: int) -> Floats:
     """Allocate zeros through torch, which aligns them so no vector straddles two cache lines."""
     return torch.from_numpy(like).new_zeros(shape).numpy()
-
-
-def as_index(codes: Integers) -> Integers:
-    return codes.astype(np.int32, copy=False).view(np.uint32)
 
 
 def _span(rows: Integers) -> slice:

@@ -59,6 +59,11 @@ class Histories:
         """[N] The learner who gave each answer."""
         return np.repeat(np.arange(self.learners), self.lengths)
 
+    @property
+    def concepts(self) -> Integers:
+        """The concepts that the activities have, in order."""
+        return np.unique(self.activity_concepts[self.activity_concepts != NO_CONCEPT])
+
     def learners_by_item(self, items: int) -> Integers:
         """How many learners have answered each of the curriculum's items."""
         pairs = pd.unique((self.learner * (items + 1) + self.item)[self.correct != STUDY])
@@ -82,25 +87,6 @@ class Histories:
             features=self.features.take(answers, axis=0),
         )
 
-    def pieces(self, most_activities: int, most_answers: int) -> list["Histories"]:
-        """Split the learners into runs within both limits. A lone learner is never split."""
-        if self.learners <= 1 or (
-            len(self.activity_intensity) <= most_activities and len(self) <= most_answers
-        ):
-            return [self] if self.learners else []
-        key = most_activities, most_answers
-        if key not in self._pieces:
-            count = min(max(-(-len(self) // most_answers), 2), self.learners)
-            parts = map(self.take, np.array_split(np.arange(self.learners), count))
-            self._pieces[key] = [
-                p for part in parts for p in part.pieces(most_activities, 2 * most_answers)
-            ]
-        return self._pieces[key]
-
-    @cached_property
-    def _pieces(self) -> dict[tuple[int, int], list["Histories"]]:
-        return {}
-
     def column(self, name: _Column, like: Tensor) -> Tensor:
         """Give a field as a tensor on the device of `like`. Floats also take its type."""
         values = np.ascontiguousarray(getattr(self, name))
@@ -109,7 +95,7 @@ class Histories:
 
     def activities(self, like: Tensor) -> Activities:
         """The activities as tensors with the type and device of `like`."""
-        return self.cached("activities", like, lambda: self._activities(like))
+        return self.cached("activities", like, lambda: self.activities_among(self.concepts, like))
 
     @cached_property
     def _views(self) -> dict[tuple[str, torch.device, torch.dtype], Any]:
@@ -124,11 +110,11 @@ class Histories:
         view: _View = self._views[key]
         return view
 
-    def _activities(self, like: Tensor) -> Activities:
+    def activities_among(self, concepts: Integers, like: Tensor) -> Activities:
+        """Give the activities over these sorted `concepts`, which must include their own."""
         rows, places = np.nonzero(self.activity_concepts != NO_CONCEPT)
-        concepts, columns = np.unique(self.activity_concepts[rows, places], return_inverse=True)
         indicator = np.zeros((len(self.activity_concepts), len(concepts)), dtype=np.float32)
-        indicator[rows, columns] = 1
+        indicator[rows, np.searchsorted(concepts, self.activity_concepts[rows, places])] = 1
         return Activities(
             concepts=torch.as_tensor(concepts, dtype=torch.long, device=like.device),
             indicator=torch.as_tensor(indicator).to(like),

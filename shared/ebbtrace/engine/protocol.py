@@ -1,16 +1,34 @@
 """The interface of an engine. `choice` picks one, and `reference` defines the right results."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
+from ebbtrace.arrays import Integers
 from ebbtrace.choices import EngineName
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
+from ebbtrace.model.step import State
+
+FUSED_FIELDS = frozenset(
+    {"mastery", "passing", "knack", "aptitude", "ability", "answers"}
+    | {"start", "forgetting", "rest_log_keep", "weights", "evidence", "keep", "add"}
+    | {"slope", "difficulty", "item_slope", "item_difficulty"}
+)
+"""The fields of `State` and `Tables` that the kernels were written for."""
+
+
+class Stops(NamedTuple):
+    """P moments at which a learner's hold on one concept is wanted."""
+
+    learner: Integers
+    count: Integers
+    """How many of the learner's answers have been given."""
+    concept: Integers
 
 
 class Engine(Protocol):
@@ -18,15 +36,13 @@ class Engine(Protocol):
     fields: frozenset[str]
     """The fields of `State` and `Tables` that it supports. It is never given a model with more."""
 
-    def logits(
-        self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
-    ) -> Tensor:
-        """Forecast every answer from the learner's earlier ones."""
+    def forecast(self, model: Model, histories: Histories) -> Tensor:
+        """Give every answer's logit, from the learner's earlier answers."""
 
-    def cotangents(
-        self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
-    ) -> tuple[Tensor, ...]:
-        """The gradient of the summed loss with respect to each table, then each of the network's.
+    def gradient(
+        self, model: Model, vector: Tensor, histories: Histories, learners: Integers | None
+    ) -> Tensor:
+        """Give the gradient at `vector` of the summed loss of these `learners`, or of all.
 
         Features of time and counts could take over the work of Λ and A. So no gradient passes from
         the correction to the ODE: each answers for a summed log loss of its own.
@@ -38,3 +54,11 @@ class Engine(Protocol):
         They come in no set order. The items' values count in the loss, but get no gradient, so the
         parameters are those of the model without its items.
         """
+
+    def states(self, tables: Tables, histories: Histories, built: Architecture, at: Stops) -> State:
+        """Give the state at each stop, in order, as that of a learner with one concept."""
+
+    def cotangents(
+        self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
+    ) -> tuple[Tensor, ...]:
+        """Give the summed loss's gradient in each table, then in each of the network's."""

@@ -8,9 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ebbtrace.arrays import Integers
 from ebbtrace.choices import EngineName
 from ebbtrace.engine import reference_correction as correction
+from ebbtrace.engine.building import build, build_steadily, pieces, pull_back
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import Stops
 from ebbtrace.engine.stacks import stacks
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
@@ -24,6 +27,47 @@ _Parts = TypeVar("_Parts", Tables, Network)
 class Reference:
     name: EngineName = "reference"
     fields = frozenset(State._fields + Tables._fields)
+
+    bytes_per_cell = 100
+    """What autograd keeps for each answer and concept."""
+
+    def forecast(self, model: Model, histories: Histories) -> Tensor:
+        precise, found = model.vector.double(), [model.vector[:0]]
+        for piece in pieces(histories, model.vector, bytes_per_cell=0):
+            built = build_steadily(model, piece.activities(precise))
+            found.append(self.logits(*built, piece, model.architecture))
+        return torch.cat(found)
+
+    def gradient(
+        self, model: Model, vector: Tensor, histories: Histories, learners: Integers | None
+    ) -> Tensor:
+        vector, total = vector.detach().requires_grad_(), torch.zeros_like(vector)
+        own = histories if learners is None else histories.take(learners)
+        for piece in pieces(own, vector, self.bytes_per_cell):
+            built = build(model, vector, piece.activities(vector))
+            total += pull_back(self, built, piece, model, vector)
+        return total
+
+    def states(self, tables: Tables, histories: Histories, built: Architecture, at: Stops) -> State:
+        like, lengths = tables.start, histories.lengths
+        model = histories.column("model", like)
+        columns = [histories.column(name, like) for name in ("activity", "item", "gap", "correct")]
+        state = State(*(part.clone() for part in initial_state(tables, model)))
+        order, found = np.argsort(at.count, kind="stable"), []
+        for turn, due in enumerate(
+            np.split(order, np.bincount(at.count, minlength=1).cumsum()[:-1])
+        ):
+            if turn:
+                who = np.flatnonzero(lengths >= turn)
+                answers = Answers(
+                    model[who], *(c[histories.offsets[who] + turn - 1] for c in columns)
+                )
+                after = step(State(*(part[who] for part in state)), answers, tables, built)[1]
+                for part, value in zip(state, after, strict=True):
+                    part[who] = value
+            learner, concept = at.learner[due], at.concept[due]
+            found.append([p[learner, concept, None] if p.ndim > 1 else p[learner] for p in state])
+        return State(*(torch.cat(parts)[np.argsort(order)] for parts in zip(*found, strict=True)))
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
         """The ODE's own logits, in a form that autograd can differentiate."""
@@ -55,7 +99,7 @@ def by_autograd(
     found = solve(leaves, histories)
     correct = histories.column("correct", found)
     slopes = (torch.sigmoid(found.detach()) - correct) * (correct != STUDY)
-    gradients = torch.autograd.grad(found, leaves, slopes, materialize_grads=True)
+    gradients = torch.autograd.grad(found @ slopes, leaves, materialize_grads=True)
     return found.detach(), type(parts)(*gradients)
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding
 
 from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import Stops
 from ebbtrace.model import counters
 from ebbtrace.model.correction import Network, corrected_logit, network_output
 from ebbtrace.model.counters import Counters
@@ -19,13 +19,21 @@ def logits(network: Network, histories: Histories, base: Tensor, bound: float) -
     activity, item, known = (
         histories.column(name, base) for name in ("activity", "item", "features")
     )
-    # Unlike indexing, `embedding` has a backward pass that repeats to the bit on a GPU.
-    traits = embedding(activity, network.traits) + embedding(item, network.item_traits)
+    traits = rows_of(network.traits, activity) + rows_of(network.item_traits, item)
     if len(network.hidden) == 1:
         output = network_output(network.hidden[0], network.output[0], traits, known)
     else:
         output = _stacked_output(network, histories, traits, known)
     return corrected_logit(base, output, bound)
+
+
+def rows_of(table: Tensor, index: Tensor) -> Tensor:
+    """Look rows up in such a way that their gradients are always summed in the same order.
+
+    On CUDA the gradient of indexing sorts its indices, while those of `index_select` and
+    `embedding` may add atomically. On a CPU it is indexing whose threads add in any order.
+    """
+    return table[index] if table.is_cuda else table.index_select(0, index)
 
 
 def features(
@@ -63,6 +71,34 @@ def features(
     return found.numpy()
 
 
+def tallies(
+    offsets: Integers,
+    sets: Integers,
+    activity: Integers,
+    retry: Floats,
+    gap: Floats,
+    correct: Floats,
+    at: Stops,
+) -> Floats:
+    """Give [stops, 2, TALLY], the learner's counters and the concept's."""
+    lengths, concepts = np.diff(offsets), np.union1d(sets, at.concept)
+    found = torch.zeros(len(at.count), 2, len(counters.TALLY), dtype=torch.float64)
+    overall = found.new_zeros(len(lengths), len(counters.TALLY))
+    own = found.new_zeros(len(lengths), len(concepts), len(counters.TALLY))
+    for turn in range(at.count.max(initial=0)):
+        who = np.flatnonzero(lengths > turn)
+        places = offsets[who] + turn
+        weights = torch.tensor((sets[activity[places], :, None] == concepts).any(1))
+        # Of an item's row only its turn matters here, and a retry's is the learner's own.
+        before = Counters(overall[who], own[who], torch.tensor(retry[places, None]) * overall[who])
+        given = weights, torch.tensor(gap[places]), torch.tensor(correct[places])
+        overall[who], own[who], _ = counters.advance(before, *given)
+        due = np.flatnonzero(at.count == turn + 1)
+        learner, column = at.learner[due], np.searchsorted(concepts, at.concept[due])
+        found[due] = torch.stack([overall[learner], own[learner, column]], dim=1)
+    return found.float().numpy()
+
+
 def _stacked_output(
     network: Network, histories: Histories, traits: Tensor, features: Tensor
 ) -> Tensor:
@@ -75,6 +111,6 @@ def _stacked_output(
         padded = rows.new_zeros(len(model) * _RUN, rows.shape[1]).index_copy(0, place, rows)
         return padded.view(len(model), _RUN, -1)
 
-    hidden, weights = (layer.index_select(0, model) for layer in (network.hidden, network.output))
+    hidden, weights = (rows_of(layer, model) for layer in (network.hidden, network.output))
     output: Tensor = torch.vmap(network_output)(hidden, weights, in_runs(traits), in_runs(features))
-    return output.flatten().index_select(0, place)
+    return rows_of(output.flatten(), place)

@@ -14,6 +14,7 @@ from ebbtrace.lessons.outlook import Concepts, Outlook
 from ebbtrace.logs.log import Log
 from ebbtrace.model.model import Model
 from ebbtrace.model.readout import SIGNS, Readout
+from ebbtrace.progress import stage
 
 # Penalties on the squared distance from the usual weights, and on each concept's offsets.
 _WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY = 3.0, 0.5, 15.0
@@ -21,6 +22,7 @@ _RULE_PENALTY = 300.0
 _MINUTE, _WEEK = 1 / 1440, 7.0
 
 
+@stage("Fitting the chances that people are shown")
 def with_readout(model: Model, log: Log, seed: int) -> Model:
     return replace(model, readout=fit_readout(model, log, seed))
 
@@ -33,7 +35,7 @@ def fit_readout(model: Model, log: Log | None = None, seed: int = 0) -> Readout:
     rows, correct = rules[:0], margins[:0]
     ease = np.zeros(len(names)) if log is None else _ease(log, names)
     if log is not None:
-        cuts = cuts_to_learn_from(concepts, log.select(sample(concepts, log, seed=seed)))
+        cuts = cuts_to_learn_from(concepts, log.select(sample(log, seed=seed)))
         rows, correct = _design(cuts.outlook, cuts.days), cuts.correct
     # Lessons' first answers are few. So an offset is mostly a line in the concept's ease, which all
     # its answers tell, and only a little its own.

@@ -8,14 +8,12 @@ import pandas as pd
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.engine.encoding import gaps
 from ebbtrace.engine.histories import NO_CONCEPT
+from ebbtrace.engine.protocol import Stops
 from ebbtrace.lessons.outlook import Concepts, Outlook
-from ebbtrace.lessons.replay import Replay
 from ebbtrace.logs.log import Log
 from ebbtrace.model.counters import LESSON_BREAK
 
 _LEAST_ANSWERS = 50
-# A replay holds every pair of a learner and a concept at once.
-_MOST_PAIRS = 2_000_000
 
 
 class Cuts(NamedTuple):
@@ -42,25 +40,21 @@ def lesson_starts(log: Log) -> Flags:
     return gaps(log, "days") > LESSON_BREAK
 
 
-def sample(
-    concepts: Concepts, log: Log, turns: int = 1500, answers: int = 150_000, seed: int = 0
-) -> Flags:
+def sample(log: Log, turns: int = 1500, answers: int = 150_000, seed: int = 0) -> Flags:
     """Mark the first `turns` answers of as many learners, drawn at random, as `answers` allows.
 
-    Histories are replayed an answer at a time, and a few weights or bins need no more than this.
+    A few weights or bins need no more than this.
     """
     lengths = np.bincount(log.learner)
     turn = np.arange(len(log)) - (lengths.cumsum() - lengths)[log.learner]
     order = np.random.default_rng(seed).permutation(len(lengths))
-    order = order[: _MOST_PAIRS // len(concepts.is_known)]
     chosen = order[lengths.clip(max=turns)[order].cumsum() <= answers]
     return np.asarray(np.isin(log.learner, chosen) & (turn < turns))
 
 
 def cut(concepts: Concepts, log: Log, starts: Flags) -> Cuts:
     """Cut the log before each answer that `starts` marks, and before each learner's first."""
-    replay = Replay(concepts.model, log)
-    histories = replay.histories
+    histories = concepts.encode(log)
     begins = np.flatnonzero(starts | (np.diff(log.learner, prepend=-1) != 0))
     sets = histories.activity_concepts[histories.activity]
     answer, place = np.nonzero((sets != NO_CONCEPT) & log.is_answer[:, None])
@@ -69,13 +63,9 @@ def cut(concepts: Concepts, log: Log, starts: Flags) -> Cuts:
     answer, begin, concept = answer[first], begin[first], concept[first]
 
     learner = log.learner[answer]
-    turn = begin - histories.offsets[learner]
-    order, parts = np.argsort(turn, kind="stable"), []
-    for due in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
-        replay.advance(histories.lengths.clip(max=turn[due].max(initial=0)))
-        parts.append(Outlook.of(concepts, replay, learner[due], concept[due]))
-    days, answer = gaps(log, "days")[begin[order]], answer[order]
-    return Cuts(Outlook.joined(parts), days, log.correct[answer], learner[order], answer)
+    at = Stops(learner, begin - histories.offsets[learner], concept)
+    days = gaps(log, "days")[begin]
+    return Cuts(Outlook.of(concepts, histories, at), days, log.correct[answer], learner, answer)
 
 
 def cuts_to_learn_from(concepts: Concepts, log: Log) -> Cuts:

@@ -1,6 +1,5 @@
 """What learners will know of single concepts at their next lesson."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +9,11 @@ import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.lessons.replay import Replay
+from ebbtrace.engine.encoding import encode
+from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import Stops
+from ebbtrace.lessons.replay import replay
+from ebbtrace.logs.log import Log
 from ebbtrace.model import counters, readout
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import TALLY, Counters
@@ -66,6 +69,9 @@ class Concepts:
             model.parameters["forgetting"].fill_(OFF)
         return cls(model, np.arange(len(model.curriculum.concepts)) < known)
 
+    def encode(self, log: Log) -> Histories:
+        return encode(log, self.model.curriculum, self.model.architecture.clock)
+
     @cached_property
     def apart(self) -> Apart:
         model, fades = self.model, torch.as_tensor(self.fades)
@@ -79,7 +85,7 @@ class Concepts:
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """P pairs of a learner and a concept, as of that learner's last answer."""
+    """P pairs of a learner and a concept, as of some answer of that learner's."""
 
     apart: Apart
     concept: Tensor
@@ -88,11 +94,11 @@ class Outlook:
     counters: Counters
 
     @classmethod
-    def of(cls, concepts: Concepts, replay: Replay, who: Integers, which: Integers) -> "Outlook":
-        """Pair each learner of `who` with the concept at the same place in `which`."""
-        learner, concept = torch.as_tensor(who), torch.as_tensor(which)
-        parts = (p[learner, concept, None] if p.ndim > 1 else p[learner] for p in replay.state)
-        return cls(concepts.apart, concept, State(*parts), replay.counters(learner, concept))
+    def of(cls, concepts: Concepts, histories: Histories, at: Stops) -> "Outlook":
+        concept = torch.as_tensor(at.concept)
+        if not len(concept):
+            return cls.fresh(concepts, concept)
+        return cls(concepts.apart, concept, *replay(concepts.model, histories, at))
 
     @classmethod
     def fresh(cls, concepts: Concepts, concept: Tensor) -> "Outlook":
@@ -100,12 +106,6 @@ class Outlook:
         none = concepts.model.vector.new_zeros(len(concept), len(TALLY))
         state = initial_state(concepts.apart.practice, concept)
         return cls(concepts.apart, concept, state, Counters(none, none[:, None], none))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Outlook"]) -> "Outlook":
-        state = State(*map(torch.cat, zip(*(part.state for part in parts), strict=True)))
-        rows = Counters(*map(torch.cat, zip(*(part.counters for part in parts), strict=True)))
-        return cls(parts[0].apart, torch.cat([part.concept for part in parts]), state, rows)
 
     def take(self, pairs: Integers | Flags) -> "Outlook":
         at = torch.as_tensor(pairs)

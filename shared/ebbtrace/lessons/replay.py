@@ -1,73 +1,41 @@
-"""Learners' states partway through a log. The engines give forecasts, and keep no state."""
+"""Learners' states partway through their histories."""
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from ebbtrace.arrays import Integers
-from ebbtrace.engine.encoding import encode
-from ebbtrace.logs.log import Log
-from ebbtrace.model import counters
-from ebbtrace.model.counters import TALLY, Counters
-from ebbtrace.model.dynamics import build_tables
+from ebbtrace.engine import reference_correction
+from ebbtrace.engine.building import build, pieces
+from ebbtrace.engine.choice import engine_for, named_engine
+from ebbtrace.engine.cpu import counters as cpu_counters
+from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import Stops
+from ebbtrace.model.counters import RETRY, Counters
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import Answers, State, initial_state, step
-
-_IDLE = TALLY.index("idle")
+from ebbtrace.model.step import State
 
 
-class Replay:
-    """L learners, each after some of their answers. The model must hold the log's K concepts."""
+def replay(model: Model, histories: Histories, at: Stops) -> tuple[State, Counters]:
+    """Give the state and the counters at each stop, as those of a learner with one concept.
 
-    def __init__(self, model: Model, log: Log) -> None:
-        self.model, like = model, model.vector
-        self.histories = histories = encode(log, model.curriculum, model.architecture.clock)
-        self.done = np.zeros(histories.learners, dtype=np.int64)
-        self._tables = build_tables(
-            model.parameters, model.architecture, model.mask, histories.activities(like)
-        )
-        self._answers = Answers(
-            histories.column("model", like)[histories.learner],
-            *(histories.column(name, like) for name in ("activity", "item", "gap", "correct")),
-        )
-        self._retry = histories.column("features", like)[:, counters.RETRY]
-        start = initial_state(self._tables, histories.column("model", like))
-        self.state = State(*(part.clone() for part in start))
-        learners, concepts = start.mastery.shape
-        self._learner_counters = like.new_zeros(learners, len(TALLY))
-        # NO_CONCEPT, being −1, selects a spare last column.
-        self._concept_counters = like.new_zeros(learners, concepts + 1, len(TALLY))
-        self._practised_at = torch.zeros(learners, concepts + 1, dtype=torch.float64)
-        self._clock = torch.zeros(learners, dtype=torch.float64)
+    There must be a stop. The cost follows the stops, and the answers of the learners who have any.
+    """
+    order = np.lexsort((at.count, at.learner))
+    who, learner = np.unique(at.learner[order], return_inverse=True)
+    count, concept, first = at.count[order], at.concept[order], 0
+    model, states, tallies = model.uncorrected(), [], []
+    tally = reference_correction if named_engine.get() == "reference" else cpu_counters
+    for piece in pieces(histories.take(who), model.vector, bytes_per_cell=0):
+        own = slice(*np.searchsorted(learner, [first, first + piece.learners]))
+        stops = Stops(learner[own] - first, count[own], concept[own])
+        answers = piece.activity, piece.features[:, RETRY], piece.gap, piece.correct
+        tallies.append(tally.tallies(piece.offsets, piece.activity_concepts, *answers, stops))
+        columns = np.union1d(piece.concepts, stops.concept)
+        tables, _ = build(model, model.vector, piece.activities_among(columns, model.vector))
+        stops = stops._replace(concept=np.searchsorted(columns, stops.concept))
+        states.append(engine_for(model.vector).states(tables, piece, model.architecture, stops))
+        first += piece.learners
 
-    def advance(self, counts: Integers) -> None:
-        """Go on until each learner has given `counts` answers."""
-        while len(running := np.flatnonzero(self.done < counts)):
-            place = torch.from_numpy(self.histories.offsets[running] + self.done[running])
-            who, answers = torch.from_numpy(running), Answers(*(a[place] for a in self._answers))
-            before = State(*(part.index_select(0, who) for part in self.state))
-            _, after = step(before, answers, self._tables, self.model.architecture)
-            for part, value in zip(self.state, after, strict=True):
-                part.index_copy_(0, who, value)
-            self._count(who, answers, self._retry[place])
-            self.done[running] += 1
-
-    def counters(self, learner: Tensor, concept: Tensor) -> Counters:
-        """Give the counters of each pair of a learner and one concept, with no item."""
-        overall, own = self._learner_counters[learner], self._concept_counters[learner, concept]
-        own[:, _IDLE] = self._clock[learner] - self._practised_at[learner, concept]
-        return Counters(overall, own[:, None], torch.zeros_like(own))
-
-    def _count(self, who: Tensor, answers: Answers, retry: Tensor) -> None:
-        # Only the answer's own concepts are touched: the others' idle time follows from the clock.
-        concepts = torch.from_numpy(self.histories.activity_concepts)[answers.activity]
-        touched = who[:, None], concepts
-        # Of an item's row only its turn matters here, and a retry's is the learner's own.
-        learner = self._learner_counters[who]
-        own = self._concept_counters[touched]
-        own[..., _IDLE] = self._clock[who, None] - self._practised_at[touched]
-        before = Counters(learner, own, retry[:, None] * learner)
-        after = counters.advance(before, torch.ones_like(concepts), answers.gap, answers.correct)
-        self._learner_counters[who], self._concept_counters[touched] = after.learner, after.concept
-        self._clock[who] += answers.gap
-        self._practised_at[touched] = self._clock[who, None]
+    back = torch.from_numpy(np.argsort(order))
+    state = State(*(torch.cat(parts)[back] for parts in zip(*states, strict=True)))
+    overall, on_concept = torch.from_numpy(np.concatenate(tallies)).to(model.vector)[back].unbind(1)
+    return state, Counters(overall, on_concept[:, None], overall.new_zeros(()).expand_as(overall))

@@ -22,7 +22,7 @@ from ebbtrace.logs.repeats import without_repeats
 from ebbtrace.logs.schools import refuse_mixed_ids, refuse_namesakes, refuse_shared_ids
 from ebbtrace.logs.sources import Sources, listed
 from ebbtrace.logs.strays import refuse_stray_times
-from ebbtrace.progress import logger
+from ebbtrace.progress import logger, stage
 
 LogSource = Sources | Log
 
@@ -67,6 +67,7 @@ def read_log(
     return source
 
 
+@stage("Reading the log")
 def read_for_run(
     source: Sources, curriculum: Collection[str], private: bool, **reading: Unpack[ReadOptions]
 ) -> Log:

@@ -14,6 +14,9 @@ from ebbtrace.model.schemes import SCHEMES
 CROSS_EVIDENCE_UNIT = 0.2
 """This unit is small, because the one value that it scales acts on every pair of concepts."""
 
+LARGEST_ITEM_SLOPE = 10
+"""The free value stops here, so that its exponential cannot overflow."""
+
 ABILITY = (
     *("ability_retention", "ability_late_gain", "ability_early_gain", "ability_delay"),
     *("aptitude_gain", "aptitude_delay", "knack_gain"),
@@ -186,7 +189,9 @@ def _model_rows(parameters: Parameters, architecture: Architecture) -> dict[str,
 
 def item_tables(parameters: Parameters) -> dict[str, Tensor]:
     return {
-        "item_slope": torch.exp(pad(parameters["item_slope"], (1, 0)).clamp(max=10)),
+        "item_slope": torch.exp(
+            pad(parameters["item_slope"], (1, 0)).clamp(max=LARGEST_ITEM_SLOPE)
+        ),
         "item_difficulty": pad(parameters["item_difficulty"], (1, 0)),
     }
 

@@ -61,10 +61,11 @@ class Model:
         """Give Q's columns for `sources`, as rows. Without prerequisites one 1 stands for all."""
         if self.curriculum.prerequisites is None:
             return self.vector.new_ones(1, 1)
-        return self._may_teach[sources].to(self.vector)
+        return self.may_teach[sources].to(self.vector)
 
     @cached_property
-    def _may_teach(self) -> Tensor:
+    def may_teach(self) -> Tensor:
+        """Q transposed, so that its rows are the concepts practised."""
         return torch.from_numpy(self.curriculum.transfer_mask().T.copy()).to(self.vector.device)
 
     @property

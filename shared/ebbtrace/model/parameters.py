@@ -136,7 +136,8 @@ class Layout:
         self.shapes = {
             name: shapes[block.kind] + block.shape for name, block in self.blocks.items()
         }
-        self._sizes = [math.prod(shape) for shape in self.shapes.values()]
+        self.sizes = {name: math.prod(shape) for name, shape in self.shapes.items()}
+        self._sizes = list(self.sizes.values())
         *starts, self.size = itertools.accumulate(self._sizes, initial=0)
         self.starts = dict(zip(self.shapes, starts, strict=True))
 

@@ -67,14 +67,26 @@ def write_bytes(path: PathLike, content: bytes, mode: int = 0o666) -> None:
         draft.write_bytes(content)
 
 
-def write_csv(path: PathLike, table: "pd.DataFrame", mode: int = 0o666) -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets an apostrophe first."""
-    text = table.select_dtypes(exclude=["number", "datetime", "bool"])
-    safe = {
-        str(name): text[name].astype("category").map(_inert, na_action="ignore") for name in text
-    }
+def write_csv(
+    path: PathLike, table: "pd.DataFrame | Iterator[pd.DataFrame]", mode: int = 0o666
+) -> None:
+    """Write a table, whole or in blocks of rows.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe first.
+    """
     with replacing(path, mode) as draft:
-        table.assign(**safe).to_csv(draft, index=False, float_format="%.9g")
+        for number, block in enumerate(table if isinstance(table, Iterator) else [table]):
+            text = block.select_dtypes(exclude=["number", "datetime", "bool"])
+            safe = {
+                str(n): text[n].astype("category").map(_inert, na_action="ignore") for n in text
+            }
+            block.assign(**safe).to_csv(
+                draft,
+                mode="a" if number else "w",
+                header=not number,
+                index=False,
+                float_format="%.9g",
+            )
 
 
 def as_before_writing(text: str) -> str:

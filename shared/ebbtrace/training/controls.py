@@ -11,6 +11,7 @@ from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
 from ebbtrace.model.verdict import CONTROLS, Margins, Verdict
+from ebbtrace.progress import stage
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.metrics import is_scored, log_losses
 from ebbtrace.training.objective import Prior, forecast
@@ -59,6 +60,7 @@ def gains(
     return np.stack(controls, axis=1) - loss(model, histories)[:, None]
 
 
+@stage("Testing whether the log supports forgetting and transfer")
 def judge(untrained: Model, histories: Histories, seed: int) -> Verdict:
     """Fit the ODE and its controls to two thirds of the learners, and compare them on the rest."""
     rng, start = np.random.default_rng(seed), untrained.uncorrected()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from ebbtrace.arrays import Integers
 from ebbtrace.engine.histories import Histories
 from ebbtrace.errors import InputError
 from ebbtrace.model.model import Model
@@ -53,7 +54,7 @@ def train(
     adam, state = _optimiser(model, schedule.rate, steps), AdamState.at(model.vector)
     batches = itertools.islice(_batches(histories, per_epoch, seed), steps)
     for batch in track(batches, description, steps) if description else batches:
-        gradient = per_epoch * loss_gradient(model, state.vector, batch)
+        gradient = per_epoch * loss_gradient(model, state.vector, histories, batch)
         state = adam.apply(state, gradient + prior.gradient(state.vector))
     if not state.vector.isfinite().all():
         scheme = model.architecture.scheme
@@ -77,11 +78,9 @@ def _optimiser(model: Model, rate: float, steps: int) -> Adam:
     return Adam(rates, steps, cooling=1)
 
 
-def _batches(histories: Histories, per_epoch: int, seed: int) -> Iterator[Histories]:
+def _batches(histories: Histories, per_epoch: int, seed: int) -> Iterator[Integers | None]:
     if per_epoch == 1:
-        yield from itertools.repeat(histories)
+        yield from itertools.repeat(None)
     rng = np.random.default_rng(seed)
     while True:
-        yield from map(
-            histories.take, np.array_split(rng.permutation(histories.learners), per_epoch)
-        )
+        yield from np.array_split(rng.permutation(histories.learners), per_epoch)

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 from scipy.special import stdtrit, xlogy
-from sklearn.metrics import roc_auc_score
 
 from ebbtrace.arrays import Flags, Floats, Integers
 
@@ -50,9 +49,9 @@ def auc(correct: Floats, chance: Floats) -> float | None:
     correct, chance = without_study(correct, chance)
     if not len(correct) or np.ptp(correct) == 0:
         return None
-    outcome = np.repeat([True, False], len(correct))
-    weight = np.concatenate([correct, 1 - correct])
-    return float(roc_auc_score(outcome, np.tile(chance, 2), sample_weight=weight))
+    tie = np.unique(chance, return_inverse=True)[1]
+    right, wrong = np.bincount(tie, correct), np.bincount(tie, 1 - correct)
+    return float(right @ (wrong.cumsum() - wrong / 2) / (right.sum() * wrong.sum()))
 
 
 def log_losses(correct: Floats, chance: Floats) -> Floats:

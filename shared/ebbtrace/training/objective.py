@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.engine.building import build, build_steadily, pieces, pull_back
 from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
@@ -37,21 +36,14 @@ class Prior:
         return 2 * self.penalty * (vector - self.centre)
 
 
-def loss_gradient(model: Model, vector: Tensor, histories: Histories) -> Tensor:
-    """The gradient of the summed loss of `model`, at the parameters `vector`."""
-    vector = vector.detach().requires_grad_()
-    total, engine = torch.zeros_like(vector), engine_for(vector)
-    for piece in pieces(model, histories):
-        built = build(model, vector, piece.activities(vector))
-        total += pull_back(engine, built, piece, model, vector)
-    return total
+def loss_gradient(
+    model: Model, vector: Tensor, histories: Histories, learners: Integers | None = None
+) -> Tensor:
+    """The gradient of the summed loss of these `learners`, or of all, at `vector`."""
+    return engine_for(vector).gradient(model, vector, histories, learners)
 
 
 @torch.no_grad()
 def forecast(model: Model, histories: Histories) -> Tensor:
     """Forecast the chance of each answer being right, from the answers before it."""
-    logits = [
-        engine_for(model.vector).logits(*build_steadily(model, piece), piece, model.architecture)
-        for piece in pieces(model, histories)
-    ]
-    return torch.sigmoid(torch.cat(logits).cpu().double())
+    return torch.sigmoid(engine_for(model.vector).forecast(model, histories).cpu().double())

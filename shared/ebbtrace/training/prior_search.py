@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
+from ebbtrace.progress import stage
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.metrics import is_scored, log_losses
 from ebbtrace.training.objective import Prior, forecast
@@ -27,6 +28,7 @@ class Ladder(NamedTuple):
     rungs: int
 
 
+@stage("Choosing how closely to follow the log")
 def loosen(
     model: Model, histories: Histories, loosest: Prior, ladders: Sequence[Ladder], seed: int
 ) -> Prior:

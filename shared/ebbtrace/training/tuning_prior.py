@@ -10,6 +10,7 @@ import torch
 
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
+from ebbtrace.progress import stage
 from ebbtrace.training.loop import Schedule
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.prior_search import trial_of
@@ -31,6 +32,7 @@ _HEAD_START = 1.0
 _WORTH_SILENCING = 1.0
 
 
+@stage("Choosing how far to trust the shared model")
 def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int) -> Prior:
     trusts: tuple[float, ...] = _TRUST
     if histories.learners < _FEW_LEARNERS or shared.privacy.kind != "private":

@@ -4,8 +4,6 @@ import warnings
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import Partition
@@ -81,6 +79,10 @@ def assign_schools(log: Log, partition: Partition, schools: int | None, seed: in
     rng = np.random.default_rng([seed, 1])
     if partition == "random":
         return rng.permutation(learners) % count
+    # These take half a second to import, which the other partitions are spared.
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     with warnings.catch_warnings():
         # With fewer distinct mixes of concepts than schools, the result is simply fewer schools.
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -1,17 +1,24 @@
 """Scoring models, shared or each school's own, on a log's held-out answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from ebbtrace.analysis.prediction import chances
-from ebbtrace.arrays import Flags, Integers
+from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.logs.log import Log
 from ebbtrace.model.model import Model
 from ebbtrace.progress import track
 from ebbtrace.training.metrics import Scores, score
+
+_MOST_THREADS = 4
+"""More would only wait for each other, as part of every step holds Python's lock."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +37,15 @@ class Trial:
         log, is_test, school = self._tested
         chance = chances(fallback, log)
         schools = np.intersect1d(school, self.school[~self.is_test & self.log.is_answer])
-        for index in track(schools, description, len(schools)):
+
+        def forecast(index: int) -> Floats:
             own = train(self.log.select((self.school == index) & ~self.is_test))
-            chance[school == index] = chances(own, log.select(school == index))
+            return chances(own, log.select(school == index))
+
+        with _side_by_side() as pool:
+            jobs = [pool.submit(copy_context().run, forecast, index) for index in schools]
+            for index, job in track(zip(schools, jobs, strict=True), description, len(schools)):
+                chance[school == index] = job.result()
         return score(log.correct[is_test], chance[is_test])
 
     @cached_property
@@ -40,3 +53,16 @@ class Trial:
         """Keep only the learners with held-out answers. Their other answers are their history."""
         keep = np.isin(self.log.learner, self.log.learner[self.is_test])
         return self.log.select(keep), self.is_test[keep], self.school[keep]
+
+
+@contextmanager
+def _side_by_side() -> Iterator[ThreadPoolExecutor]:
+    """Give torch's threads a school each, as one school's steps are too small to share."""
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(min(threads, _MOST_THREADS))
+    torch.set_num_threads(1)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

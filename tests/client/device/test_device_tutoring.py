@@ -71,7 +71,9 @@ def test_real_learners_see_the_reports_numbers_and_order(lkt):
     )
     assert table["stuck"].any()
     assert (table["review_in_days"] > 0).any()
-    for name, history, need in zip(log.learners, histories_of(log), standing.need, strict=True):
+    every = np.arange(len(standing.concepts))
+    for number, (name, history) in enumerate(zip(log.learners, histories_of(log), strict=True)):
+        need = standing.figures(0 * every + number, every).need
         learner = learner_after(bundle, history)
         assert_stands_as_in(
             table[table["learner"] == name].set_index("concept"), learner, times[name]

@@ -13,7 +13,7 @@ import ebbtrace
 from ebbtrace.engine import reference
 from ebbtrace.engine import stacks as stacking
 from ebbtrace.engine.choice import engine_for
-from ebbtrace.engine.cpu import learners as cpu_learners
+from ebbtrace.engine.cpu import direct
 from ebbtrace.federation.accounting import Budget, epsilon_spent
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model.architecture import Architecture
@@ -68,18 +68,18 @@ def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
             torch.testing.assert_close(found, alone, rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("scheme", ["semi-implicit", "exact", "rk4"])
-@pytest.mark.parametrize("concepts", [1, 8, 11])
-def test_compiled_gradients_are_each_learners_own(scheme, concepts, monkeypatch):
-    monkeypatch.setattr(cpu_learners, "_MOST_CELLS", 1)
+@pytest.mark.parametrize("bound", [0, 2.5])
+@pytest.mark.parametrize("concepts", [1, 8, 19])
+def test_compiled_gradients_are_each_learners_own(bound, concepts, monkeypatch):
+    monkeypatch.setattr(direct, "_MOST_CELLS", 1)
     monkeypatch.delattr(stacking.Stack, "gradients")
-    model = random_model(Architecture(scheme=scheme), concepts)
+    model = random_model(Architecture(bound=bound), concepts)
     if concepts == 8:
         model = without_transfer(model)
     histories = random_histories((900, 70, 65, 33, 15, 14, 8, 7, 5, 2, 1), concepts)
     alone = [without_items(model, histories.take(np.array([n]))) for n in range(11)]
     found = list(engine_for(model.vector).learner_gradients(model, histories))
-    assert len(found) == 2
+    assert len(found) == 11
     torch.testing.assert_close(torch.cat(found), torch.stack(alone), rtol=1e-9, atol=1e-9)
 
 

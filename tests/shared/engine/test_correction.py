@@ -13,6 +13,7 @@ from ebbtrace.engine.building import build
 from ebbtrace.engine.choice import using_engine
 from ebbtrace.engine.cpu import correction as cpu_correction
 from ebbtrace.engine.cpu import counters as cpu_counters
+from ebbtrace.engine.cpu import direct
 from ebbtrace.engine.reference import by_autograd
 from ebbtrace.model import counters
 from ebbtrace.model.architecture import MONOTONE_BOUND, Architecture
@@ -104,7 +105,7 @@ def test_the_compiled_correction_equals_its_definition(models, lengths):
 def test_the_reference_engine_gives_the_same_results(monkeypatch):
     model, histories = random_model(Architecture()), random_histories()
     compiled = forecast(model, histories), loss_gradient(model, model.vector, histories)
-    monkeypatch.delattr(cpu_correction, "prepare")
+    monkeypatch.delattr(direct, "solve")
     with using_engine("reference"):
         plain = forecast(model, histories), loss_gradient(model, model.vector, histories)
     torch.testing.assert_close(plain, compiled, rtol=0, atol=1e-9)

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ebbtrace.engine import reference
+from ebbtrace.engine import building, reference
 from ebbtrace.engine.cpu import solver as cpu
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.step import Answers, initial_state, rest, step
@@ -33,11 +33,11 @@ def assert_close(actual, expected, tolerance=1e-9):
 
 
 @every_architecture
-@pytest.mark.parametrize("concepts", [1, 8, 11])
+@pytest.mark.parametrize("concepts", [1, 16, 19])
 def test_kernel_equals_the_torch_definition(name, concepts):
     model = random_model(ARCHITECTURES[name], concepts)
     # More learners than the kernel has in hand at once.
-    histories = random_histories((1, 2, 33, 70, 5, 7, 14, 15, 8, 3, 70), concepts)
+    histories = random_histories((1, 2, 33, 70, 5, 7, 14, 15, 8, 3, 70) * 2, concepts)
     assert_close(solve(cpu.logits, model, histories), solve(reference.logits, model, histories))
 
 
@@ -76,21 +76,23 @@ def test_checkpointed_equals_stored(stride):
 
 
 def scratch_after(tables, histories, architecture, **options):
-    with mock.patch.object(cpu.kernel, "pull_back", wraps=cpu.kernel.pull_back) as kernel:
+    with mock.patch.object(cpu.kernel, "sweep", wraps=cpu.kernel.sweep) as kernel:
         logits, _ = cpu.pull_back(tables, histories, architecture, **options)
     assert logits.isfinite().all()
     return kernel.call_args.args[2]
 
 
-def test_state_memory_grows_with_the_square_root_of_the_history():
+def test_state_memory_grows_with_the_square_root_of_the_history(monkeypatch):
     model = random_model(ARCHITECTURES["semi-implicit"], concepts=200)
 
     def states_held(answers):
         histories = random_histories([answers])
         scratch = scratch_after(tables_of(model, histories), histories, model.architecture)
-        return scratch.saved_mastery.shape[1] + scratch.tape.shape[1]
+        return len(scratch.saved) + len(scratch.tape)
 
-    assert [states_held(root**2) for root in (50, 500)] == [2 * 50 + 1, 2 * 500 + 1]
+    monkeypatch.setattr(cpu, "_TAPE_CELLS", 0)
+    assert states_held(500**2) / states_held(50**2) == pytest.approx(10, rel=0.01)
+    assert states_held(50**2) < 6 * 50 * 200
 
 
 @every_engine
@@ -139,14 +141,18 @@ def test_threads_and_precision_do_not_change_the_result():
         assert (result[1] - gradient).norm() < 1e-4 * gradient.norm()
 
 
-def test_a_log_in_pieces_gives_the_same_result():
-    model = random_model(ARCHITECTURES["semi-implicit"])
-    histories = random_histories([40] * 9, activities=300)
-    pieces = histories.pieces(most_activities=60, most_answers=1000)
-    assert max(len(piece.activity_intensity) for piece in pieces) <= 60
-    assert_close(torch.cat([forecast(model, p) for p in pieces]), forecast(model, histories))
-    gradients = [loss_gradient(model, model.vector, piece) for piece in pieces]
-    assert_close(sum(gradients), loss_gradient(model, model.vector, histories))
+@pytest.mark.parametrize("name", ["exact", "paper"])
+def test_pieces_fit_in_memory_and_give_the_same_result(name, monkeypatch):
+    model, histories = (
+        random_model(ARCHITECTURES[name], 40),
+        random_histories([4] * 30, 40, activities=90),
+    )
+    whole = forecast(model, histories), loss_gradient(model, model.vector, histories)
+    monkeypatch.setattr(building, "_MEMORY_ON_A_CPU", 50_000)
+    pieces = building.pieces(histories := replace(histories), model.vector, bytes_per_cell=100)
+    assert sum(map(len, pieces)) == 120
+    assert all(len(piece) * len(piece.concepts) * 200 < 50_000 for piece in pieces)
+    assert_close((forecast(model, histories), loss_gradient(model, model.vector, histories)), whole)
 
 
 @every_engine
@@ -202,5 +208,5 @@ def test_mastery_stays_in_the_unit_box(name, dtype, spread, longest_gap, intensi
         state = step(state, answers, tables, model.architecture)[1]
         assert all(((k >= 0) & (k <= 1)).all() for k in (rested, state.mastery))
 
-    saved = scratch_after(tables, histories, model.architecture, stride=1).saved_mastery
+    saved = scratch_after(tables, histories, model.architecture, stride=12).tape
     assert ((saved >= 0) & (saved <= 1)).all()

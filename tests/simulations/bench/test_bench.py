@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from ebbtrace.engine import reference
-from ebbtrace.engine.cpu import solver as cpu
+from ebbtrace.engine.cpu import direct
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.training.objective import loss_gradient
 from ebbtrace_simulations.bench import paper_solver, rounds
@@ -43,7 +43,7 @@ def test_bench_rounds_leaves_out_what_is_done_once_a_run(run, cohort, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("engine", "solver"), [("fused", (cpu, "pull_back")), ("reference", (reference, "logits"))]
+    ("engine", "solver"), [("fused", (direct, "gradient")), ("reference", (reference, "logits"))]
 )
 def test_bench_epoch_times_the_engine_that_it_names(run, monkeypatch, engine, solver):
     clock = [0.0]

@@ -32,12 +32,18 @@ const view = { group: groups[0], members: byName, learner: null };
 
 const FIGURES = ["chance", "low", "high", "before", "answers", "tenthsRight", "tentative", "stuck", "due", "review"];
 
-function estimate(learner, concept) {
-  const found = { learner, concept };
-  for (const name of FIGURES) found[name] = tables[name][learner * concepts.length + concept];
+function estimateOf(learner, pair) {
+  const found = { learner, pair, concept: tables.concept[pair] };
+  for (const name of FIGURES) found[name] = tables[name][pair];
   return found;
 }
-const practised = (learner) => concepts.map((_, c) => estimate(learner, c)).filter((e) => e.answers);
+const conceptsOf = (learner) => tables.concept.subarray(tables.firstPair[learner], tables.firstPair[learner + 1]);
+const practised = (learner) => Array.from(conceptsOf(learner), (_, place) => estimateOf(learner, tables.firstPair[learner] + place));
+
+function estimate(learner, concept) {
+  const place = conceptsOf(learner).indexOf(concept);
+  return place < 0 ? { learner, concept, answers: 0 } : estimateOf(learner, tables.firstPair[learner] + place);
+}
 
 function band({ chance, answers }) {
   if (!answers) return "unpractised";

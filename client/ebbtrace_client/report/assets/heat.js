@@ -33,7 +33,10 @@ function heatTable(rows, columns) {
   return html("table", attributes, html("thead", {}, head), html("tbody", {}, ...body));
 }
 
-const taught = () => conceptsByName.filter((c) => view.members.some((learner) => estimate(learner, c).answers));
+function taught() {
+  const met = new Set(view.members.flatMap((learner) => [...conceptsOf(learner)]));
+  return conceptsByName.filter((concept) => met.has(concept));
+}
 
 function drawHeat(wantedPage = 0) {
   const found = ordered();

@@ -1,8 +1,6 @@
 // One learner's short list and curves, and the slips that are handed out.
 
 const MOST_ON_A_SLIP = 4;
-const firstCurve = [0];
-for (const learner of learners.keys()) firstCurve.push(firstCurve[learner] + practised(learner).length);
 
 function chart(learner, curve) {
   const points = pastPoints + daysAhead.length;
@@ -38,7 +36,7 @@ function chart(learner, curve) {
 }
 
 function drawLearner(learner) {
-  const all = practised(learner).map((found, place) => ({ ...found, curve: firstCurve[learner] + place }));
+  const all = practised(learner);
   byId("name").textContent = learners[learner];
   const advice = data.next[learner].map((concept) => {
     const found = estimate(learner, concept);
@@ -50,7 +48,7 @@ function drawLearner(learner) {
     .sort((a, b) => a.chance - b.chance)
     .map((found) => {
       const line = html("div", { class: "line" }, html("h3", {}, concepts[found.concept]), html("b", { class: band(found) }, percent(found)));
-      return html("figure", {}, html("figcaption", {}, line, html("small", {}, story(found))), chart(learner, found.curve));
+      return html("figure", {}, html("figcaption", {}, line, html("small", {}, story(found))), chart(learner, found.pair));
     });
   byId("curves").replaceChildren(...figures);
 }

@@ -5,14 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numpy as np
 from numba import njit
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+from ebbtrace.progress import stage
 
-# Numba tests a signed index for being negative on every use.
-unsigned: Any = np.uint64
-signed: Any = np.int64
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # These files hold the kernels, and the model whose constants they take in.
 _FILES = [*Path(__file__).parent.glob("*.py"), *Path(__file__).parents[2].glob("model/*.py")]
@@ -30,7 +27,16 @@ def compiled(function: _Function) -> _Function:
     # Numba renews a kernel only when its own file changes, though it takes in code and constants
     # from others. The name is part of the key, so with this an upgrade never runs a stale one.
     function.__qualname__ += f"_{_SOURCES}"
-    return _compiler(cache=True)(function)
+    kernel: Any = _compiler(cache=True)(function)
+    kernel.compile = stage("Preparing the kernels, which is slow only the first time")(
+        kernel.compile
+    )
+    return cast(_Function, kernel)
+
+
+def called(function: _Function) -> _Function:
+    """Compile a part of a kernel, which only compiled code calls."""
+    return _compiler(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 def inlined(function: _Function) -> _Function:

@@ -1,40 +1,46 @@
 """`correction`, its log loss and their gradient in one compiled pass over blocks of answers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.engine.chunks import aligned_zeros, as_index, by_chunk, summed_by_chunk
-from ebbtrace.engine.cpu.compiling import compiled, inlined, unsigned
+from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
+from ebbtrace.engine.cpu.compiling import called, compiled, inlined
 from ebbtrace.engine.cpu.lanes import (
     LANES,
     accumulate,
     clamp,
     filled,
+    get,
     load,
+    load_half,
     sigmoid,
     store,
     tanh,
     total,
 )
+from ebbtrace.engine.cpu.solver import columns
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.correction import LEAST_ROOM, Network
+from ebbtrace.model.counters import FEATURES
 from ebbtrace.model.parameters import HIDDEN, TRAITS
 from ebbtrace.model.step import STUDY
 
-# The kernel holds the traits in one vector, and the hidden units in two.
-assert (TRAITS, HIDDEN) == (LANES, 2 * LANES)
+_INPUTS, _WIDTH = TRAITS + FEATURES + 1, 3 * LANES
+# The kernel holds the hidden units in one vector, the traits in half of one, the inputs in three.
+assert (HIDDEN, TRAITS) == (LANES, LANES // 2)
+assert LANES <= FEATURES < _INPUTS <= _WIDTH
 
-_BLOCK = 64
-_ROWS_AT_ONCE = 4
-_OUTPUT, _LOGIT, _CORRECT = range(3)
+_BLOCK, _ROWS_AT_ONCE = 64, 8
+# Where each part of `Block.scalars` begins. _OUTPUT holds f and then its cotangent.
+_OUTPUT, _LOGIT, _CORRECT, _SCALARS = range(0, 4 * _BLOCK, _BLOCK)
 
 
 class Arrays(NamedTuple):
-    """A `Network`, or its cotangents, as NumPy arrays."""
+    """A `Network`, or its cotangents, as flat arrays."""
 
     hidden: Floats
     output: Floats
@@ -42,173 +48,178 @@ class Arrays(NamedTuple):
     item_traits: Floats
 
 
-class _Inputs(NamedTuple):
+class Answers(NamedTuple):
     offsets: Integers
     model: Integers
     activity: Integers
     item: Integers
-    features: Floats
     correct: Floats
-    base: Floats
+    features: Floats
     bound: float
+    logits: Floats
+    """The ODE's logits, which the kernel replaces by the corrected ones."""
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     inputs: Floats
-    """[_BLOCK, inputs and padding] The network's input for each answer."""
+    """[_BLOCK, _WIDTH] The network's input for each answer."""
     units: Floats
     """[_BLOCK, HIDDEN] The hidden units. The reverse pass puts their inputs' cotangents here."""
     scalars: Floats
-    """[3, _BLOCK] _OUTPUT holds f, then its cotangent; _LOGIT holds that of p, then that of q."""
     d_hidden: Floats
-    """[inputs and padding, HIDDEN] The block's part of the cotangent of W."""
+    """[_WIDTH, HIDDEN] The block's part of the cotangent of W."""
     from_traits: Floats
     """[HIDDEN, TRAITS] The first rows of W, transposed."""
+    is_trait: Floats
+    """[HIDDEN] 1 for the units whose output weights the traits add to."""
 
 
 def logits(network: Network, histories: Histories, base: Tensor, bound: float) -> Tensor:
     """Correct the logits as `reference_correction.logits` does, but without a gradient."""
-    arrays, run = prepare(network, histories, base, bound)
-    found = np.empty_like(run.base)
+    arrays, run = _flat(network), answers_of(histories, base.numpy().copy(), bound)
 
-    def correct(first: int, last: int) -> None:
-        _forecast(arrays, run, new_block(arrays.hidden), first, last, found)
+    def one(first: int, last: int) -> None:
+        block = new_block(run.logits)
+        correct(arrays, run, block, np.arange(first, last), arrays, (0, 0), False)
 
-    list(by_chunk(correct, histories))
-    return torch.from_numpy(found)
+    list(by_chunk(one, histories.offsets))
+    return torch.from_numpy(run.logits)
 
 
 def pull_back(network: Network, histories: Histories, base: Tensor, bound: float) -> Network:
     """The gradient of the corrected forecasts' summed log loss."""
-    arrays, run = prepare(network, histories, base, bound)
+    arrays, run = _flat(network), answers_of(histories, base.numpy().copy(), bound)
 
     def add_up(first: int, last: int, d: list[Floats], first_rows: tuple[int, int]) -> None:
-        reverse(arrays, run, new_block(arrays.hidden), first, last, Arrays(*d), first_rows)
+        block, flat = new_block(run.logits), Arrays(*(part.ravel() for part in d))
+        correct(arrays, run, block, np.arange(first, last), flat, first_rows, True)
 
-    axes = ("model", "model", "activity", "item")
-    return Network(*map(torch.from_numpy, summed_by_chunk(add_up, histories, arrays, axes)))
-
-
-def prepare(
-    network: Network, histories: Histories, base: Tensor, bound: float
-) -> tuple[Arrays, _Inputs]:
-    return Arrays(*(part.detach().contiguous().numpy() for part in network)), _Inputs(
-        histories.offsets,
-        as_index(histories.model),
-        as_index(histories.activity),
-        as_index(histories.item),
-        histories.features,
-        histories.correct,
-        base.numpy(),
-        bound,
-    )
+    like = [part.detach().numpy() for part in network]
+    found = summed_by_chunk(add_up, histories, like, ("model", "model", "activity", "item"))
+    return Network(*map(torch.from_numpy, found))
 
 
-def new_block(hidden: Floats) -> _Block:
-    inputs = hidden.shape[1]
-    width = -(-inputs // LANES) * LANES
-    shapes = (_BLOCK, width), (_BLOCK, HIDDEN), (3, _BLOCK), (width, HIDDEN), (HIDDEN, TRAITS)
-    block = _Block(*(aligned_zeros(hidden, *shape) for shape in shapes))
-    block.inputs[:, inputs - 1] = 1
+def answers_of(histories: Histories, base: Floats, bound: float) -> Answers:
+    offsets, model, activity, item, _, scores = columns(histories)
+    features = np.require(histories.features, base.dtype, "CW").ravel()
+    return Answers(offsets, model, activity, item, scores, features, float(bound), base)
+
+
+def new_block(like: Floats) -> Block:
+    sizes = _BLOCK * _WIDTH, _BLOCK * HIDDEN, _SCALARS, _WIDTH * HIDDEN, HIDDEN * TRAITS, HIDDEN
+    block = Block(*(aligned_zeros(like, size) for size in sizes))
+    block.inputs[_INPUTS - 1 :: _WIDTH] = block.is_trait[:TRAITS] = 1
     return block
 
 
+def _flat(network: Network) -> Arrays:
+    return Arrays(*(part.detach().numpy().ravel() for part in network))
+
+
 @inlined
-def _product(left: Floats, right: Floats, out: Floats, rows: int, depth: int) -> None:
-    """out[:rows] = left[:rows, :depth] @ right[:depth], with eight sums kept in registers."""
+def _product(
+    left: Floats, steps: tuple[int, int], right: Floats, out: Floats, rows: int, depth: int
+) -> None:
+    """out = left @ right, with eight sums in registers. `steps` are left's, down and across."""
+    down, across = steps
     for row in range(0, rows, _ROWS_AT_ONCE):
         a = b = c = d = e = f = g = h = filled(out, 0)
         for inner in range(depth):
-            low, high = load(right, (inner, 0)), load(right, (inner, LANES))
-            x = left[unsigned(row), unsigned(inner)]
-            a, b = a + x * low, b + x * high
-            x = left[unsigned(row + 1), unsigned(inner)]
-            c, d = c + x * low, d + x * high
-            x = left[unsigned(row + 2), unsigned(inner)]
-            e, f = e + x * low, f + x * high
-            x = left[unsigned(row + 3), unsigned(inner)]
-            g, h = g + x * low, h + x * high
-        for place, (low, high) in enumerate(((a, b), (c, d), (e, f), (g, h))):
-            store(out, (row + place, 0), low)
-            store(out, (row + place, LANES), high)
+            at, weights = row * down + inner * across, load(right, inner * LANES)
+            a, b = a + get(left, at) * weights, b + get(left, at + down) * weights
+            c, d = c + get(left, at + 2 * down) * weights, d + get(left, at + 3 * down) * weights
+            e, f = e + get(left, at + 4 * down) * weights, f + get(left, at + 5 * down) * weights
+            g, h = g + get(left, at + 6 * down) * weights, h + get(left, at + 7 * down) * weights
+        for place, sums in enumerate((a, b, c, d, e, f, g, h)):
+            store(out, (row + place) * LANES, sums)
 
 
-@compiled
+@called
 def _forward(
-    network: Arrays, run: _Inputs, block: _Block, model: int, first: int, count: int
+    network: Arrays, run: Answers, block: Block, model: int, first: int, count: int
 ) -> None:
-    inputs, units, scalars, _, _ = block
+    inputs, units, scalars, _, _, is_trait = block
     for row in range(count):
-        n = unsigned(first + row)
-        traits = load(network.traits, (run.activity[n], 0))
-        store(inputs, (row, 0), traits + load(network.item_traits, (run.item[n], 0)))
-        for feature in range(run.features.shape[1]):
-            inputs[unsigned(row), unsigned(TRAITS + feature)] = run.features[n, unsigned(feature)]
-        scalars[_LOGIT, unsigned(row)] = run.base[n]
-        scalars[_CORRECT, unsigned(row)] = run.correct[n]
-    _product(inputs, network.hidden[model], units, count, network.hidden.shape[1])
+        n = first + row
+        traits = load_half(network.traits, get(run.activity, n) * TRAITS)
+        store(
+            inputs, row * _WIDTH, traits + load_half(network.item_traits, get(run.item, n) * TRAITS)
+        )
+        for whole in range(0, FEATURES, LANES):
+            j = min(whole, FEATURES - LANES)
+            store(inputs, row * _WIDTH + TRAITS + j, load(run.features, n * FEATURES + j))
+        store(scalars, _LOGIT + row, get(run.logits, n))
+        store(scalars, _CORRECT + row, get(run.correct, n))
+    _product(inputs, (_WIDTH, 1), network.hidden[model * _INPUTS * HIDDEN :], units, count, _INPUTS)
+    shared, bias = (
+        load(network.output, model * (HIDDEN + 1)),
+        get(network.output, model * (HIDDEN + 1) + HIDDEN),
+    )
     for row in range(count):
-        for j in range(0, HIDDEN, LANES):
-            store(units, (row, j), tanh(load(units, (row, j))))
+        store(units, row * HIDDEN, tanh(load(units, row * HIDDEN)))
     for row in range(count):
-        low = (load(network.output, (model, 0)) + load(inputs, (row, 0))) * load(units, (row, 0))
-        high = load(network.output, (model, LANES)) * load(units, (row, LANES))
-        scalars[_OUTPUT, unsigned(row)] = total(low + high) + network.output[model, HIDDEN]
+        weights = shared + load(is_trait, 0) * load(inputs, row * _WIDTH)
+        store(scalars, _OUTPUT + row, total(weights * load(units, row * HIDDEN)) + bias)
     for row in range(0, count, LANES):
-        base = load(scalars, (_LOGIT, row))
+        base, score = load(scalars, _LOGIT + row), load(scalars, _CORRECT + row)
         chance = sigmoid(base)
         room = 4 * run.bound * chance * (1 - chance)
-        used = tanh(load(scalars, (_OUTPUT, row)) / (room + LEAST_ROOM))
+        used = tanh(load(scalars, _OUTPUT + row) / (room + LEAST_ROOM))
         logit = base + room * used
-        correct = load(scalars, (_CORRECT, row))
-        d_logit = (sigmoid(logit) - correct) * clamp(correct - STUDY, 0, 1)  # 0 for study.
-        store(scalars, (_LOGIT, row), logit)
-        store(scalars, (_OUTPUT, row), d_logit * (1 - used * used) * room / (room + LEAST_ROOM))
+        d_logit = (sigmoid(logit) - score) * clamp(score - STUDY, 0, 1)  # 0 for study.
+        store(scalars, _LOGIT + row, logit)
+        store(scalars, _OUTPUT + row, d_logit * (1 - used * used) * room / (room + LEAST_ROOM))
+    for row in range(count):
+        store(run.logits, first + row, get(scalars, _LOGIT + row))
 
 
 @compiled
-def _forecast(
-    network: Arrays, run: _Inputs, block: _Block, first: int, last: int, found: Floats
+def correct(
+    network: Arrays,
+    run: Answers,
+    block: Block,
+    learners: Integers,
+    d: Arrays,
+    first_rows: tuple[int, int],
+    reverse: bool,
 ) -> None:
-    for learner in range(first, last):
-        end = run.offsets[learner + 1]
-        for low in range(run.offsets[learner], end, _BLOCK):
-            count = min(_BLOCK, end - low)
-            _forward(network, run, block, run.model[learner], low, count)
-            for row in range(count):
-                found[low + row] = block.scalars[_LOGIT, row]
-
-
-@compiled
-def reverse(
-    network: Arrays, run: _Inputs, block: _Block, first: int, last: int, d: Arrays, first_rows: Any
-) -> None:
-    inputs, units, scalars, d_hidden, from_traits = block
-    for learner in range(first, last):
-        model, end = run.model[learner], run.offsets[learner + 1]
+    """Correct these learners' logits. With `reverse`, add cotangents to `d`, as `sweep` does."""
+    inputs, units, scalars, d_hidden, from_traits, is_trait = block
+    transposed = -1
+    for learner in learners:
+        model, end = int(get(run.model, learner)), get(run.offsets, learner + 1)
         slot = model - first_rows[0]
-        if learner == first or model != run.model[learner - 1]:
-            for unit in range(HIDDEN):
-                for trait in range(TRAITS):
-                    from_traits[unit, trait] = network.hidden[model, trait, unit]
-        for low in range(run.offsets[learner], end, _BLOCK):
+        if reverse and model != transposed:
+            transposed = model
+            for place in range(HIDDEN * TRAITS):
+                weight = (model * _INPUTS + place % TRAITS) * HIDDEN + place // TRAITS
+                store(from_traits, place, get(network.hidden, weight))
+        for low in range(get(run.offsets, learner), end, _BLOCK):
             count = min(_BLOCK, end - low)
             _forward(network, run, block, model, low, count)
+            if not reverse:
+                continue
+            shared, d_shared, d_bias = (
+                load(network.output, model * (HIDDEN + 1)),
+                filled(units, 0),
+                0.0,
+            )
             for row in range(count):
-                n, d_output = unsigned(low + row), scalars[_OUTPUT, unsigned(row)]
-                d.output[slot, HIDDEN] += d_output
-                d_traits = d_output * load(units, (row, 0))
-                for j in range(0, HIDDEN, LANES):
-                    unit, weight = load(units, (row, j)), load(network.output, (model, j))
-                    if j < TRAITS:
-                        weight = weight + load(inputs, (row, j))
-                    accumulate(d.output, (slot, j), d_output * unit)
-                    store(units, (row, j), d_output * weight * (1 - unit * unit))
+                d_output, unit = get(scalars, _OUTPUT + row), load(units, row * HIDDEN)
+                d_shared, d_bias = d_shared + d_output * unit, d_bias + d_output
+                weights = shared + load(is_trait, 0) * load(inputs, row * _WIDTH)
+                d_traits = d_output * load_half(units, row * HIDDEN)
+                store(units, row * HIDDEN, d_output * weights * (1 - unit * unit))
                 for j in range(HIDDEN):
-                    d_traits = d_traits + units[unsigned(row), j] * load(from_traits, (j, 0))
-                accumulate(d.traits, (run.activity[n] - first_rows[1], 0), d_traits)
-                accumulate(d.item_traits, (run.item[n], 0), d_traits)
-            _product(inputs.T, units, d_hidden, network.hidden.shape[1], count)
-            for row in range(network.hidden.shape[1]):
-                for j in range(0, HIDDEN, LANES):
-                    accumulate(d.hidden, (slot, row, j), load(d_hidden, (row, j)))
+                    d_traits = d_traits + get(units, row * HIDDEN + j) * load_half(
+                        from_traits, j * TRAITS
+                    )
+                accumulate(
+                    d.traits, (get(run.activity, low + row) - first_rows[1]) * TRAITS, d_traits
+                )
+                accumulate(d.item_traits, get(run.item, low + row) * TRAITS, d_traits)
+            accumulate(d.output, slot * (HIDDEN + 1), d_shared)
+            accumulate(d.output, slot * (HIDDEN + 1) + HIDDEN, d_bias)
+            _product(inputs, (1, _WIDTH), units, d_hidden, _INPUTS, count)
+            for row in range(_INPUTS):
+                accumulate(d.hidden, (slot * _INPUTS + row) * HIDDEN, load(d_hidden, row * HIDDEN))

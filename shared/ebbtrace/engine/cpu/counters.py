@@ -1,27 +1,43 @@
-"""`counters.features` for every answer of a log, in one compiled pass."""
+"""`model.counters` for whole histories, in one compiled pass."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.engine.cpu.compiling import compiled, inlined
+from ebbtrace.engine.cpu.compiling import called, compiled
+from ebbtrace.engine.cpu.lanes import accumulate, get, store
+from ebbtrace.engine.protocol import Stops
 from ebbtrace.model.counters import (
     DESCRIBED,
     FEATURES,
+    LESSON_BREAK,
     MINUTES,
     RECENCY,
     RETRY,
     STREAKS,
+    TALLY,
     TRY_RECENCY,
 )
 from ebbtrace.model.step import STUDY
 
-# Here a row holds the time of its last answer, which saves ageing every concept each turn.
-_WIDTH = 10
-_ANSWERS, _TRIES, _STREAK, _BALANCE, _TRY_BALANCE = range(5)
-_LAST, _RECENT, _TRY_RECENT, _TURN, _TIME = range(5, _WIDTH)
+# Here a row holds the time of its last answer in place of `idle`, which saves ageing every row.
+_WIDTH = len(TALLY)
+_ANSWERS, _TRIES, _STREAK, _BALANCE, _TRY_BALANCE, _LAST = range(6)
+_RECENT, _TRY_RECENT, _TURN, _RETRIES, _RECALLS, _TIME = range(6, _WIDTH)
+# As a plain 0, numba would compile its callees once more for that one value.
+_OVERALL: Any = np.int64(0)
 _LEARNER, _ITEM, _CONCEPT = range(0, RETRY, DESCRIBED)
+
+
+class _Answers(NamedTuple):
+    offsets: Integers
+    sets: Integers
+    activity: Integers
+    item: Integers
+    gap: Floats
+    correct: Floats
 
 
 def features(
@@ -33,80 +49,139 @@ def features(
     correct: Floats,
 ) -> Floats:
     """Compute every answer's features. −1 pads the concepts in `sets`, and marks no `item`."""
-    result = np.zeros((len(correct), FEATURES), dtype=np.float32)
-    rows = 1 + (sets.max(initial=0) + 1) + (item.max(initial=0) + 1)
-    _fill(result, np.zeros((rows, _WIDTH)), offsets, sets, activity, item, gap, correct)
+    result, none = np.zeros((len(correct), FEATURES), dtype=np.float32), np.zeros(0, np.int64)
+    answers, at = _Answers(offsets, sets, activity, item, gap, correct), Stops(none, none, none)
+    _run(answers, np.zeros(0, np.float32), at, result.ravel(), np.zeros(0, np.float32))
     return result
 
 
-@inlined
-def _visit(
-    out: Floats, first: int, weight: float, row: Floats, answer: tuple[int, float, float, bool]
+def tallies(
+    offsets: Integers,
+    sets: Integers,
+    activity: Integers,
+    retry: Floats,
+    gap: Floats,
+    correct: Floats,
+    at: Stops,
+) -> Floats:
+    """Give [stops, 2, TALLY], the learner's counters and the concept's. Stops are in order."""
+    result = np.zeros((len(at.count), 2, _WIDTH), np.float32)
+    answers = _Answers(offsets, sets, activity, np.full(len(gap), -1), gap, correct)
+    _run(answers, retry, at, np.zeros(0, np.float32), result.ravel())
+    return result
+
+
+def _run(answers: _Answers, retry: Floats, at: Stops, described: Floats, counted: Floats) -> None:
+    # Always the same types, as any other would compile anew.
+    integers = (np.require(column, np.int64, "CW") for column in answers[:4])
+    answers = _Answers._make((*integers, *(np.require(c, np.float64, "CW") for c in answers[4:])))
+    at = Stops(*(np.require(column, np.int64, "CW") for column in at))
+    first_item = 2 + int(max(answers.sets.max(initial=0), at.concept.max(initial=0)))
+    rows = np.zeros((first_item + answers.item.max(initial=0) + 1) * _WIDTH)
+    _fill(answers, np.require(retry, np.float32, "CW"), at, rows, first_item, described, counted)
+
+
+@called
+def _describe(
+    rows: Floats, row: int, out: Floats, first: int, weight: float, turn: float, now: float
 ) -> None:
-    """Add the features of one row of counters to `out`, then count the answer in that row."""
-    turn, now, outcome, retry = answer
-    if row[_ANSWERS] > 0:
-        for count in (_ANSWERS, _TRIES, _STREAK):
-            out[first + count] += weight * math.log(1 + row[count]) / 2
-        for balance, count in ((_BALANCE, _ANSWERS), (_TRY_BALANCE, _TRIES)):
-            out[first + balance] += weight * row[balance] / (row[count] + 2)
-        for place, streak in enumerate(STREAKS):
-            out[first + DESCRIBED - len(STREAKS) + place] += weight * min(
-                max(row[_STREAK] - streak + 1, 0), 1
-            )
-        for average in (_LAST, _RECENT, _TRY_RECENT):
-            out[first + average] += weight * row[average]
-        out[first + _TURN] += weight / (turn - row[_TURN])
-        if now > row[_TIME]:
-            out[first + _TIME] += weight * math.log(1 + MINUTES * (now - row[_TIME])) / 5
-    row[_TIME] = now
-    if outcome == 2 * STUDY - 1:
+    """Add the features of the counters that begin at `row` to `out`."""
+    if get(rows, row + _ANSWERS) == 0:
         return
-    row[_ANSWERS] += 1
-    row[_STREAK] = (row[_STREAK] + 1) * (outcome + 1) / 2
-    row[_BALANCE] += outcome
-    row[_RECENT] += RECENCY * (outcome - row[_RECENT])
+    for count in range(_BALANCE):
+        accumulate(out, first + count, weight * math.log(1 + get(rows, row + count)) / 2)
+    for count in range(_STREAK):
+        balance = get(rows, row + _BALANCE + count) / (get(rows, row + count) + 2)
+        accumulate(out, first + _BALANCE + count, weight * balance)
+    for average in range(_LAST, _TURN):
+        accumulate(out, first + average, weight * get(rows, row + average))
+    accumulate(out, first + _TURN, weight / (turn - get(rows, row + _TURN)))
+    if now > get(rows, row + _TIME):
+        idle = now - get(rows, row + _TIME)
+        accumulate(out, first + _TURN + 1, weight * math.log(1 + MINUTES * idle) / 5)
+    for place in range(len(STREAKS)):
+        reached = min(max(get(rows, row + _STREAK) - STREAKS[place] + 1, 0.0), 1.0)
+        accumulate(out, first + _TURN + 2 + place, weight * reached)
+
+
+@called
+def _count(rows: Floats, row: int, correct: float, retry: bool, turn: float, now: float) -> None:
+    store(rows, row + _TIME, now)
+    if correct == STUDY:
+        return
+    outcome = 2 * correct - 1
+    accumulate(rows, row + _ANSWERS, 1)
+    store(rows, row + _STREAK, (get(rows, row + _STREAK) + 1) * correct)
+    accumulate(rows, row + _BALANCE, outcome)
+    accumulate(rows, row + _RECENT, RECENCY * (outcome - get(rows, row + _RECENT)))
     if not retry:
-        row[_TRIES] += 1
-        row[_TRY_BALANCE] += outcome
-        row[_TRY_RECENT] += TRY_RECENCY * (outcome - row[_TRY_RECENT])
-    row[_LAST], row[_TURN] = outcome, turn
+        accumulate(rows, row + _TRIES, 1)
+        accumulate(rows, row + _TRY_BALANCE, outcome)
+        change = TRY_RECENCY * (outcome - get(rows, row + _TRY_RECENT))
+        accumulate(rows, row + _TRY_RECENT, change)
+    store(rows, row + _RETRIES, (get(rows, row + _RETRIES) + 1) * retry)
+    store(rows, row + _LAST, outcome)
+    store(rows, row + _TURN, turn)
 
 
 @compiled
 def _fill(
-    result: Floats,
+    answers: _Answers,
+    retries: Floats,
+    at: Stops,
     rows: Floats,
-    offsets: Integers,
-    sets: Integers,
-    activity: Integers,
-    item: Integers,
-    gap: Floats,
-    correct: Floats,
+    first_item: int,
+    described: Floats,
+    counted: Floats,
 ) -> None:
-    """Fill `result`. `rows` holds the learner's row, the concepts', then the items' reversed."""
+    """Fill the result that is not empty. `rows` are the learner's, the concepts', the items'."""
+    offsets, sets, activities, items, gaps, scores = answers
+    most, stop, describes = sets.shape[1], 0, len(described) > 0
     for learner in range(len(offsets) - 1):
-        begin, end = offsets[learner], offsets[learner + 1]
-        now, retries, turn, last_item = 0.0, 0, 1, -1
-        for n in range(begin, end):
-            now += gap[n]
-            out, concepts = result[n], sets[activity[n]]
-            retry = item[n] >= 0 and item[n] == last_item
-            answer = turn, now, 2 * correct[n] - 1, retry
-            _visit(out, _LEARNER, 1.0, rows[0], answer)
-            count = 0
-            for concept in concepts:
-                count += concept >= 0
-            for concept in concepts:
-                if concept >= 0:
-                    _visit(out, _CONCEPT, 1 / count, rows[1 + concept], answer)
-            if item[n] >= 0:
-                _visit(out, _ITEM, 1.0, rows[-1 - item[n]], answer)
-            out[RETRY], out[RETRY + 1] = retry, math.log(1 + retries)
-            if correct[n] != STUDY:
-                retries, turn, last_item = retries + 1 if retry else 0, turn + 1, item[n]
+        begin, end, now, last_item = get(offsets, learner), get(offsets, learner + 1), 0.0, -1
+        for n in range(begin, end + 1):
+            while (
+                stop < len(at.count)
+                and get(at.learner, stop) == learner
+                and get(at.count, stop) == n - begin
+            ):
+                row, own = (1 + get(at.concept, stop)) * _WIDTH, (2 * stop + 1) * _WIDTH
+                for place in range(_TIME):
+                    store(counted, own - _WIDTH + place, get(rows, place))
+                    store(counted, own + place, get(rows, row + place))
+                store(counted, own + _TIME, now - get(rows, row + _TIME))
+                stop += 1
+            if n == end:
+                break
+            now += get(gaps, n)
+            item, correct, turn = get(items, n), get(scores, n), get(rows, _ANSWERS) + 1
+            retry = item >= 0 and item == last_item if describes else get(retries, n) > 0
+            first, out, count = get(activities, n) * most, n * FEATURES, 0
+            for member in range(first, first + most):
+                count += get(sets, member) >= 0
+            if describes:
+                _describe(rows, _OVERALL, described, out + _LEARNER, 1.0, turn, now)
+                store(described, out + RETRY, retry)
+                store(described, out + RETRY + 1, math.log(1 + get(rows, _RETRIES)))
+            _count(rows, _OVERALL, correct, retry, turn, now)
+            for member in range(first, first + most):
+                row = (1 + get(sets, member)) * _WIDTH
+                if row == _OVERALL:
+                    continue
+                if describes:
+                    _describe(rows, row, described, out + _CONCEPT, 1 / count, turn, now)
+                if get(rows, row + _ANSWERS) > 0 and now - get(rows, row + _TIME) > LESSON_BREAK:
+                    accumulate(rows, row + _RECALLS, max(correct, 0.0))
+                _count(rows, row, correct, retry, turn, now)
+            if item >= 0:
+                row = (first_item + item) * _WIDTH
+                _describe(rows, row, described, out + _ITEM, 1.0, turn, now)
+                _count(rows, row, correct, retry, turn, now)
+            if correct != STUDY:
+                last_item = item
         for n in range(begin, end):
             for place in range(_WIDTH):
-                rows[0, place] = rows[-1 - max(item[n], 0), place] = 0
-                for concept in sets[activity[n]]:
-                    rows[1 + concept, place] = 0
+                store(rows, place, 0)
+                store(rows, (first_item + max(get(items, n), 0)) * _WIDTH + place, 0)
+                for member in range(get(activities, n) * most, (get(activities, n) + 1) * most):
+                    store(rows, (1 + get(sets, member)) * _WIDTH + place, 0)

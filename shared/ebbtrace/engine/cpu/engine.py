@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from torch import Tensor
 
-from ebbtrace.engine.cpu import correction, learners, solver
+from ebbtrace.arrays import Integers
+from ebbtrace.engine.cpu import correction, direct, solver, states
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import FUSED_FIELDS, Stops
 from ebbtrace.engine.reference import Reference
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
+from ebbtrace.model.step import State
 
 
 class Fused(Reference):
     name = "fused"
-    fields = solver.FIELDS
+    fields = FUSED_FIELDS
+    bytes_per_cell = 0
 
     def logits(
         self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
@@ -31,7 +36,23 @@ class Fused(Reference):
             correction.pull_back(network, histories, base, built.bound) if network else ()
         )
 
+    def forecast(self, model: Model, histories: Histories) -> Tensor:
+        if direct.supports(model) and len(histories):
+            return direct.logits(model, histories)
+        return super().forecast(model, histories)
+
+    def gradient(
+        self, model: Model, vector: Tensor, histories: Histories, learners: Integers | None
+    ) -> Tensor:
+        if direct.supports(model) and len(histories):
+            own = np.arange(histories.learners) if learners is None else learners
+            return direct.gradient(model, vector, histories, own)
+        return super().gradient(model, vector, histories, learners)
+
     def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
-        if model.layout.blocks.keys() == learners.BLOCKS:
-            return learners.gradients(model, histories)
+        if direct.supports(model) and len(histories):
+            return direct.learner_gradients(model, histories)
         return super().learner_gradients(model, histories)
+
+    def states(self, tables: Tables, histories: Histories, built: Architecture, at: Stops) -> State:
+        return states.states(tables, histories, built, at)

@@ -1,37 +1,54 @@
 """`model.step`, its log loss and their checkpointed adjoint, fused into one pass.
 
-Going forward, a learner's states go on a tape of `stride` answers, which is then written over,
-and the state that each stretch began from is kept. Going back, the tape is walked in reverse, and
-each earlier stretch is replayed onto it. With a stride of √N that costs O(√N·K) memory and one
-more forward pass. A history no longer than the tape needs no replay.
+Up to LANES learners, the rows, take their turns together. What is one number for a learner is
+then one vector for them all, and each learner's concepts are vectors of their own.
+
+Going forward, states go on a tape of `stride` turns, which is then written over, and the state
+that each stretch began from is kept. Going back, the tape is walked in reverse, and each earlier
+stretch is replayed onto it. With a stride of √N that costs O(√N·K) memory and one more forward
+pass. A history no longer than the tape needs no replay.
 """
 
 from typing import Any, NamedTuple
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.engine.cpu.compiling import compiled, inlined, unsigned
+from ebbtrace.engine.cpu.compiling import called, compiled, inlined
 from ebbtrace.engine.cpu.lanes import (
     LANES,
     accumulate,
     clamp,
-    exp,
     filled,
+    get,
     load,
     sigmoid,
     store,
     total,
 )
+from ebbtrace.engine.cpu.rests import (
+    FORGETTING,
+    MODEL_ROWS,
+    SEMI_IMPLICIT,
+    WHOLE_STEP,
+    fill_rest,
+    kept_by,
+    split_gap,
+)
 from ebbtrace.model.step import STUDY
 
-SCHEME_CODES = {"semi-implicit": 0, "exact": 1, "rk4": 2}
-_SEMI_IMPLICIT, _EXACT = SCHEME_CODES["semi-implicit"], SCHEME_CODES["exact"]
-
-# Places on the second axis of the packed tables, and of their cotangents.
-START, FORGETTING, WHOLE_STEP = range(3)
-EVIDENCE, KEEP, ADD, WEIGHTS = range(4)
-SLOPE, DIFFICULTY = range(2)
+# Places in the packed tables, and in their cotangents. The last of each line counts them.
+EVIDENCE, KEEP, ADD, ACTIVITY_ROWS = range(4)
+SLOPE, DIFFICULTY, SHARE, SCALARS = range(4)
 RETENTION, LATE_GAIN, EARLY_GAIN, DELAY, APTITUDE_GAIN, APTITUDE_DELAY, KNACK_GAIN = range(7)
-PASSING_SHARE, PASSING_RATE, PASSING_STEP = range(7, 10)
+PASSING_SHARE, PASSING_RATE, PASSING_STEP, RATES = range(7, 11)
+
+# Where each vector begins, in a turn of `Scratch.turns`. The rest is the one after the answer.
+_LEVEL, _SLOPE, _OFFSET, _CORRECT, _STEPS, _REMAINDER = range(0, 6 * LANES, LANES)
+_LOGIT, _CHANCE, _SURPRISE, _ABILITY, _STAYED, _BY_RATE, TURN = range(6 * LANES, 13 * LANES, LANES)
+# The same in `Scratch.lanes`, after the rates.
+_D_SURPRISE, _D_KNACK, _D_LOGIT, _D_ABILITY, _D_APTITUDE, LANE_VALUES = range(
+    RATES * LANES, (RATES + 6) * LANES, LANES
+)
+_FIRST, _LENGTH, _MODEL, ROW_FACTS = range(0, 4 * LANES, LANES)
 
 # Added to passing mastery, which would otherwise fade into subnormal numbers, and those are slow.
 _TRACE = 1e-30
@@ -41,19 +58,19 @@ class Packed(NamedTuple):
     """`Tables` or their cotangents, with concepts padded to W, a whole number of vectors."""
 
     models: Floats
-    """[models, 3, W] k0, Λ and WHOLE_STEP, which holds 1 − m; its cotangent is that of log m."""
-    ability: Floats
-    """[models, 10] `Tables.ability`, then `Tables.passing`, with PASSING_STEP as WHOLE_STEP."""
+    """[models, MODEL_ROWS, W]"""
+    rates: Floats
+    """[models, RATES] `Tables.ability`, then `Tables.passing`."""
     activities: Floats
-    """[R, 4, W] Each activity's evidence, keep, add and weights."""
-    activity_scalars: Floats
-    """[R, 2] Each activity's slope and difficulty."""
+    """[R, ACTIVITY_ROWS, W]"""
+    scalars: Floats
+    """[R, SCALARS] Each activity's slope and difficulty, and the weight of each of its concepts."""
     items: Floats
     """[1 + I, 2] Each item's slope and difficulty."""
 
 
 class Sweep(NamedTuple):
-    """The answers that a pass reads, and the forecast that it writes for each."""
+    """The answers that a pass reads, and the logit that it writes for each."""
 
     offsets: Integers
     model: Integers
@@ -61,324 +78,407 @@ class Sweep(NamedTuple):
     item: Integers
     gap: Floats
     correct: Floats
+    first_member: Integers
+    """[R + 1] Where each activity's concepts begin in `members`."""
+    members: Integers
     scheme: int
     rest_step: float
     logits: Floats
-    chance: Floats
-    """p, the forecast for each answer. Keeping it spares the replay every exponential."""
 
 
 class Scratch(NamedTuple):
-    """Working memory for LANES learners. Its states are those that answers are forecast from."""
+    """Working memory. Its states are those that answers are forecast from."""
 
+    stride: int
     tape: Floats
-    """[LANES, stride + 1, 2 W] Mastery and its passing part, along the current stretch."""
-    ability_tape: Floats
-    """[LANES, stride + 1] Ability at each answer of the current stretch."""
-    saved_mastery: Floats
-    """[LANES, stretches, 2 W] The same at the start of each earlier stretch."""
-    saved_ability: Floats
-    """[LANES, stretches] Ability at the start of each earlier stretch."""
-    chance: Floats
-    """[LANES] Each learner's forecast for the current answer."""
+    """[stride + 1, rows, 2, W] Mastery and its passing part, along the current stretch."""
+    turns: Floats
+    """[stride, TURN] The learners' single numbers along it."""
+    sums: Floats
+    """Ability and aptitude now, a vector each, and then knack, [rows, W]."""
+    saved: Floats
+    """The tape's first turn and the sums, at the start of each earlier stretch."""
     d_state: Floats
-    """[3 W] The cotangents of mastery, its passing part and knack, as they are carried back."""
-    knack: Floats
-    """[LANES, W] Knack now. It and aptitude are sums, so their adjoints need no tape."""
-    aptitude: Floats
-    """[LANES] Aptitude now."""
+    """[rows, 3 W + 3 LANES] The cotangents of mastery, passing and knack, and of three rates."""
+    rest: Floats
+    """[2, W] What `fill_rest` gives."""
+    lanes: Floats
+    """[LANE_VALUES]"""
+    rows: Integers
+    """[ROW_FACTS] Each row's first answer, their number of answers and their model."""
 
 
 @inlined
-def _split_gap(gap: float, rest_step: float) -> tuple[int, float]:
-    if gap < rest_step:
-        return 0, gap
-    steps = int(gap / rest_step)
-    return steps, max(gap - steps * rest_step, 0.0)
+def practised(k: Any, f: Any, activities: Floats, at: int, width: int, by: tuple[Any, Any]) -> Any:
+    """Give mastery and its passing part after an answer, `by` its surprise and the share s."""
+    factor = 1 + by[0] * load(activities, at + EVIDENCE * width) * (1 - k)
+    keep, add = load(activities, at + KEEP * width), load(activities, at + ADD * width)
+    k = factor * k
+    f = (keep + add) * (factor * f) + (by[1] * add * (1 - k) + _TRACE)
+    return clamp(keep * k + add, 0, 1), f
 
 
 @inlined
-def _kept(rate: Any, lost: Any, steps: int, remainder: float, scheme: int) -> Any:
-    """The share that a rest keeps, and ∂ log(share)/∂rate of its last step."""
-    z = remainder * rate
-    if scheme == _SEMI_IMPLICIT:
-        kept = sensitivity = 1 / (1 + z)
-    elif scheme == _EXACT:
-        kept, sensitivity = exp(0 - z), filled(z, 1)
-    else:
-        cubic = 1 - z * (1 - z * 0.5 * (1 - z / 3))
-        kept = cubic + z * z * z * z / 24
-        sensitivity = cubic / kept
-    # Raise m to `steps` by squaring the share lost, as m itself is too near 1 for float32.
-    while steps:
-        kept = kept * (1 - (steps & 1) * lost)
-        lost = lost * (2 - lost)
-        steps >>= 1
-    return kept, sensitivity * -remainder
+def rested(k: Any, f: Any, kept: Any, stayed: Any) -> Any:
+    left = f * stayed
+    return kept * clamp(k - f + left, 0, 1), kept * left
 
 
 @inlined
-def _rest(models: Floats, model: int, j: int, steps: int, remainder: float, scheme: int) -> Any:
-    rate, lost = load(models, (model, FORGETTING, j)), load(models, (model, WHOLE_STEP, j))
-    return _kept(rate, lost, steps, remainder, scheme)
+def _copy(source: Floats, first: int, target: Floats, to: int, count: int) -> None:
+    for j in range(0, count, LANES):
+        store(target, to + j, load(source, first + j))
+
+
+@called
+def clear(array: Floats, first: int, count: int) -> None:
+    for j in range(first, first + count, LANES):
+        store(array, j, filled(array, 0))
 
 
 @inlined
-def _pass(tables: Packed, model: int, steps: int, remainder: float, scheme: int) -> Any:
-    rate = filled(tables.models, tables.ability[model, PASSING_RATE])
-    lost = filled(tables.models, tables.ability[model, PASSING_STEP])
-    return _kept(rate, lost, steps, remainder, scheme)
+def _running(rows: Integers, count: int, turn: int) -> int:
+    """Count the rows that have an answer at `turn`, going on from a `count` that was near it."""
+    while count < LANES and get(rows, _LENGTH + count) > turn:
+        count += 1
+    while get(rows, _LENGTH + count - 1) <= turn:
+        count -= 1
+    return count
 
 
 @inlined
-def _surprise(run: Sweep, n: int) -> Any:
-    return (run.correct[n] - run.chance[n]) * (run.correct[n] != STUDY)
+def _first_rest(tables: Packed, run: Sweep, scratch: Scratch, row: int, width: int) -> Any:
+    steps, remainder = split_gap(get(run.gap, get(scratch.rows, _FIRST + row)), run.rest_step)
+    model = get(scratch.rows, _MODEL + row) * MODEL_ROWS * width
+    fill_rest(tables.models, model, width, steps, remainder, run.scheme, scratch.rest)
+    return model, steps, remainder
 
 
 @inlined
-def _ability_gain(ability: Floats, model: int, fading: float) -> Any:
-    return ability[model, LATE_GAIN] + ability[model, EARLY_GAIN] * fading
+def _begin(tables: Packed, run: Sweep, scratch: Scratch, learners: Integers, width: int) -> None:
+    rows, count = scratch.rows, len(learners)
+    clear(scratch.lanes, 0, LANE_VALUES)
+    clear(scratch.sums, 0, 2 * LANES + count * width)
+    clear(scratch.d_state, 0, count * 3 * (width + LANES))
+    for row in range(count, LANES):
+        store(rows, _LENGTH + row, 0)
+    for row in range(count):
+        learner = get(learners, row)
+        store(rows, _FIRST + row, get(run.offsets, learner))
+        store(rows, _LENGTH + row, get(run.offsets, learner + 1) - get(run.offsets, learner))
+        store(rows, _MODEL + row, get(run.model, learner))
+        for rate in range(RATES):
+            own = get(tables.rates, get(run.model, learner) * RATES + rate)
+            store(scratch.lanes, rate * LANES + row, own)
+        model = _first_rest(tables, run, scratch, row, width)[0]
+        for j in range(0, width, LANES):
+            start = load(scratch.rest, j) * load(tables.models, model + j)
+            store(scratch.tape, 2 * row * width + j, start)
+        clear(scratch.tape, (2 * row + 1) * width, width)
 
 
 @inlined
-def _begin(tables: Packed, run: Sweep, scratch: Scratch, row: int, learner: int) -> None:
-    model = run.model[learner]
-    steps, remainder = _split_gap(run.gap[run.offsets[learner]], run.rest_step)
-    width, none = scratch.knack.shape[1], filled(scratch.tape, 0)
-    for j in range(0, width, LANES):
-        kept = _rest(tables.models, model, j, steps, remainder, run.scheme)[0]
-        store(scratch.tape, (row, 0, j), kept * load(tables.models, (model, START, j)))
-        store(scratch.tape, (row, 0, width + j), none)
-        store(scratch.knack, (row, j), none)
-    scratch.ability_tape[row, 0] = scratch.aptitude[row] = 0.0
-
-
-@inlined
-def _advance(
-    tables: Packed, run: Sweep, scratch: Scratch, row: int, place: int, learner: int, turn: int
+def _forward(
+    tables: Packed, run: Sweep, scratch: Scratch, count: int, width: int, low: int, high: int
 ) -> None:
-    """Tape the next state: weigh an answer's evidence, practise, and rest until the next answer."""
-    n, model = unsigned(run.offsets[learner] + turn), run.model[learner]
-    activities, activity = tables.activities, run.activity[n]
-    surprise, gap = _surprise(run, n), run.gap[n + unsigned(1)]
-    steps, remainder = _split_gap(gap, run.rest_step)
-    width, share = scratch.knack.shape[1], tables.ability[model, PASSING_SHARE]
-    passed = 1 - _pass(tables, model, steps, remainder, run.scheme)[0]
-    for j in range(0, width, LANES):
-        k, f = load(scratch.tape, (row, place, j)), load(scratch.tape, (row, place, width + j))
-        factor = 1 + surprise * load(activities, (activity, EVIDENCE, j)) * (1 - k)
-        keep, add = load(activities, (activity, KEEP, j)), load(activities, (activity, ADD, j))
-        k = factor * k
-        f = (keep + add) * (factor * f) + (share * add * (1 - k) + _TRACE)
-        k = clamp(keep * k + add, 0, 1)
-        if gap > 0:
-            kept, lost = _rest(tables.models, model, j, steps, remainder, run.scheme)[0], f * passed
-            k, f = kept * clamp(k - lost, 0, 1), kept * (f - lost)
-        store(scratch.tape, (row, place + 1, j), k)
-        store(scratch.tape, (row, place + 1, width + j), f)
-    gain = _ability_gain(tables.ability, model, 1 / (turn + 1 + tables.ability[model, DELAY]))
-    ability = (
-        tables.ability[model, RETENTION] * scratch.ability_tape[unsigned(row), unsigned(place)]
-    )
-    scratch.ability_tape[unsigned(row), unsigned(place + 1)] = ability + gain * surprise
+    models, _, activities, scalars, items = tables
+    _, tape, turns, sums, _, _, rest, lanes, rows = scratch
+    zero, running = filled(tape, 0), count
+    for turn in range(low, high):
+        running = _running(rows, running, turn)
+        at, now = (turn - low) * TURN, (turn - low) * count * 2 * width
 
-
-@inlined
-def _add_up(
-    tables: Packed, run: Sweep, scratch: Scratch, row: int, learner: int, turn: int
-) -> None:
-    """Add an answer's surprise to knack and to aptitude."""
-    n, model = unsigned(run.offsets[learner] + turn), run.model[learner]
-    surprise, rates = _surprise(run, n), tables.ability
-    for j in range(0, scratch.knack.shape[1], LANES):
-        weights = load(tables.activities, (run.activity[n], WEIGHTS, j))
-        accumulate(scratch.knack, (row, j), (rates[model, KNACK_GAIN] * surprise) * weights)
-    gain = rates[model, APTITUDE_GAIN] / (turn + 1 + rates[model, APTITUDE_DELAY])
-    scratch.aptitude[unsigned(row)] += gain * surprise
-
-
-@inlined
-def _logit(tables: Packed, run: Sweep, scratch: Scratch, row: int, place: int, n: int) -> Any:
-    activity, item, level = run.activity[n], run.item[n], filled(scratch.tape, 0)
-    scalars, items = tables.activity_scalars, tables.items
-    slope = scalars[activity, SLOPE] * items[item, SLOPE]
-    for j in range(0, scratch.knack.shape[1], LANES):
-        own = slope * load(scratch.tape, (row, place, j)) + load(scratch.knack, (row, j))
-        level = level + load(tables.activities, (activity, WEIGHTS, j)) * own
-    offset = scratch.ability_tape[unsigned(row), unsigned(place)] + scratch.aptitude[unsigned(row)]
-    difficulty = scalars[activity, DIFFICULTY] + items[item, DIFFICULTY]
-    return total(level) + (offset - difficulty - 0.5 * slope)
-
-
-@inlined
-def _copy(
-    mastery: Floats, ability: Floats, at: Any, to_mastery: Floats, to_ability: Floats, to: Any
-) -> None:
-    for j in range(0, mastery.shape[2], LANES):
-        store(to_mastery, (to[0], to[1], j), load(mastery, (at[0], at[1], j)))
-    to_ability[to] = ability[at]
-
-
-@inlined
-def _length(run: Sweep, learner: int) -> int:
-    return int(run.offsets[learner + unsigned(1)] - run.offsets[learner])
-
-
-@compiled
-def forward(tables: Packed, run: Sweep, scratch: Scratch, learners: Integers) -> None:
-    """Forecast LANES learners in turns, as each answer is a long chain of dependent steps."""
-    tape, ability_tape, saved_mastery, saved_ability, chance = scratch[:5]
-    running, stride = len(learners), tape.shape[1] - 1
-    for row in range(running):
-        _begin(tables, run, scratch, row, learners[row])
-    place = 0
-    for turn in range(_length(run, learners[0])):
-        if place == stride:
-            for row in range(running):
-                saved = row, turn // stride - 1
-                _copy(tape, ability_tape, (row, 0), saved_mastery, saved_ability, saved)
-                _copy(tape, ability_tape, (row, place), tape, ability_tape, (row, 0))
-            place = 0
+        # Gather each learner's answer. A row that has ended gets study, which changes nothing.
+        for field in range(_LEVEL, _LOGIT, LANES):
+            store(turns, at + field, zero)
+        store(turns, at + _CORRECT, zero + STUDY)
         for row in range(running):
-            n = unsigned(run.offsets[learners[unsigned(row)]] + turn)
-            chance[unsigned(row)] = run.logits[n] = _logit(tables, run, scratch, row, place, n)
-        store(chance, (0,), sigmoid(load(chance, (0,))))
+            n = get(rows, _FIRST + row) + turn
+            activity, item = get(run.activity, n), 2 * get(run.item, n)
+            level = knack = 0.0
+            for member in range(
+                get(run.first_member, activity), get(run.first_member, activity + 1)
+            ):
+                level += get(tape, now + 2 * row * width + get(run.members, member))
+                knack += get(sums, 2 * LANES + row * width + get(run.members, member))
+            own = activity * SCALARS
+            difficulty = get(scalars, own + DIFFICULTY) + get(items, item + DIFFICULTY)
+            store(turns, at + _LEVEL + row, level * get(scalars, own + SHARE) - 0.5)
+            store(turns, at + _OFFSET + row, knack * get(scalars, own + SHARE) - difficulty)
+            store(turns, at + _SLOPE + row, get(scalars, own + SLOPE) * get(items, item + SLOPE))
+            store(turns, at + _CORRECT + row, get(run.correct, n))
+            if turn + 1 < get(rows, _LENGTH + row):
+                steps, remainder = split_gap(get(run.gap, n + 1), run.rest_step)
+                store(turns, at + _STEPS + row, steps)
+                store(turns, at + _REMAINDER + row, remainder)
+
+        # Forecast, and update ability and aptitude.
+        ability, aptitude = load(sums, 0), load(sums, LANES)
+        correct, answers = load(turns, at + _CORRECT), zero + (turn + 1)
+        offset = load(turns, at + _OFFSET) + ability + aptitude
+        logit = load(turns, at + _SLOPE) * load(turns, at + _LEVEL) + offset
+        chance = sigmoid(logit)
+        surprise = (correct - chance) * clamp(correct - STUDY, 0, 1)
+        early = load(lanes, EARLY_GAIN * LANES) / (answers + load(lanes, DELAY * LANES))
+        gain = load(lanes, LATE_GAIN * LANES) + early
+        store(sums, 0, load(lanes, RETENTION * LANES) * ability + gain * surprise)
+        gain = load(lanes, APTITUDE_GAIN * LANES) / (answers + load(lanes, APTITUDE_DELAY * LANES))
+        store(sums, LANES, aptitude + gain * surprise)
+        rate, log_keep = load(lanes, PASSING_RATE * LANES), load(lanes, PASSING_STEP * LANES)
+        remainders = load(turns, at + _REMAINDER)
+        stays, sensitivity = kept_by(
+            rate, log_keep, load(turns, at + _STEPS), remainders, run.scheme
+        )
+        store(turns, at + _LOGIT, logit)
+        store(turns, at + _CHANCE, chance)
+        store(turns, at + _SURPRISE, surprise)
+        store(turns, at + _ABILITY, ability)
+        store(turns, at + _STAYED, stays)
+        store(turns, at + _BY_RATE, 0 - sensitivity * remainders)
+
+        # Weigh the evidence, practise, and rest until the next answer.
         for row in range(running):
-            learner = learners[unsigned(row)]
-            run.chance[unsigned(run.offsets[learner] + turn)] = chance[unsigned(row)]
-            if turn + 1 < _length(run, learner):
-                _advance(tables, run, scratch, row, place, learner, turn)
-                _add_up(tables, run, scratch, row, learner, turn)
-            else:
-                running -= 1
-        place += 1
+            n, own_surprise = get(rows, _FIRST + row) + turn, get(turns, at + _SURPRISE + row)
+            activity, model = get(run.activity, n), get(rows, _MODEL + row) * MODEL_ROWS * width
+            store(run.logits, n, get(turns, at + _LOGIT + row))
+            change = get(lanes, KNACK_GAIN * LANES + row) * own_surprise
+            change *= get(scalars, activity * SCALARS + SHARE)
+            for member in range(
+                get(run.first_member, activity), get(run.first_member, activity + 1)
+            ):
+                accumulate(sums, 2 * LANES + row * width + get(run.members, member), change)
 
-
-@compiled
-def backward(
-    tables: Packed, run: Sweep, scratch: Scratch, row: int, learner: int, d: Packed, first_rows: Any
-) -> None:
-    tape, ability_tape, saved_mastery, saved_ability, _, d_state = scratch[:6]
-    activities, scalars, items = tables.activities, tables.activity_scalars, tables.items
-    width, stride, length = scratch.knack.shape[1], tape.shape[1] - 1, _length(run, learner)
-    model, rates = run.model[learner], tables.ability
-    model_slot = unsigned(model - first_rows[0])
-    retention, early_gain = rates[model, RETENTION], rates[model, EARLY_GAIN]
-    aptitude_gain, knack_gain = rates[model, APTITUDE_GAIN], rates[model, KNACK_GAIN]
-    share, zero = rates[model, PASSING_SHARE], filled(tape, 0)
-    for j in range(0, 3 * width, LANES):
-        store(d_state, (j,), zero)
-    d_ability = d_retention = d_late_gain = d_early_gain = d_delay = 0.0
-    d_aptitude = d_aptitude_gain = d_aptitude_delay = 0.0
-    d_knack_gain = d_share = d_rate = d_step = zero
-
-    for low in range((length - 1) // stride * stride, -1, -stride):
-        if low + stride < length:
-            _copy(saved_mastery, saved_ability, (row, low // stride), tape, ability_tape, (row, 0))
-            for place in range(stride - 1):
-                _advance(tables, run, scratch, row, place, learner, low + place)
-        for place in range(min(stride, length - low) - 1, -1, -1):
-            n = unsigned(run.offsets[learner] + low + place)
-            activity, item, chance = run.activity[n], run.item[n], run.chance[n]
-            slot, surprise = unsigned(activity - first_rows[1]), _surprise(run, n)
-
-            # Practice and evidence.
-            level = d_surprise = d_knack = zero
+            whole, part = get(turns, at + _STEPS + row), get(turns, at + _REMAINDER + row)
+            is_short = whole == 0 and run.scheme == SEMI_IMPLICIT
+            if not is_short:
+                fill_rest(models, model, width, float(whole), float(part), run.scheme, rest)
+            by = own_surprise, get(lanes, PASSING_SHARE * LANES + row)
+            stayed, state = get(turns, at + _STAYED + row), now + 2 * row * width
+            table, later = activity * ACTIVITY_ROWS * width, state + count * 2 * width
             for j in range(0, width, LANES):
-                k, f = load(tape, (row, place, j)), load(tape, (row, place, width + j))
-                d_k, d_f = load(d_state, (j,)), load(d_state, (width + j,))
-                keep = load(activities, (activity, KEEP, j))
-                add = load(activities, (activity, ADD, j))
-                evidence = load(activities, (activity, EVIDENCE, j))
-                weights = load(activities, (activity, WEIGHTS, j))
+                k, f = load(tape, state + j), load(tape, state + width + j)
+                k, f = practised(k, f, activities, table + j, width, by)
+                if not is_short:
+                    k, f = rested(k, f, load(rest, j), stayed)
+                elif part > 0:
+                    kept = 1 / (1 + part * load(models, model + FORGETTING * width + j))
+                    k, f = rested(k, f, kept, stayed)
+                store(tape, later + j, k)
+                store(tape, later + width + j, f)
+
+
+@inlined
+def _backward(
+    tables: Packed,
+    run: Sweep,
+    scratch: Scratch,
+    count: int,
+    width: int,
+    stretch: tuple[int, int],
+    d: Packed,
+    first_rows: tuple[int, int],
+) -> None:
+    models, _, activities, scalars, items = tables
+    _, tape, turns, _, _, d_state, rest, lanes, rows = scratch
+    (low, high), zero, running = stretch, filled(tape, 0), count
+    d_ability, d_aptitude = load(lanes, _D_ABILITY), load(lanes, _D_APTITUDE)
+    d_retention = d_late_gain = d_early_gain = d_delay = zero
+    d_aptitude_gain = d_aptitude_delay = d_knack_gain = zero
+    for turn in range(high - 1, low - 1, -1):
+        running = _running(rows, running, turn)
+        at, now = (turn - low) * TURN, (turn - low) * count * 2 * width
+
+        # The rest after each answer, its practice and its evidence.
+        for row in range(running):
+            activity, which = (
+                get(run.activity, get(rows, _FIRST + row) + turn),
+                get(rows, _MODEL + row),
+            )
+            model, d_model = (
+                which * MODEL_ROWS * width,
+                (which - first_rows[0]) * MODEL_ROWS * width,
+            )
+            table = activity * ACTIVITY_ROWS * width
+            d_table = (activity - first_rows[1]) * ACTIVITY_ROWS * width
+            state, own = now + 2 * row * width, row * 3 * (width + LANES)
+            later = state + count * 2 * width
+            whole, part = get(turns, at + _STEPS + row), get(turns, at + _REMAINDER + row)
+            is_short = whole == 0 and run.scheme == SEMI_IMPLICIT
+            if not is_short:
+                fill_rest(models, model, width, float(whole), float(part), run.scheme, rest)
+            surprise, stayed = get(turns, at + _SURPRISE + row), get(turns, at + _STAYED + row)
+            share = get(lanes, PASSING_SHARE * LANES + row)
+            d_surprise = d_share = d_log_stayed = zero
+            for j in range(0, width, LANES):
+                d_k, d_f = load(d_state, own + j), load(d_state, own + width + j)
+                if part > 0 or not is_short:
+                    f, both = load(tape, later + width + j), d_k + d_f
+                    d_log_kept = d_k * load(tape, later + j) + d_f * f
+                    if is_short:
+                        kept = sensitivity = 1 / (
+                            1 + part * load(models, model + FORGETTING * width + j)
+                        )
+                    else:
+                        kept, sensitivity = load(rest, j), load(rest, width + j)
+                        accumulate(d.models, d_model + WHOLE_STEP * width + j, d_log_kept * whole)
+                    accumulate(
+                        d.models, d_model + FORGETTING * width + j, d_log_kept * sensitivity * -part
+                    )
+                    d_log_stayed = d_log_stayed + both * f
+                    d_k, d_f = d_k * kept, kept * (both * stayed - d_k)
+
+                k, f = load(tape, state + j), load(tape, state + width + j)
+                keep, add = (
+                    load(activities, table + KEEP * width + j),
+                    load(activities, table + ADD * width + j),
+                )
+                evidence = load(activities, table + EVIDENCE * width + j)
                 push, room = surprise * evidence, 1 - k
                 factor = 1 + push * room
                 by_passing, by_gain = d_f * (factor * f), d_f * (1 - factor * k)
-                accumulate(d.activities, (slot, ADD, j), d_k + by_passing + share * by_gain)
-                accumulate(d.activities, (slot, KEEP, j), d_k * (factor * k) + by_passing)
+                accumulate(
+                    d.activities, d_table + ADD * width + j, d_k + by_passing + share * by_gain
+                )
+                accumulate(
+                    d.activities, d_table + KEEP * width + j, d_k * (factor * k) + by_passing
+                )
                 d_share = d_share + by_gain * add
                 d_k, d_f = d_k * keep - d_f * (share * add), d_f * (keep + add)
                 d_factor = d_k * k + d_f * f
-                accumulate(d.activities, (slot, EVIDENCE, j), d_factor * room * surprise)
+                accumulate(d.activities, d_table + EVIDENCE * width + j, d_factor * room * surprise)
                 d_surprise = d_surprise + d_factor * room * evidence
-                level = level + k * weights
-                d_knack = d_knack + load(d_state, (2 * width + j,)) * weights
-                store(d_state, (j,), d_k * factor - d_factor * push)
-                store(d_state, (width + j,), d_f * factor)
+                store(d_state, own + j, d_k * factor - d_factor * push)
+                store(d_state, own + width + j, d_f * factor)
+            accumulate(d_state, own + 3 * width, d_share)
+            accumulate(
+                d_state, own + 3 * width + LANES, d_log_stayed * get(turns, at + _BY_RATE + row)
+            )
+            accumulate(d_state, own + 3 * width + 2 * LANES, d_log_stayed * whole)
+            d_knack = 0.0
+            for member in range(
+                get(run.first_member, activity), get(run.first_member, activity + 1)
+            ):
+                d_knack += get(d_state, own + 2 * width + get(run.members, member))
+            store(lanes, _D_KNACK + row, d_knack * get(scalars, activity * SCALARS + SHARE))
+            store(lanes, _D_SURPRISE + row, total(d_surprise))
 
-            # Ability, aptitude and knack.
-            d_gain, fading = d_ability * surprise, 1 / (low + place + 1 + rates[model, DELAY])
-            d_retention += d_ability * ability_tape[unsigned(row), unsigned(place)]
-            d_late_gain += d_gain
-            d_early_gain += d_gain * fading
-            d_delay -= d_gain * early_gain * fading * fading
-            settling = 1 / (low + place + 1 + rates[model, APTITUDE_DELAY])
-            d_aptitude_gain += d_aptitude * surprise * settling
-            d_aptitude_delay -= d_aptitude * surprise * aptitude_gain * settling * settling
-            d_knack_gain = d_knack_gain + surprise * d_knack
+        # Ability, aptitude and knack, and the forecast, whose own loss has the slope −surprise.
+        surprises, chance = load(turns, at + _SURPRISE), load(turns, at + _CHANCE)
+        fading = 1 / (load(lanes, DELAY * LANES) + (turn + 1))
+        settling = 1 / (load(lanes, APTITUDE_DELAY * LANES) + (turn + 1))
+        early = load(lanes, EARLY_GAIN * LANES) * fading
+        lasting = load(lanes, APTITUDE_GAIN * LANES) * settling
+        d_retention = d_retention + d_ability * load(turns, at + _ABILITY)
+        d_late_gain = d_late_gain + d_ability * surprises
+        d_early_gain = d_early_gain + d_ability * surprises * fading
+        d_delay = d_delay - d_ability * surprises * early * fading
+        d_aptitude_gain = d_aptitude_gain + d_aptitude * surprises * settling
+        d_aptitude_delay = d_aptitude_delay - d_aptitude * surprises * lasting * settling
+        d_knack_gain = d_knack_gain + surprises * load(lanes, _D_KNACK)
+        through = load(lanes, _D_SURPRISE) + load(lanes, KNACK_GAIN * LANES) * load(lanes, _D_KNACK)
+        through = (
+            through + d_ability * (load(lanes, LATE_GAIN * LANES) + early) + d_aptitude * lasting
+        )
+        is_scored = clamp(load(turns, at + _CORRECT) - STUDY, 0, 1)
+        d_logits = 0 - through * (chance * (1 - chance) * is_scored) - surprises
+        d_ability = load(lanes, RETENTION * LANES) * d_ability + d_logits
+        d_aptitude = d_aptitude + d_logits
+        store(lanes, _D_LOGIT, d_logits)
 
-            # The forecast, whose own loss has the slope −surprise.
-            by_sums = d_ability * _ability_gain(rates, model, fading)
-            by_sums += d_aptitude * aptitude_gain * settling
-            d_chance = -(total(d_surprise + knack_gain * d_knack) + by_sums)
-            d_logit = d_chance * (chance * (1 - chance) * (run.correct[n] != STUDY)) - surprise
-            d_ability, d_aptitude = retention * d_ability + d_logit, d_aptitude + d_logit
-            slope, item_slope = scalars[activity, SLOPE], items[item, SLOPE]
-            d_slope = d_logit * (total(level) - 0.5)
-            d.activity_scalars[slot, SLOPE] += d_slope * item_slope
-            d.activity_scalars[slot, DIFFICULTY] -= d_logit
-            d.items[item, SLOPE] += d_slope * slope
-            d.items[item, DIFFICULTY] -= d_logit
+        # What each forecast read.
+        for row in range(running):
+            n, d_logit = get(rows, _FIRST + row) + turn, get(lanes, _D_LOGIT + row)
+            activity, item = get(run.activity, n), 2 * get(run.item, n)
+            own, slot = row * 3 * (width + LANES), (activity - first_rows[1]) * SCALARS
+            d_each, d_slope = (
+                d_logit * get(scalars, activity * SCALARS + SHARE),
+                d_logit * get(turns, at + _LEVEL + row),
+            )
+            for member in range(
+                get(run.first_member, activity), get(run.first_member, activity + 1)
+            ):
+                concept = own + get(run.members, member)
+                accumulate(d_state, concept, d_each * get(turns, at + _SLOPE + row))
+                accumulate(d_state, concept + 2 * width, d_each)
+            accumulate(d.scalars, slot + SLOPE, d_slope * get(items, item + SLOPE))
+            accumulate(d.scalars, slot + DIFFICULTY, -d_logit)
+            accumulate(d.items, item + SLOPE, d_slope * get(scalars, activity * SCALARS + SLOPE))
+            accumulate(d.items, item + DIFFICULTY, -d_logit)
 
-            # Rest.
-            d_level, gap = d_logit * (slope * item_slope), run.gap[n]
-            steps, remainder = _split_gap(gap, run.rest_step)
-            stayed, passing_sensitivity = _pass(tables, model, steps, remainder, run.scheme)
-            d_log_stayed = zero
-            for j in range(0, width, LANES):
-                weights = load(activities, (activity, WEIGHTS, j))
-                accumulate(d_state, (2 * width + j,), d_logit * weights)
-                d_k = load(d_state, (j,)) + d_level * weights
-                if gap > 0:
-                    kept, sensitivity = _rest(tables.models, model, j, steps, remainder, run.scheme)
-                    f, d_f = load(tape, (row, place, width + j)), load(d_state, (width + j,))
-                    d_log_kept = d_k * load(tape, (row, place, j)) + d_f * f
-                    d_log_stayed = d_log_stayed + (d_k + d_f) * f
-                    accumulate(d.models, (model_slot, FORGETTING, j), d_log_kept * sensitivity)
-                    if steps:
-                        accumulate(d.models, (model_slot, WHOLE_STEP, j), d_log_kept * steps)
-                    store(d_state, (width + j,), kept * ((d_k + d_f) * stayed - d_k))
-                    d_k = d_k * kept
-                store(d_state, (j,), d_k)
-            d_rate = d_rate + d_log_stayed * passing_sensitivity
-            d_step = d_step + d_log_stayed * steps
-
-    for j in range(0, width, LANES):
-        accumulate(d.models, (model_slot, START, j), load(d_state, (j,)))
-    of_form = d_retention, d_late_gain, d_early_gain, d_delay
-    for place, change in enumerate((*of_form, d_aptitude_gain, d_aptitude_delay)):
-        d.ability[model_slot, place] += change
-    for place, lanes in enumerate((d_knack_gain, d_share, d_rate, d_step)):
-        d.ability[model_slot, KNACK_GAIN + place] += total(lanes)
+    store(lanes, _D_ABILITY, d_ability)
+    store(lanes, _D_APTITUDE, d_aptitude)
+    # The turns are free now, and hold these while they are added up in double precision.
+    store(turns, RETENTION * LANES, d_retention)
+    store(turns, LATE_GAIN * LANES, d_late_gain)
+    store(turns, EARLY_GAIN * LANES, d_early_gain)
+    store(turns, DELAY * LANES, d_delay)
+    store(turns, APTITUDE_GAIN * LANES, d_aptitude_gain)
+    store(turns, APTITUDE_DELAY * LANES, d_aptitude_delay)
+    store(turns, KNACK_GAIN * LANES, d_knack_gain)
+    for row in range(count):
+        slot = (get(rows, _MODEL + row) - first_rows[0]) * RATES
+        for rate in range(PASSING_SHARE):
+            accumulate(d.rates, slot + rate, get(turns, rate * LANES + row))
+        for rate in range(3):
+            own = row * 3 * (width + LANES) + 3 * width + rate * LANES
+            accumulate(d.rates, slot + PASSING_SHARE + rate, total(load(d_state, own)))
+            store(d_state, own, zero)
 
 
-@compiled
-def forecast(tables: Packed, run: Sweep, scratch: Scratch, learners: Integers) -> None:
-    """Fill `run.logits` for `learners`, who come longest history first."""
-    for first in range(0, len(learners), LANES):
-        forward(tables, run, scratch, learners[first : first + LANES])
-
-
-@compiled
-def pull_back(
-    tables: Packed, run: Sweep, scratch: Scratch, learners: Integers, d: Packed, first_rows: Any
+@inlined
+def _end(
+    tables: Packed, run: Sweep, scratch: Scratch, row: int, width: int, d: Packed, first_model: int
 ) -> None:
-    """Fill `run.logits` as `forecast` does, and add the loss's cotangents to `d`.
+    """Carry a learner's cotangent back through the rest before their first answer, to k0."""
+    model, steps, remainder = _first_rest(tables, run, scratch, row, width)
+    d_model = model - first_model * MODEL_ROWS * width
+    for j in range(0, width, LANES):
+        d_start = load(scratch.d_state, row * 3 * (width + LANES) + j) * load(scratch.rest, j)
+        d_log_kept = d_start * load(tables.models, model + j)
+        by_rate = load(scratch.rest, width + j) * -remainder
+        accumulate(d.models, d_model + j, d_start)
+        accumulate(d.models, d_model + FORGETTING * width + j, d_log_kept * by_rate)
+        accumulate(d.models, d_model + WHOLE_STEP * width + j, d_log_kept * steps)
 
-    `first_rows` are the model and the activity at which the rows of `d` begin.
+
+@compiled
+def sweep(
+    tables: Packed,
+    run: Sweep,
+    scratch: Scratch,
+    learners: Integers,
+    width: int,
+    d: Packed,
+    first_rows: tuple[int, int],
+    reverse: bool,
+) -> None:
+    """Fill `run.logits` for `learners`, who come longest history first.
+
+    With `reverse`, add the loss's cotangents to `d`, whose rows begin at the model and the activity
+    in `first_rows`.
     """
+    stride, tape, _, sums, saved = scratch[:5]
     for first in range(0, len(learners), LANES):
         in_hand = learners[first : first + LANES]
-        forward(tables, run, scratch, in_hand)
-        for row, learner in enumerate(in_hand):
-            backward(tables, run, scratch, row, learner, d, first_rows)
+        _begin(tables, run, scratch, in_hand, width)
+        count, longest = len(in_hand), get(scratch.rows, _LENGTH)
+        states, others = 2 * count * width, 2 * LANES + count * width
+        last = (longest - 1) // stride
+        # Out through the stretches, and then back.
+        for visit in range(last + 1 + last * reverse):
+            stretch = min(visit, 2 * last - visit)
+            place = stretch * (states + others)
+            if visit > last:
+                _copy(saved, place, tape, 0, states)
+                _copy(saved, place + states, sums, 0, others)
+            elif visit:
+                _copy(tape, stride * states, tape, 0, states)
+            if visit < last:
+                _copy(tape, 0, saved, place, states)
+                _copy(sums, 0, saved, place + states, others)
+            low, high = stretch * stride, min((stretch + 1) * stride, longest)
+            _forward(tables, run, scratch, count, width, low, high)
+            if reverse and visit >= last:
+                _backward(tables, run, scratch, count, width, (low, high), d, first_rows)
+        for row in range(count * reverse):
+            _end(tables, run, scratch, row, width, d, first_rows[0])

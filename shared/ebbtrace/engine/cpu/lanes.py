@@ -1,7 +1,10 @@
 """A SIMD vector for numba kernels, with arithmetic, loads and stores.
 
 LLVM's own vectoriser unrolls to 32 values and leaves the rest to scalar code, which is most
-of a loop over 39 concepts. With rows padded to whole vectors there is no such rest.
+of a loop over 39 concepts. With rows padded to whole vectors there is no such rest. A processor
+with narrower registers runs each vector in parts.
+
+Every array is contiguous, and is addressed as if it were flat, with no check of its bounds.
 """
 
 import math
@@ -17,34 +20,31 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from ebbtrace.engine.cpu.compiling import inlined
 
-LANES = 8
+LANES = 16
 _LOG2_E = math.log2(math.e)
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> Any:
     array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, args[0])
-    index = [
-        context.cast(builder, value, kind, types.intp)
-        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
-    ]
-    first = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(first, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+    assert array_type.layout == "C"
+    index = context.cast(builder, args[1], index_type, types.intp)
+    first = builder.gep(context.make_array(array_type)(context, builder, args[0]).data, [index])
+    return builder.bitcast(first, context.get_data_type(of).as_pointer())
 
 
 def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -53,7 +53,7 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
     empty = ir.Constant(context.get_value_type(vector), None)
     scalar = context.cast(builder, value, kind, vector.dtype)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), vector.lanes)(None))
 
 
 def _call(
@@ -65,22 +65,51 @@ def _call(
     return builder.call(function, args, fastmath=flags)
 
 
+def _polynomial(builder: Any, coefficients: list[float], x: Any) -> Any:
+    value = x.type([coefficients[-1]] * LANES)
+    for coefficient in coefficients[-2::-1]:
+        value = _call(builder, "fmuladd", x.type, [value, x, x.type([coefficient] * LANES)])
+    return value
+
+
+def _read(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(context, builder, signature, args, signature.return_type), align=1)
+
+
+@_intrinsic
+def get(_: Any, array: Any, index: Any) -> Any:
+    return array.dtype(array, index), _read
+
+
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Load the vector that begins at `array[index]`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=1)
-
-    return Vector(array.dtype)(array, index), emit
+    """Load the vector that begins at `index`."""
+    return Vector(array.dtype)(array, index), _read
 
 
 @_intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=1)
+def load_half(_: Any, array: Any, index: Any) -> Any:
+    return Vector(array.dtype, LANES // 2)(array, index), _read
 
-    return types.none(array, index, vector), emit
+
+def _writer(adds: bool) -> Callable[..., Any]:
+    def write(_: Any, array: Any, index: Any, value: Any) -> Any:
+        kind = value if isinstance(value, Vector) else array.dtype
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            address = _address(context, builder, signature, args, kind)
+            new = context.cast(builder, args[2], value, kind)
+            if adds:
+                new = builder.fadd(builder.load(address, align=1), new, flags=("contract",))
+            builder.store(new, address, align=1)
+
+        return types.none(array, index, value), emit
+
+    return _intrinsic(write)
+
+
+# Each takes an array, an index, and a number or a vector.
+store, accumulate = _writer(adds=False), _writer(adds=True)
 
 
 @_intrinsic
@@ -125,9 +154,7 @@ def _exp2(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         floats, integers = args[0].type, ir.VectorType(ir.IntType(bits), LANES)
         whole = _call(builder, "rint", floats, [args[0]])
-        rest, value = builder.fsub(args[0], whole), floats([series[-1]] * LANES)
-        for coefficient in series[-2::-1]:
-            value = _call(builder, "fmuladd", floats, [value, rest, floats([coefficient] * LANES)])
+        value = _polynomial(builder, series, builder.fsub(args[0], whole))
         # This sum leaves the integer in the lowest bits, and a shift makes it the exponent.
         biased = builder.fadd(whole, floats([2.0**precision.nmant + precision.maxexp - 1] * LANES))
         power = builder.shl(builder.bitcast(biased, integers), integers([precision.nmant] * LANES))
@@ -151,9 +178,24 @@ def tanh(vector: Any) -> Any:
     return 1 - 2 / (1 + exp(vector + vector))
 
 
+@_intrinsic
+def _log1p(_: Any, vector: Any) -> Any:
+    """Compute log(1 + u) for u from 0 to 1, as the series of 2 atanh(u / (2 + u))."""
+    series = [2 / (2 * n + 1) for n in range(8 if vector.dtype.bitwidth == 32 else 17)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ratio = builder.fdiv(args[0], builder.fadd(args[0], args[0].type([2.0] * LANES)))
+        return builder.fmul(ratio, _polynomial(builder, series, builder.fmul(ratio, ratio)))
+
+    return vector(vector), emit
+
+
 @inlined
-def accumulate(array: Any, index: tuple[int, ...], vector: Any) -> None:
-    store(array, index, load(array, index) + vector)
+def softplus(vector: Any) -> tuple[Any, Any]:
+    """Give softplus, and its derivative."""
+    above, below = clamp(vector, 0, math.inf), clamp(vector, -math.inf, 0)
+    value = above + _log1p(exp(below - above))
+    return value, exp(below - (value - above))
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:

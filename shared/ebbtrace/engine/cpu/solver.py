@@ -1,4 +1,4 @@
-"""The fused CPU kernel: packing its tables, and sharing the learners among threads."""
+"""The CPU's kernel on tables that torch has built: packing them, and sharing out the learners."""
 
 import math
 
@@ -6,35 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace.arrays import Floats, Integers
-from ebbtrace.engine.chunks import aligned_zeros, as_index, by_chunk, summed_by_chunk
+from ebbtrace.arrays import Floats, Integers, offsets_of
+from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
 from ebbtrace.engine.cpu import kernel
 from ebbtrace.engine.cpu.kernel import Packed, Scratch, Sweep
 from ebbtrace.engine.cpu.lanes import LANES
+from ebbtrace.engine.cpu.rests import SCHEME_CODES
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
-FIELDS = (
-    frozenset(
-        (
-            "mastery",
-            "ability",
-            "answers",
-            "start",
-            "forgetting",
-            "rest_log_keep",
-            "weights",
-            "evidence",
-        )
-    )
-    | {"keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
-    | {"passing", "knack", "aptitude"}
-)
-"""The fields of `State` and `Tables` that the kernel was written for."""
-
-# The tapes aim to hold this many values, so that they stay in a core's own cache.
-_TAPE_CELLS = 1 << 16
+# The tape aims to hold this many values, so that it stays in the processor's cache.
+_TAPE_CELLS = 1 << 19
 
 
 def logits(
@@ -42,11 +25,12 @@ def logits(
 ) -> Tensor:
     """Forecast as `reference.logits`, with no gradient. `stride` sets the tape's length."""
     packed, run = pack(tables), plan(tables, histories, architecture)
+    unused = cotangents_like(Packed(*(part[:0] for part in packed)))
 
     def advance(first: int, last: int) -> None:
-        kernel.forecast(packed, run, *prepare(packed, run, first, last, stride))
+        _sweep(packed, run, first, last, stride, unused, None)
 
-    list(by_chunk(advance, histories))
+    list(by_chunk(advance, histories.offsets))
     return torch.from_numpy(run.logits)
 
 
@@ -57,89 +41,116 @@ def pull_back(
     packed, run = pack(tables), plan(tables, histories, architecture)
 
     def reverse(first: int, last: int, d: list[Floats], first_rows: tuple[int, int]) -> None:
-        scratch, learners = prepare(packed, run, first, last, stride)
-        kernel.pull_back(packed, run, scratch, learners, Packed(*d), first_rows)
+        _sweep(packed, run, first, last, stride, Packed(*d), first_rows)
 
     axes = ("model", "model", "activity", "activity", "item")
-    total = Packed(*summed_by_chunk(reverse, histories, packed, axes))
+    total = Packed(*summed_by_chunk(reverse, histories, cotangents_like(packed), axes))
     return torch.from_numpy(run.logits), _unpack(total, tables)
 
 
+def _sweep(
+    packed: Packed,
+    run: Sweep,
+    first: int,
+    last: int,
+    stride: int | None,
+    d: Packed,
+    first_rows: tuple[int, int] | None,
+) -> None:
+    lengths, width = np.diff(run.offsets[first : last + 1]), packed.models.shape[2]
+    scratch = new_scratch(packed.models, len(lengths), width, int(lengths.max()), stride)
+    learners = first + np.argsort(-lengths, kind="stable")
+    tables, d = (Packed(*(part.ravel() for part in each)) for each in (packed, d))
+    kernel.sweep(tables, run, scratch, learners, width, d, first_rows or (0, 0), bool(first_rows))
+
+
 def plan(tables: Tables, histories: Histories, architecture: Architecture) -> Sweep:
-    found = tables.start.new_empty(2, len(histories)).numpy()
+    activity, members = np.nonzero(tables.weights.detach().numpy())
+    first_member = offsets_of(np.bincount(activity, minlength=len(tables.weights)))
     return Sweep(
-        offsets=histories.offsets,
-        model=as_index(histories.model),
-        activity=as_index(histories.activity),
-        item=as_index(histories.item),
-        gap=histories.gap,
-        correct=histories.correct,
-        scheme=kernel.SCHEME_CODES[architecture.scheme],
+        *columns(histories),
+        first_member=first_member.astype(np.int32),
+        members=members.astype(np.int32),
+        scheme=SCHEME_CODES[architecture.scheme],
         rest_step=architecture.rest_step,
-        logits=found[0],
-        chance=found[1],
+        logits=tables.start.new_empty(len(histories)).numpy(),
     )
 
 
-def prepare(
-    packed: Packed, run: Sweep, first: int, last: int, stride: int | None
-) -> tuple[Scratch, Integers]:
-    """Allocate working memory for a chunk of learners, and order them longest history first."""
-    lengths, like = np.diff(run.offsets[first : last + 1]), packed.models
-    longest, width = int(lengths.max()), like.shape[2]
-    stride = stride or min(max(math.isqrt(longest), _TAPE_CELLS // (LANES * 2 * width)), longest)
-    taped, saved = (LANES, stride + 1), (LANES, longest // stride)
-    scratch = Scratch(
-        tape=aligned_zeros(like, *taped, 2 * width),
-        ability_tape=np.empty(taped),
-        saved_mastery=aligned_zeros(like, *saved, 2 * width),
-        saved_ability=np.empty(saved),
-        chance=aligned_zeros(like, LANES),
-        d_state=aligned_zeros(like, 3 * width),
-        knack=aligned_zeros(like, LANES, width),
-        aptitude=np.empty(LANES),
+def columns(histories: Histories) -> tuple[Integers, Integers, Integers, Integers, Floats, Floats]:
+    """Give the first fields of `Sweep`, always of the same types, as any other compiles anew."""
+    return (
+        np.require(histories.offsets, np.int64, "CW"),
+        np.require(histories.model, np.int32, "CW"),
+        np.require(histories.activity, np.int32, "CW"),
+        np.require(histories.item, np.int32, "CW"),
+        np.require(histories.gap, np.float64, "CW"),
+        np.require(histories.correct, np.float64, "CW"),
     )
-    return scratch, (first + np.argsort(-lengths, kind="stable")).astype(np.uint64)
 
 
-def padded(*parts: Tensor) -> Floats:
-    """Stack parts that are each [rows, K] into one zero-padded array of [rows, parts, W]."""
-    first, *_ = arrays = [part.detach().numpy() for part in parts]
-    packed = aligned_zeros(first, len(first), len(parts), -(-first.shape[1] // LANES) * LANES)
-    np.stack(arrays, axis=1, out=packed[..., : first.shape[1]])
-    return packed
+def new_scratch(
+    like: Floats, learners: int, width: int, longest: int, stride: int | None = None
+) -> Scratch:
+    rows = min(learners, LANES)
+    states, sums = 2 * rows * width, 2 * LANES + rows * width
+    fitting = _TAPE_CELLS // (states + kernel.TURN)
+    stride = stride or min(max(math.isqrt(longest), fitting), longest)
+    sizes = (
+        (stride + 1) * states,
+        stride * kernel.TURN,
+        sums,
+        (longest - 1) // stride * (states + sums),
+        rows * 3 * (width + LANES),
+        2 * width,
+        kernel.LANE_VALUES,
+    )
+    floats = (aligned_zeros(like, size) for size in sizes)
+    return Scratch._make((stride, *floats, np.zeros(kernel.ROW_FACTS, np.int64)))
+
+
+def whole_vectors(concepts: int) -> int:
+    return -(-concepts // LANES) * LANES
 
 
 def pack(tables: Tables) -> Packed:
-    def doubles(*parts: Tensor) -> Floats:
-        return np.stack([part.detach().numpy() for part in parts], axis=1, dtype=np.float64)
+    def padded(*parts: Tensor) -> Floats:
+        first, *_ = arrays = [part.detach().numpy() for part in parts]
+        packed = aligned_zeros(first, len(first), len(parts), whole_vectors(first.shape[1]))
+        np.stack(arrays, axis=1, out=packed[..., : first.shape[1]])
+        return packed
 
-    share, rate, log_keep = tables.passing.T
     return Packed(
-        models=padded(tables.start, tables.forgetting, -torch.expm1(tables.rest_log_keep)),
-        ability=doubles(*tables.ability.T, share, rate, -torch.expm1(log_keep)),
-        activities=padded(tables.evidence, tables.keep, tables.add, tables.weights),
-        activity_scalars=doubles(tables.slope, tables.difficulty),
-        items=doubles(tables.item_slope, tables.item_difficulty),
+        models=padded(tables.start, tables.forgetting, tables.rest_log_keep),
+        rates=torch.cat([tables.ability, tables.passing], dim=1).detach().numpy(),
+        activities=padded(tables.evidence, tables.keep, tables.add),
+        scalars=_beside(tables.slope, tables.difficulty, tables.weights.amax(1)),
+        items=_beside(tables.item_slope, tables.item_difficulty),
     )
+
+
+def cotangents_like(packed: Packed) -> Packed:
+    """Single numbers are summed over very many answers, and so in double precision."""
+    names = ("rates", "scalars", "items")
+    return packed._replace(**{name: np.zeros(getattr(packed, name).shape) for name in names})
+
+
+def _beside(*parts: Tensor) -> Floats:
+    return torch.stack(parts, dim=1).detach().numpy()
 
 
 def _unpack(packed: Packed, like: Tables) -> Tables:
     concepts = like.start.shape[1]
-    models, ability, activities, scalars, items = (
+    models, rates, activities, scalars, items = (
         torch.from_numpy(part).to(like.start.dtype) for part in packed
     )
-    by_model = models[..., :concepts].unbind(1)
-    evidence, keep, add, weights = activities[..., :concepts].unbind(1)
     return Tables._make(
         (
-            *by_model,
-            *ability.split(like.ability.shape[1], 1),
-            weights,
-            evidence,
-            keep,
-            add,
-            *scalars.T,
+            *models[..., :concepts].unbind(1),
+            *rates.split(like.ability.shape[1], 1),
+            torch.zeros_like(like.weights),
+            *activities[..., :concepts].unbind(1),
+            *scalars.T[:2],
             *items.T,
         )
     )

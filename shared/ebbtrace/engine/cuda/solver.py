@@ -17,6 +17,7 @@ from ebbtrace.engine.chunks import chunk_bounds
 from ebbtrace.engine.cuda import kernel
 from ebbtrace.engine.cuda.kernel import Chunks, Launch
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import FUSED_FIELDS
 from ebbtrace.engine.reference import Reference
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
@@ -31,11 +32,8 @@ _LEAST_STRIDE = 32
 
 class Fused(Reference):
     name = "fused"
-    fields = frozenset(
-        {"mastery", "ability", "answers", "start", "forgetting", "rest_log_keep", "weights"}
-        | {"evidence", "keep", "add", "slope", "difficulty", "item_slope", "item_difficulty"}
-        | {"passing", "knack", "aptitude"}
-    )
+    fields = FUSED_FIELDS
+    bytes_per_cell = 1
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
         return logits(tables, histories, built)

@@ -1,0 +1,115 @@
+"""The table of every learner on every concept, made a block of learners at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ebbtrace.arrays import Floats
+from ebbtrace.choices import DEFAULT_TARGET, EngineName, ReadOptions
+from ebbtrace.engine.choice import on_engine
+from ebbtrace.logs.log import DAY
+from ebbtrace.logs.reader import LogSource
+from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL
+from ebbtrace.model.dynamics import interference
+from ebbtrace.model.file import ModelSource
+from ebbtrace.model.schemes import SCHEMES
+from ebbtrace.model.transfer import unit_transfer
+from ebbtrace.progress import track
+from ebbtrace_client.mastery.cutoff import ByLearner, When
+from ebbtrace_client.mastery.groups import groups_of
+from ebbtrace_client.mastery.standing import PAIRS_AT_ONCE, Figures, Standing
+
+
+@on_engine
+def mastery(
+    model: ModelSource,
+    log: LogSource,
+    *,
+    at: When | ByLearner | None = None,
+    target: float = DEFAULT_TARGET,
+    class_: str | None = None,
+    school: str | None = None,
+    engine: EngineName | None = None,
+    **reading: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Where each learner stands on each concept, from their answers up to `at`.
+
+    `chance` is the share of the concept's questions that the learner would get right at a lesson
+    then, and `mastery` is what would be left of it a week later. A bare date covers that whole
+    day, and the default is the log's last time. A mapping gives each learner a time of their own,
+    and leaves out those whom it does not name. `class_` and `school` keep only their own
+    learners. The table's `attrs` say what the data support.
+    """
+    standing = Standing.read(model, log, at, target, {"class": class_, "school": school}, reading)
+    table = pd.concat(blocks(standing), ignore_index=True)
+    table.attrs.update(standing.facts())
+    return table
+
+
+def blocks(standing: Standing) -> Iterator[pd.DataFrame]:
+    log, concepts, benefit = standing.log, pd.Index(standing.concepts), _benefit(standing)
+    moments = np.zeros(len(log.learners)) if standing.moments is None else standing.moments
+    local = moments + standing.zone.utcoffset(None).total_seconds()
+    today = pd.to_datetime(local // DAY, unit="D").as_unit("s")
+    ids = pd.Index(log.learners)
+    labels = {
+        "name": pd.Index([log.names.get(each, each) for each in log.learners]),
+        "class": pd.Index(["|".join(own) or NO_CLASS for own in groups_of(log, "class")]),
+        "school": pd.Index(["|".join(own) or NO_SCHOOL for own in groups_of(log, "school")]),
+    }
+    at_once = max(PAIRS_AT_ONCE // len(concepts), 1)
+    firsts = range(0, len(ids), at_once)
+    for first in track(firsts, "Reading each learner", len(firsts)) if firsts[1:] else firsts:
+        shape = min(at_once, len(ids) - first), len(concepts)
+        row, concept = np.indices(shape).reshape(2, -1)
+        found = standing.figures(learner := first + row, concept)
+        # Rank 1 is the lowest chance. Unpractised concepts get none, or the hardest would lead.
+        practised = pd.DataFrame(np.where(found.answers > 0, found.chance, np.nan).reshape(shape))
+        rank = practised.rank(axis="columns", method="first").to_numpy().ravel()
+        yield pd.DataFrame(
+            {
+                "learner": ids.take(learner),
+                "concept": concepts.take(concept),
+                "mastery": found.mastery,
+                "chance": found.chance,
+                "answers": found.answers,
+                "review_on": today.take(learner) + pd.to_timedelta(found.review_in_days, unit="D"),
+                "review_in_days": pd.Series(found.review_in_days).astype("Int64"),
+                "tentative": found.tentative,
+                "rank": pd.Series(rank).astype("Int64"),
+                "benefit": benefit(Figures._make(part.reshape(shape) for part in found)).ravel(),
+                "low": found.low,
+                "high": found.high,
+                "right": found.right,
+                "stuck": found.stuck,
+                "review": found.review,
+                **{name: column.take(learner) for name, column in labels.items()},
+            }
+        )
+
+
+def _benefit(standing: Standing) -> Callable[[Figures], Floats]:
+    """Give what one practice answer adds to a learner's chances, summed, to first order."""
+    model, concepts = standing.model, standing.chances.concepts
+    practice, test = concepts.apart.practice, concepts.apart.test
+    # Against a mere test, so that the interference of any answer cancels.
+    own_keep, own_add = (practice.keep - test.keep)[:, 0].numpy(), practice.add[:, 0].numpy()
+    if transfers := standing.transfer.supported:
+        scheme, known = SCHEMES[model.architecture.scheme], torch.as_tensor(concepts.is_known)
+        keep, add = scheme.practise(unit_transfer(model).T, interference(model.parameters))
+        others = torch.outer(known, known).fill_diagonal_(False)
+        to_keep, to_add = (((keep - test.keep.T) * others).numpy().T, (add * others).numpy().T)
+
+    def benefit(found: Figures) -> Floats:
+        slope = found.chance * (1 - found.chance) * practice.slope.numpy()
+        total = slope * (found.level * own_keep + own_add)
+        if transfers:
+            # Over concepts never met, many tiny gains would give every learner the same advice.
+            met = (slope * (found.answers > 0)).astype(to_add.dtype)
+            total += (met * found.level) @ to_keep + met @ to_add
+        return np.asarray(total)
+
+    return benefit
