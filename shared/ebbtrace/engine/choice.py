@@ -1,11 +1,11 @@
 """Which engine runs: the one that `--engine` or `engine=` names, or else the fastest that can."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, ParamSpec, TypeVar, get_args
 
 import torch
@@ -20,7 +20,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 # Kernels are imported on use, since a coordinator runs none and need not load a compiler.
-_KERNELS = {"cpu": "ebbtrace.engine.cpu.engine", "cuda": "ebbtrace.engine.cuda.solver"}
+_KERNELS = {"cpu": "ebbtrace.engine.cpu.engine", "cuda": "ebbtrace.engine.cuda.engine"}
 
 named_engine: ContextVar[EngineName | None] = ContextVar("named_engine", default=None)
 
@@ -28,8 +28,8 @@ named_engine: ContextVar[EngineName | None] = ContextVar("named_engine", default
 def engine_for(like: Tensor) -> Engine:
     """Choose the engine for tensors on the device of `like`."""
     named, device = named_engine.get(), like.device.type
-    # The Triton kernel must be asked for, as it has been run only under Triton's interpreter.
-    is_default = device == "cpu" or (device == "cuda" and os.environ.get("EBBTRACE_TRITON") == "1")
+    # Torch brings Triton with it on Linux, but not on Windows.
+    is_default = device == "cpu" or (device == "cuda" and find_spec("triton") is not None)
     if named == "reference" or not (named or is_default):
         return Reference()
     try:

@@ -15,8 +15,8 @@ from ebbtrace.model.correction import Network, build_network, item_traits
 from ebbtrace.model.dynamics import Activities, Tables, build_tables, item_tables
 from ebbtrace.model.model import Model
 
-# A table of this many values stays in the processor's cache.
-_MOST_CELLS = 1 << 19
+# A table of this many values stays in a processor's cache. A GPU needs far more to be kept busy.
+_MOST_CELLS, _MOST_CELLS_ON_A_GPU = 1 << 19, 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +56,17 @@ def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
     used = np.bincount(np.unique(learner * count + histories.activity) // max(count, 1))
     size = model.with_only(()).layout.size
     remaining = np.argsort(-used, kind="stable")
+    concepts, lengths, is_gpu = (
+        len(model.curriculum.concepts),
+        histories.lengths,
+        model.vector.is_cuda,
+    )
+    most = _MOST_CELLS_ON_A_GPU if is_gpu else _MOST_CELLS
     while len(remaining):
-        cells = used[remaining[0]] * len(model.curriculum.concepts) + size // 8
-        taken, remaining = np.split(remaining, [max(_MOST_CELLS // cells, 1)])
+        cells = used[remaining[0]] * concepts + size // 8
+        # The plain definition keeps about a table's worth of values for each answer.
+        load = np.cumsum(cells + concepts * lengths[remaining[: most // cells + 1]] * is_gpu)
+        taken, remaining = np.split(remaining, [max(np.searchsorted(load, most, "right"), 1)])
         yield _stack(taken, histories.take(taken), model.vector.double())
 
 

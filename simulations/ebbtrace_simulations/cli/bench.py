@@ -42,6 +42,22 @@ def epoch(
     show_facts(bench_epoch(learners, answers, concepts, device, seed), as_json)
 
 
+@app.command(epilog="Example: ebbtrace bench gpu")
+def gpu(
+    device: arg.Device = "cuda",
+    clients: Annotated[
+        int, Option(min=3, help="One-learner clients. The other workloads scale with it.")
+    ] = 1_000_000,
+    seed: arg.Seed = 0,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Check the GPU's kernels, and time an epoch, a fit and a million clients."""
+    from ebbtrace_simulations.bench.gpu import bench_gpu
+
+    show_facts(bench_gpu(device, clients, seed), as_json)
+
+
 @app.command(epilog="Example: ebbtrace bench cohort")
 def cohort(
     learners: Annotated[int, Option(min=3, help="Each is a client.")] = 100_000,

@@ -1,14 +1,21 @@
 """The Triton kernel, on the GPU where there is one, and otherwise under Triton's interpreter."""
 
 import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from ebbtrace.engine import reference
+from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.cpu import solver as cpu
+from ebbtrace.errors import RunError
+from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.training.objective import loss_gradient
 from problems import ARCHITECTURES, random_histories, random_model, solve, tables_of
@@ -19,6 +26,7 @@ if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 
+from ebbtrace.engine.cuda import engine as cuda_engine  # noqa: E402
 from ebbtrace.engine.cuda import solver as cuda  # noqa: E402
 
 DEFAULT = ARCHITECTURES["semi-implicit"]
@@ -101,7 +109,7 @@ def test_learners_share_chunks_when_slots_would_not_fit(monkeypatch):
     assert activity_slots() > 4
     monkeypatch.setattr(cuda, "_MOST_SLOT_CELLS", 0)
     assert activity_slots() <= 4
-    assert_equals_definition(tables, histories)
+    assert_equals_definition(tables, replace(histories))
 
 
 @pytest.mark.parametrize("chunks", [30, 1500])
@@ -130,6 +138,40 @@ def test_a_diverged_model_is_not_hidden():
     tables = tables_of(model, histories)
     logits = cuda.logits(tables._replace(add=tables.add * torch.nan), histories, DEFAULT)
     assert logits.isnan().tolist() == [False, True]
+
+
+def test_it_is_the_default_on_cuda_and_equals_the_definition_as_an_engine():
+    engine = engine_for(SimpleNamespace(device=torch.device("cuda")))
+    model = on_device(random_model(Architecture(), dtype=torch.float32))
+    histories, plain = random_histories(LENGTHS), reference.Reference()
+    assert isinstance(engine, cuda_engine.Fused)
+    for _ in range(2):
+        found, wanted = (e.gradient(model, model.vector, histories, None) for e in (engine, plain))
+        assert_close(found, wanted, 1e-4)
+    assert_close(engine.forecast(model, histories), plain.forecast(model, histories), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [(lambda x: x + 0.01, "differs"), (lambda x: x * torch.nan, "differs"), (None, "cannot run")],
+)
+def test_a_kernel_that_fails_its_check_is_not_used(monkeypatch, fault, message):
+    monkeypatch.setattr(cuda, "logits", lambda *problem: fault(reference.logits(*problem)))
+    model = on_device(random_model(DEFAULT, concepts=3))
+    with pytest.raises(RunError, match=f"{message}.*--engine reference"):
+        cuda_engine.Fused().forecast(model, random_histories(concepts=3))
+
+
+def test_the_kernels_compile_for_an_h100(tmp_path):
+    environment = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    script = Path(__file__).parents[2] / "compile_for_h100.py"
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert {path.stem for path in tmp_path.glob("*/*.cubin")} == {
+        "forward",
+        "backward",
+        "sum_slots",
+    }
 
 
 def test_histories_are_uploaded_once_and_a_changed_copy_afresh():

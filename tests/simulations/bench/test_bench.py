@@ -63,3 +63,12 @@ def test_bench_epoch_times_the_engine_that_it_names(run, monkeypatch, engine, so
     result = run("bench", "epoch", "--learners", 20, "--answers", 5, "--engine", engine, "--json")
     assert result["seconds"] == {engine: 2, "batched_rk4": 10}
     assert (result["speedup"], result["engine"], result["answers"]) == (5, engine, 100)
+
+
+def test_bench_gpu_runs_every_part_and_says_when_there_is_no_gpu(run, monkeypatch):
+    result = run("bench", "gpu", "--device", "cpu", "--clients", 200, "--json")
+    assert 0 < result["gradient_error"] < 1e-4
+    assert result["fit"]["log_loss"] == result["fit"]["log_loss_on_cpu"]
+    assert (result["epoch"]["answers"], result["clients"]["clients"]) == (520, 200)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert "no CUDA GPU" in run("bench", "gpu", status=2).err

@@ -1,8 +1,9 @@
-"""`model.step` and its checkpointed adjoint in Triton, laid out as in `cpu.kernel`.
+"""`model.step` and its checkpointed adjoint in Triton, with checkpoints as in `cpu.kernel`.
 
 A program walks one history at a time, with the K concepts across its threads: `j` numbers them,
-padded to a power of two. Tensors arrive as pointers, and must be contiguous. Loops use `while`,
-because Triton's interpreter cannot give `range` a loaded bound under NumPy 2.4.
+padded to a power of two. Only that is compiled in, as K differs from piece to piece. Tensors
+arrive as pointers, and must be contiguous. Loops use `while`, because Triton's interpreter cannot
+give `range` a loaded bound under NumPy 2.4.
 """
 
 from typing import NamedTuple
@@ -63,20 +64,18 @@ class Chunks(NamedTuple):
 
 
 @triton.jit
-def _load(table: tl.tensor, row: tl.tensor, j: tl.tensor, K: tl.constexpr) -> tl.tensor:
+def _load(table: tl.tensor, row: tl.tensor, j: tl.tensor, K: tl.tensor) -> tl.tensor:
     return tl.load(table + row.to(tl.int64) * K + j, mask=j < K, other=0)
 
 
 @triton.jit
-def _store(
-    table: tl.tensor, row: tl.tensor, j: tl.tensor, K: tl.constexpr, vector: tl.tensor
-) -> None:
+def _store(table: tl.tensor, row: tl.tensor, j: tl.tensor, K: tl.tensor, vector: tl.tensor) -> None:
     tl.store(table + row.to(tl.int64) * K + j, vector, mask=j < K)
 
 
 @triton.jit
 def _accumulate(
-    table: tl.tensor, slot: tl.tensor, j: tl.tensor, K: tl.constexpr, vector: tl.tensor
+    table: tl.tensor, slot: tl.tensor, j: tl.tensor, K: tl.tensor, vector: tl.tensor
 ) -> None:
     # The add is atomic only to avoid waiting for the old value. One writer fixes the order.
     tl.atomic_add(table + slot.to(tl.int64) * K + j, vector, mask=j < K, sem="relaxed")
@@ -115,7 +114,7 @@ def _rest(
 
 @triton.jit
 def _fade(
-    rates: tuple[tl.tensor, ...], gap: tl.tensor, SCHEME: tl.constexpr, REST_STEP: tl.constexpr
+    rates: tl.tuple, gap: tl.tensor, SCHEME: tl.constexpr, REST_STEP: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
     """The share of all mastery that a rest keeps, and the further share of its passing part."""
     steps, remainder = _split_gap(gap, REST_STEP)
@@ -125,7 +124,7 @@ def _fade(
 
 @triton.jit
 def _fading_rates(
-    tables: Tables, model: tl.tensor, j: tl.tensor, K: tl.constexpr
+    tables: Tables, model: tl.tensor, j: tl.tensor, K: tl.tensor
 ) -> tuple[tl.tensor, ...]:
     """Λ and Φ for each concept, each followed by log m of a whole step."""
     forgetting, row = _load(tables.forgetting, model, j, K), tables.passing + model * PASSING
@@ -145,7 +144,7 @@ def _learn(
     tables: Tables,
     activity: tl.tensor,
     j: tl.tensor,
-    K: tl.constexpr,
+    K: tl.tensor,
     k: tl.tensor,
     f: tl.tensor,
     surprise: tl.tensor,
@@ -179,7 +178,7 @@ def forward(
     tables: Tables,
     run: Launch,
     logits: tl.tensor,
-    K: tl.constexpr,
+    K: tl.tensor,
     WIDTH: tl.constexpr,
     SCHEME: tl.constexpr,
     REST_STEP: tl.constexpr,
@@ -235,7 +234,7 @@ def backward(
     chunks: Chunks,
     d_logits: tl.tensor,
     d: Tables,
-    K: tl.constexpr,
+    K: tl.tensor,
     WIDTH: tl.constexpr,
     SCHEME: tl.constexpr,
     REST_STEP: tl.constexpr,
@@ -371,7 +370,7 @@ def sum_slots(
     slots: tl.tensor,
     first_slot: tl.tensor,
     totals: tl.tensor,
-    COLUMNS: tl.constexpr,
+    COLUMNS: tl.tensor,
     DEPTH: tl.constexpr,
 ) -> None:
     """Add up the slots of each row, `DEPTH` at a time, with a program for 32 columns of a row."""

@@ -4,6 +4,7 @@ Programs that added to a shared row would do so in any order. So each chunk of l
 its own copy, or slot, of every row that it touches, and the slots are added up in a fixed order.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,6 @@ from ebbtrace.engine.chunks import chunk_bounds
 from ebbtrace.engine.cuda import kernel
 from ebbtrace.engine.cuda.kernel import Chunks, Launch
 from ebbtrace.engine.histories import Histories
-from ebbtrace.engine.protocol import FUSED_FIELDS
-from ebbtrace.engine.reference import Reference
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
@@ -28,15 +27,6 @@ _MOST_SLOT_CELLS = 1 << 27
 _CONCEPTS_PER_WARP = 128
 # Closer checkpoints than this cost more in memory traffic than the tape that they save.
 _LEAST_STRIDE = 32
-
-
-class Fused(Reference):
-    name = "fused"
-    fields = FUSED_FIELDS
-    bytes_per_cell = 1
-
-    def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
-        return logits(tables, histories, built)
 
 
 def logits(
@@ -59,20 +49,25 @@ class _Solve(torch.autograd.Function):
         *parts: Tensor,
     ) -> Tensor:
         tables = Tables(*parts)
-        strides, checkpoints = _place_checkpoints(histories.lengths, stride)
-        run = _plan(tables.start, histories, strides, checkpoints)
+        strides, run = _plan(tables.start, histories, stride)
         options = _options(tables.start.shape[1], architecture)
         result = torch.empty_like(run.chance)
         kernel.forward[(histories.learners,)](tables, run, result, **options)
         ctx.save_for_backward(*parts)
         ctx.run, ctx.histories, ctx.strides, ctx.options = run, histories, strides, options
+        ctx.stride = stride
         return result
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_logits: Tensor) -> tuple[Tensor | None, ...]:
         tables = Tables(*ctx.saved_tensors)
-        chunks, slots = _divide(tables, ctx.run, ctx.histories, ctx.strides)
+        # Sorting the answers into slots costs more than the sweep, so it is done once for them.
+        key = f"slots {ctx.stride} {len(tables.start)} {tables.keep.shape} {len(tables.item_slope)}"
+        divide = partial(_divide, tables, ctx.run, ctx.histories, ctx.strides)
+        chunks, slots, entries = ctx.histories.cached(key, tables.start, divide)
+        tape = tables.start.new_empty(entries, 2, tables.start.shape[1])
+        chunks = chunks._replace(tape=tape, ability_tape=tape.new_empty(entries))
         d = {name: own.zeros(getattr(tables, name)) for name, own in slots.items()}
         kernel.backward[(len(chunks.first_learner) - 1,)](
             tables, ctx.run, chunks, d_logits.contiguous(), tables._replace(**d), **ctx.options
@@ -89,18 +84,24 @@ def _place_checkpoints(lengths: Integers, stride: int | None) -> tuple[Integers,
     return strides, offsets_of(-(-lengths // strides))
 
 
-def _plan(like: Tensor, histories: Histories, strides: Integers, checkpoints: Integers) -> Launch:
-    return Launch(
+def _plan(like: Tensor, histories: Histories, stride: int | None) -> tuple[Integers, Launch]:
+    def place() -> tuple[Integers, int, Tensor, Tensor]:
+        strides, first = _place_checkpoints(histories.lengths, stride)
+        uploaded = (torch.as_tensor(column, device=like.device) for column in (strides, first))
+        return strides, int(first[-1]), next(uploaded), next(uploaded)
+
+    strides, count, own_stride, first = histories.cached(f"checkpoints {stride}", like, place)
+    return strides, Launch(
         offsets=histories.column("offsets", like),
         model=histories.column("model", like),
         activity=histories.column("activity", like),
         item=histories.column("item", like),
         gap=histories.column("gap", like),
         correct=histories.column("correct", like),
-        stride=torch.as_tensor(strides, device=like.device),
-        first_checkpoint=torch.as_tensor(checkpoints, device=like.device),
-        saved_mastery=like.new_empty(int(checkpoints[-1]), 2, like.shape[1]),
-        saved_ability=like.new_empty(int(checkpoints[-1])),
+        stride=own_stride,
+        first_checkpoint=first,
+        saved_mastery=like.new_empty(count, 2, like.shape[1]),
+        saved_ability=like.new_empty(count),
         chance=like.new_empty(len(histories)),
     )
 
@@ -145,8 +146,8 @@ class _Slots(NamedTuple):
 
 def _divide(
     tables: Tables, run: Launch, histories: Histories, strides: Integers
-) -> tuple[Chunks, dict[str, _Slots]]:
-    """Divide learners into chunks, and assign slots for each table that has a cotangent."""
+) -> tuple[Chunks, dict[str, _Slots], int]:
+    """Give the chunks of learners, the slots of each table, and the length that the tapes need."""
     like, concepts, rows = tables.start, tables.start.shape[1], len(tables.keep)
     count = _MOST_CHUNKS
     while True:
@@ -165,17 +166,18 @@ def _divide(
     chunks = Chunks(
         first_learner=first_learner,
         first_entry=torch.as_tensor(entries, device=like.device),
-        tape=like.new_empty(int(entries[-1]), 2, concepts),
-        ability_tape=like.new_empty(int(entries[-1])),
+        tape=like.new_empty(0),
+        ability_tape=like.new_empty(0),
         model_slot=models.of_use,
         activity_slot=activities.of_use,
         item_slot=items.of_use,
     )
-    return chunks, {
+    slots = {
         **dict.fromkeys(("start", "forgetting", "rest_log_keep", "ability", "passing"), models),
         **dict.fromkeys(("evidence", "keep", "add", "slope", "difficulty"), activities),
         **dict.fromkeys(("item_slope", "item_difficulty"), items),
     }
+    return chunks, slots, int(entries[-1])
 
 
 def _runs(bounds: Tensor, length: int) -> Tensor:
