@@ -68,7 +68,9 @@ class Settings(BaseModel):
     @classmethod
     def of(cls, config: RunConfig) -> Self:
         named = [key for key in config if key.startswith("column.")]
-        columns = [(key.removeprefix("column."), config[key]) for key in sorted(named)]
+        # An empty heading turns a column off, so here it is `true` that leaves a setting out.
+        chosen = sorted(key for key in named if config[key] is not True)
+        columns = [(key.removeprefix("column."), config[key]) for key in chosen]
         given = {key: value for key, value in config.items() if value != "" and key not in named}
         with explaining("These settings do not work"):
             return cls.model_validate({**given, "columns": columns})
@@ -129,7 +131,7 @@ def _nodes(grid: Grid, schools: int) -> list[int]:
     if len(nodes) != schools:
         raise InputError(
             f"There are {len(nodes)} nodes for {schools} schools. "
-            f"Add --federation-config num-supernodes={schools}."
+            f"Add --federation-config num-supernodes={schools}, or start that many SuperNodes."
         )
     return nodes
 
