@@ -33,7 +33,7 @@ class Curves(NamedTuple):
 def curves(standing: Standing) -> Curves:
     log, moments, lengths = standing.log, standing.moments, standing.histories.lengths
     lefts, everyone = np.linspace(1, 0, PAST_POINTS)[1:], np.arange(len(lengths))
-    none = 0 * lengths, np.zeros(len(lengths))
+    none: tuple[Integers, Floats] = 0 * lengths, np.zeros(len(lengths))
     if log.time is None or moments is None:
         span = lengths.astype(float)
         points = [

@@ -1,5 +1,7 @@
 """The `ebbtrace` command: it gathers each package's commands, and reports mistakes briefly."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -63,6 +65,9 @@ def main(arguments: list[str] | None = None) -> None:
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    # Imports make very many objects, and looking for garbage among them delays start and exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Unwind on a service manager's signal as on Ctrl-C, closing ports and removing drafts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -7,7 +7,7 @@ from torch import Tensor
 from ebbtrace.engine.histories import Histories
 from ebbtrace.engine.protocol import Engine
 from ebbtrace.model.correction import Network, build_network
-from ebbtrace.model.dynamics import Activities, Tables, build_tables
+from ebbtrace.model.dynamics import Activities, Mask, Tables, build_tables
 from ebbtrace.model.model import Model
 
 Built = tuple[Tables, Network | None]
@@ -24,7 +24,8 @@ def build(model: Model, vector: Tensor, activities: Activities) -> Built:
 
     No other concept can change a forecast, so the tables have no column for one.
     """
-    parameters, mask, own = model.layout.unpack(vector), model.mask, activities.concepts
+    parameters, own = model.layout.unpack(vector), activities.concepts
+    mask: Mask = model.mask
     if len(own) < len(model.curriculum.concepts):
         by_concept = (n for n, b in model.layout.blocks.items() if b.kind in ("concept", "factor"))
         parameters = {**parameters, **{name: parameters[name][own] for name in by_concept}}

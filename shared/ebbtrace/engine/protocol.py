@@ -26,7 +26,7 @@ class Stops(NamedTuple):
     """P moments at which a learner's hold on one concept is wanted."""
 
     learner: Integers
-    count: Integers
+    done: Integers
     """How many of the learner's answers have been given."""
     concept: Integers
 

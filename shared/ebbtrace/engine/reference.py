@@ -53,9 +53,9 @@ class Reference:
         model = histories.column("model", like)
         columns = [histories.column(name, like) for name in ("activity", "item", "gap", "correct")]
         state = State(*(part.clone() for part in initial_state(tables, model)))
-        order, found = np.argsort(at.count, kind="stable"), []
+        order, found = np.argsort(at.done, kind="stable"), []
         for turn, due in enumerate(
-            np.split(order, np.bincount(at.count, minlength=1).cumsum()[:-1])
+            np.split(order, np.bincount(at.done, minlength=1).cumsum()[:-1])
         ):
             if turn:
                 who = np.flatnonzero(lengths >= turn)

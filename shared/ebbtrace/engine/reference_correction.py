@@ -82,10 +82,10 @@ def tallies(
 ) -> Floats:
     """Give [stops, 2, TALLY], the learner's counters and the concept's."""
     lengths, concepts = np.diff(offsets), np.union1d(sets, at.concept)
-    found = torch.zeros(len(at.count), 2, len(counters.TALLY), dtype=torch.float64)
+    found = torch.zeros(len(at.done), 2, len(counters.TALLY), dtype=torch.float64)
     overall = found.new_zeros(len(lengths), len(counters.TALLY))
     own = found.new_zeros(len(lengths), len(concepts), len(counters.TALLY))
-    for turn in range(at.count.max(initial=0)):
+    for turn in range(at.done.max(initial=0)):
         who = np.flatnonzero(lengths > turn)
         places = offsets[who] + turn
         weights = torch.tensor((sets[activity[places], :, None] == concepts).any(1))
@@ -93,7 +93,7 @@ def tallies(
         before = Counters(overall[who], own[who], torch.tensor(retry[places, None]) * overall[who])
         given = weights, torch.tensor(gap[places]), torch.tensor(correct[places])
         overall[who], own[who], _ = counters.advance(before, *given)
-        due = np.flatnonzero(at.count == turn + 1)
+        due = np.flatnonzero(at.done == turn + 1)
         learner, column = at.learner[due], np.searchsorted(concepts, at.concept[due])
         found[due] = torch.stack([overall[learner], own[learner, column]], dim=1)
     return found.float().numpy()

@@ -66,7 +66,7 @@ def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
         cells = used[remaining[0]] * concepts + size // 8
         # The plain definition keeps about a table's worth of values for each answer.
         load = np.cumsum(cells + concepts * lengths[remaining[: most // cells + 1]] * is_gpu)
-        taken, remaining = np.split(remaining, [max(np.searchsorted(load, most, "right"), 1)])
+        taken, remaining = np.split(remaining, [max(int(np.searchsorted(load, most, "right")), 1)])
         yield _stack(taken, histories.take(taken), model.vector.double())
 
 

@@ -19,9 +19,9 @@ def replay(model: Model, histories: Histories, at: Stops) -> tuple[State, Counte
 
     There must be a stop. The cost follows the stops, and the answers of the learners who have any.
     """
-    order = np.lexsort((at.count, at.learner))
+    order = np.lexsort((at.done, at.learner))
     who, learner = np.unique(at.learner[order], return_inverse=True)
-    count, concept, first = at.count[order], at.concept[order], 0
+    count, concept, first = at.done[order], at.concept[order], 0
     model, states, tallies = model.uncorrected(), [], []
     tally = reference_correction if named_engine.get() == "reference" else cpu_counters
     for piece in pieces(histories.take(who), model.vector, bytes_per_cell=0):

@@ -1,5 +1,6 @@
 """Everything that is claimed of a GPU, checked and timed in one run."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
@@ -32,13 +33,14 @@ def bench_gpu(device: str, clients: int, seed: int) -> dict[str, Any]:
         raise InputError("Torch sees no CUDA GPU here. Check the driver, and torch's build.")
     name = torch.cuda.get_device_name(device) if device.startswith("cuda") else device
     facts: dict[str, Any] = {"device": name, "engine": engine_name(device)}
-    # Each result is said at once, so that a later failure does not lose it.
-    for part, work in {
+    parts: dict[str, Callable[[], object]] = {
         "gradient_error": partial(_check, device, seed),
         "epoch": partial(_epoch, device, max(clients // 40, 2), seed),
         "fit": partial(_fit, device, max(clients // 200, 10), seed),
         "clients": partial(bench_cohort, clients, _CLIENT_ANSWERS, _ROUNDS, device, seed),
-    }.items():
+    }
+    # Each result is said at once, so that a later failure does not lose it.
+    for part, work in parts.items():
         facts[part] = work()
         logger.info("%s: %s", part, facts[part])
     return facts

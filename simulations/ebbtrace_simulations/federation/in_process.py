@@ -36,9 +36,9 @@ def plain_sum(grid: Grid, coordinator: Coordinator, nodes: Iterable[int] | None 
     plan = coordinator.plan
     content = write_request(plan, coordinator.parameters)
     coordinator.count_release()
-    replies = list(
-        grid.send_and_receive(Message(content, n, ROUND) for n in nodes or grid.get_node_ids())
-    )
+    # A list, since a stock SuperLink's grid goes through its messages twice.
+    requests = [Message(content, node, ROUND) for node in nodes or grid.get_node_ids()]
+    replies = list(grid.send_and_receive(requests))
     total = np.zeros(coordinator.update_size)
     for reply in replies:
         total += read_vector(reply.content, len(total))

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ebbtrace.progress import stage
 
@@ -42,3 +44,8 @@ def called(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """Compile a helper that is inlined into each kernel that calls it."""
     return _compiler(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def plain(array: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """Give a contiguous, writable array of this type, as any other kind would compile anew."""
+    return np.require(array, dtype, ["C", "W"])

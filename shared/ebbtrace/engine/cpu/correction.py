@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
-from ebbtrace.engine.cpu.compiling import called, compiled, inlined
+from ebbtrace.engine.cpu.compiling import called, compiled, inlined, plain
 from ebbtrace.engine.cpu.lanes import (
     LANES,
     accumulate,
@@ -101,7 +101,7 @@ def pull_back(network: Network, histories: Histories, base: Tensor, bound: float
 
 def answers_of(histories: Histories, base: Floats, bound: float) -> Answers:
     offsets, model, activity, item, _, scores = columns(histories)
-    features = np.require(histories.features, base.dtype, "CW").ravel()
+    features = plain(histories.features, base.dtype).ravel()
     return Answers(offsets, model, activity, item, scores, features, float(bound), base)
 
 

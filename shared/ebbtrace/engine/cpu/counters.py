@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.engine.cpu.compiling import called, compiled
+from ebbtrace.engine.cpu.compiling import called, compiled, plain
 from ebbtrace.engine.cpu.lanes import accumulate, get, store
 from ebbtrace.engine.protocol import Stops
 from ebbtrace.model.counters import (
@@ -65,20 +65,19 @@ def tallies(
     at: Stops,
 ) -> Floats:
     """Give [stops, 2, TALLY], the learner's counters and the concept's. Stops are in order."""
-    result = np.zeros((len(at.count), 2, _WIDTH), np.float32)
+    result = np.zeros((len(at.done), 2, _WIDTH), np.float32)
     answers = _Answers(offsets, sets, activity, np.full(len(gap), -1), gap, correct)
     _run(answers, retry, at, np.zeros(0, np.float32), result.ravel())
     return result
 
 
 def _run(answers: _Answers, retry: Floats, at: Stops, described: Floats, counted: Floats) -> None:
-    # Always the same types, as any other would compile anew.
-    integers = (np.require(column, np.int64, "CW") for column in answers[:4])
-    answers = _Answers._make((*integers, *(np.require(c, np.float64, "CW") for c in answers[4:])))
-    at = Stops(*(np.require(column, np.int64, "CW") for column in at))
+    integers = (plain(column, np.int64) for column in answers[:4])
+    answers = _Answers._make((*integers, *(plain(c, np.float64) for c in answers[4:])))
+    at = Stops(*(plain(column, np.int64) for column in at))
     first_item = 2 + int(max(answers.sets.max(initial=0), at.concept.max(initial=0)))
     rows = np.zeros((first_item + answers.item.max(initial=0) + 1) * _WIDTH)
-    _fill(answers, np.require(retry, np.float32, "CW"), at, rows, first_item, described, counted)
+    _fill(answers, plain(retry, np.float32), at, rows, first_item, described, counted)
 
 
 @called
@@ -141,9 +140,9 @@ def _fill(
         begin, end, now, last_item = get(offsets, learner), get(offsets, learner + 1), 0.0, -1
         for n in range(begin, end + 1):
             while (
-                stop < len(at.count)
+                stop < len(at.done)
                 and get(at.learner, stop) == learner
-                and get(at.count, stop) == n - begin
+                and get(at.done, stop) == n - begin
             ):
                 row, own = (1 + get(at.concept, stop)) * _WIDTH, (2 * stop + 1) * _WIDTH
                 for place in range(_TIME):

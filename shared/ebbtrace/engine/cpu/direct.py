@@ -18,6 +18,7 @@ from torch import Tensor
 from ebbtrace.arrays import Floats, Integers, offsets_of
 from ebbtrace.engine.chunks import aligned_zeros, by_chunk
 from ebbtrace.engine.cpu import kernel, table_kernel
+from ebbtrace.engine.cpu.compiling import plain
 from ebbtrace.engine.cpu.correction import answers_of, new_block
 from ebbtrace.engine.cpu.direct_kernel import Numbering, Work, solve
 from ebbtrace.engine.cpu.kernel import Packed, Sweep
@@ -107,7 +108,7 @@ class _Problem:
         # It holds no `Histories`, as their cache holds it, and a cycle would keep both in memory.
         self.lengths, self._columns = histories.lengths, columns(histories)
         self._sets = histories.activity_concepts
-        self._intensity = np.require(histories.activity_intensity, np.float64, "CW")
+        self._intensity = plain(histories.activity_intensity, np.float64)
         is_member = self._sets != NO_CONCEPT
         self._members = self._sets[is_member].astype(np.int32)
         self._first_member = offsets_of(is_member.sum(1)).astype(np.int32)
@@ -126,7 +127,7 @@ class _Problem:
         is_free = curriculum.prerequisites is None
         may_teach = np.zeros(0, np.uint8) if is_free else model.may_teach.numpy().view(np.uint8)
         return Free(
-            np.require(vector.detach().numpy(), requirements="CW"),
+            plain(vector.detach().numpy(), self.logits.dtype),
             _places(*curriculum.sizes, built)[0],
             may_teach.ravel(),
             len(curriculum.concepts),

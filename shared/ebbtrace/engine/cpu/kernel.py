@@ -125,6 +125,24 @@ def rested(k: Any, f: Any, kept: Any, stayed: Any) -> Any:
 
 
 @inlined
+def sum_over(run: Sweep, activity: int, values: Floats, first: int) -> Any:
+    """Sum the values of an activity's concepts. Most have one, which needs no loop."""
+    member, end = get(run.first_member, activity), get(run.first_member, activity + 1)
+    found = get(values, first + get(run.members, member))
+    for other in range(member + 1, end):
+        found += get(values, first + get(run.members, other))
+    return found
+
+
+@inlined
+def add_to_each(run: Sweep, activity: int, values: Floats, first: int, change: Any) -> None:
+    member, end = get(run.first_member, activity), get(run.first_member, activity + 1)
+    accumulate(values, first + get(run.members, member), change)
+    for other in range(member + 1, end):
+        accumulate(values, first + get(run.members, other), change)
+
+
+@inlined
 def _copy(source: Floats, first: int, target: Floats, to: int, count: int) -> None:
     for j in range(0, count, LANES):
         store(target, to + j, load(source, first + j))
@@ -195,15 +213,11 @@ def _forward(
         for row in range(running):
             n = get(rows, _FIRST + row) + turn
             activity, item = get(run.activity, n), 2 * get(run.item, n)
-            level = knack = 0.0
-            for member in range(
-                get(run.first_member, activity), get(run.first_member, activity + 1)
-            ):
-                level += get(tape, now + 2 * row * width + get(run.members, member))
-                knack += get(sums, 2 * LANES + row * width + get(run.members, member))
+            level = sum_over(run, activity, tape, now + 2 * row * width)
+            knack = sum_over(run, activity, sums, 2 * LANES + row * width)
             own = activity * SCALARS
             difficulty = get(scalars, own + DIFFICULTY) + get(items, item + DIFFICULTY)
-            store(turns, at + _LEVEL + row, level * get(scalars, own + SHARE) - 0.5)
+            store(turns, at + _LEVEL + row, level * get(scalars, own + SHARE))
             store(turns, at + _OFFSET + row, knack * get(scalars, own + SHARE) - difficulty)
             store(turns, at + _SLOPE + row, get(scalars, own + SLOPE) * get(items, item + SLOPE))
             store(turns, at + _CORRECT + row, get(run.correct, n))
@@ -216,7 +230,8 @@ def _forward(
         ability, aptitude = load(sums, 0), load(sums, LANES)
         correct, answers = load(turns, at + _CORRECT), zero + (turn + 1)
         offset = load(turns, at + _OFFSET) + ability + aptitude
-        logit = load(turns, at + _SLOPE) * load(turns, at + _LEVEL) + offset
+        levels = load(turns, at + _LEVEL) - 0.5
+        logit = load(turns, at + _SLOPE) * levels + offset
         chance = sigmoid(logit)
         surprise = (correct - chance) * clamp(correct - STUDY, 0, 1)
         early = load(lanes, EARLY_GAIN * LANES) / (answers + load(lanes, DELAY * LANES))
@@ -229,6 +244,7 @@ def _forward(
         stays, sensitivity = kept_by(
             rate, log_keep, load(turns, at + _STEPS), remainders, run.scheme
         )
+        store(turns, at + _LEVEL, levels)
         store(turns, at + _LOGIT, logit)
         store(turns, at + _CHANCE, chance)
         store(turns, at + _SURPRISE, surprise)
@@ -243,10 +259,7 @@ def _forward(
             store(run.logits, n, get(turns, at + _LOGIT + row))
             change = get(lanes, KNACK_GAIN * LANES + row) * own_surprise
             change *= get(scalars, activity * SCALARS + SHARE)
-            for member in range(
-                get(run.first_member, activity), get(run.first_member, activity + 1)
-            ):
-                accumulate(sums, 2 * LANES + row * width + get(run.members, member), change)
+            add_to_each(run, activity, sums, 2 * LANES + row * width, change)
 
             whole, part = get(turns, at + _STEPS + row), get(turns, at + _REMAINDER + row)
             is_short = whole == 0 and run.scheme == SEMI_IMPLICIT
@@ -354,11 +367,7 @@ def _backward(
                 d_state, own + 3 * width + LANES, d_log_stayed * get(turns, at + _BY_RATE + row)
             )
             accumulate(d_state, own + 3 * width + 2 * LANES, d_log_stayed * whole)
-            d_knack = 0.0
-            for member in range(
-                get(run.first_member, activity), get(run.first_member, activity + 1)
-            ):
-                d_knack += get(d_state, own + 2 * width + get(run.members, member))
+            d_knack = sum_over(run, activity, d_state, own + 2 * width)
             store(lanes, _D_KNACK + row, d_knack * get(scalars, activity * SCALARS + SHARE))
             store(lanes, _D_SURPRISE + row, total(d_surprise))
 
@@ -390,16 +399,10 @@ def _backward(
             n, d_logit = get(rows, _FIRST + row) + turn, get(lanes, _D_LOGIT + row)
             activity, item = get(run.activity, n), 2 * get(run.item, n)
             own, slot = row * 3 * (width + LANES), (activity - first_rows[1]) * SCALARS
-            d_each, d_slope = (
-                d_logit * get(scalars, activity * SCALARS + SHARE),
-                d_logit * get(turns, at + _LEVEL + row),
-            )
-            for member in range(
-                get(run.first_member, activity), get(run.first_member, activity + 1)
-            ):
-                concept = own + get(run.members, member)
-                accumulate(d_state, concept, d_each * get(turns, at + _SLOPE + row))
-                accumulate(d_state, concept + 2 * width, d_each)
+            d_each = d_logit * get(scalars, activity * SCALARS + SHARE)
+            d_slope = d_logit * get(turns, at + _LEVEL + row)
+            add_to_each(run, activity, d_state, own, d_each * get(turns, at + _SLOPE + row))
+            add_to_each(run, activity, d_state, own + 2 * width, d_each)
             accumulate(d.scalars, slot + SLOPE, d_slope * get(items, item + SLOPE))
             accumulate(d.scalars, slot + DIFFICULTY, -d_logit)
             accumulate(d.items, item + SLOPE, d_slope * get(scalars, activity * SCALARS + SLOPE))

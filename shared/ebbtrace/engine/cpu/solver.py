@@ -9,6 +9,7 @@ from torch import Tensor
 from ebbtrace.arrays import Floats, Integers, offsets_of
 from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
 from ebbtrace.engine.cpu import kernel
+from ebbtrace.engine.cpu.compiling import plain
 from ebbtrace.engine.cpu.kernel import Packed, Scratch, Sweep
 from ebbtrace.engine.cpu.lanes import LANES
 from ebbtrace.engine.cpu.rests import SCHEME_CODES
@@ -78,14 +79,14 @@ def plan(tables: Tables, histories: Histories, architecture: Architecture) -> Sw
 
 
 def columns(histories: Histories) -> tuple[Integers, Integers, Integers, Integers, Floats, Floats]:
-    """Give the first fields of `Sweep`, always of the same types, as any other compiles anew."""
+    """Give the first fields of `Sweep`."""
     return (
-        np.require(histories.offsets, np.int64, "CW"),
-        np.require(histories.model, np.int32, "CW"),
-        np.require(histories.activity, np.int32, "CW"),
-        np.require(histories.item, np.int32, "CW"),
-        np.require(histories.gap, np.float64, "CW"),
-        np.require(histories.correct, np.float64, "CW"),
+        plain(histories.offsets, np.int64),
+        plain(histories.model, np.int32),
+        plain(histories.activity, np.int32),
+        plain(histories.item, np.int32),
+        plain(histories.gap, np.float64),
+        plain(histories.correct, np.float64),
     )
 
 

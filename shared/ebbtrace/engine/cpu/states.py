@@ -8,9 +8,18 @@ import torch
 from ebbtrace.arrays import Floats
 from ebbtrace.engine.chunks import aligned_zeros
 from ebbtrace.engine.cpu import kernel
-from ebbtrace.engine.cpu.compiling import compiled
-from ebbtrace.engine.cpu.kernel import ACTIVITY_ROWS, SCALARS, Packed, Sweep, practised, rested
-from ebbtrace.engine.cpu.lanes import LANES, accumulate, filled, get, load, store
+from ebbtrace.engine.cpu.compiling import compiled, plain
+from ebbtrace.engine.cpu.kernel import (
+    ACTIVITY_ROWS,
+    SCALARS,
+    Packed,
+    Sweep,
+    add_to_each,
+    practised,
+    rested,
+    sum_over,
+)
+from ebbtrace.engine.cpu.lanes import LANES, filled, get, load, store
 from ebbtrace.engine.cpu.rests import fill_rest, kept_by, split_gap
 from ebbtrace.engine.cpu.solver import pack, plan
 from ebbtrace.engine.histories import Histories
@@ -24,8 +33,8 @@ def states(tables: Tables, histories: Histories, built: Architecture, at: Stops)
     """Implement `Engine.states`, for one model."""
     packed, run = pack(tables), plan(tables, histories, built)
     width, flat = packed.models.shape[2], Packed(*(part.ravel() for part in packed))
-    found = np.empty((len(State._fields), len(at.count)), run.logits.dtype)
-    stops = Stops(*(np.require(column, np.int64, "CW") for column in at))
+    found = np.empty((len(State._fields), len(at.done)), run.logits.dtype)
+    stops = Stops(*(plain(column, np.int64) for column in at))
     _fill(
         flat,
         run,
@@ -44,14 +53,14 @@ def _fill(
     tables: Packed, run: Sweep, at: Stops, width: int, state: Floats, rest: Floats, found: Floats
 ) -> None:
     models, rates, activities, scalars, items = tables
-    stops, zero, turn, aptitude, ability = len(at.count), filled(state, 0), 0, 0.0, 0.0
+    stops, zero, turn, aptitude, ability = len(at.done), filled(state, 0), 0, 0.0, 0.0
     for stop in range(stops):
         learner = get(at.learner, stop)
         if stop == 0 or learner != get(at.learner, stop - 1):
             turn, aptitude, ability = 0, 0.0, 0.0
             for j in range(0, 3 * width, LANES):
                 store(state, j, load(models, j) if j < width else zero)
-        while turn < get(at.count, stop):
+        while turn < get(at.done, stop):
             n = get(run.offsets, learner) + turn
             turn += 1
             if get(run.gap, n) > 0:
@@ -67,13 +76,11 @@ def _fill(
                     store(state, width + j, f)
 
             activity, item = get(run.activity, n), 2 * get(run.item, n)
-            first, last = get(run.first_member, activity), get(run.first_member, activity + 1)
             own, share = activity * SCALARS, get(scalars, activity * SCALARS + kernel.SHARE)
             slope = get(scalars, own + kernel.SLOPE) * get(items, item + kernel.SLOPE)
             logit = ability + aptitude - slope / 2 - get(scalars, own + kernel.DIFFICULTY)
-            for member in range(first, last):
-                concept = get(run.members, member)
-                logit += share * (slope * get(state, concept) + get(state, 2 * width + concept))
+            held = slope * sum_over(run, activity, state, 0)
+            logit += share * (held + sum_over(run, activity, state, 2 * width))
             chance = 1 / (1 + math.exp(get(items, item + kernel.DIFFICULTY) - logit))
             surprise = (get(run.correct, n) - chance) * (get(run.correct, n) != STUDY)
 
@@ -87,9 +94,8 @@ def _fill(
                 )
                 store(state, j, k)
                 store(state, width + j, f)
-            for member in range(first, last):
-                change = get(rates, kernel.KNACK_GAIN) * surprise * share
-                accumulate(state, 2 * width + get(run.members, member), change)
+            change = get(rates, kernel.KNACK_GAIN) * surprise * share
+            add_to_each(run, activity, state, 2 * width, change)
             early = get(rates, kernel.EARLY_GAIN) / (turn + get(rates, kernel.DELAY))
             ability = (
                 get(rates, kernel.RETENTION) * ability

@@ -68,7 +68,7 @@ def _solved(
     built: Architecture,
 ) -> list[Tensor]:
     with torch.enable_grad():
-        logits, d = reference.by_autograd(lambda *given: solve(*given, built), tables, histories)
+        logits, d = reference.by_autograd(lambda t, h: solve(t, h, built), tables, histories)
     return [logits, *(part for name, part in d._asdict().items() if name != "weights")]
 
 
