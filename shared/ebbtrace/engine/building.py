@@ -19,14 +19,14 @@ _ANSWERS_PER_ROW = 8
 """With this many answers to an activity, smaller pieces would only build the same rows again."""
 
 
-def build(model: Model, vector: Tensor, activities: Activities) -> Built:
-    """Build the tables and the network that an engine runs on, for the concepts of `activities`.
+def build(model: Model, vector: Tensor, activities: Activities, *, narrow: bool = True) -> Built:
+    """Build the tables and the network that an engine runs on.
 
-    No other concept can change a forecast, so the tables have no column for one.
+    `narrow` tables have columns only for the concepts of `activities`, as no other takes part.
     """
     parameters, own = model.layout.unpack(vector), activities.concepts
     mask: Mask = model.mask
-    if len(own) < len(model.curriculum.concepts):
+    if narrow and len(own) < len(model.curriculum.concepts):
         by_concept = (n for n, b in model.layout.blocks.items() if b.kind in ("concept", "factor"))
         parameters = {**parameters, **{name: parameters[name][own] for name in by_concept}}
         activities = activities._replace(concepts=torch.arange(len(own), device=own.device))
@@ -40,9 +40,11 @@ def build_steadily(model: Model, activities: Activities) -> Built:
     """Build as `build` does, but keep each row the same to the bit whatever the other rows.
 
     How torch rounds depends on a row's place, and so on other learners. Steep parameters amplify
-    that bit past the clip. Rounding from double precision hides it.
+    that bit past the clip. Rounding from double precision hides it. For the same reason the tables
+    are never narrow: the columns would be those that other learners had answered.
     """
-    return rounded(*build(model, model.vector.double(), activities), like=model.vector)
+    built = build(model, model.vector.double(), activities, narrow=False)
+    return rounded(*built, like=model.vector)
 
 
 def rounded(tables: Tables, network: Network | None, like: Tensor) -> Built:
@@ -62,10 +64,13 @@ def pull_back(
     return torch.autograd.grad(torch.stack(weighted).sum(), source)[0]
 
 
-def pieces(histories: Histories, like: Tensor, bytes_per_cell: int) -> list[Histories]:
+def pieces(
+    histories: Histories, like: Tensor, bytes_per_cell: int, width: int | None = None
+) -> list[Histories]:
     """Split the histories so that each piece fits in memory, and its tables cost it little.
 
-    An engine keeps `bytes_per_cell` for each answer and concept, in single precision.
+    An engine keeps `bytes_per_cell` for each answer and concept, in single precision. The tables
+    are narrow, unless they have a `width`.
     """
     memory, cells = _MEMORY_ON_A_CPU, 1 << 17
     if like.is_cuda:
@@ -76,7 +81,7 @@ def pieces(histories: Histories, like: Tensor, bytes_per_cell: int) -> list[Hist
     )
 
     def split(piece: Histories) -> list[Histories]:
-        rows, concepts = len(piece.activity_intensity), len(piece.concepts)
+        rows, concepts = len(piece.activity_intensity), width or len(piece.concepts)
         is_lean = rows * concepts <= cells or rows * _ANSWERS_PER_ROW <= len(piece)
         needed = (
             len(piece) * (per_answer + per_cell * concepts)
@@ -90,7 +95,7 @@ def pieces(histories: Histories, like: Tensor, bytes_per_cell: int) -> list[Hist
 
     # Only true parts are cached, as the whole would hold itself in a cycle.
     parts = histories.cached(
-        f"pieces {bytes_per_cell}",
+        f"pieces {bytes_per_cell} {width}",
         like,
         lambda: [p for p in split(histories) if p is not histories],
     )

@@ -33,7 +33,7 @@ class Reference:
 
     def forecast(self, model: Model, histories: Histories) -> Tensor:
         precise, found = model.vector.double(), [model.vector[:0]]
-        for piece in pieces(histories, model.vector, bytes_per_cell=0):
+        for piece in pieces(histories, model.vector, 0, len(model.curriculum.concepts)):
             built = build_steadily(model, piece.activities(precise))
             found.append(self.logits(*built, piece, model.architecture))
         return torch.cat(found)

@@ -74,6 +74,10 @@ def write_csv(
 
     Text that a spreadsheet would run as a formula gets an apostrophe first.
     """
+    import pandas as pd
+
+    if isinstance(table, Iterator) and Path(path).suffix != ".csv":
+        table = pd.concat(table)  # pandas packs by the name's ending, and cannot add to an archive.
     with replacing(path, mode) as draft:
         for number, block in enumerate(table if isinstance(table, Iterator) else [table]):
             text = block.select_dtypes(exclude=["number", "datetime", "bool"])

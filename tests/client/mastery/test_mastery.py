@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -208,3 +209,22 @@ def test_the_command(run, model, tmp_path):
     ):
         refusal = run("mastery", "m.ebb", "log.csv", "--out", "now.csv", *options, status=2)
         assert message in refusal.err
+
+
+def test_blocks_of_pairs_give_what_one_block_does(run, forgetful, cohort, monkeypatch):
+    cohort.log[::3].to_csv("log.csv", index=False)
+    ebbtrace.save_model(forgetful, "model.ebb")
+
+    def outputs(name):
+        for command, ending in ("mastery", "csv"), ("mastery", "csv.zip"), ("report", "html"):
+            run(command, "model.ebb", "log.csv", "--out", f"{name}.{ending}")
+        tables = pd.read_csv(f"{name}.csv"), pd.read_csv(f"{name}.csv.zip")
+        return *tables, ebbtrace.mastery(forgetful, "log.csv"), Path(f"{name}.html").read_text()
+
+    *whole, page = outputs("whole")
+    for module in ("standing", "table"):
+        monkeypatch.setattr(f"ebbtrace_client.mastery.{module}.PAIRS_AT_ONCE", 50)
+    *in_blocks, same_page = outputs("blocks")
+    for found, wanted in zip(in_blocks, whole, strict=True):
+        pd.testing.assert_frame_equal(found, wanted, atol=1e-5)
+    assert page == same_page

@@ -12,14 +12,14 @@ from scipy import optimize, stats
 import ebbtrace
 from ebbtrace.engine import reference
 from ebbtrace.engine import stacks as stacking
-from ebbtrace.engine.choice import engine_for
+from ebbtrace.engine.choice import engine_for, using_engine
 from ebbtrace.engine.cpu import direct
 from ebbtrace.federation.accounting import Budget, epsilon_spent
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.training.controls import without_transfer
 from ebbtrace.training.fitting import curriculum_for
-from ebbtrace.training.objective import loss_gradient
+from ebbtrace.training.objective import forecast, loss_gradient
 from ebbtrace_client.school.outgoing.release import School, clipped_sum, kept_back, within
 from ebbtrace_server.training.coordinator import Coordinator
 from problems import ARCHITECTURES, random_histories, random_model, school_of
@@ -128,6 +128,25 @@ def test_one_learner_moves_an_update_by_at_most_the_clip(
     assert moved <= 1 + 1e-5
     if answers == 3000 and spread == 0:
         assert moved > 0.96
+
+
+@pytest.mark.parametrize("engine", ["fused", "reference"])
+@pytest.mark.parametrize("scheme", ["semi-implicit", "rk4"])
+def test_a_learner_with_a_new_concept_changes_nobody_elses_forecast(engine, scheme):
+    model = random_model(Architecture(scheme=scheme), 40, dtype=torch.float32)
+    for name in ("slope", "ability_late_gain", "knack_gain"):
+        model.parameters[name].fill_(30)
+    model.parameters["forgetting_by_concept"][0] = 50
+    histories = random_histories([200] * 4 + [1], 39, activities=12)
+    sets = np.where(histories.activity_concepts < 0, -1, histories.activity_concepts + 1)
+    histories.activity[-1] = len(sets)
+    intensity = np.append(histories.activity_intensity, 1)
+    everyone = replace(
+        histories, activity_concepts=np.vstack([sets, [0, -1, -1]]), activity_intensity=intensity
+    )
+    with using_engine(engine):
+        with_, without = forecast(model, everyone), forecast(model, everyone.take(np.arange(4)))
+    torch.testing.assert_close(with_[:-1], without, rtol=0, atol=1e-12, equal_nan=True)
 
 
 def test_one_learner_moves_the_verdicts_sums_by_at_most_the_clip(cohort, curriculum):

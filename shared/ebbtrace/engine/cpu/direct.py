@@ -50,6 +50,8 @@ assert RANK == TRAITS
 # Costs, in units of one concept of one answer.
 _ROW_COST, _CONCEPT_COST, _LONE_ANSWER_COST = 5, 100, 60
 _MOST_SHARED_CELLS = 1 << 22
+_LONE_STRIDE = 1024
+"""It is fixed, so that not even the rounding of a learner's gradient depends on the others."""
 # This many gradient values are handed over at once, so they stay in the processor's cache.
 _MOST_CELLS = 1 << 19
 
@@ -226,6 +228,9 @@ class _Problem:
         one_model, own = np.zeros_like(stacked), self._local_activity
         lists = local.first_member, local.members
         unnumbered = (np.full(size, -1, np.int32) for size in (len(self._sets), concepts))
+        longest = int(self.lengths.max(initial=1))
+        in_hand, stride = (LANES, None) if is_shared else (1, min(_LONE_STRIDE, longest))
+        scratch = new_scratch(like, in_hand, width, longest, stride)
         return Work(
             Sweep(
                 offsets,
@@ -239,7 +244,7 @@ class _Problem:
                 built.rest_step,
                 like,
             ),
-            new_scratch(like, LANES if is_shared else 1, width, int(self.lengths.max(initial=1))),
+            scratch,
             self._answers._replace(model=one_model, activity=own, bound=float(built.bound)),
             new_block(like),
             Numbering(activity, self._first_member, self._members, *unnumbered),

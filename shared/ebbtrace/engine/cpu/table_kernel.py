@@ -80,7 +80,7 @@ class Local(NamedTuple):
     traits: Floats
     d_traits: Floats
     slopes: Floats
-    """The derivative of each of the first rows of values, and then of each rate."""
+    """The derivative of each rate, and from LANES on that of each row before DIFFICULTY."""
     lines: Floats
     concepts: Integers
     """Each local concept's place in the curriculum."""

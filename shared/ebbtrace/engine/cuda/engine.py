@@ -1,4 +1,4 @@
-"""The Triton kernel behind the engine protocol. Each form of it is checked at its first use."""
+"""The Triton kernel behind the engine protocol. It is checked at its first use for each size."""
 
 from collections.abc import Callable
 from functools import cache
@@ -34,16 +34,19 @@ class Fused(reference.Reference):
     bytes_per_cell = 1
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
-        like = tables.start
-        check(like.device, like.dtype, triton.next_power_of_2(like.shape[1]), built)
+        like, concepts = tables.start, tables.start.shape[1]
+        # Triton compiles one form for each width, and another for sizes that 16 divides.
+        width = triton.next_power_of_2(concepts)
+        alike = width if concepts <= 2 or concepts % 16 == 0 else width - 1
+        check(like.device, like.dtype, min(alike, limits.CONCEPTS - (concepts % 16 > 0)), built)
         return solver.logits(tables, histories, built)
 
 
 @cache
 @stage("Checking the GPU's kernel against the definition")
-def check(device: torch.device, dtype: torch.dtype, width: int, built: Architecture) -> float:
+def check(device: torch.device, dtype: torch.dtype, concepts: int, built: Architecture) -> float:
     """Give the largest relative error in logits or cotangents, and refuse one that is too large."""
-    tables, histories = _invented(min(width - (width > 2), limits.CONCEPTS), built)
+    tables, histories = _invented(concepts, built)
     wanted = _solved(reference.logits, tables, histories, built)
     on_device = Tables(*(table.to(device, dtype) for table in tables))
     try:
