@@ -23,6 +23,7 @@ from ebbtrace.engine.cpu.kernel import (
 from ebbtrace.engine.cpu.lanes import (
     LANES,
     accumulate,
+    clamp,
     filled,
     get,
     load,
@@ -205,10 +206,12 @@ def build(free: Free, local: Local, size: Size) -> None:
                 accumulate(local.traits, activity * TRAITS + trait, share * own)
         for j in range(0, width, LANES):
             table, gained = activity * ACTIVITY_ROWS * width + j, load(lines, _RATE * width + j)
-            keep = 1 / (1 + gained + load(values, INTERFERENCE * width + j))
+            # m is 1 / (1 + z), but the rounding of that sum would add up over a long history.
+            z = gained + load(values, INTERFERENCE * width + j)
+            keep = clamp(1 - z / (1 + z), 0, 1)
             store(activities, table + EVIDENCE * width, tanh(load(lines, _PUSH * width + j)))
             store(activities, table + KEEP * width, keep)
-            store(activities, table + ADD * width, gained * keep)
+            store(activities, table + ADD * width, gained / (1 + z))
         for place, value in enumerate((slope, difficulty, share)):
             store(scalars, activity * SCALARS + place, value)
             store(local.d.scalars, activity * SCALARS + place, 0)
