@@ -18,7 +18,7 @@ from ebbtrace.training.objective import Prior, loss_gradient
 
 _BETAS = (0.7, 0.93)
 _MOST_BATCHES = 80
-"""Batches are capped, as each builds its tables anew, which costs K² however few its answers."""
+"""Batches are capped, as each step costs time for every parameter, however few its answers."""
 
 
 @dataclass(frozen=True)
