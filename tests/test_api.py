@@ -37,3 +37,18 @@ def test_mypy_refuses_a_typo_in_a_name_a_keyword_or_a_value(tmp_path):
     ).stdout
     flagged = {int(line.split(":")[1]) for line in said.splitlines() if ": error:" in line}
     assert flagged == {len(lines) - 2, len(lines) - 1, len(lines)}, said
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda log: ebbtrace.fit(log, preset="Paper"),
+        lambda log: ebbtrace.fit(log, scheme="euler"),
+        lambda log: ebbtrace.generate_cohort(schedule="weekly"),
+        lambda log: ebbtrace.simulate(log, partition="shcool"),
+        lambda log: ebbtrace.simulate(log, strategies=["fedsum"]),
+    ],
+)
+def test_a_misspelt_choice_is_named(cohort, call):
+    with pytest.raises(ebbtrace.InputError, match="is one of"):
+        call(cohort.log)

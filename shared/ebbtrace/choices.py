@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict, get_args
+
+from ebbtrace.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,3 +40,9 @@ class ReadOptions(TypedDict, total=False):
     out_of: float | None
     order_kind: OrderKind | None
     timezone: str | None
+
+
+def check_choice(option: str, value: object, choices: object) -> None:
+    """Refuse a name that is not one of the literal type `choices`, as the command line does."""
+    if value not in get_args(choices):
+        raise InputError(f"{option} is one of {', '.join(get_args(choices))}, not {value!r}.")

@@ -12,6 +12,7 @@ import pandas as pd
 from ebbtrace.arrays import Floats
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import DAY, Log
+from ebbtrace.logs.times import YEAR_1980
 from ebbtrace.names import as_listed
 
 When = str | date | datetime | float
@@ -21,7 +22,6 @@ ByLearner: TypeAlias = Mapping[Any, When] | pd.Series
 _LAST_INSTANT = time(23, 59, 59, 999_000)
 _YEARS = range(1970, 2201)
 _YEAR_2201 = datetime(_YEARS.stop, 1, 1, tzinfo=UTC).timestamp()
-_YEAR_1980 = datetime(1980, 1, 1, tzinfo=UTC).timestamp()
 
 
 def answers_until(log: Log, at: When | ByLearner | None) -> tuple[Log, Floats | None]:
@@ -70,7 +70,7 @@ def days_left(moments: Floats, zone: timezone) -> Floats:
 
 def has_calendar(log: Log) -> bool:
     """Say whether times are real dates. De-identified logs count from 0, so land in the 1970s."""
-    return log.time is not None and bool(log.time.max() >= _YEAR_1980)
+    return log.time is not None and bool(log.time.max() >= YEAR_1980)
 
 
 def _seconds(at: When, log: Log) -> float:

@@ -35,6 +35,8 @@ def compare(shared: Model, log: Log, is_test: Flags) -> dict[str, Any]:
         verdict = "These learners show no clear difference between joining and training alone."
     scores = {name: score(test.correct, forecasts) for name, forecasts in chance.items()}
     untuned = log_loss_gain(test.correct, chance["alone"], chance["shared"], test.learner)
+    is_private = shared.privacy.kind == "private"
+    label = "is private and the one to put on devices" if is_private else "has no privacy guarantee"
     how = "better than" if untuned.low > 0 else "worse than" if untuned.high < 0 else "much like"
     return {
         **facts,
@@ -42,6 +44,6 @@ def compare(shared: Model, log: Log, is_test: Flags) -> dict[str, Any]:
         "log_loss_gain": gain._asdict(),
         "verdict": verdict,
         "shared_log_loss_gain": untuned._asdict(),
-        "before_exporting": f"The shared model, which is private and the one to put on devices, "
+        "before_exporting": f"The shared model, which {label}, "
         f"forecasts these learners {how} a model trained here alone.",
     }

@@ -128,7 +128,7 @@ def _join_rounds(
     def on_ending(plan: Plan, model: Model | None) -> None:
         nonlocal ended, failure
         if model:
-            if plan.rounds_done < plan.terms.rounds:
+            if plan.rounds_done < plan.terms.all_rounds:
                 logger.warning("The budget ran out after round %d.", plan.rounds_done)
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)

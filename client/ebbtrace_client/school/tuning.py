@@ -40,7 +40,7 @@ def tune(
         # The shared verdict is about another course.
         start = Model.untrained(tuned.curriculum, tuned.architecture, seed)
         histories = encode(answers, tuned.curriculum, tuned.architecture.clock)
-        tuned = replace(tuned, verdict=judge(start, histories, seed))
+        tuned = reconciled(replace(tuned, verdict=judge(start, histories, seed)))
     return with_readout(tuned, answers, seed)
 
 

@@ -123,7 +123,7 @@ def run(
         bool, Option("--new", help="If the last run is finished and sent, start another.")
     ] = False,
     afresh: Annotated[
-        bool, Option("--afresh", help="Start a new run from nothing, not from the last model.")
+        bool, Option("--afresh", help="With --new: start from nothing, not from the last model.")
     ] = False,
     listen: Annotated[
         str | None, Option(metavar="HOST:PORT", help="[default: the invitation's port]")

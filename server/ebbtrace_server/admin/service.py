@@ -40,6 +40,8 @@ class Service:
         if earlier and earlier.terms != invitation.terms and earlier.round_seconds and not new:
             raise InputError("The terms have changed since the last run. Add --new.")
         if earlier and earlier.terms == invitation.terms and _goes_on(earlier, new):
+            if afresh:
+                logger.warning("The last run goes on, so --afresh does nothing.")
             self._coordinator = begin()
             self._coordinator.progress = earlier.progress()
             self._round_seconds = list(earlier.round_seconds)

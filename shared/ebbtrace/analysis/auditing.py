@@ -33,7 +33,7 @@ def audit(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> dict[str, Any]:
-    """Report the verdict that `fit` stores, the log's schedule and the paper's controls."""
+    """Report the verdict of `fit`'s tests, the log's schedule and the paper's controls."""
     answers = read_log(log, **reading)
     refuse_only_study(answers)
     model = Model.untrained(curriculum_for(answers), choose_architecture(has_rests(answers)), seed)

@@ -19,7 +19,7 @@ class Inspection(TypedDict):
     """(practised, gains) for each pair whose transfer matters, largest first. Empty unless the
     verdict is that the data support transfer."""
     forgetting: list[float] | None
-    """Λ, each concept's forgetting a day, or None if the model was not trained on real time."""
+    """The one daily rate that leaves as much of a gain after a week. None without real time."""
     interference: list[float]
     """Γ, the rate at which each concept fades with every answer."""
     privacy: dict[str, Any]

@@ -48,7 +48,7 @@ def _use_engine(context: Context, name: EngineName | None) -> EngineName | None:
 
 Engine = Annotated[
     EngineName | None,
-    Option(callback=_use_engine, help="`reference` is plain torch. [default: fused, on a CPU]"),
+    Option(callback=_use_engine, help="`reference` is plain torch. [default: fused, if it can]"),
 ]
 """The option takes effect by itself, for as long as its command runs."""
 

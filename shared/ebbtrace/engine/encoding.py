@@ -9,12 +9,11 @@ from ebbtrace.engine import reference_correction
 from ebbtrace.engine.choice import named_engine
 from ebbtrace.engine.cpu import counters
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
-from ebbtrace.logs.log import Log
+from ebbtrace.logs.log import DAY, Log
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.step import STUDY
 
 _HOUR = 3600
-_DAY = 24 * _HOUR
 _PAPER_GRID = 0.25
 
 
@@ -65,7 +64,7 @@ def gaps(log: Log, clock: Clock) -> Floats:
     continues = np.diff(log.learner, prepend=-1) == 0
     seconds = np.diff(log.time, prepend=0.0) * continues
     if clock == "days":
-        return np.asarray(seconds / _DAY, dtype=np.float64)
+        return np.asarray(seconds / DAY, dtype=np.float64)
     # The paper's clock: cumsum(log(1 + hours)), rounded to a strictly increasing grid.
     elapsed = pd.Series(np.log1p(seconds / _HOUR)).groupby(log.learner).cumsum()
     count = np.arange(len(log))

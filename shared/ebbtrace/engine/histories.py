@@ -35,7 +35,7 @@ class Histories:
     gap: Floats
     """[N] The length of the rest before the answer, on the model's clock."""
     correct: Floats
-    """[N] y, the answer's score from 0 to 1."""
+    """[N] y, the answer's score from 0 to 1, or STUDY."""
     activity_concepts: Integers
     """[R, most concepts in one answer] Each activity's concepts, padded with NO_CONCEPT."""
     activity_intensity: Floats

@@ -14,8 +14,6 @@ from ebbtrace.federation.terms import LEAST_SCHOOLS, Terms
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.storage.documents import Document
 
-"""This many have been run. The cost of a round grows with their square."""
-
 SchoolName = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,100}$")
 ]

@@ -4,7 +4,7 @@ import math
 
 from pydantic import Field
 
-from ebbtrace.choices import Clock, Preset, SchemeName
+from ebbtrace.choices import Clock, Preset, SchemeName, check_choice
 from ebbtrace.errors import InputError
 from ebbtrace.storage.documents import Record
 
@@ -33,6 +33,9 @@ def choose_architecture(
     bound: float | None = None,
 ) -> Architecture:
     """Fill in what the user left open, for a log that is or is not `timed`."""
+    check_choice("The preset", preset, Preset)
+    check_choice("The scheme", scheme or "exact", SchemeName)
+    check_choice("The clock", clock or "days", Clock)
     if clock not in (None, "answers") and not timed:
         raise InputError(
             f"The {clock} clock needs a log with time between its answers. "

@@ -43,7 +43,7 @@ class Model:
     """The free parameters, as `layout` orders them."""
     privacy: Privacy = field(default_factory=Privacy)
     common_items: frozenset[str] = field(default=frozenset(), repr=False)
-    """The items whose values rest on at least COMMON learners."""
+    """The items whose values rest on at least COMMON learners, or that noise protects."""
     verdict: Verdict | None = field(default=None, repr=False)
     """Whether the data that the model was trained on support its forgetting and transfer."""
     readout: Readout | None = field(default=None, repr=False)

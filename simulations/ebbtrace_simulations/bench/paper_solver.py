@@ -21,7 +21,7 @@ def logits(model: Model, vector: Tensor, concept: Tensor) -> Tensor:
     transfer = dynamics.transfer(parameters, model.mask, torch.arange(len(one_hot)).to(concept))
     response = dynamics.response(dynamics.positive(parameters, "gain"), one_hot)
     decay = dynamics.positive(parameters, "forgetting")
-    mastery = torch.sigmoid(dynamics.per_concept(parameters, "start")).expand(len(concept), -1)
+    mastery = dynamics.start(parameters).expand(len(concept), -1)
     levels = []
     for practised in concept.T:
         levels.append(mastery.gather(1, practised[:, None]))

@@ -219,6 +219,8 @@ def tuning(
     """Tune on each learner's first half, and score the second."""
     from ebbtrace_simulations.bench.device_tuning import bench_generated, bench_log
 
+    if log is None and (model or validation):
+        raise ebbtrace.InputError("--model and --validation are about a log. Name one.")
     if log is None:
         result = bench_generated(learners, answers, seed)
     else:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.choices import CohortKind, ScheduleName
+from ebbtrace.choices import CohortKind, ScheduleName, check_choice
 from ebbtrace.errors import InputError
 from ebbtrace_simulations.cohorts import schedules
 from ebbtrace_simulations.cohorts.schedules import Schedule
@@ -153,6 +153,7 @@ def generate_cohort(
         raise InputError("A cohort needs at least one learner, concept, answer and school.")
     if kind not in _NATURES:
         raise InputError(f"A cohort's kind is {' or '.join(_NATURES)}, not {kind!r}.")
+    check_choice("The schedule", schedule, ScheduleName)
     rng = np.random.default_rng(seed)
     school = np.arange(learners) % schools
     planned = _SCHEDULES[schedule](school, concepts, answers, rng)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.choices import Partition
+from ebbtrace.choices import Partition, check_choice
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log, refuse_only_study
 
@@ -58,6 +58,7 @@ def _one_learner_in(every: int, log: Log, rng: np.random.Generator) -> Flags:
 
 def assign_schools(log: Log, partition: Partition, schools: int | None, seed: int) -> Integers:
     """Give each learner a school, numbered from 0, without looking at any score."""
+    check_choice("The partition", partition, Partition)
     learners = len(log.learners)
     if partition in ("school", "learner") and schools is not None:
         raise InputError(f"--partition {partition} settles the number of schools. Drop --schools.")

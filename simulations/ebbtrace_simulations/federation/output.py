@@ -40,7 +40,7 @@ def show(simulation: Simulation) -> None:
         ),
     )
     if not simulation.scores["private"]:
-        print("A private federation needs three schools or more.")
+        print("A private federation needs three schools or more to answer in each round.")
     if "true" in simulation.findings:
         _show_recovery(simulation.findings)
     for name, found in simulation.findings.items():

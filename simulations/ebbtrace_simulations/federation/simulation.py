@@ -16,6 +16,7 @@ from ebbtrace.choices import (
     ReadOptions,
     SchemeName,
     StrategyName,
+    check_choice,
 )
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import has_rests
@@ -96,6 +97,8 @@ def simulate(
     """
     if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
         raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}.")
+    for strategy in strategies:
+        check_choice("A strategy", strategy, StrategyName)
     with explaining("This budget does not work"):
         budget = Budget(epsilon=epsilon)
     cohort = None

@@ -37,7 +37,8 @@ def reproduce(
         raise InputError(f"Only `accuracy` reads benchmarks. Leave out --data for `{name}`.")
     if log is not None and name != "controls":
         raise InputError(f"Only `controls` reads a log. Leave out --log for `{name}`.")
-    if log is None and any(reading.values()):
+    given = [value for name, value in reading.items() if name != "columns" or value]
+    if log is None and any(value is not None for value in given):
         raise InputError("An option such as --column says how to read a log. Add --log LOG.")
 
     settings: dict[str, object] = {} if name == "schemes" else {"seed": seed}

@@ -151,8 +151,15 @@ function connect(oldKey) {
   element("file").onchange = () => change(restoreCopy, () => "Nothing was restored.");
   onPress("forget", () => {
     if (!confirm("Delete every answer that this browser holds?")) return;
-    const forget = () =>
-      model.call("forget").then(() => (localStorage.removeItem(oldKey), say("personal")));
+    const forget = async () => {
+      await model.call("forget");
+      say("personal");
+      try {
+        localStorage.removeItem(oldKey);
+      } catch {
+        // Where localStorage is blocked, it holds nothing.
+      }
+    };
     change(forget, () => "Nothing was deleted.");
   });
   onPress("dismiss", () => {

@@ -76,5 +76,5 @@ function addressOf(learner) {
 }
 
 const link = (learner, ...children) =>
-  html("a", { href: addressOf(learner), "data-learner": learner }, html("bdi", {}, learners[learner]), ...children);
+  html("a", { href: addressOf(learner) }, html("bdi", {}, learners[learner]), ...children);
 const nothing = (text) => html("p", { class: "empty" }, text);
