@@ -110,12 +110,18 @@ def test_a_stored_bundle_and_state_open_in_todays_runtime(visit):
 def test_both_languages_tune_alike(visit, site, fitted_model):
     (cohort, model), rng = fitted_model, np.random.default_rng(0)
     page = visit(model)
-    learner = learner_after(site.folder, invented_learner(cohort, 300, rng, 4, 0.3))
+    answers = invented_learner(cohort, 300, rng, 4, 0.3)
+    learner = learner_after(site.folder, answers)
     page.evaluate(OPEN, learner.to_bytes().decode())
     for outcome in ("tuned", "kept"):
         found, wanted = page.evaluate("learner.tune()"), learner.tune()
         assert found["outcome"] == wanted["outcome"] == outcome
         assert found["personal"] == pytest.approx(wanted["personal"], abs=1e-2)
+
+    restored = Learner.from_bytes(site.folder, page.evaluate("learner.save()").encode())
+    later = [answer._replace(time=answers[-1].time + DAY) for answer in answers[:20]]
+    wanted = device_forecasts(restored, later)
+    np.testing.assert_allclose(page.evaluate(FORECAST, as_lists(later)), wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize("supported", [True, False])

@@ -53,7 +53,10 @@ def private_terms(curriculum, schools=10, **options):
     return Terms.of(curriculum, Architecture(), schools, Budget(), **options)
 
 
-@pytest.mark.parametrize("architecture", [Architecture(), ARCHITECTURES["paper"]])
+@pytest.mark.parametrize(
+    "architecture",
+    [*(Architecture(scheme=s) for s in ("semi-implicit", "exact", "rk4")), ARCHITECTURES["paper"]],
+)
 def test_stacked_gradients_are_each_learners_own(architecture, monkeypatch):
     monkeypatch.setattr(stacking, "_MOST_CELLS", 300)
     model, histories = random_model(architecture), random_histories()

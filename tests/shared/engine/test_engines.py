@@ -88,11 +88,11 @@ def test_state_memory_grows_with_the_square_root_of_the_history(monkeypatch):
     def states_held(answers):
         histories = random_histories([answers])
         scratch = scratch_after(tables_of(model, histories), histories, model.architecture)
-        return len(scratch.saved) + len(scratch.tape)
+        state = 2 * cpu.whole_vectors(200)
+        return len(scratch.saved) / (state + len(scratch.sums)) + len(scratch.tape) / state
 
     monkeypatch.setattr(cpu, "_TAPE_CELLS", 0)
-    assert states_held(500**2) / states_held(50**2) == pytest.approx(10, rel=0.01)
-    assert states_held(50**2) < 6 * 50 * 200
+    assert [states_held(root**2) for root in (50, 500)] == [2 * 50, 2 * 500]
 
 
 @every_engine

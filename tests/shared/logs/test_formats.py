@@ -40,14 +40,19 @@ rows = st.tuples(
     names,
     names,
     st.integers(0, 1000).map(lambda points: points / 1000),
-    st.integers(10**9, 10**9 + 10**7),
+    st.integers(0, 10**7),
 )
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
 @settings(derandomize=True, max_examples=10, deadline=None)
-@given(written=st.lists(rows, min_size=1, max_size=8, unique_by=lambda row: row[4]))
-def test_what_is_written_is_read_back(tmp_path_factory, suffix, written):
+# The reader counts a repeated answer once, and refuses a time that is years from the rest.
+@given(
+    later=st.lists(rows, min_size=1, max_size=8, unique_by=lambda row: (row[0], row[2], row[4])),
+    start=st.integers(10**9, 2 * 10**9),
+)
+def test_what_is_written_is_read_back(tmp_path_factory, suffix, later, start):
+    written = [(*row[:4], start + row[4]) for row in later]
     table = pd.DataFrame(written, columns=["learner", "concept", "item", "correct", "time"])
     path = tmp_path_factory.getbasetemp() / f"log.{suffix}"
     WRITERS[suffix](table.assign(time=pd.to_datetime(table["time"], unit="s")), path)
@@ -177,9 +182,11 @@ def test_json_past_the_parsers_limits_is_refused(tmp_path, value):
         read_log(saved(tmp_path, f'{{"learner": {value}}}\n'))
 
 
-@pytest.mark.parametrize("line", ['{"learner": ', "[1]"])
-def test_a_broken_json_line_is_named(tmp_path, line):
-    with pytest.raises(InputError, match=r"row 2: this (is not JSON|value is not an object)"):
+@pytest.mark.parametrize(
+    ("line", "fault"), [('{"learner": ', "is not JSON"), ("[1]", "value is not an object")]
+)
+def test_a_broken_json_line_is_named(tmp_path, line, fault):
+    with pytest.raises(InputError, match=f"row 2: this {fault}"):
         read_log(saved(tmp_path, f'{{"learner": "a"}}\n{line}\n'))
 
 
