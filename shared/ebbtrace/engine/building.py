@@ -99,4 +99,4 @@ def pieces(
         like,
         lambda: [p for p in split(histories) if p is not histories],
     )
-    return parts or [histories][: histories.learners]
+    return parts or ([histories] if histories.learners else [])

@@ -56,11 +56,8 @@ def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
     used = np.bincount(np.unique(learner * count + histories.activity) // max(count, 1))
     size = model.with_only(()).layout.size
     remaining = np.argsort(-used, kind="stable")
-    concepts, lengths, is_gpu = (
-        len(model.curriculum.concepts),
-        histories.lengths,
-        model.vector.is_cuda,
-    )
+    concepts, lengths = len(model.curriculum.concepts), histories.lengths
+    is_gpu = model.vector.is_cuda
     most = _MOST_CELLS_ON_A_GPU if is_gpu else _MOST_CELLS
     while len(remaining):
         cells = used[remaining[0]] * concepts + size // 8

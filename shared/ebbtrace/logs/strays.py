@@ -21,12 +21,10 @@ def refuse_stray_times(log: Log) -> None:
     gaps, few, now = np.diff(times), max(len(times) // 100, 2), clock.time() + DAY
     for place in np.flatnonzero(gaps > _LEAST_GAP_AHEAD).tolist():
         is_late = log.time > times[place]
-        if (
-            len(log.learners) == 1
-            and log.row[is_late].min() > log.row[~is_late].max() > is_late.sum()
-        ):
-            continue  # One learner's history may end on a question about the far future.
-        for is_stray, count in ((is_late, len(gaps) - place), (~is_late, place + 1)):
+        sides = [(is_late, len(gaps) - place), (~is_late, place + 1)]
+        if len(log.learners) == 1 and log.row[is_late].min() > log.row[~is_late].max():
+            del sides[0]  # One learner's history may end on a question about the far future.
+        for is_stray, count in sides:
             rest = log.time[~is_stray]
             is_far = gaps[place] > max(_LEAST_GAP, 2 * np.ptp(rest))
             is_ahead = rest.max() < now < log.time[is_stray].min()

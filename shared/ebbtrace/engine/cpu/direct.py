@@ -160,9 +160,8 @@ class _Problem:
     def work(self, model: Model, vector: Floats, is_shared: bool) -> Iterator[Work]:
         """Lend working memory, with the model's items in it."""
         # The kernel checks no bounds.
-        assert not model.architecture.bound or self._answers.features.size == FEATURES * len(
-            self.logits
-        )
+        has_features = self._answers.features.size == FEATURES * len(self.logits)
+        assert has_features or not model.architecture.bound
         key = model.curriculum.sizes, model.architecture, is_shared
         idle = self._idle.setdefault(key, SimpleQueue())
         try:
@@ -185,11 +184,8 @@ class _Problem:
     @cached_property
     def _own_sizes(self) -> tuple[Any, Any]:
         """Count the activities and the concepts that each learner uses."""
-        count, rows, span = (
-            len(self.lengths),
-            max(len(self._sets), 1),
-            self._sets.max(initial=0) + 1,
-        )
+        count, rows = len(self.lengths), max(len(self._sets), 1)
+        span = self._sets.max(initial=0) + 1
         learner = np.repeat(np.arange(count), self.lengths)
         learner, activity = np.divmod(pd.unique(learner * rows + self._columns[2]), rows)
         sets = self._sets[activity]
@@ -270,10 +266,8 @@ def _set_items(layout: Layout, vector: Floats, work: Work) -> None:
 
 
 def _add_items(layout: Layout, vector: Floats, work: Work, out: Floats) -> None:
-    d_items, is_free = (
-        work.local.d.items,
-        _block(layout, vector, "item_slope") <= LARGEST_ITEM_SLOPE,
-    )
+    d_items = work.local.d.items
+    is_free = _block(layout, vector, "item_slope") <= LARGEST_ITEM_SLOPE
     _block(layout, out, "item_slope")[:] = d_items[2::2] * work.local.tables.items[2::2] * is_free
     _block(layout, out, "item_difficulty")[:] = d_items[3::2]
     if "item_traits" in layout.starts:
