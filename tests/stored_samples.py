@@ -8,20 +8,31 @@ import ebbtrace
 from ebbtrace_server.network import certificates
 
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
-EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
+FORMAT_2 = FORMAT_1.with_name("format-2")
 SCHOOLS = ("north", "south", "east")
 
 
-def unpack(stage):
+def reported(samples):
+    """Give what the release that wrote `samples` reported of them."""
+    return json.loads((samples / "expected.json").read_text())
+
+
+EXPECTED = reported(FORMAT_1)
+
+
+def unpack(stage, samples=FORMAT_1):
     """Copy a stage's folders here as they are. The coordinator's is called `fed`."""
-    shutil.copytree(FORMAT_1 / stage / "district", "fed")
+    shutil.copytree(samples / stage / "district", "fed")
     for name in SCHOOLS:
-        shutil.copytree(FORMAT_1 / stage / name, name)
+        shutil.copytree(samples / stage / name, name)
 
 
-def revive(stage, district):
-    """Unpack a stage, and give it what the samples leave out: keys, a free port and logs."""
-    unpack(stage)
+def revive(stage, district, samples=FORMAT_1):
+    """Unpack a stage, and give it what the samples leave out: keys, a free port and logs.
+
+    A school that has pinned the old keys must then agree to the new ones, with `--roster`.
+    """
+    unpack(stage, samples)
     certificate, key = certificates.issue("127.0.0.1")
     Path("fed/certificate.pem").write_text(certificate)
     Path("fed/key.pem").write_bytes(key)
