@@ -24,8 +24,10 @@ def firefox(profile):
     command = [program, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            address = next(line for line in process.stderr if "BiDi listening" in line).split()[-1]
-            with connect(f"{address}/session", proxy=None) as socket:
+            ready = next((line for line in process.stderr if "BiDi listening" in line), None)
+            if not ready:
+                unavailable(f"{program} ended without starting WebDriver BiDi.")
+            with connect(f"{ready.split()[-1]}/session", proxy=None) as socket:
                 yield Page(socket)
         finally:
             process.terminate()

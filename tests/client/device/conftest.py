@@ -11,6 +11,8 @@ from devices import NODE_MODULES, device_model, unavailable
 from ebbtrace_client.device.runtime.bundle import Bundle
 from ebbtrace_simulations.bench.device_tuning import bundle_of
 
+# They are installed together, since `npm install --no-save` removes any that it is not given.
+NPM_PACKAGES = "onnxruntime-web axe-core typescript"
 WEB_RUNTIME = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
 
 
@@ -37,10 +39,18 @@ def fitted(fitted_model):
     return fitted_model[0], bundle_of(fitted_model[1])
 
 
+@pytest.fixture(scope="session")
+def web_tools():
+    """What the tests of a site need, in whichever browser."""
+    for package in ("onnxruntime-web", "axe-core"):
+        if not (NODE_MODULES / package).is_dir():
+            unavailable(f"{package} is missing: run `npm install --no-save {NPM_PACKAGES}`.")
+    if not shutil.which("node"):
+        unavailable("There is no node on PATH.")
+
+
 @pytest.fixture(scope="module")
-def playwright():
-    if not (NODE_MODULES / "onnxruntime-web").is_dir():
-        unavailable("onnxruntime-web is missing: run `npm install --no-save onnxruntime-web`.")
+def playwright(web_tools):
     with sync_playwright() as playwright:
         yield playwright
 
@@ -85,7 +95,7 @@ class Site:
 
 
 @pytest.fixture
-def site(tmp_path):
+def site(web_tools, tmp_path):
     site = Site(tmp_path / "site")
     yield site
     site.stop()

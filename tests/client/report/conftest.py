@@ -19,7 +19,7 @@ def browser():
 @pytest.fixture
 def visit(browser, tmp_path):
     """Open a report from its file. Any other request, and any dialog or error, fails the test."""
-    path, events = tmp_path / "class.html", []
+    path, events, opened = tmp_path / "class.html", [], set()
     with browser.new_context() as context:
         page = context.new_page()
         page.set_default_timeout(10_000)
@@ -30,9 +30,11 @@ def visit(browser, tmp_path):
         def open_report(model=None, log=None, **options):
             if model:
                 ebbtrace.report(model, log, path, force=True, **options)
+            opened.add(path.as_uri())
             page.goto(path.as_uri())
             page.wait_for_selector("#heat td")
             return page
 
         yield open_report
-    assert set(events) == {path.as_uri()}
+    # A test that skips has opened nothing.
+    assert set(events) == opened
