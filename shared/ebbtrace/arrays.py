@@ -15,6 +15,12 @@ def offsets_of(lengths: Integers) -> Integers:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 
+def distinct(values: Integers) -> Integers:
+    """Give the distinct values in order. `np.unique` hashes them first, which is far slower."""
+    ordered = np.sort(values)
+    return ordered.compress(np.diff(ordered, prepend=ordered[:1] - 1))
+
+
 def ranges(starts: Integers, lengths: Integers) -> Integers:
     """Join `arange(start, start + length)` for every pair of a start and a length."""
     offsets = offsets_of(lengths)

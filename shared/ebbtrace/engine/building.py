@@ -28,7 +28,7 @@ def build(model: Model, vector: Tensor, activities: Activities, *, narrow: bool 
     mask: Mask = model.mask
     if narrow and len(own) < len(model.curriculum.concepts):
         by_concept = (n for n, b in model.layout.blocks.items() if b.kind in ("concept", "factor"))
-        parameters = {**parameters, **{name: parameters[name][own] for name in by_concept}}
+        parameters = {**parameters, **{n: parameters[n].index_select(0, own) for n in by_concept}}
         activities = activities._replace(concepts=torch.arange(len(own), device=own.device))
         among = model.mask(own).expand(len(own), len(model.curriculum.concepts))[:, own]
         mask = among.__getitem__
@@ -64,6 +64,18 @@ def pull_back(
     return torch.autograd.grad(torch.stack(weighted).sum(), source)[0]
 
 
+def pieces_needed(answers: int, rows: int, concepts: int, like: Tensor, bytes_per_cell: int) -> int:
+    """Into how many pieces a solve must be cut, whose tables have so many `rows` and `concepts`."""
+    memory, cells = _MEMORY_ON_A_CPU, 1 << 17
+    if like.is_cuda:
+        # The card's size, and not what is free on it, so that a seed gives the same model.
+        memory, cells = torch.cuda.get_device_properties(like.device).total_memory // 4, 1 << 22
+    per_answer = (_BYTES_PER_ANSWER + bytes_per_cell * concepts) * like.element_size() // 4
+    needed = answers * per_answer + _BYTES_PER_TABLE_CELL * rows * concepts
+    is_lean = rows * concepts <= cells or rows * _ANSWERS_PER_ROW <= answers
+    return max(needed // memory + 1, 1 if is_lean else 2)
+
+
 def pieces(
     histories: Histories, like: Tensor, bytes_per_cell: int, width: int | None = None
 ) -> list[Histories]:
@@ -72,24 +84,12 @@ def pieces(
     An engine keeps `bytes_per_cell` for each answer and concept, in single precision. The tables
     are narrow, unless they have a `width`.
     """
-    memory, cells = _MEMORY_ON_A_CPU, 1 << 17
-    if like.is_cuda:
-        # The card's size, and not what is free on it, so that a seed gives the same model.
-        memory, cells = torch.cuda.get_device_properties(like.device).total_memory // 4, 1 << 22
-    per_cell, per_answer = (
-        n * like.element_size() // 4 for n in (bytes_per_cell, _BYTES_PER_ANSWER)
-    )
 
     def split(piece: Histories) -> list[Histories]:
         rows, concepts = len(piece.activity_intensity), width or len(piece.concepts)
-        is_lean = rows * concepts <= cells or rows * _ANSWERS_PER_ROW <= len(piece)
-        needed = (
-            len(piece) * (per_answer + per_cell * concepts)
-            + _BYTES_PER_TABLE_CELL * rows * concepts
-        )
-        if piece.learners <= 1 or (is_lean and needed <= memory):
-            return [piece] if piece.learners else []
-        count = min(max(needed // memory + 1, 2), piece.learners)
+        count = min(pieces_needed(len(piece), rows, concepts, like, bytes_per_cell), piece.learners)
+        if count <= 1:
+            return [piece] * count
         parts = map(piece.take, np.array_split(np.arange(piece.learners), count))
         return [smaller for part in parts for smaller in split(part)]
 

@@ -1,7 +1,7 @@
 """Dividing learners into chunks that are solved apart, and adding up what they give."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -17,21 +17,21 @@ _LEAST_CHUNK = 20_000
 _MOST_CHUNKS = 32
 
 
-def chunk_bounds(offsets: Integers, count: int) -> Integers:
-    """The bounds of at most `count` runs of learners, with about as many answers in each."""
-    return np.unique(np.searchsorted(offsets, np.arange(count + 1) * offsets[-1] // count))
+def in_threads(work: Callable[..., _Result], jobs: Sequence[Iterable[object]]) -> Iterator[_Result]:
+    """Call `work` with each job's arguments, on as many threads as torch is set to use."""
+    threads = min(torch.get_num_threads(), len(jobs))
+    if threads <= 1:
+        yield from itertools.starmap(work, jobs)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(lambda job: work(*job), jobs)
 
 
 def by_chunk(work: Callable[[int, int], _Result], offsets: Integers) -> Iterator[_Result]:
     """Run `work` on chunks of learners. The results do not depend on the number of threads."""
     count = min(max(int(offsets[-1]) // _LEAST_CHUNK, 1), _MOST_CHUNKS)
-    bounds = chunk_bounds(offsets, count).tolist()
-    threads = min(torch.get_num_threads(), len(bounds) - 1)
-    if threads <= 1:
-        yield from itertools.starmap(work, itertools.pairwise(bounds))
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, bounds[:-1], bounds[1:])
+    bounds = np.unique(np.searchsorted(offsets, np.arange(count + 1) * offsets[-1] // count))
+    return in_threads(work, list(itertools.pairwise(bounds.tolist())))
 
 
 def summed_by_chunk(

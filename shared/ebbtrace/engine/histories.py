@@ -1,22 +1,21 @@
 """Learners' answers in the form that engines read: ragged, and coded against a curriculum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
-from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
+from ebbtrace.arrays import Floats, Integers, distinct, offsets_of, ranges
 from ebbtrace.model.dynamics import Activities
 from ebbtrace.model.step import STUDY
 
 NO_CONCEPT = -1
 
-_Column = Literal["offsets", "model", "activity", "item", "gap", "correct", "features"]
+Column = Literal["offsets", "model", "activity", "item", "gap", "correct", "features"]
 _View = TypeVar("_View")
 
 
@@ -54,19 +53,23 @@ class Histories:
     def lengths(self) -> Integers:
         return np.diff(self.offsets)
 
+    @cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max(initial=0))
+
     @property
     def learner(self) -> Integers:
         """[N] The learner who gave each answer."""
         return np.repeat(np.arange(self.learners), self.lengths)
 
-    @property
+    @cached_property
     def concepts(self) -> Integers:
         """The concepts that the activities have, in order."""
         return np.unique(self.activity_concepts[self.activity_concepts != NO_CONCEPT])
 
     def learners_by_item(self, items: int) -> Integers:
         """How many learners have answered each of the curriculum's items."""
-        pairs = pd.unique((self.learner * (items + 1) + self.item)[self.correct != STUDY])
+        pairs = distinct((self.learner * (items + 1) + self.item)[self.correct != STUDY])
         return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
 
     def take(self, learners: Integers) -> "Histories":
@@ -87,22 +90,22 @@ class Histories:
             features=self.features.take(answers, axis=0),
         )
 
-    def column(self, name: _Column, like: Tensor) -> Tensor:
+    def column(self, name: Column, like: Tensor) -> Tensor:
         """Give a field as a tensor on the device of `like`. Floats also take its type."""
         values = np.ascontiguousarray(getattr(self, name))
         dtype = like.dtype if values.dtype.kind == "f" else None
-        return self.cached(name, like, lambda: torch.as_tensor(values).to(like.device, dtype))
+        return self.cached(name, like, lambda: torch.as_tensor(values).to(like.device).to(dtype))
 
     def activities(self, like: Tensor) -> Activities:
         """The activities as tensors with the type and device of `like`."""
         return self.cached("activities", like, lambda: self.activities_among(self.concepts, like))
 
     @cached_property
-    def _views(self) -> dict[tuple[str, torch.device, torch.dtype], Any]:
+    def _views(self) -> dict[tuple[Hashable, torch.device, torch.dtype], Any]:
         # This cache is not a field, so that `replace` starts with an empty one.
         return {}
 
-    def cached(self, name: str, like: Tensor, make: Callable[[], _View]) -> _View:
+    def cached(self, name: Hashable, like: Tensor, make: Callable[[], _View]) -> _View:
         """Call `make` once for each type and device of `like`, and keep its result."""
         key = name, like.device, like.dtype
         if key not in self._views:

@@ -7,6 +7,7 @@ from torch import Tensor
 from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
 from ebbtrace.engine.histories import Histories
 from ebbtrace.engine.protocol import Stops
+from ebbtrace.engine.summing import rows_of
 from ebbtrace.model import counters
 from ebbtrace.model.correction import Network, corrected_logit, network_output
 from ebbtrace.model.counters import Counters
@@ -25,15 +26,6 @@ def logits(network: Network, histories: Histories, base: Tensor, bound: float) -
     else:
         output = _stacked_output(network, histories, traits, known)
     return corrected_logit(base, output, bound)
-
-
-def rows_of(table: Tensor, index: Tensor) -> Tensor:
-    """Look rows up in such a way that their gradients are always summed in the same order.
-
-    On CUDA the gradient of indexing sorts its indices, while those of `index_select` and
-    `embedding` may add atomically. On a CPU it is indexing whose threads add in any order.
-    """
-    return table[index] if table.is_cuda else table.index_select(0, index)
 
 
 def features(
@@ -103,9 +95,14 @@ def _stacked_output(
     network: Network, histories: Histories, traits: Tensor, features: Tensor
 ) -> Tensor:
     """Run stacked networks. Histories are cut into equal runs, for one batched product."""
-    runs, device = -(-histories.lengths // _RUN), features.device
-    model = torch.as_tensor(np.repeat(histories.model, runs), device=device)
-    place = torch.as_tensor(ranges(_RUN * offsets_of(runs)[:-1], histories.lengths), device=device)
+
+    def cut() -> tuple[Tensor, ...]:
+        runs = -(-histories.lengths // _RUN)
+        places = ranges(_RUN * offsets_of(runs)[:-1], histories.lengths)
+        found = np.repeat(histories.model, runs), places
+        return tuple(torch.as_tensor(column, device=features.device) for column in found)
+
+    model, place = histories.cached("runs", features, cut)
 
     def in_runs(rows: Tensor) -> Tensor:
         padded = rows.new_zeros(len(model) * _RUN, rows.shape[1]).index_copy(0, place, rows)
@@ -113,4 +110,4 @@ def _stacked_output(
 
     hidden, weights = (rows_of(layer, model) for layer in (network.hidden, network.output))
     output: Tensor = torch.vmap(network_output)(hidden, weights, in_runs(traits), in_runs(features))
-    return rows_of(output.flatten(), place)
+    return output.flatten().index_select(0, place)

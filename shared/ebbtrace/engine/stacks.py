@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace.arrays import Integers, offsets_of
+from ebbtrace.arrays import Integers, distinct, offsets_of
 from ebbtrace.engine.building import pull_back, rounded
+from ebbtrace.engine.chunks import in_threads
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.engine.protocol import Engine
 from ebbtrace.model.correction import Network, build_network, item_traits
@@ -53,18 +54,20 @@ def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
     """Group the learners into stacks, each with others who use about as many activities."""
     learner = histories.learner
     count = len(histories.activity_intensity)
-    used = np.bincount(np.unique(learner * count + histories.activity) // max(count, 1))
+    used = np.bincount(distinct(learner * count + histories.activity) // max(count, 1))
     size = model.with_only(()).layout.size
     remaining = np.argsort(-used, kind="stable")
     concepts, lengths = len(model.curriculum.concepts), histories.lengths
     is_gpu = model.vector.is_cuda
     most = _MOST_CELLS_ON_A_GPU if is_gpu else _MOST_CELLS
+    groups, like = [], model.vector.double()
     while len(remaining):
         cells = used[remaining[0]] * concepts + size // 8
         # The plain definition keeps about a table's worth of values for each answer.
         load = np.cumsum(cells + concepts * lengths[remaining[: most // cells + 1]] * is_gpu)
         taken, remaining = np.split(remaining, [max(int(np.searchsorted(load, most, "right")), 1)])
-        yield _stack(taken, histories.take(taken), model.vector.double())
+        groups.append([taken])
+    return in_threads(lambda taken: _stack(taken, histories.take(taken), like), groups)
 
 
 def _stack(learners: Integers, histories: Histories, like: Tensor) -> Stack:
@@ -90,7 +93,7 @@ def _stack(learners: Integers, histories: Histories, like: Tensor) -> Stack:
         ),
         Activities(
             torch.as_tensor(concepts, device=like.device),
-            torch.as_tensor(indicator).to(like),
+            torch.as_tensor(indicator, device=like.device).to(like),
             torch.as_tensor(intensity).to(like),
         ),
     )

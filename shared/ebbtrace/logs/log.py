@@ -72,8 +72,7 @@ class Log:
 
     def answered(self) -> "Log":
         """Give the log without its study rows, or the log itself if it has none."""
-        is_answer = self.is_answer
-        return self if is_answer.all() else self.select(is_answer)
+        return self.select(self.is_answer)
 
     def place(self, answer: int) -> str:
         """Say where an answer is written, for a message."""
@@ -83,6 +82,8 @@ class Log:
 
     def select(self, keep: Flags | Integers) -> "Log":
         """The answers in `keep`, with only the names that they use."""
+        if keep.dtype == bool and keep.all():
+            return self
 
         def kept(column: _Column | None) -> _Column | None:
             return None if column is None else column[keep]
@@ -127,5 +128,8 @@ def refuse_only_study(log: Log) -> None:
 
 def _compact(codes: Integers) -> tuple[list[int], Integers]:
     """The codes in use, and `codes` renumbered from 0. NO_ITEM stays as it is."""
-    used = np.unique(codes[codes != NO_ITEM])
-    return used.tolist(), np.where(codes == NO_ITEM, NO_ITEM, np.searchsorted(used, codes))
+    # The last entry is the one that NO_ITEM, being −1, selects.
+    is_used = np.zeros(codes.max(initial=0) + 2, dtype=bool)
+    is_used[codes] = True
+    renumbered = np.append(np.cumsum(is_used[:-1]) - 1, NO_ITEM)
+    return np.flatnonzero(is_used[:-1]).tolist(), renumbered[codes]

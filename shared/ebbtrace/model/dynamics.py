@@ -111,11 +111,11 @@ def root_scale(parameters: Parameters) -> Tensor:
 
 def transfer(parameters: Parameters, mask: Mask, sources: Tensor) -> Tensor:
     """Columns of A = D^½ (Q ⊙ (softplus(U Vᵀ + b) + diag d)) D^½, as rows: [sources, K]."""
-    product = parameters["transfer_from"][sources] @ parameters["transfer_to"].T
+    product = _rows(parameters["transfer_from"], sources) @ parameters["transfer_to"].T
     cross = softplus(product + parameters["cross_transfer"])
     direct = _one_hot(sources, cross) * positive(parameters, "direct_transfer")
     scale = root_scale(parameters)
-    return scale[sources, None] * mask(sources) * (cross + direct) * scale
+    return _rows(scale, sources)[:, None] * mask(sources) * (cross + direct) * scale
 
 
 def response(gain: Tensor, intensity: Tensor | float) -> Tensor:
@@ -128,7 +128,8 @@ def build_tables(
 ) -> Tables:
     concepts, indicator, intensity = activities
     share = indicator / indicator.sum(1, keepdim=True).clamp(min=1)
-    practice = indicator * response(positive(parameters, "gain")[concepts], intensity[:, None])
+    gain = _rows(positive(parameters, "gain"), concepts)
+    practice = indicator * response(gain, intensity[:, None])
     acquisition = practice @ transfer(parameters, mask, concepts)
     keep, add = SCHEMES[architecture.scheme].practise(acquisition, interference(parameters))
     if "direct_evidence" in parameters:
@@ -141,8 +142,8 @@ def build_tables(
         evidence=evidence,
         keep=keep,
         add=add,
-        slope=share @ positive(parameters, "slope")[concepts],
-        difficulty=share @ per_concept(parameters, "difficulty")[concepts],
+        slope=share @ _rows(positive(parameters, "slope"), concepts),
+        difficulty=share @ _rows(per_concept(parameters, "difficulty"), concepts),
         **item_tables(parameters),
     )
 
@@ -198,7 +199,7 @@ def item_tables(parameters: Parameters) -> dict[str, Tensor]:
 
 def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
     """Columns of G, low rank with a positive diagonal, as rows: [sources, K]."""
-    cross = parameters["evidence_from"][sources] @ parameters["evidence_to"].T
+    cross = _rows(parameters["evidence_from"], sources) @ parameters["evidence_to"].T
     # The diagonal is kept clear of the rest, so a right answer never lowers its own concept.
     own = _one_hot(sources, cross)
     cross = cross + CROSS_EVIDENCE_UNIT * parameters["cross_evidence"]
@@ -208,7 +209,8 @@ def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
 def ability(parameters: Parameters) -> Tensor:
     """Give the values of `Tables.ability`. Under the paper preset there is none."""
     if ABILITY[0] not in parameters:
-        return parameters["start"].new_tensor([0, 0, 0, 1, 0, 1, 0])
+        zero = parameters["start"].new_zeros(())
+        return torch.stack([zero + name.endswith("_delay") for name in ABILITY])
     retention, *others = (parameters[name] for name in ABILITY)
     return torch.stack([torch.sigmoid(retention), *map(softplus, others)])
 
@@ -220,6 +222,11 @@ def passing(parameters: Parameters, architecture: Architecture) -> Tensor:
     share, rate = torch.sigmoid(parameters["passing_share"]), softplus(parameters["passing_rate"])
     log_keep = SCHEMES[architecture.scheme].log_keep(architecture.rest_step * rate)
     return torch.stack([share, rate, log_keep])
+
+
+def _rows(block: Tensor, concepts: Tensor) -> Tensor:
+    # On a GPU the gradient of plain indexing sorts, which distinct concepts have no need of.
+    return block.index_select(0, concepts)
 
 
 def _one_hot(concepts: Tensor, like: Tensor) -> Tensor:

@@ -48,17 +48,20 @@ class Adam:
         mean = torch.lerp(gradient, state.mean, first)
         square = torch.cat([each.flatten() for each in products]).lerp_(state.square, second)
 
-        squares, *covariances = (square / (1 - second**step)).split([p.numel() for p in products])
+        squares, covariances = (square / (1 - second**step)).tensor_split([len(gradient)])
         direction = mean / squares.sqrt_().add_(_FLOOR)
-        for places, covariance in zip(self.groups, covariances, strict=True):
-            direction[places] = _inverse_root(covariance.view(len(places), -1)) @ mean[places]
+        # All the covariances leave a GPU together, since each copy waits for it.
+        on_cpu = covariances.cpu().split([len(places) ** 2 for places in self.groups])
+        for places, covariance in zip(self.groups, on_cpu, strict=True):
+            root = _inverse_root(covariance.view(len(places), -1))
+            direction[places] = root.to(mean.device, non_blocking=True) @ mean[places]
         pace = min((1 - state.step / self.steps) / self.cooling, 1) / (1 - first**step)
         vector = state.vector.add(direction.mul_(self.rate), alpha=-pace)
         return AdamState(vector, mean, square, step)
 
 
 def _inverse_root(covariance: Tensor) -> Tensor:
-    matrix = covariance.cpu().double()
+    matrix = covariance.double()
     if not matrix.isfinite().all():
         # Training has diverged, and the caller looks for that in the vector.
         return covariance * torch.nan

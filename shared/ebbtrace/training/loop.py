@@ -68,7 +68,7 @@ def train(
 def _optimiser(model: Model, rate: float, steps: int) -> Adam:
     layout = model.layout
     if model.architecture.preset == "default":
-        groups = list(layout.entangled().values())
+        groups = [places.to(model.vector.device) for places in layout.entangled().values()]
         return Adam(rate * layout.paces().to(model.vector), steps, _BETAS, groups)
     # RK4 does not survive long strides. And the paper's β and δ belong to items, if there are any.
     rates = torch.full_like(model.vector, rate)

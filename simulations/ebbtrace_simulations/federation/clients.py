@@ -40,6 +40,8 @@ class Clients:
     def present(self, seed: int, round_number: int) -> Flags:
         """Draw who answers. A draw below the quorum is repeated, as a real round is."""
         rng = np.random.default_rng([seed, round_number])
+        if self.sample == 1 and not self.dropout:
+            return np.ones(self.count, dtype=bool)
         while True:
             asked = rng.permutation(self.count) < self._asked
             answering = asked & (rng.random(self.count) >= self.dropout)

@@ -67,22 +67,21 @@ def federate(
     noise_source = entropy or np.random.default_rng(seed).bytes
 
     @lru_cache(maxsize=1 if batched else None)
-    def school_of(members: tuple[int, ...]) -> School:
-        present = np.zeros(clients.count, dtype=bool)
-        present[list(members)] = True
+    def school_of(members: bytes) -> School:
+        present = np.frombuffer(members, dtype=bool)
         school = _Everyone(*clients.logs(present), curriculum, terms, noise_source, device)
-        school.count = len(members)
+        school.count = int(present.sum())
         return school
 
     def collect(grid: Grid, coordinator: Coordinator) -> Sum:
         plan = coordinator.plan
-        present = np.flatnonzero(clients.present(seed, plan.rounds_done))
+        present = clients.present(seed, plan.rounds_done)
         if not batched:
-            return plain_sum(grid, coordinator, (FIRST_NODE + present).tolist())
+            return plain_sum(grid, coordinator, (FIRST_NODE + np.flatnonzero(present)).tolist())
         coordinator.count_release()
-        everyone = school_of(tuple(present.tolist()))
+        everyone = school_of(present.tobytes())
         total = everyone.update(plan.task, coordinator.parameters, plan.share)
-        return Sum(total, len(present), plan.share)
+        return Sum(total, int(present.sum()), plan.share)
 
     judge = clients.held_out is not None
     rounds = terms.all_rounds if judge else terms.rounds
@@ -97,7 +96,8 @@ def federate(
         models.append(replace(coordinator.model, privacy=Privacy()))
         next(ticks, None)
 
-    app = client_app(lambda context: school_of((context.node_id - FIRST_NODE,)))
+    nodes = FIRST_NODE + np.arange(clients.count)
+    app = client_app(lambda context: school_of((nodes == context.node_id).tobytes()))
     grid = LocalGrid(app, () if batched else range(FIRST_NODE, FIRST_NODE + clients.count), tap)
     grid.serve(server_app(coordinator, collect, after_round, judge))
     return models

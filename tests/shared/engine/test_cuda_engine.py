@@ -14,9 +14,11 @@ import torch
 from ebbtrace.engine import reference
 from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.cpu import solver as cpu
+from ebbtrace.engine.summing import RowsOnGrid
 from ebbtrace.errors import RunError
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
+from ebbtrace.training.controls import without_transfer
 from ebbtrace.training.objective import loss_gradient
 from problems import ARCHITECTURES, random_histories, random_model, solve, tables_of
 
@@ -28,6 +30,7 @@ pytest.importorskip("triton")
 
 from ebbtrace.engine.cuda import engine as cuda_engine  # noqa: E402
 from ebbtrace.engine.cuda import solver as cuda  # noqa: E402
+from ebbtrace.engine.cuda import steps  # noqa: E402
 
 DEFAULT = ARCHITECTURES["semi-implicit"]
 # The interpreter takes tens of milliseconds an answer.
@@ -97,29 +100,42 @@ def test_stacked_models_equal_the_torch_definition():
     assert_equals_definition(Tables(*map(torch.cat, zip(*parts, strict=True))), histories)
 
 
-def test_learners_share_chunks_when_slots_would_not_fit(monkeypatch):
+def test_learners_share_programs_when_tapes_would_not_fit(monkeypatch):
     model, histories = on_device(random_model(DEFAULT)), random_histories([3] * 6, activities=2)
-    tables = tables_of(model, histories)
-    logits = cuda.logits(tables._replace(start=tables.start.requires_grad_()), histories, DEFAULT)
-
-    def activity_slots():
-        saved = logits.grad_fn
-        return cuda._divide(tables, saved.run, histories, saved.strides)[1]["keep"].size
-
-    assert activity_slots() > 4
-    monkeypatch.setattr(cuda, "_MOST_SLOT_CELLS", 0)
-    assert activity_slots() <= 4
-    assert_equals_definition(tables, replace(histories))
+    monkeypatch.setattr(cuda, "_MOST_TAPE_CELLS", 0)
+    assert_equals_definition(tables_of(model, histories), histories)
 
 
-@pytest.mark.parametrize("chunks", [30, 1500])
-def test_every_slot_reaches_its_row(chunks):
-    chunk = torch.arange(chunks, device=DEVICE)
-    row = 2 * (chunk % 2)
-    slots = cuda._Slots.assign(row, 4, chunk)
-    values = torch.rand(chunks, 39, generator=torch.Generator().manual_seed(0)).double().to(DEVICE)
-    by_slot = slots.zeros(values).index_add(0, slots.of_use, values)
-    assert_close(slots.total(by_slot), values.new_zeros(4, 39).index_add(0, row, values))
+def test_sums_do_not_depend_on_the_order_of_their_terms():
+    rng, table = np.random.default_rng(0), torch.zeros(3, 2, device=DEVICE, requires_grad=True)
+    terms = rng.normal(size=(5000, 2)) * 10 ** rng.uniform(-12, 4, (5000, 2))
+    # These cancel, so that whatever was rounded on the way shows in the total.
+    terms = torch.tensor(np.concatenate([terms, -terms, [[0.5, 0.25]]])).to(table)
+    for _ in range(3):
+        rows = RowsOnGrid.apply(table, torch.ones(len(terms), dtype=torch.long, device=DEVICE))
+        (total,) = torch.autograd.grad(rows, table, terms[rng.permutation(len(terms))])
+        assert total.tolist() == [[0, 0], [0.5, 0.25], [0, 0]]
+
+
+@pytest.mark.parametrize("architecture", [Architecture(), ARCHITECTURES["paper"]], ids=str)
+def test_steps_follow_each_new_batch_and_vector(architecture):
+    """On a GPU the first step of a size runs plainly, and later ones replay a recording."""
+    histories, engine = random_histories([1, 2, 4, 3, 2], activities=3), cuda_engine.Fused()
+    for seed, learners in enumerate([[3, 0, 1], [2, 4, 0], [1, 3, 4], None, None, None]):
+        if DEVICE == "cpu" and seed % 3:
+            continue
+        model = on_device(random_model(architecture, seed=seed))
+        problem = model, model.vector, histories, learners and np.array(learners)
+        assert_close(steps.gradient(engine, *problem), reference.Reference().gradient(*problem))
+
+
+@gpu_only
+def test_a_recorded_step_is_not_used_for_another_mask():
+    model, histories = on_device(random_model(DEFAULT)), random_histories(LENGTHS)
+    for each in [model] * 3 + [without_transfer(model) for _ in range(3)]:
+        problem = each, each.vector, histories, None
+        wanted = reference.Reference().gradient(*problem)
+        assert_close(cuda_engine.Fused().gradient(*problem), wanted)
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
@@ -167,11 +183,7 @@ def test_the_kernels_compile_for_an_h100(tmp_path):
     script = Path(__file__).parents[2] / "compile_for_h100.py"
     done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert {path.stem for path in tmp_path.glob("*/*.cubin")} == {
-        "forward",
-        "backward",
-        "sum_slots",
-    }
+    assert {path.stem for path in tmp_path.glob("*/*.cubin")} == {"forward", "backward"}
 
 
 def test_histories_are_uploaded_once_and_a_changed_copy_afresh():

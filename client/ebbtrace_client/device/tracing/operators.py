@@ -102,11 +102,9 @@ def _index(g: Builder, out: Tensor, x: Tensor, indices: Sequence[Tensor]) -> str
     return _gather(g, out, x, 0, index)
 
 
-def _add_at(
-    g: Builder, out: Tensor, x: Tensor, indices: Sequence[Tensor], y: Tensor, *_: Any
-) -> str:
-    """Translate the gradient of indexing, which is the one `index_put` that may occur."""
-    (index,) = indices
+def _add_at(g: Builder, out: Tensor, x: Tensor, axis: int, index: Tensor, y: Tensor) -> str:
+    """Translate the gradient of `index_select`, which occurs only along the first axis."""
+    assert axis == 0
     rows = g.node("Unsqueeze", g.value(index), g.shape([1]))
     return g.node("ScatterND", g.value(x), rows, g.value(y), reduction="add")
 
@@ -162,6 +160,6 @@ OPERATORS: dict[str, Translation] = {
     "split_with_sizes": _split,
     "constant_pad_nd": _pad,
     "index": _index,
-    "index_put": _add_at,
+    "index_add": _add_at,
     "arange": _arange,
 }

@@ -56,7 +56,7 @@ def clipped_sum(model: Model, histories: Histories) -> Tensor:
         gradients = found.mul_(scale).double()
         lengths = gradients.norm(dim=1)
         # A learner whose gradient overflows adds nothing. To refuse would give them away.
-        gradients[(~lengths.isfinite()).nonzero()] = 0
+        gradients.masked_fill_(~lengths.isfinite()[:, None], 0)
         total += (clip / lengths.nan_to_num().clamp(min=clip)) @ gradients
     return total
 
@@ -121,7 +121,7 @@ class School:
         self._histories, self._held_out = (
             encode(part, curriculum, terms.architecture.clock) for part in (log, held_out)
         )
-        rested = len(np.unique(log.learner[self._histories.gap > 0]))
+        rested = np.count_nonzero(np.bincount(log.learner[self._histories.gap > 0]))
         self._learners = public.COUNTED * np.array([rested, self._histories.learners - rested])
         self._practice = (
             practice_shares(self._histories, len(curriculum.concepts))

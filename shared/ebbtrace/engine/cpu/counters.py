@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ebbtrace.arrays import Floats, Integers
+from ebbtrace.engine.chunks import by_chunk
 from ebbtrace.engine.cpu.compiling import called, compiled, plain
 from ebbtrace.engine.cpu.lanes import accumulate, get, store
 from ebbtrace.engine.protocol import Stops
@@ -76,8 +77,15 @@ def _run(answers: _Answers, retry: Floats, at: Stops, described: Floats, counted
     answers = _Answers._make((*integers, *(plain(c, np.float64) for c in answers[4:])))
     at = Stops(*(plain(column, np.int64) for column in at))
     first_item = 2 + int(max(answers.sets.max(initial=0), at.concept.max(initial=0)))
-    rows = np.zeros((first_item + answers.item.max(initial=0) + 1) * _WIDTH)
-    _fill(answers, plain(retry, np.float32), at, rows, first_item, described, counted)
+    size, retry = (first_item + answers.item.max(initial=0) + 1) * _WIDTH, plain(retry, np.float32)
+
+    def fill(first: int, last: int) -> None:
+        own = answers._replace(offsets=answers.offsets[first : last + 1])
+        low, high = np.searchsorted(at.learner, [first, last])
+        stops = Stops(at.learner[low:high] - first, at.done[low:high], at.concept[low:high])
+        _fill(own, retry, stops, np.zeros(size), first_item, described, counted[2 * _WIDTH * low :])
+
+    list(by_chunk(fill, answers.offsets))
 
 
 @called

@@ -9,9 +9,9 @@ import triton
 from torch import Tensor
 
 from ebbtrace import limits
-from ebbtrace.arrays import offsets_of
+from ebbtrace.arrays import Integers, offsets_of
 from ebbtrace.engine import reference
-from ebbtrace.engine.cuda import solver
+from ebbtrace.engine.cuda import solver, steps
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.engine.protocol import FUSED_FIELDS
 from ebbtrace.errors import RunError
@@ -32,6 +32,12 @@ class Fused(reference.Reference):
     name = "fused"
     fields = FUSED_FIELDS
     bytes_per_cell = 1
+
+    def gradient(
+        self, model: Model, vector: Tensor, histories: Histories, learners: Integers | None
+    ) -> Tensor:
+        found = steps.gradient(self, model, vector, histories, learners)
+        return super().gradient(model, vector, histories, learners) if found is None else found
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
         like, concepts = tables.start, tables.start.shape[1]

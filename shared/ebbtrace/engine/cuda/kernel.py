@@ -12,6 +12,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ebbtrace.engine import summing
 from ebbtrace.model import step
 from ebbtrace.model.dynamics import Tables
 
@@ -20,7 +21,7 @@ RETENTION, LATE_GAIN, EARLY_GAIN, DELAY = map(tl.constexpr, range(4))
 APTITUDE_GAIN, APTITUDE_DELAY, KNACK_GAIN, ABILITY = map(tl.constexpr, range(4, 8))
 # The same for `Tables.passing`.
 SHARE, RATE, LOG_KEEP, PASSING = map(tl.constexpr, range(4))
-STUDY = tl.constexpr(step.STUDY)
+STUDY, GRID_SHIFT = tl.constexpr(step.STUDY), tl.constexpr(summing.GRID_SHIFT)
 
 
 class Launch(NamedTuple):
@@ -32,10 +33,6 @@ class Launch(NamedTuple):
     item: Tensor
     gap: Tensor
     correct: Tensor
-    stride: Tensor
-    """[L] The number of answers between a learner's checkpoints."""
-    first_checkpoint: Tensor
-    """[L] The row of each learner's first checkpoint."""
     saved_mastery: Tensor
     """[checkpoints, 2, K] Mastery and its passing part at each checkpoint."""
     saved_ability: Tensor
@@ -44,23 +41,15 @@ class Launch(NamedTuple):
     """[N] p, the forecast. Keeping it spares the replay every sum over concepts."""
 
 
-class Chunks(NamedTuple):
-    """C runs of learners. Each has a tape, and a slot for the cotangent of each row it touches."""
+class Work(NamedTuple):
+    """What the backward pass's programs work with. Each has a tape, and takes learners in turn."""
 
-    first_learner: Tensor
-    """[C + 1] Each chunk's first learner, and then the end of the last chunk."""
-    first_entry: Tensor
-    """[C] Where each chunk's part of the tapes begins."""
+    taken: Tensor
+    """[1] How many learners have been taken."""
     tape: Tensor
-    """[entries, 2, K] Mastery and its passing part at each answer of the current stretch."""
+    """[programs, stride, 2, K] Mastery and its passing part at each answer of a stretch."""
     ability_tape: Tensor
-    """[entries] Ability at those same answers."""
-    model_slot: Tensor
-    """[L] The slot for the cotangents of each learner's model."""
-    activity_slot: Tensor
-    """[N] The slot for the cotangents of each answer's activity."""
-    item_slot: Tensor
-    """[N] The slot for the cotangents of each answer's item."""
+    """[programs, stride] Ability at those same answers."""
 
 
 @triton.jit
@@ -74,11 +63,59 @@ def _store(table: tl.tensor, row: tl.tensor, j: tl.tensor, K: tl.tensor, vector:
 
 
 @triton.jit
+def _add(place: tl.tensor, value: tl.tensor, mask: tl.tensor = None) -> None:
+    """Add to a sum in double precision, on the grid that `summing` describes."""
+    term = value.to(tl.float64)
+    if value.dtype == tl.float32:
+        term = (term + GRID_SHIFT) - GRID_SHIFT
+    tl.atomic_add(place, term, mask=mask, sem="relaxed")
+
+
+@triton.jit
 def _accumulate(
     table: tl.tensor, slot: tl.tensor, j: tl.tensor, K: tl.tensor, vector: tl.tensor
 ) -> None:
-    # The add is atomic only to avoid waiting for the old value. One writer fixes the order.
-    tl.atomic_add(table + slot.to(tl.int64) * K + j, vector, mask=j < K, sem="relaxed")
+    _add(table + slot.to(tl.int64) * K + j, vector, j < K)
+
+
+@triton.jit
+def _answer(
+    tables: Tables, run: Launch, n: tl.tensor, j: tl.tensor, K: tl.tensor
+) -> tuple[tl.tensor, ...]:
+    """Load what a step needs. Loops ask one answer ahead, so that they never wait for memory."""
+    activity = tl.load(run.activity + n)
+    evidence, keep = _load(tables.evidence, activity, j, K), _load(tables.keep, activity, j, K)
+    add = _load(tables.add, activity, j, K)
+    return tl.load(run.gap + n), tl.load(run.correct + n), evidence, keep, add
+
+
+@triton.jit
+def _question(
+    tables: Tables, run: Launch, n: tl.tensor, j: tl.tensor, K: tl.tensor
+) -> tuple[tl.tensor, ...]:
+    """Load what a forecast needs: q / |q|, and the activity's and the item's parts of β and δ."""
+    activity, item = tl.load(run.activity + n), tl.load(run.item + n)
+    slope, item_slope = tl.load(tables.slope + activity), tl.load(tables.item_slope + item)
+    own, of_item = tl.load(tables.difficulty + activity), tl.load(tables.item_difficulty + item)
+    return _load(tables.weights, activity, j, K), slope, item_slope, own, of_item
+
+
+@triton.jit
+def _taped(
+    work: Work,
+    run: Launch,
+    d_logits: tl.tensor,
+    n: tl.tensor,
+    to_entry: tl.tensor,
+    j: tl.tensor,
+    K: tl.tensor,
+) -> tuple[tl.tensor, ...]:
+    """Load the state that an answer was forecast from, p, its logit's cotangent, and its rows."""
+    entry = n + to_entry
+    k, f = _load(work.tape, 2 * entry, j, K), _load(work.tape, 2 * entry + 1, j, K)
+    ability, chance = tl.load(work.ability_tape + entry), tl.load(run.chance + n)
+    activity, item = tl.load(run.activity + n), tl.load(run.item + n)
+    return k, f, ability, chance, tl.load(d_logits + n), activity, item
 
 
 @triton.jit
@@ -134,25 +171,22 @@ def _fading_rates(
 
 
 @triton.jit
-def _surprise(run: Launch, n: tl.tensor, chance: tl.tensor) -> tl.tensor:
-    correct = tl.load(run.correct + n)
+def _surprise(correct: tl.tensor, chance: tl.tensor) -> tl.tensor:
     return tl.where(correct == STUDY, 0, correct - chance)
 
 
 @triton.jit
 def _learn(
-    tables: Tables,
-    activity: tl.tensor,
-    j: tl.tensor,
-    K: tl.tensor,
+    evidence: tl.tensor,
+    keep: tl.tensor,
+    add: tl.tensor,
     k: tl.tensor,
     f: tl.tensor,
     surprise: tl.tensor,
     share: tl.tensor,
 ) -> tuple[tl.tensor, tl.tensor]:
     """Give mastery and its passing part after evidence and practice."""
-    factor = 1 + surprise * _load(tables.evidence, activity, j, K) * (1 - k)
-    keep, add = _load(tables.keep, activity, j, K), _load(tables.add, activity, j, K)
+    factor = 1 + surprise * evidence * (1 - k)
     f = (keep + add) * factor * f + share * add * (1 - factor * k)
     k = keep * factor * k + add
     # Unlike `tl.clamp`, this lets NaN through, so that a diverged model shows as one.
@@ -173,11 +207,12 @@ def _lasting_rates(tables: Tables, model: tl.tensor) -> tuple[tl.tensor, ...]:
     return gain, delay, tl.load(row + KNACK_GAIN), share
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["stride"])
 def forward(
     tables: Tables,
     run: Launch,
     logits: tl.tensor,
+    stride: tl.tensor,
     K: tl.tensor,
     WIDTH: tl.constexpr,
     SCHEME: tl.constexpr,
@@ -186,7 +221,7 @@ def forward(
     """Fill `logits` and `run`, with a program for each learner."""
     learner, j = tl.program_id(0), tl.arange(0, WIDTH)
     begin, end = tl.load(run.offsets + learner), tl.load(run.offsets + learner + 1)
-    model, stride = tl.load(run.model + learner), tl.load(run.stride + learner)
+    model = tl.load(run.model + learner)
     rates = _fading_rates(tables, model, j, K)
     aptitude_gain, aptitude_delay, knack_gain, share = _lasting_rates(tables, model)
     retention, late_gain, early_gain, delay = _ability_rates(tables, model)
@@ -194,7 +229,8 @@ def forward(
     k = _load(tables.start, model, j, K)
     f, knack = tl.zeros_like(k), tl.zeros_like(k)
     ability, aptitude = tl.full((), 0, k.dtype), tl.full((), 0, k.dtype)
-    checkpoint, n = tl.load(run.first_checkpoint + learner), begin
+    checkpoint, n, first = begin // stride + learner, begin, tl.minimum(begin, end - 1)
+    answer, question = _answer(tables, run, first, j, K), _question(tables, run, first, j, K)
     while n < end:
         _store(run.saved_mastery, 2 * checkpoint, j, K, k)
         _store(run.saved_mastery, 2 * checkpoint + 1, j, K, f)
@@ -202,24 +238,23 @@ def forward(
         checkpoint += 1
         high = tl.minimum(n + stride, end)
         while n < high:
-            activity, item = tl.load(run.activity + n), tl.load(run.item + n)
-            kept, stayed = _fade(rates, tl.load(run.gap + n), SCHEME, REST_STEP)
+            gap, correct, evidence, keep, add = answer
+            weights, slope, item_slope, difficulty, item_difficulty = question
+            ahead = tl.minimum(n + 1, end - 1)
+            answer = _answer(tables, run, ahead, j, K)
+            question = _question(tables, run, ahead, j, K)
+            kept, stayed = _fade(rates, gap, SCHEME, REST_STEP)
             k, f = kept * (k - f * (1 - stayed)), kept * stayed * f
 
-            weights = _load(tables.weights, activity, j, K)
-            slope = tl.load(tables.slope + activity) * tl.load(tables.item_slope + item)
-            offset = ability + aptitude - 0.5 * slope - tl.load(tables.difficulty + activity)
-            logit = (
-                tl.sum(weights * (slope * k + knack))
-                + offset
-                - tl.load(tables.item_difficulty + item)
-            )
+            slope *= item_slope
+            offset = ability + aptitude - 0.5 * slope - difficulty - item_difficulty
+            logit = tl.sum(weights * (slope * k + knack)) + offset
             chance = 1 / (1 + tl.exp(-logit))
             tl.store(logits + n, logit)
             tl.store(run.chance + n, chance)
 
-            surprise = _surprise(run, n, chance)
-            k, f = _learn(tables, activity, j, K, k, f, surprise, share)
+            surprise = _surprise(correct, chance)
+            k, f = _learn(evidence, keep, add, k, f, surprise, share)
             knack += knack_gain * surprise * weights
             aptitude += aptitude_gain / (n - begin + 1 + aptitude_delay) * surprise
             gain = late_gain + early_gain / (n - begin + 1 + delay)
@@ -227,25 +262,33 @@ def forward(
             n += 1
 
 
-@triton.jit
+@triton.jit(
+    do_not_specialize=["learners", "stride", "model_copies", "activity_copies", "item_copies"]
+)
 def backward(
     tables: Tables,
     run: Launch,
-    chunks: Chunks,
+    work: Work,
     d_logits: tl.tensor,
     d: Tables,
+    learners: tl.tensor,
+    stride: tl.tensor,
+    model_copies: tl.tensor,
+    activity_copies: tl.tensor,
+    item_copies: tl.tensor,
     K: tl.tensor,
     WIDTH: tl.constexpr,
     SCHEME: tl.constexpr,
     REST_STEP: tl.constexpr,
 ) -> None:
-    """Add the cotangents to `d`, whose rows are slots, with a program for each chunk."""
-    chunk, j = tl.program_id(0), tl.arange(0, WIDTH)
-    learner = tl.load(chunks.first_learner + chunk)
-    first_entry = tl.load(chunks.first_entry + chunk)
-    while learner < tl.load(chunks.first_learner + chunk + 1):
+    """Add the cotangents to `d`. Its rows have copies, so that programs seldom meet at one."""
+    program, j = tl.program_id(0), tl.arange(0, WIDTH)
+    first_entry = program * stride
+    copy, item_copy = program % activity_copies, program % item_copies
+    learner = tl.atomic_add(work.taken, 1, sem="relaxed")
+    while learner < learners:
         begin, end = tl.load(run.offsets + learner), tl.load(run.offsets + learner + 1)
-        model, stride = tl.load(run.model + learner), tl.load(run.stride + learner)
+        model = tl.load(run.model + learner)
         rates = _fading_rates(tables, model, j, K)
         aptitude_gain, aptitude_delay, knack_gain, share = _lasting_rates(tables, model)
         retention, late_gain, early_gain, delay = _ability_rates(tables, model)
@@ -256,45 +299,49 @@ def backward(
         d_ability = tl.full((), 0, share.dtype)
         d_aptitude, d_aptitude_gain, d_aptitude_delay = d_ability, d_ability, d_ability
         d_retention, d_late_gain, d_early_gain, d_delay = d_ability, d_ability, d_ability, d_ability
-        stretch = (end - begin - 1) // stride
+        stretch = tl.cdiv(end - begin, stride) - 1
         while stretch >= 0:
             low = begin + stretch * stride
             high = tl.minimum(low + stride, end)
 
             # Tape the states from which the stretch's answers were forecast.
-            checkpoint = tl.load(run.first_checkpoint + learner) + stretch
+            checkpoint = begin // stride + learner + stretch
             k = _load(run.saved_mastery, 2 * checkpoint, j, K)
             f = _load(run.saved_mastery, 2 * checkpoint + 1, j, K)
             ability = tl.load(run.saved_ability + checkpoint)
             n = low
+            answer, next_chance = _answer(tables, run, n, j, K), tl.load(run.chance + n)
             while n < high:
-                kept, stayed = _fade(rates, tl.load(run.gap + n), SCHEME, REST_STEP)
+                gap, correct, evidence, keep, add = answer
+                surprise, ahead = _surprise(correct, next_chance), tl.minimum(n + 1, high - 1)
+                answer, next_chance = _answer(tables, run, ahead, j, K), tl.load(run.chance + ahead)
+                kept, stayed = _fade(rates, gap, SCHEME, REST_STEP)
                 k, f = kept * (k - f * (1 - stayed)), kept * stayed * f
-                _store(chunks.tape, 2 * (first_entry + n - low), j, K, k)
-                _store(chunks.tape, 2 * (first_entry + n - low) + 1, j, K, f)
-                tl.store(chunks.ability_tape + first_entry + n - low, ability)
-                surprise = _surprise(run, n, tl.load(run.chance + n))
-                k, f = _learn(tables, tl.load(run.activity + n), j, K, k, f, surprise, share)
+                _store(work.tape, 2 * (first_entry + n - low), j, K, k)
+                _store(work.tape, 2 * (first_entry + n - low) + 1, j, K, f)
+                tl.store(work.ability_tape + first_entry + n - low, ability)
+                k, f = _learn(evidence, keep, add, k, f, surprise, share)
                 gain = late_gain + early_gain / (n - begin + 1 + delay)
                 ability = retention * ability + gain * surprise
                 n += 1
             # Threads read from the tape what others wrote to it.
             tl.debug_barrier()
 
+            question = _question(tables, run, n - 1, j, K)
+            taped = _taped(work, run, d_logits, n - 1, first_entry - low, j, K)
             while n > low:
                 n -= 1
-                activity, item = tl.load(run.activity + n), tl.load(run.item + n)
-                slot, item_slot = tl.load(chunks.activity_slot + n), tl.load(chunks.item_slot + n)
-                chance = tl.load(run.chance + n)
-                surprise = _surprise(run, n, chance)
-                k = _load(chunks.tape, 2 * (first_entry + n - low), j, K)
-                f = _load(chunks.tape, 2 * (first_entry + n - low) + 1, j, K)
-                ability = tl.load(chunks.ability_tape + first_entry + n - low)
-                weights = _load(tables.weights, activity, j, K)
+                gap, correct, evidence, keep, add = answer
+                weights, slope, item_slope = question[0], question[1], question[2]
+                k, f, ability, chance, d_logit, activity, item = taped
+                ahead = tl.maximum(n - 1, low)
+                answer = _answer(tables, run, ahead, j, K)
+                question = _question(tables, run, ahead, j, K)
+                taped = _taped(work, run, d_logits, ahead, first_entry - low, j, K)
+                slot, item_slot = activity * activity_copies + copy, item * item_copies + item_copy
+                surprise = _surprise(correct, chance)
 
                 # Practice and evidence.
-                evidence = _load(tables.evidence, activity, j, K)
-                keep, add = _load(tables.keep, activity, j, K), _load(tables.add, activity, j, K)
                 factor = 1 + surprise * evidence * (1 - k)
                 by_passing, by_gain = d_f * factor * f, d_f * (1 - factor * k)
                 _accumulate(d.add, slot, j, K, d_k + by_passing + share * by_gain)
@@ -320,21 +367,19 @@ def backward(
 
                 # The forecast.
                 d_chance = -(d_surprise + d_ability * (late_gain + early_gain * fading))
-                d_chance = tl.where(tl.load(run.correct + n) == STUDY, 0, d_chance)
-                d_logit = tl.load(d_logits + n) + d_chance * (chance * (1 - chance))
+                d_chance = tl.where(correct == STUDY, 0, d_chance)
+                d_logit += d_chance * (chance * (1 - chance))
                 d_ability, d_aptitude = retention * d_ability + d_logit, d_aptitude + d_logit
                 d_knack += d_logit * weights
-                slope = tl.load(tables.slope + activity)
-                item_slope = tl.load(tables.item_slope + item)
                 d_slope = d_logit * (tl.sum(k * weights) - 0.5)
-                tl.atomic_add(d.slope + slot, d_slope * item_slope, sem="relaxed")
-                tl.atomic_add(d.difficulty + slot, -d_logit, sem="relaxed")
-                tl.atomic_add(d.item_slope + item_slot, d_slope * slope, sem="relaxed")
-                tl.atomic_add(d.item_difficulty + item_slot, -d_logit, sem="relaxed")
+                _add(d.slope + slot, d_slope * item_slope)
+                _add(d.difficulty + slot, -d_logit)
+                _add(d.item_slope + item_slot, d_slope * slope)
+                _add(d.item_difficulty + item_slot, -d_logit)
                 d_k += d_logit * (slope * item_slope) * weights
 
                 # Rest.
-                steps, remainder = _split_gap(tl.load(run.gap + n), REST_STEP)
+                steps, remainder = _split_gap(gap, REST_STEP)
                 kept, sensitivity = _rest(rates[0], rates[1], steps, remainder, SCHEME)
                 stayed, passing_sensitivity = _rest(rates[2], rates[3], steps, remainder, SCHEME)
                 d_log_kept, d_log_stayed = d_k * k + d_f * f, (d_k + d_f) * f
@@ -346,39 +391,20 @@ def backward(
             tl.debug_barrier()
             stretch -= 1
 
-        model_slot = tl.load(chunks.model_slot + learner)
+        model_slot = model * model_copies + program % model_copies
         _accumulate(d.start, model_slot, j, K, d_k)
         _accumulate(d.forgetting, model_slot, j, K, d_forgetting)
         _accumulate(d.rest_log_keep, model_slot, j, K, d_rest_log_keep)
         d_rates = d.ability + model_slot * ABILITY
-        tl.atomic_add(d_rates + RETENTION, d_retention, sem="relaxed")
-        tl.atomic_add(d_rates + LATE_GAIN, d_late_gain, sem="relaxed")
-        tl.atomic_add(d_rates + EARLY_GAIN, d_early_gain, sem="relaxed")
-        tl.atomic_add(d_rates + DELAY, d_delay, sem="relaxed")
-        tl.atomic_add(d_rates + APTITUDE_GAIN, d_aptitude_gain, sem="relaxed")
-        tl.atomic_add(d_rates + APTITUDE_DELAY, d_aptitude_delay, sem="relaxed")
-        tl.atomic_add(d_rates + KNACK_GAIN, tl.sum(d_knack_gain), sem="relaxed")
+        _add(d_rates + RETENTION, d_retention)
+        _add(d_rates + LATE_GAIN, d_late_gain)
+        _add(d_rates + EARLY_GAIN, d_early_gain)
+        _add(d_rates + DELAY, d_delay)
+        _add(d_rates + APTITUDE_GAIN, d_aptitude_gain)
+        _add(d_rates + APTITUDE_DELAY, d_aptitude_delay)
+        _add(d_rates + KNACK_GAIN, tl.sum(d_knack_gain))
         d_passing = d.passing + model_slot * PASSING
-        tl.atomic_add(d_passing + SHARE, tl.sum(d_share), sem="relaxed")
-        tl.atomic_add(d_passing + RATE, tl.sum(d_rate), sem="relaxed")
-        tl.atomic_add(d_passing + LOG_KEEP, tl.sum(d_log_keep), sem="relaxed")
-        learner += 1
-
-
-@triton.jit
-def sum_slots(
-    slots: tl.tensor,
-    first_slot: tl.tensor,
-    totals: tl.tensor,
-    COLUMNS: tl.tensor,
-    DEPTH: tl.constexpr,
-) -> None:
-    """Add up the slots of each row, `DEPTH` at a time, with a program for 32 columns of a row."""
-    row, j = tl.program_id(0), tl.program_id(1) * 32 + tl.arange(0, 32)
-    low, end = tl.load(first_slot + row), tl.load(first_slot + row + 1)
-    partial = tl.full((DEPTH, 32), 0, totals.dtype.element_ty)
-    while low < end:
-        slot = low + tl.arange(0, DEPTH)[:, None]
-        partial += tl.load(slots + slot * COLUMNS + j, mask=(slot < end) & (j < COLUMNS), other=0)
-        low += DEPTH
-    _store(totals, row, j, COLUMNS, tl.sum(partial, 0))
+        _add(d_passing + SHARE, tl.sum(d_share))
+        _add(d_passing + RATE, tl.sum(d_rate))
+        _add(d_passing + LOG_KEEP, tl.sum(d_log_keep))
+        learner = tl.atomic_add(work.taken, 1, sem="relaxed")
