@@ -46,7 +46,7 @@ def test_mypy_refuses_a_typo_in_a_name_a_keyword_or_a_value(tmp_path):
     [
         lambda log: ebbtrace.fit(log, preset="Paper"),
         lambda log: ebbtrace.fit(log, scheme="euler"),
-        lambda log: ebbtrace.generate_cohort(schedule="weekly"),
+        lambda log: ebbtrace.generate_cohort(schedule="weakly"),
         lambda log: ebbtrace.simulate(log, partition="shcool"),
         lambda log: ebbtrace.simulate(log, strategies=["fedsum"]),
     ],

@@ -18,7 +18,7 @@ OrderKind = Literal["id", "rank"]
 Partition = Literal["school", "curriculum", "random", "learner"]
 Benchmark = Literal["assist09", "assist15", "assist17", "statics"]
 Split = Literal["train", "test"]
-ScheduleName = Literal["designed", "observational", "year"]
+ScheduleName = Literal["designed", "observational", "year", "weekly"]
 CohortKind = Literal["realistic", "plain"]
 StrategyName = Literal["fedavg", "fedprox", "fedadam"]
 

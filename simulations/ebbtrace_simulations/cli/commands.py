@@ -109,10 +109,17 @@ def _unused(path: Path) -> Path:
 @app.command(epilog="Example: ebbtrace generate --out answers.csv")
 def generate(
     out: arg.CsvOut,
-    learners: arg.Learners = 400,
-    answers: arg.Answers = 80,
+    learners: Annotated[
+        int | None, Option(min=1, help="How many learners. [default: 400; 28 if weekly]")
+    ] = None,
+    answers: Annotated[
+        int | None,
+        Option(min=1, help="Answers from each learner. [default: 80; 8 a concept if weekly]"),
+    ] = None,
     concepts: arg.ConceptCount = 8,
-    schools: Annotated[int, Option(min=1, help="How many schools.")] = 10,
+    schools: Annotated[
+        int | None, Option(min=1, help="How many schools. [default: 10; 1 if weekly]")
+    ] = None,
     schedule: Annotated[ScheduleName, Option(help="What learners do, and when.")] = "designed",
     kind: Annotated[
         CohortKind, Option(help="Learners like a real class, or plain ones who follow the papers.")

@@ -5,7 +5,7 @@ parameters is a real test.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,13 @@ from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import CohortKind, ScheduleName, check_choice
 from ebbtrace.errors import InputError
 from ebbtrace_simulations.cohorts import schedules
+from ebbtrace_simulations.cohorts.nature import BY_SCHEDULE, NATURES, Nature
 from ebbtrace_simulations.cohorts.schedules import Schedule
 
 if TYPE_CHECKING:
     from ebbtrace.analysis.inspection import Inspection
 
+CLASS_SIZE = 28
 _TERM_START = pd.Timestamp("2026-01-12 09:00")
 _SLOPE = 5.0
 _SCHEDULES = {
@@ -33,67 +35,6 @@ _STUCK_GAIN = 0.02
 """A learner who is stuck on a concept gains this share of what they otherwise would."""
 _BANDS = 8
 """This many bands of difficulty stand for a concept's items, however many it has."""
-
-
-class Nature(TypedDict, total=False):
-    """How the learners learn."""
-
-    forgetting: float
-    """This factor multiplies every rate of forgetting, that of the passing store included."""
-    lasting_share: float
-    """The share of each gain that lasts. The rest passes, so at 1 memory has one store."""
-    lasting_rates: tuple[float, float]
-    """The lowest and highest of the concepts' daily rates at which the lasting store fades."""
-    passing_rate: float
-    """The daily rate at which the passing store fades."""
-    transfer: float
-    """A factor on transfer between concepts."""
-    noise: float
-    """σ of the paper's fluctuation term, over one answer."""
-    pace_spread: float
-    """The standard deviation of the logarithms of each learner's learning and forgetting speeds."""
-    ability_spread: float
-    """The standard deviation of ability within a school, in logits."""
-    concept_spread: float
-    """The standard deviation of each learner's lasting offset for each concept, in logits."""
-    stuck: float
-    """The share of learner-concept pairs that gain next to nothing from practice."""
-    ease: float
-    """Logits by which the typical item is easier than an even chance at a mastery of one half."""
-    slow_when_hard: float
-    """How strongly a hard concept is also slow to learn. Forgetting never depends on either."""
-    items: int
-    """The number of items that each concept has."""
-    item_memory: float
-    """Logits gained on an item by having just met it, as in a drill."""
-
-
-_PLAIN = Nature(
-    forgetting=1,
-    lasting_share=1,
-    lasting_rates=(0.01, 0.12),
-    passing_rate=1,
-    transfer=1,
-    noise=0.01,
-    pace_spread=0.1,
-    ability_spread=0.5,
-    concept_spread=0,
-    stuck=0,
-    ease=0.5,
-    slow_when_hard=0,
-    items=8,
-    item_memory=0,
-)
-_REALISTIC = _PLAIN | Nature(
-    lasting_share=0.4,
-    lasting_rates=(0.002, 0.024),
-    pace_spread=0.5,
-    ability_spread=0.8,
-    concept_spread=0.6,
-    stuck=0.125,
-    ease=0.4,
-)
-_NATURES = {"realistic": _REALISTIC, "plain": _PLAIN}
 
 
 class Recovery(NamedTuple):
@@ -133,10 +74,10 @@ class Cohort:
 
 
 def generate_cohort(
-    learners: int = 400,
+    learners: int | None = None,
     concepts: int = 8,
-    answers: int = 80,
-    schools: int = 10,
+    answers: int | None = None,
+    schools: int | None = None,
     seed: int = 0,
     *,
     kind: CohortKind = "realistic",
@@ -148,17 +89,31 @@ def generate_cohort(
 
     The realistic kind is like a real class. The plain kind follows the papers' ODE, with one store
     of memory and nearly one pace, and so suits the recovery of parameters.
+
+    By default 400 learners in ten schools give 80 answers each. The weekly schedule gives one
+    class of 28 instead, with one quiz of `items` questions on each concept. There, `answers` is
+    rounded up to whole quizzes, and the concepts return if there are more quizzes than concepts.
     """
-    if min(learners, concepts, answers, schools) < 1:
-        raise InputError("A cohort needs at least one learner, concept, answer and school.")
-    if kind not in _NATURES:
-        raise InputError(f"A cohort's kind is {' or '.join(_NATURES)}, not {kind!r}.")
+    if kind not in NATURES:
+        raise InputError(f"A cohort's kind is {' or '.join(NATURES)}, not {kind!r}.")
     check_choice("The schedule", schedule, ScheduleName)
+    nature = BY_SCHEDULE.get(schedule, Nature()) | nature
+    is_weekly, items = schedule == "weekly", (NATURES[kind] | nature)["items"]
+    usual = (CLASS_SIZE, concepts * items, 1) if is_weekly else (400, 80, 10)
+    learners, answers, schools = (
+        default if size is None else size
+        for size, default in zip((learners, answers, schools), usual, strict=True)
+    )
+    if min(learners, concepts, answers, schools, items) < 1:
+        raise InputError("A cohort needs at least one learner, concept, item, answer and school.")
+    if is_weekly and not rests:
+        raise InputError("Weekly quizzes have rests between them. Choose another schedule.")
     rng = np.random.default_rng(seed)
     school = np.arange(learners) % schools
-    planned = _SCHEDULES[schedule](school, concepts, answers, rng)
-    if schedule == "observational":
-        nature = Nature(transfer=0.2, slow_when_hard=1, items=20) | nature
+    if is_weekly:
+        planned = schedules.weekly(learners, concepts, -(-answers // items), items, rng)
+    else:
+        planned = _SCHEDULES[schedule](school, concepts, answers, rng)
     if not rests:
         planned = planned._replace(gap=schedules.pace(learners, answers, rng))
     return follow(planned, school, concepts, rng, kind, **nature)
@@ -173,19 +128,23 @@ def follow(
     **chosen: Unpack[Nature],
 ) -> Cohort:
     """Draw a curriculum and its learners, and take them through `schedule`."""
-    nature = _NATURES[kind] | chosen
+    nature = NATURES[kind] | chosen
     transfer = _prerequisite_tree(concepts, nature["transfer"], rng)
     slow = nature["forgetting"] * rng.permutation(np.geomspace(*nature["lasting_rates"], concepts))
     fast, share = nature["forgetting"] * nature["passing_rate"], nature["lasting_share"]
-    concept, gap, intensity = schedule
+    concept, gap, intensity, quizzes = schedule
     (learners, answers), each = concept.shape, np.arange(len(concept))
     item = concept * nature["items"] + rng.integers(nature["items"], size=concept.shape)
     hardness = rng.normal(0, 0.6, concepts)
+    if nature["outlier"]:
+        hardness[rng.integers(concepts)] = nature["outlier"]
     transfer *= np.exp(-nature["slow_when_hard"] * hardness)[:, None]
     difficulty = (hardness - nature["ease"]).repeat(nature["items"])
     difficulty += rng.normal(0, 0.5, len(difficulty))
     # Practice at intensity u counts for φ(u) / φ(1) of an ordinary answer, with α = 1.
     practice = np.ones_like(gap) if intensity is None else np.expm1(-intensity) / np.expm1(-1)
+    if quizzes is not None:
+        item = np.where(quizzes.is_question, concept * nature["items"] + quizzes.item, item)
 
     seconds = np.round(gap.cumsum(1) * 86400).astype("timedelta64[s]")
     by_concept = difficulty.reshape(concepts, -1)
@@ -237,6 +196,8 @@ def follow(
             )
         chance[:, turn] = expit(logit)
         correct[:, turn] = rng.random(learners) < chance[:, turn]
+        if quizzes is not None and quizzes.is_question[turn]:
+            continue
 
         gain = learns * practice[:, turn, None] * transfer.T[asked]
         practised = 1 - (1 - mastery) * np.exp(-gain)
@@ -259,6 +220,9 @@ def follow(
     )
     if intensity is not None:
         log["intensity"] = intensity.ravel()
+    if quizzes is not None:
+        log = log[quizzes.is_logged.ravel()].reset_index(drop=True)
+        chance, lesson_chance = chance[quizzes.is_logged], lesson_chance[quizzes.is_logged]
     forgetting = _one_rate(slow, fast, share)
     return Cohort(log, names, transfer, forgetting, chance.ravel(), lesson_chance.ravel())
 

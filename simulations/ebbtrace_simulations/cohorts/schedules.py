@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbtrace.arrays import Floats, Integers
+from ebbtrace.arrays import Flags, Floats, Integers
 
 _BLOCK = 5
 _SECOND = 1 / 86400
@@ -12,6 +12,21 @@ _SHORTEST_LESSON, _LONGEST_LESSON = 6, 10
 _SCHOOL_DAYS_APART = {1: 0.9, 2: 0.07, 3: 0.03}
 _HOLIDAY_WEEKS = 2
 _REVIEW = 0.25
+_TAUGHT_ON, _QUIZZED_ON = (0, 2), 4
+"""A week's topic is taught on Monday and Wednesday, and its quiz is on Friday."""
+_TAUGHT_ANSWERS = 8
+_ABSENT = 0.04
+
+
+class Quizzes(NamedTuple):
+    """The turns that test and do not teach. Only they reach the log."""
+
+    is_question: Flags
+    """[answers] Whether each turn is a quiz's question."""
+    item: Integers
+    """[answers] Which of its concept's items a question is. It is the same for everyone."""
+    is_logged: Flags
+    """[learners, answers] The questions of the quizzes that each learner sat."""
 
 
 class Schedule(NamedTuple):
@@ -21,6 +36,7 @@ class Schedule(NamedTuple):
     gap: Floats
     """The days that pass before each answer."""
     intensity: Floats | None = None
+    quizzes: Quizzes | None = None
 
 
 def designed(school: Integers, concepts: int, answers: int, rng: np.random.Generator) -> Schedule:
@@ -72,6 +88,31 @@ def year(school: Integers, concepts: int, answers: int, rng: np.random.Generator
     earlier = rng.integers(np.maximum(current, 1), size=shape)
     concept = np.where(rng.random(shape) < _REVIEW, earlier, current)
     return Schedule(concept, np.diff(time, prepend=0))
+
+
+def weekly(
+    learners: int, concepts: int, weeks: int, questions: int, rng: np.random.Generator
+) -> Schedule:
+    """Teach one concept a week, in order, and end each week with a quiz on it."""
+    taught = np.repeat(_TAUGHT_ON, _TAUGHT_ANSWERS)
+    day = np.append(taught, np.full(questions, _QUIZZED_ON))
+    item = np.arange(len(day)) - len(taught)
+    is_question = item >= 0
+
+    # A quiz starts in one of the day's six hours. Its answers all bear the time of handing in.
+    handed_in = rng.integers(6, size=weeks) / 24 + rng.uniform(5, 25, (learners, weeks)) / 1440
+    time = 7 * np.arange(weeks)[:, None] + day + is_question * handed_in[..., None]
+
+    sat = rng.random((learners, weeks)) >= _ABSENT
+    # However small the class, the log has every learner and every quiz.
+    sat[~sat.any(1), 0] = True
+    sat[0, ~sat.any(0)] = True
+    is_logged = (sat[..., None] & is_question).reshape(learners, -1)
+    return Schedule(
+        np.tile((np.arange(weeks) % concepts).repeat(len(day)), (learners, 1)),
+        np.diff(time.reshape(learners, -1), prepend=0),
+        quizzes=Quizzes(np.tile(is_question, weeks), np.tile(item, weeks), is_logged),
+    )
 
 
 def pace(learners: int, answers: int, rng: np.random.Generator) -> Floats:
