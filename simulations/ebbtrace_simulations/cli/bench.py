@@ -7,13 +7,15 @@ import typer
 from typer import Argument, Option
 
 import ebbtrace
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import CLASS_SIZE, ReadOptions
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json, show_table
 
 app = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace bench epoch")
 
 Seeds = Annotated[int, Option(min=1, help="How many cohorts of each kind.")]
+Classes = Annotated[int, Option(min=1, help="How many classes.")]
+ClassSize = Annotated[int, Option(min=2, help="In each class.")]
 
 
 def _engine(device: str = "cpu") -> dict[str, str]:
@@ -128,6 +130,48 @@ def verdicts(
     from ebbtrace_simulations.bench.recovery import bench_verdicts
 
     show_facts(bench_verdicts(learners, seeds), as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench classes")
+def classes(
+    classes: Classes = 10,
+    learners: ClassSize = CLASS_SIZE,
+    weeks: Annotated[int, Option(min=2, help="Each has a quiz on a new topic.")] = 8,
+    seed: arg.Seed = 0,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Check each week's chances in generated classes against their marks and the truth."""
+    from ebbtrace_simulations.bench.classes import bench_classes
+
+    result = bench_classes(classes, learners, weeks, seed)
+    if as_json:
+        show_json(result)
+        return
+    first, later = result["first_week"], result["later_weeks"]
+    rows = ((name.replace("_", " "), first[name], later[name]) for name in later)
+    show_table(("", "First week", "Later weeks"), rows)
+
+
+@app.command(epilog="Example: ebbtrace bench first-lesson answers.csv")
+@arg.with_reading
+def first_lesson(
+    log: arg.LogFile,
+    reading: ReadOptions,
+    classes: Classes = 10,
+    learners: ClassSize = CLASS_SIZE,
+    seed: arg.Seed = 0,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Score the chance on hidden answers, in classes drawn from a log.
+
+    Only each learner's first lesson on a concept counts. Without times, that is eight answers.
+    """
+    from ebbtrace_simulations.bench.first_lesson import bench_first_lesson
+
+    result = bench_first_lesson(ebbtrace.read_log(log, **reading), classes, learners, seed)
+    show_facts(result, as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench large")

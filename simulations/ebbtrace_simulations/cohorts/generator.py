@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.choices import CohortKind, ScheduleName, check_choice
+from ebbtrace.choices import CLASS_SIZE, CohortKind, ScheduleName, check_choice
 from ebbtrace.errors import InputError
 from ebbtrace_simulations.cohorts import schedules
 from ebbtrace_simulations.cohorts.nature import BY_SCHEDULE, NATURES, Nature
@@ -21,7 +21,6 @@ from ebbtrace_simulations.cohorts.schedules import Schedule
 if TYPE_CHECKING:
     from ebbtrace.analysis.inspection import Inspection
 
-CLASS_SIZE = 28
 _TERM_START = pd.Timestamp("2026-01-12 09:00")
 _SLOPE = 5.0
 _SCHEDULES = {
