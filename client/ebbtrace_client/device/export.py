@@ -6,7 +6,6 @@ from typing import Any
 from ebbtrace.choices import DEFAULT_TARGET, EngineName
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import RunError
-from ebbtrace.lessons.outlook import forgets_without_support
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
@@ -68,7 +67,6 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "state": state_fields(),
         "target": DEFAULT_TARGET,
         "mastery_days": MASTERY_DAYS,
-        "shown_without_forgetting": forgets_without_support(model),
         "tuning": TUNING,
         "graphs": {name: checksum(graph) for name, graph in graphs.items()},
     }

@@ -11,9 +11,7 @@ from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats
 from ebbtrace.engine import reference
 from ebbtrace.engine.encoding import encode
-from ebbtrace.engine.protocol import Stops
 from ebbtrace.lessons.chances import Chances
-from ebbtrace.lessons.outlook import Outlook
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.model import Model
@@ -50,10 +48,9 @@ def measure_parity(model: Model, bundle: Bundle, answers: list[Answer]) -> Parit
 def _mastery(model: Model, log: Log) -> dict[str, float]:
     """Give the package's mastery of every concept, just after the last answer of one learner."""
     shown = Chances.of(model, log.concepts)
-    names = shown.concepts.model.curriculum.concepts
+    names = shown.model.curriculum.concepts
     each = np.arange(len(names))
-    at = Stops(0 * each, np.full(len(names), len(log)), each)
-    outlook = Outlook.of(shown.concepts, shown.concepts.encode(log), at)
+    outlook = shown.outlook(shown.encode(log), 0 * each, np.full(len(names), len(log)), each)
     return dict(zip(names, shown.chance(outlook, np.full(len(names), MASTERY_DAYS)), strict=True))
 
 

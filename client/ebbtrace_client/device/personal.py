@@ -41,10 +41,14 @@ def trust(personal: Tensor) -> Tensor:
     return 1 + personal[list(PRIOR_WIDTHS).index("correction")]
 
 
+def forgetting_pace(personal: Tensor) -> Tensor:
+    return torch.exp(personal[list(PRIOR_WIDTHS).index("forgetting")])
+
+
 def personal_parameters(personal: Tensor, parameters: Parameters) -> Parameters:
     """Move the shared parameters by the personal values that act on them. Zeros move nothing."""
     own = dict(zip(PRIOR_WIDTHS, personal.unbind(), strict=True))
-    rate = torch.exp(own["forgetting"]) * positive(parameters, "forgetting")
+    rate = forgetting_pace(personal) * positive(parameters, "forgetting")
     before_softplus = rate + torch.log(-torch.expm1(-rate))
     offsets = {block: own[name] for name, block in _OFFSETS.items() if block in parameters}
     return {

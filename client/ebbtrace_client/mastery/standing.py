@@ -10,13 +10,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ebbtrace.arrays import Flags, Floats, Integers
+from ebbtrace.arrays import Flags, Floats, Integers, distinct
 from ebbtrace.choices import ReadOptions
-from ebbtrace.engine.histories import NO_CONCEPT, Histories
-from ebbtrace.engine.protocol import Stops
+from ebbtrace.engine.marked import Marked
 from ebbtrace.errors import InputError
-from ebbtrace.lessons.chances import Chances
-from ebbtrace.lessons.outlook import Outlook
+from ebbtrace.lessons.chances import PAIRS_AT_ONCE, Chances, linked_by
 from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
@@ -37,7 +35,6 @@ from ebbtrace_client.mastery.groups import Role, members
 
 WIDE = 0.4
 """A chance whose interval is wider than this is tentative."""
-PAIRS_AT_ONCE = 200_000
 
 
 class Figures(NamedTuple):
@@ -48,8 +45,6 @@ class Figures(NamedTuple):
     answers: Integers
     right: Floats
     """The sum of the learner's scores on the concept."""
-    level: Floats
-    """The ODE's k."""
     chance: Floats
     mastery: Floats
     low: Floats
@@ -87,7 +82,8 @@ class Standing:
         if not 0 < target < 1:
             raise InputError(f"--target is a chance between 0 and 1, such as 0.7, not {target:g}.")
         model = load_model(source)
-        log, moments = answers_until(spelt_as(read_log(table, **reading), model.curriculum), at)
+        log = spelt_as(read_log(table, **reading), model.curriculum)
+        model, (log, moments) = linked_by(model, log), answers_until(log, at)
         zone = UTC if moments is None else zone_at(log, moments.max())
         # The moment stays the whole log's, so that a class's figures are the same either way.
         if not (inside := members(log, only)).all():
@@ -102,7 +98,7 @@ class Standing:
 
     @property
     def model(self) -> Model:
-        return self.chances.concepts.model
+        return self.chances.model
 
     @property
     def moment(self) -> float | None:
@@ -152,45 +148,45 @@ class Standing:
         return min(STUCK_BELOW, self.target)
 
     @cached_property
-    def histories(self) -> Histories:
-        return self.chances.concepts.encode(self.log)
+    def histories(self) -> Marked:
+        return self.chances.encode(self.log)
 
     @cached_property
     def practised(self) -> Figures:
         """The figures of the concepts that each learner has answered, learner by learner."""
-        learner, concept = np.divmod(self._right.index.to_numpy(), len(self.concepts))
+        answer, concept = self.histories.entries()
+        pairs = distinct(self.log.learner[answer] * np.int64(len(self.concepts)) + concept)
+        learner, concept = np.divmod(pairs, len(self.concepts))
         parts = [self.figures(learner[some], concept[some]) for some in in_blocks(len(learner))]
         return Figures._make(np.concatenate(column) for column in zip(*parts, strict=True))
 
     def figures(self, learner: Integers, concept: Integers) -> Figures:
         chances, counts = self.chances, self.histories.lengths[learner]
-        outlook = Outlook.of(chances.concepts, self.histories, Stops(learner, counts, concept))
-        idle = self.days_since(learner, counts, self.moments)
-        answers, (low, high) = outlook.tally("answers"), chances.interval(outlook, idle)
+        outlook = chances.outlook(self.histories, learner, counts, concept)
+        shown, answers = chances.shown(outlook), outlook.counted("answers").numpy()
+        idle = torch.as_tensor(self.days_since(learner, counts, self.moments))
+        low, high = (end.numpy() for end in shown.interval(idle))
 
         # Advice costs ten readings, and there is none for a concept that was never practised.
         met, left = answers > 0, np.full(len(self.log.learners), np.nan)
         if self.moments is not None and self.dates.supported:
             left = days_left(self.moments, self.zone)
-        given = idle[met], (idle + left[learner])[met], np.array(self.target)
-        advice = chances.shown(outlook.take(met)).advice(*map(torch.as_tensor, given))
+        tonight, target = idle + torch.as_tensor(left[learner]), idle.new_tensor(self.target)
+        of_met = chances.shown(outlook._make(part[met] for part in outlook))
         spread = {}
-        for name, values in advice._asdict().items():
+        for name, values in of_met.advice(idle[met], tonight[met], target)._asdict().items():
             spread[name] = np.full(len(met), np.nan if values.is_floating_point() else False)
             spread[name][met] = values.numpy()
         return Figures(
             learner,
             concept,
             answers.astype(np.int64),
-            right=self._right.reindex(
-                learner * len(self.concepts) + concept, fill_value=0
-            ).to_numpy(),
-            level=outlook.level(idle).numpy(),
-            chance=chances.chance(outlook, idle),
-            mastery=chances.chance(outlook, idle + MASTERY_DAYS),
+            right=outlook.counted("right").numpy().copy(),
+            chance=shown.chance(idle).numpy(),
+            mastery=shown.chance(idle + MASTERY_DAYS).numpy(),
             low=low,
             high=high,
-            tentative=(high - low > WIDE) | ~chances.concepts.is_known[concept],
+            tentative=(high - low > WIDE) | ~chances.is_known[concept],
             **spread,
         )
 
@@ -216,15 +212,6 @@ class Standing:
             "review_dates": self.dates.model_dump(),
             "transfer": self.transfer.model_dump(),
         }
-
-    @cached_property
-    def _right(self) -> "pd.Series[float]":
-        """The sum of the scores of each practised pair, under learner × K + concept, in order."""
-        histories, log = self.histories, self.log
-        sets = histories.activity_concepts[histories.activity]
-        answer, place = np.nonzero((sets != NO_CONCEPT) & log.is_answer[:, None])
-        pair = log.learner[answer].astype(np.int64) * len(self.concepts) + sets[answer, place]
-        return pd.Series(log.correct[answer]).groupby(pair).sum()
 
 
 def in_blocks(pairs: int, readings: int = 1) -> Iterator[slice]:

@@ -6,21 +6,23 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import logit
 
 from ebbtrace.arrays import Floats
 from ebbtrace.choices import DEFAULT_TARGET, EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
+from ebbtrace.lessons.chances import PAIRS_AT_ONCE
 from ebbtrace.logs.log import DAY
 from ebbtrace.logs.reader import LogSource
 from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL
-from ebbtrace.model.dynamics import interference
+from ebbtrace.model.dynamics import interference, per_concept, positive
 from ebbtrace.model.file import ModelSource
 from ebbtrace.model.schemes import SCHEMES
-from ebbtrace.model.transfer import unit_transfer
+from ebbtrace.model.transfer import own_practice, unit_transfer
 from ebbtrace.progress import track
 from ebbtrace_client.mastery.cutoff import ByLearner, When
 from ebbtrace_client.mastery.groups import groups_of
-from ebbtrace_client.mastery.standing import PAIRS_AT_ONCE, Figures, Standing
+from ebbtrace_client.mastery.standing import Figures, Standing
 
 
 @on_engine
@@ -92,24 +94,23 @@ def blocks(standing: Standing) -> Iterator[pd.DataFrame]:
 
 
 def _benefit(standing: Standing) -> Callable[[Figures], Floats]:
-    """Give what one practice answer adds to a learner's chances, summed, to first order."""
-    model, concepts = standing.model, standing.chances.concepts
-    practice, test = concepts.apart.practice, concepts.apart.test
-    # Against a mere test, so that the interference of any answer cancels.
-    own_keep, own_add = (practice.keep - test.keep)[:, 0].numpy(), practice.add[:, 0].numpy()
+    """Give what the ODE says one practice answer adds to a learner's chances, to first order."""
+    model, known = standing.model, torch.as_tensor(standing.chances.is_known)
+    parameters, scheme = model.parameters, SCHEMES[model.architecture.scheme]
+    slope, difficulty = positive(parameters, "slope").numpy(), per_concept(parameters, "difficulty")
+    own_gain = own_practice(model)[1].numpy()
     if transfers := standing.transfer.supported:
-        scheme, known = SCHEMES[model.architecture.scheme], torch.as_tensor(concepts.is_known)
-        keep, add = scheme.practise(unit_transfer(model).T, interference(model.parameters))
-        others = torch.outer(known, known).fill_diagonal_(False)
-        to_keep, to_add = (((keep - test.keep.T) * others).numpy().T, (add * others).numpy().T)
+        gains = scheme.practise(unit_transfer(model).T, interference(parameters))[1]
+        gains = (gains * torch.outer(known, known).fill_diagonal_(False)).T
 
     def benefit(found: Figures) -> Floats:
-        slope = found.chance * (1 - found.chance) * practice.slope.numpy()
-        total = slope * (found.level * own_keep + own_add)
+        # The level k at which the ODE would give this chance on a typical question.
+        level = (0.5 + (logit(found.chance) + difficulty.numpy()) / slope).clip(0, 1)
+        room = found.chance * (1 - found.chance) * slope * (1 - level)
+        total = room * own_gain
         if transfers:
             # Over concepts never met, many tiny gains would give every learner the same advice.
-            met = (slope * (found.answers > 0)).astype(to_add.dtype)
-            total += (met * found.level) @ to_keep + met @ to_add
+            total += (room * (found.answers > 0)).astype(np.float32) @ gains.numpy()
         return np.asarray(total)
 
     return benefit

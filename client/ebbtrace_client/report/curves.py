@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats, Integers
-from ebbtrace.engine.protocol import Stops
-from ebbtrace.lessons.outlook import Outlook
 from ebbtrace.logs.log import DAY
 from ebbtrace.progress import stage
 from ebbtrace_client.mastery.standing import Standing, in_blocks
@@ -64,10 +62,8 @@ def _read(standing: Standing, counts: Integers, idle: Floats) -> tuple[Floats, F
     chance, answers = (np.empty((len(pairs.learner), points), kind) for kind in (float, np.float32))
     for some in in_blocks(len(chance), points):
         learner = pairs.learner[some]
-        at = Stops(
-            learner.repeat(points), counts[learner].ravel(), pairs.concept[some].repeat(points)
-        )
-        outlook = Outlook.of(standing.chances.concepts, standing.histories, at)
+        at = learner.repeat(points), counts[learner].ravel(), pairs.concept[some].repeat(points)
+        outlook = standing.chances.outlook(standing.histories, *at)
         chance[some] = standing.chances.chance(outlook, idle[learner].ravel()).reshape(-1, points)
-        answers[some] = outlook.tally("answers").reshape(-1, points)
+        answers[some] = outlook.counted("answers").reshape(-1, points)
     return chance, answers

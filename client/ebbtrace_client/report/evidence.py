@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbtrace.lessons.cuts import cuts_to_learn_from, sample
+from ebbtrace.lessons.cuts import returns, sample
 from ebbtrace.model.transfer import edges, unit_transfer
 from ebbtrace.training.metrics import calibration_bins, calibration_error
 from ebbtrace_client.mastery.standing import Standing
@@ -55,8 +55,7 @@ class Calibration(NamedTuple):
 
 def calibration(standing: Standing) -> Calibration:
     """Check the page's own percentages against the first answers of later lessons."""
-    concepts, log = standing.chances.concepts, standing.log
-    cuts = cuts_to_learn_from(concepts, log.select(sample(log))).practised()
+    cuts = returns(standing.chances, standing.log.select(sample(standing.log)))
     if not len(cuts.correct):
         return Calibration([], error=0, by_luck=1)
     correct, chance = cuts.correct, standing.chances.chance(cuts.outlook, cuts.days)

@@ -8,7 +8,7 @@ from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
 from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.log import Log, refuse_only_study
-from ebbtrace.logs.matching import spelt_as
+from ebbtrace.logs.matching import links_in, spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
@@ -41,7 +41,11 @@ def tune(
         start = Model.untrained(tuned.curriculum, tuned.architecture, seed)
         histories = encode(answers, tuned.curriculum, tuned.architecture.clock)
         tuned = reconciled(replace(tuned, verdict=judge(start, histories, seed)))
-    return with_readout(tuned, answers, seed)
+    return with_readout(linked(tuned, answers), answers, seed, linked(shared, answers))
+
+
+def linked(model: Model, log: Log) -> Model:
+    return replace(model, curriculum=model.curriculum.linking(links_in(log)))
 
 
 def tune_log(shared: Model, log: Log, seed: int, description: str | None = None) -> Model:

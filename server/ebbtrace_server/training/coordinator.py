@@ -130,7 +130,8 @@ class Coordinator:
             return model
         # The noise protects an item's learners, however few they are.
         model = replace(model, common_items=frozenset(self._items_apart))
-        return public.with_difficulties(model, self._items_apart, now.items.difficulty)
+        model = public.with_difficulties(model, self._items_apart, now.items.difficulty)
+        return replace(model, curriculum=self._curriculum)
 
     def count_release(self) -> None:
         now, share = self.progress, self.plan.share if self.terms.budget else 0

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from ebbtrace.arrays import Flags, Floats
-from ebbtrace.lessons.chances import Chances
-from ebbtrace.lessons.cuts import Cuts, cut, lesson_starts, sample
-from ebbtrace.logs.log import Log
-from ebbtrace.model.counters import TALLY
+from ebbtrace.lessons.chances import Chances, linked_by
+from ebbtrace.lessons.cuts import Returns, lesson_starts, returns, sample
+from ebbtrace.logs.log import DAY, Log
 from ebbtrace.model.model import Model
 from ebbtrace.training.metrics import auc, log_losses
 
@@ -40,15 +39,15 @@ def next_lesson(model: Model, log: Log, is_test: Flags | None = None) -> LessonS
     """
     if not lesson_starts(log).any():
         return None
-    chances = Chances.of(model, log.concepts)
+    chances = Chances.of(linked_by(model, log), log.concepts)
     sampled = sample(log, _MOST_TURNS, _MOST_ANSWERS)
     log, is_test = log.select(sampled), None if is_test is None else is_test[sampled]
-    cuts = cut(chances.concepts, log, lesson_starts(log)).practised()
+    cuts = returns(chances, log)
     fold = cuts.learner % _FOLDS if is_test is None else is_test[cuts.answer]
     scored = np.full(len(fold), True) if is_test is None else is_test[cuts.answer]
     if not scored.any():
         return None
-    features, rival = _features(cuts), np.full(len(fold), np.nan)
+    features, rival = _features(cuts, log), np.full(len(fold), np.nan)
     for held_out in (fold == each for each in np.unique(fold[scored])):
         if not held_out.all():
             rival[held_out] = _regression(features, cuts.correct, held_out)
@@ -70,22 +69,22 @@ def next_lesson(model: Model, log: Log, is_test: Flags | None = None) -> LessonS
     )
 
 
-def _features(cuts: Cuts) -> sparse.csr_array:
+def _features(cuts: Returns, log: Log) -> sparse.csr_array:
     """Give the concept, the record on it and overall, the last answer, and the days since."""
-    own, overall = (
-        dict(zip(TALLY, rows.T.numpy(), strict=True))
-        for rows in (cuts.outlook.counters.concept[:, 0], cuts.outlook.counters.learner)
-    )
-    columns = [own["last"], np.log(own["idle"] + cuts.days), np.log(cuts.days)]
-    for row in (own, overall):
-        right, wrong = ((row["answers"] + side * row["balance"]) / 2 for side in (1, -1))
-        columns += [np.log((right + 1) / (wrong + 1)), np.log(row["answers"])]
-    concept = sparse.eye_array(len(cuts.outlook.apart.fades), format="csr")
+    assert log.time is not None
+    first = np.searchsorted(log.learner, cuts.learner)
+    totals = (np.append(0, np.nancumsum(column)) for column in (log.is_answer, log.correct))
+    overall = [total[cuts.begin] - total[first] for total in totals]
+    own = [cuts.outlook.counted(name).numpy() for name in ("answers", "right")]
+    idle = (log.time[cuts.begin] - log.time[cuts.last]) / DAY
+    columns = [log.correct[cuts.last], np.log(idle), np.log(cuts.days)]
+    for answers, right in (own, overall):
+        columns += [np.log((right + 1) / (answers - right + 1)), np.log(answers)]
+    places = cuts.outlook.concept.numpy()
+    concept = sparse.eye_array(places.max() + 1, format="csr")[places]
     numbers = np.stack(columns, axis=1)
     scaled = (numbers - numbers.mean(0)) / numbers.std(0).clip(min=1e-6)
-    return sparse.hstack(
-        [concept[cuts.outlook.concept.numpy()], sparse.csr_array(scaled)], format="csr"
-    )
+    return sparse.hstack([concept, sparse.csr_array(scaled)], format="csr")
 
 
 def _regression(features: sparse.csr_array, correct: Floats, held_out: Flags) -> Floats:

@@ -10,6 +10,7 @@ from ebbtrace.arrays import Floats
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode
+from ebbtrace.lessons.chances import Chances
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
@@ -76,9 +77,12 @@ def evaluate(
 
 def chances(model: Model, log: Log) -> Floats:
     """The forecast for each row. Concepts and items new to the model count as typical ones."""
-    model = model.including(log.concepts)
-    histories = encode(log, model.curriculum, model.architecture.clock)
-    return np.asarray(forecast(model, histories).numpy())
+    grown = model.including(log.concepts)
+    histories = encode(log, grown.curriculum, grown.architecture.clock)
+    found = np.asarray(forecast(grown, histories).numpy())
+    if model.readout is None or histories.item.all():
+        return found
+    return Chances.of(model, log.concepts).tempered(log, found)
 
 
 def _read_and_forecast(

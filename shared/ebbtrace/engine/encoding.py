@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ebbtrace.arrays import Floats, offsets_of
+from ebbtrace.arrays import Floats, Integers, offsets_of
 from ebbtrace.choices import Clock
 from ebbtrace.engine import reference_correction
 from ebbtrace.engine.choice import named_engine
@@ -19,11 +19,7 @@ _PAPER_GRID = 0.25
 
 def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
     """Code a log whose concepts are all in the curriculum. Unknown items count as typical."""
-    position = {name: index for index, name in enumerate(curriculum.concepts)}
-    sets = np.full((len(log.concept_sets), max(map(len, log.concept_sets), default=0)), NO_CONCEPT)
-    for row, concepts in zip(sets, log.concept_sets, strict=True):
-        row[: len(concepts)] = [position[log.concepts[concept]] for concept in concepts]
-
+    sets = concept_sets(log, curriculum)
     intensity: Floats
     if log.intensity is None:
         activity, activity_set = log.concept_set, np.arange(len(sets))
@@ -36,7 +32,7 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
     # The appended 0 is what NO_ITEM, being −1, selects.
     items = np.append(pd.Index(curriculum.items).get_indexer(pd.Index(log.items)) + 1, 0)
     offsets, gap = offsets_of(np.bincount(log.learner)), gaps(log, clock)
-    correct = np.where(log.is_answer, log.correct, STUDY).astype(np.float64, copy=False)
+    correct = scores(log)
     is_fused = named_engine.get() != "reference"
     features = counters.features if is_fused else reference_correction.features
     return Histories(
@@ -51,6 +47,19 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
         # The log's own item codes: a learner's history with an item counts even if it is new.
         features=features(offsets, sets, log.concept_set, log.item, gap, correct),
     )
+
+
+def concept_sets(log: Log, curriculum: Curriculum) -> Integers:
+    """Give each of the log's sets of concepts as places in the curriculum, padded to one length."""
+    position = {name: index for index, name in enumerate(curriculum.concepts)}
+    sets = np.full((len(log.concept_sets), max(map(len, log.concept_sets), default=0)), NO_CONCEPT)
+    for row, concepts in zip(sets, log.concept_sets, strict=True):
+        row[: len(concepts)] = [position[log.concepts[concept]] for concept in concepts]
+    return sets
+
+
+def scores(log: Log) -> Floats:
+    return np.where(log.is_answer, log.correct, STUDY).astype(np.float64, copy=False)
 
 
 def has_rests(log: Log) -> bool:

@@ -1,7 +1,7 @@
 """The interface of an engine. `choice` picks one, and `reference` defines the right results."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from torch import Tensor
 
@@ -12,7 +12,6 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import State
 
 FUSED_FIELDS = frozenset(
     {"mastery", "passing", "knack", "aptitude", "ability", "answers"}
@@ -20,15 +19,6 @@ FUSED_FIELDS = frozenset(
     | {"slope", "difficulty", "item_slope", "item_difficulty"}
 )
 """The fields of `State` and `Tables` that the kernels were written for."""
-
-
-class Stops(NamedTuple):
-    """P moments at which a learner's hold on one concept is wanted."""
-
-    learner: Integers
-    done: Integers
-    """How many of the learner's answers have been given."""
-    concept: Integers
 
 
 class Engine(Protocol):
@@ -54,9 +44,6 @@ class Engine(Protocol):
         They come in no set order. The items' values count in the loss, but get no gradient, so the
         parameters are those of the model without its items.
         """
-
-    def states(self, tables: Tables, histories: Histories, built: Architecture, at: Stops) -> State:
-        """Give the state at each stop, in order, as that of a learner with one concept."""
 
     def cotangents(
         self, tables: Tables, network: Network | None, histories: Histories, built: Architecture

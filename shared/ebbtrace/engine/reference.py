@@ -13,7 +13,6 @@ from ebbtrace.choices import EngineName
 from ebbtrace.engine import reference_correction as correction
 from ebbtrace.engine.building import build, build_steadily, pieces, pull_back
 from ebbtrace.engine.histories import Histories
-from ebbtrace.engine.protocol import Stops
 from ebbtrace.engine.stacks import stacks
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
@@ -47,27 +46,6 @@ class Reference:
             built = build(model, vector, piece.activities(vector))
             total += pull_back(self, built, piece, model, vector)
         return total
-
-    def states(self, tables: Tables, histories: Histories, built: Architecture, at: Stops) -> State:
-        like, lengths = tables.start, histories.lengths
-        model = histories.column("model", like)
-        columns = [histories.column(name, like) for name in ("activity", "item", "gap", "correct")]
-        state = State(*(part.clone() for part in initial_state(tables, model)))
-        order, found = np.argsort(at.done, kind="stable"), []
-        for turn, due in enumerate(
-            np.split(order, np.bincount(at.done, minlength=1).cumsum()[:-1])
-        ):
-            if turn:
-                who = np.flatnonzero(lengths >= turn)
-                answers = Answers(
-                    model[who], *(c[histories.offsets[who] + turn - 1] for c in columns)
-                )
-                after = step(State(*(part[who] for part in state)), answers, tables, built)[1]
-                for part, value in zip(state, after, strict=True):
-                    part[who] = value
-            learner, concept = at.learner[due], at.concept[due]
-            found.append([p[learner, concept, None] if p.ndim > 1 else p[learner] for p in state])
-        return State(*(torch.cat(parts)[np.argsort(order)] for parts in zip(*found, strict=True)))
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
         """The ODE's own logits, in a form that autograd can differentiate."""

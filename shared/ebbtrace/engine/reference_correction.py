@@ -6,7 +6,6 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
 from ebbtrace.engine.histories import Histories
-from ebbtrace.engine.protocol import Stops
 from ebbtrace.engine.summing import rows_of
 from ebbtrace.model import counters
 from ebbtrace.model.correction import Network, corrected_logit, network_output
@@ -61,34 +60,6 @@ def features(
         rows[own] = torch.cat([after.learner[:, None], after.item[:, None], after.concept], dim=1)
         rows[0], last_used[own] = 0, now[who, None]
     return found.numpy()
-
-
-def tallies(
-    offsets: Integers,
-    sets: Integers,
-    activity: Integers,
-    retry: Floats,
-    gap: Floats,
-    correct: Floats,
-    at: Stops,
-) -> Floats:
-    """Give [stops, 2, TALLY], the learner's counters and the concept's."""
-    lengths, concepts = np.diff(offsets), np.union1d(sets, at.concept)
-    found = torch.zeros(len(at.done), 2, len(counters.TALLY), dtype=torch.float64)
-    overall = found.new_zeros(len(lengths), len(counters.TALLY))
-    own = found.new_zeros(len(lengths), len(concepts), len(counters.TALLY))
-    for turn in range(at.done.max(initial=0)):
-        who = np.flatnonzero(lengths > turn)
-        places = offsets[who] + turn
-        weights = torch.tensor((sets[activity[places], :, None] == concepts).any(1))
-        # Of an item's row only its turn matters here, and a retry's is the learner's own.
-        before = Counters(overall[who], own[who], torch.tensor(retry[places, None]) * overall[who])
-        given = weights, torch.tensor(gap[places]), torch.tensor(correct[places])
-        overall[who], own[who], _ = counters.advance(before, *given)
-        due = np.flatnonzero(at.done == turn + 1)
-        learner, column = at.learner[due], np.searchsorted(concepts, at.concept[due])
-        found[due] = torch.stack([overall[learner], own[learner, column]], dim=1)
-    return found.float().numpy()
 
 
 def _stacked_output(

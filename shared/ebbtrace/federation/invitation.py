@@ -42,6 +42,7 @@ def fingerprint(text: str) -> str:
 class Invitation(Document):
     """The coordinator sends every school this file, which holds all that it agrees to."""
 
+    version: int = 2
     address: Address
     members: tuple[SchoolName, ...]
     terms: Terms

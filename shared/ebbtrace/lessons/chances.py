@@ -1,49 +1,101 @@
-"""A model's readout, concept by concept, and the chances and intervals that it gives."""
+"""Reading learners' chances from a log, under one model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.special import betaincinv
 
-from ebbtrace.arrays import Floats
-from ebbtrace.lessons.calibration import fit_readout
-from ebbtrace.lessons.outlook import Concepts, Outlook
-from ebbtrace.lessons.shown import TAILS, Shown
+from ebbtrace.arrays import Flags, Floats, Integers, offsets_of
+from ebbtrace.engine import marked
+from ebbtrace.engine.choice import named_engine
+from ebbtrace.engine.cpu import marks as compiled
+from ebbtrace.engine.encoding import concept_sets, gaps, scores
+from ebbtrace.engine.marked import Marked, Stops
+from ebbtrace.lessons.course import Course, readout_of
+from ebbtrace.lessons.shown import Outlook, Shown, tempered
+from ebbtrace.logs.log import Log
+from ebbtrace.logs.matching import links_in
+from ebbtrace.model.marks import NO_TIME
 from ebbtrace.model.model import Model
-from ebbtrace.model.readout import SIGNS, UNKNOWN
+from ebbtrace.model.readout import Readout
+
+PAIRS_AT_ONCE = 200_000
+_LEAST_LEARNERS = 5
+"""An item that fewer learners met makes no link, so that no one learner's answer adds one."""
+
+
+def linked_by(model: Model, log: Log) -> Model:
+    """Give a model that does not know its items' concepts those that the log shows."""
+    if model.readout or model.curriculum.links:
+        return model
+    return replace(model, curriculum=model.curriculum.linking(links_in(log, _LEAST_LEARNERS)))
 
 
 @dataclass(frozen=True, eq=False)
 class Chances:
-    concepts: Concepts
-    weights: Floats
-    """[K, signs] Each concept's weights."""
-    offsets: Floats
-    """[K, 2] Each concept's offset, before the learner's first answer on it and after."""
+    """A learner's figures depend on the model and on that learner's own answers, and no others."""
+
+    model: Model
+    """The model, with any concept that it does not know added after its own."""
+    is_known: Flags
+    readout: Readout
+    course: Course
 
     @classmethod
-    def of(cls, model: Model, names: tuple[str, ...]) -> "Chances":
+    def of(cls, model: Model, names: tuple[str, ...], readout: Readout | None = None) -> "Chances":
         """Read `model` out on its own concepts, and on any of `names` that it does not know."""
-        known = len(model.curriculum.concepts)
-        readout = model.readout or fit_readout(model)
-        concepts = Concepts.of(model.including(names), known)
-        every, is_known = concepts.model.curriculum.concepts, concepts.is_known
-        own, other = ([weights.get(s, 0) for s in SIGNS] for weights in (readout.weights, UNKNOWN))
-        offsets = np.array([readout.offsets.get(name, (0.0, 0.0)) for name in every])
-        return cls(concepts, np.where(is_known[:, None], own, other), offsets)
+        known, readout = len(model.curriculum.concepts), readout or readout_of(model)
+        model = model.including(names)
+        is_known = np.arange(len(model.curriculum.concepts)) < known
+        return cls(model, is_known, readout, Course.of(model, readout, known))
+
+    def with_course(self, **tables: torch.Tensor) -> "Chances":
+        return replace(self, course=self.course._replace(**tables))
+
+    def encode(self, log: Log) -> Marked:
+        offsets, pause = offsets_of(np.bincount(log.learner)), gaps(log, "days")
+        pause[offsets[:-1] if log.time is not None else ...] = NO_TIME
+        sets = concept_sets(log, self.model.curriculum)
+        found = Marked(offsets, sets, log.concept_set, pause, pause, scores(log))
+        # The appended 0 is what NO_ITEM, being −1, selects.
+        own = np.array([*(self.readout.items.get(name, 0) for name in log.items), 0])[log.item]
+        by_activity = found.mean_by_activity(self.course.ease.numpy())
+        return found._replace(ease=by_activity[log.concept_set] + own)
+
+    def outlook(
+        self, answers: Marked, learner: Integers, done: Integers, concept: Integers
+    ) -> Outlook:
+        """Give each pair of a learner and a concept as it was when so many answers were `done`."""
+        order = np.argsort(learner * (answers.offsets[-1] + 1) + done, kind="stable")
+        teachers = self.course.teachers.numpy()
+        wanted = np.column_stack([concept, teachers[concept]])
+        replay = marked.replay if named_engine.get() == "reference" else compiled.replay
+        at, back = Stops(learner[order], done[order], wanted[order]), np.empty_like(order)
+        back[order] = np.arange(len(order))
+        found = replay(answers, self.course.firmness.numpy(), at)
+        marks, pooled = (torch.from_numpy(part[back]) for part in found)
+        return Outlook(torch.as_tensor(concept), marks[:, 0], pooled, marks[:, 1:])
 
     def shown(self, outlook: Outlook) -> Shown:
-        at = outlook.concept[:, None]
-        return Shown(outlook, *(torch.as_tensor(rows)[at] for rows in (self.weights, self.offsets)))
+        return Shown(self.course, self.model.architecture.clock, outlook)
 
     def chance(self, outlook: Outlook, days: Floats) -> Floats:
         """Give the share of questions right, at a lesson `days` after the learner's last answer."""
         return self.shown(outlook).chance(torch.as_tensor(days)).numpy()
 
-    def interval(self, outlook: Outlook, days: Floats) -> tuple[Floats, Floats]:
-        """Give the ends of an interval that holds the true share four times in five."""
-        chance = self.chance(outlook, days)
-        size = self.shown(outlook).certainty(torch.as_tensor(days)).numpy()
-        low, high = (betaincinv(chance * size, (1 - chance) * size, tail) for tail in TAILS)
-        return np.minimum(low, chance), np.maximum(high, chance)
+    def tempered(self, log: Log, forecasts: Floats) -> Floats:
+        """Lean the ODE's forecasts of the questions that the model does not know on the marks."""
+        answers, known = self.encode(log), set(self.model.curriculum.items)
+        is_new = np.array([*(name not in known for name in log.items), True])[log.item]
+        trust = answers.mean_by_activity(self.course.trust.numpy())[log.concept_set]
+        new, forecasts = np.flatnonzero(is_new & (trust < 1)), forecasts.copy()
+        for rows in np.array_split(new, len(new) // PAIRS_AT_ONCE + 1):
+            sets = answers.activity_concepts[log.concept_set[rows]]
+            row, place = np.nonzero(sets >= 0)
+            learner = log.learner[rows[row]]
+            done = rows[row] - answers.offsets[learner]
+            logits = self.shown(self.outlook(answers, learner, done, sets[row, place]))
+            by_marks = np.bincount(row, logits.of_new_question()) / np.bincount(row)
+            given = forecasts[rows], by_marks, trust[rows]
+            forecasts[rows] = tempered(*map(torch.as_tensor, given)).numpy()
+        return forecasts

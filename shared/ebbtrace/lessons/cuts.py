@@ -3,21 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.engine.encoding import gaps
-from ebbtrace.engine.histories import NO_CONCEPT
-from ebbtrace.engine.protocol import Stops
-from ebbtrace.lessons.outlook import Concepts, Outlook
+from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.shown import LESSON_BREAK, Outlook
 from ebbtrace.logs.log import Log
-from ebbtrace.model.counters import LESSON_BREAK
-
-_LEAST_ANSWERS = 50
 
 
-class Cuts(NamedTuple):
-    """Each lesson's first answer on each concept, with the learner as they were before it began."""
+class Returns(NamedTuple):
+    """Each lesson's first answers on each practised concept, with the learner as they were before.
+
+    Answers that share a time are all first.
+    """
 
     outlook: Outlook
     days: Floats
@@ -26,13 +24,10 @@ class Cuts(NamedTuple):
     learner: Integers
     answer: Integers
     """The answer's place in the log."""
-
-    def take(self, chosen: Flags) -> "Cuts":
-        return Cuts._make((self.outlook.take(chosen), *(column[chosen] for column in self[1:])))
-
-    def practised(self) -> "Cuts":
-        """Keep the answers on concepts that the learner had answered before the lesson."""
-        return self.take(self.outlook.tally("answers") > 0)
+    begin: Integers
+    """The place of the lesson's first row."""
+    last: Integers
+    """The place of the learner's last answer on the concept before the lesson."""
 
 
 def lesson_starts(log: Log) -> Flags:
@@ -48,29 +43,28 @@ def sample(log: Log, turns: int = 1500, answers: int = 150_000, seed: int = 0) -
     lengths = np.bincount(log.learner)
     turn = np.arange(len(log)) - (lengths.cumsum() - lengths)[log.learner]
     order = np.random.default_rng(seed).permutation(len(lengths))
-    chosen = order[lengths.clip(max=turns)[order].cumsum() <= answers]
-    return np.asarray(np.isin(log.learner, chosen) & (turn < turns))
+    is_chosen = np.empty(len(lengths), dtype=bool)
+    is_chosen[order] = lengths.clip(max=turns)[order].cumsum() <= answers
+    return np.asarray(is_chosen[log.learner] & (turn < turns))
 
 
-def cut(concepts: Concepts, log: Log, starts: Flags) -> Cuts:
-    """Cut the log before each answer that `starts` marks, and before each learner's first."""
-    histories = concepts.encode(log)
-    begins = np.flatnonzero(starts | (np.diff(log.learner, prepend=-1) != 0))
-    sets = histories.activity_concepts[histories.activity]
-    answer, place = np.nonzero((sets != NO_CONCEPT) & log.is_answer[:, None])
-    begin, concept = begins[np.searchsorted(begins, answer, "right") - 1], sets[answer, place]
-    first = ~pd.Series(begin * len(concepts.is_known) + concept).duplicated().to_numpy()
-    answer, begin, concept = answer[first], begin[first], concept[first]
+def returns(chances: Chances, log: Log) -> Returns:
+    """Find where a lesson comes back to a concept that the learner answered in an earlier one."""
+    answers = chances.encode(log)
+    begins = np.flatnonzero(lesson_starts(log) | (np.diff(log.learner, prepend=-1) != 0))
+    answer, concept = answers.entries()
+    pair = log.learner[answer].astype(np.int64) * len(chances.is_known) + concept
+    order = np.argsort(pair, kind="stable")
+    answer, concept, pair = answer[order], concept[order], pair[order]
+    begin = begins[np.searchsorted(begins, answer, "right") - 1]
+
+    is_new_pair = np.diff(pair, prepend=-1) != 0
+    opens = is_new_pair | (np.diff(begin, prepend=-1) != 0)
+    first = np.maximum.accumulate(opens * np.arange(len(opens)))
+    moment = np.cumsum(answers.pause != 0)[answer]
+    kept = ~is_new_pair[first] & (moment == moment[first])
+    last, answer, begin = answer[first[kept] - 1], answer[kept], begin[kept]
 
     learner = log.learner[answer]
-    at = Stops(learner, begin - histories.offsets[learner], concept)
-    days = gaps(log, "days")[begin]
-    return Cuts(Outlook.of(concepts, histories, at), days, log.correct[answer], learner, answer)
-
-
-def cuts_to_learn_from(concepts: Concepts, log: Log) -> Cuts:
-    """Cut at lessons. A log that has too few is cut wherever a learner turns to another concept."""
-    cuts = cut(concepts, log, lesson_starts(log)) if lesson_starts(log).any() else None
-    if cuts and len(cuts.practised().correct) >= _LEAST_ANSWERS:
-        return cuts
-    return cut(concepts, log, np.diff(log.concept_set, prepend=-1) != 0)
+    outlook = chances.outlook(answers, learner, begin - answers.offsets[learner], concept[kept])
+    return Returns(outlook, answers.pause[begin], log.correct[answer], learner, answer, begin, last)

@@ -1,6 +1,8 @@
 """What people are shown of a learner and a concept, and what they are advised to do.
 
-All of it is plain torch, so that a device's graphs are traced from the very code of the report.
+Every step from the marks to a chance is monotone. So for any weights, no wrong answer raises a
+chance, no right one lowers it, and no rest raises it. All of it is plain torch, so that a device's
+graphs are traced from the very code of the report.
 """
 
 from typing import NamedTuple
@@ -8,21 +10,47 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ebbtrace.lessons.outlook import Outlook
-from ebbtrace.model import readout
-from ebbtrace.model.counters import LESSON_BREAK
+from ebbtrace.choices import Clock
+from ebbtrace.lessons.course import Course
+from ebbtrace.model.marks import column, evidence, passed_on
+from ebbtrace.model.readout import BANDS, Weights
 
+LESSON_BREAK = 0.25
+"""A rest of more days than this ends a lesson."""
 MASTERY_DAYS = 7
 """Mastery is what is left of the chance after this many more days without practice."""
 REVIEW_DAYS = 7
 """A concept is up for review if it falls below the target within this many days."""
-TAILS = (0.1, 0.9)
-"""The interval runs between these quantiles, so it holds the true share four times in five."""
 STUCK_BELOW = 0.5
-_HORIZON = 365
+_SURELY_BELOW = 0.6
+"""A learner is stuck only if their marks' whole interval lies below this."""
 _ENOUGH_ANSWERS = 3
-_RUN_OF_WRONG = -0.7
-"""A recent average below this, about four wrong in a row, is stuck even if the model is hopeful."""
+_HORIZON = 365
+_FOREVER = 1e4
+"""The age, in days, of a right answer that was never given."""
+_REACH = 1.2816
+"""So many standard deviations either way hold the true share four times in five."""
+_SPACING = 0.5
+"""Each further lesson with a right answer slows forgetting by this much of its first pace."""
+_SHIFT_DOUBT = 0.6
+"""Learners differ from what is added to their marks by about this share of it."""
+_NEW_QUESTION = 1.25
+"""A logit is divided by this for a question whose own ease is not known."""
+
+
+class Outlook(NamedTuple):
+    """P pairs of a learner and a concept, as of some answer of that learner's."""
+
+    concept: Tensor
+    marks: Tensor
+    """[P, MARKS]"""
+    pooled: Tensor
+    """[P, 2] What all the learner's concepts pass on to their aptitude."""
+    teachers: Tensor
+    """[P, E, MARKS] The learner's marks on the concepts that teach this one."""
+
+    def counted(self, name: str) -> Tensor:
+        return column(self.marks, name)
 
 
 class Advice(NamedTuple):
@@ -39,49 +67,84 @@ class Advice(NamedTuple):
     """
 
 
-class Shown(NamedTuple):
-    """P pairs of a learner and a concept. `days` count from each learner's last answer."""
+class Shown:
+    """The figures of some pairs. `days` count from each learner's last answer."""
 
-    outlook: Outlook
-    weights: Tensor
-    """[P, 1, signs] The readout's weights for each pair."""
-    offsets: Tensor
-    """[P, 1, 2] Its offsets."""
+    def __init__(self, course: Course, clock: Clock, outlook: Outlook) -> None:
+        self._course, self._clock, self._outlook = course, clock, outlook
+        self._weights = dict(zip(Weights.model_fields, course.weights.unbind(), strict=True))
+        own, firmness = evidence(outlook.marks), course.firmness[outlook.concept]
+        others = self._weights["others"] * (outlook.pooled - passed_on(own, firmness))
+        self._prior = passed_on(course.aptitude_firmness + others, firmness)
+        self._own = self._weights["own"] * own
+        good, bad = (self._prior + self._own).unbind(1)
+        self._by_marks, self._good, self._bad = torch.log(good / bad), good, bad
 
     def chance(self, days: Tensor) -> Tensor:
-        """Give the share of questions right, at a lesson `days` on."""
-        outlook = self.outlook
-        return readout.chance(outlook.signs(days), outlook.counters, *self[1:])[:, 0]
+        """Give the share of the concept's questions right, at a lesson `days` on."""
+        return self._share_right(self._standing(days))
 
-    def certainty(self, days: Tensor) -> Tensor:
-        """Give a + b of the beta distribution, around the chance, that the interval is cut from.
+    def interval(self, days: Tensor) -> tuple[Tensor, Tensor]:
+        """Give the ends of an interval that holds the true share four times in five."""
+        standing = self._standing(days)
+        shift = _SHIFT_DOUBT * (standing - self._by_marks)
+        reach = _REACH * torch.sqrt(self._variance() + shift * shift)
+        return self._share_right(standing - reach), self._share_right(standing + reach)
 
-        One more answer moves a chance p by its variance over p (1 − p). So how far apart a right
-        and a wrong answer would leave the chance tells how unsure it is.
-        """
-        chance, wait = self.chance(days), days.clamp(min=LESSON_BREAK)
-        tested = (self.outlook.after(0 * chance + y, wait, practice=False) for y in (1, 0))
-        # What a recall adds is stronger memory, and not evidence.
-        weights = self.weights * self.weights.new_tensor([s != "recalls" for s in readout.SIGNS])
-        right, wrong = (Shown(each, weights, self.offsets).chance(0 * days) for each in tested)
-        # Taken in logits, since a first answer also moves both by the change of offset.
-        apart = torch.log(right * (1 - wrong) / (wrong * (1 - right))) * chance * (1 - chance)
-        return 1 / apart.clamp(1e-4, 0.5) - 1
+    def of_new_question(self) -> Tensor:
+        """Give the logit of a right answer, by the marks, to a question that nobody has answered."""
+        return (self._by_marks + self._course.new_ease[self._outlook.concept]) / _NEW_QUESTION
 
     def advice(self, days: Tensor, tonight: Tensor, target: Tensor) -> Advice:
         """Advise as of `days` on. `tonight` is the days to that day's end, or NaN if unknown."""
-        outlook, chance = self.outlook, self.chance(days)
-        answers, recent = outlook.counted("answers"), outlook.counted("recent")
+        answers, chance = self._outlook.counted("answers"), self.chance(days)
         is_practised, is_below = answers > 0, chance < target
-        is_dated = is_practised & outlook.apart.fades[outlook.concept] & (tonight >= 0)
+        fades = self._course.forgetting[self._outlook.concept] > 0
+        is_dated = is_practised & fades & (tonight >= 0)
         until = self._days_until_below(torch.where(is_dated, tonight, 0), target)
         until = torch.where(is_dated, torch.where(is_below, 0, until), torch.nan)
-        # One who got it right and has since forgotten needs a review, and is not stuck.
-        is_unlikely = is_below & (chance < STUCK_BELOW) & (recent < 0)
-        stuck = (answers >= _ENOUGH_ANSWERS) & (is_unlikely | (recent < _RUN_OF_WRONG))
+        # By the marks alone, so that one who got it right and has since forgotten is not stuck.
+        at_best = self._share_right(self._by_marks + _REACH * torch.sqrt(self._variance()))
+        is_low = is_below & (chance < STUCK_BELOW) & (at_best < _SURELY_BELOW)
+        stuck = (answers >= _ENOUGH_ANSWERS) & is_low
         review = is_practised & (is_below | (until <= REVIEW_DAYS))
         need = torch.where(stuck, chance, torch.where(review, chance + 1, chance + 2))
         return Advice(until, stuck, review, torch.where(is_practised, need, torch.nan))
+
+    def _standing(self, days: Tensor) -> Tensor:
+        """Give the logits by which each learner is above a typical one."""
+        course, weights, (concept, marks, _, teachers) = self._course, self._weights, self._outlook
+        log_retained = self._log_retained(marks, concept, days)
+        good = self._prior[:, 0] + self._own[:, 0] * torch.exp(weights["lapse"] * log_retained)
+        of_teachers = self._log_retained(teachers, course.teachers[concept], days[:, None])
+        taught = course.teaching[concept] * column(teachers, "right") * torch.exp(of_teachers)
+        return (
+            torch.log(good / self._bad)
+            + course.offset[concept]
+            + weights["forgotten"] * (torch.exp(log_retained) - 1)
+            + weights["recalls"] * torch.log(column(marks, "recalls").clamp(min=1))
+            + weights["transfer"] * (1 - torch.exp(-taught.sum(1)))
+            + weights["study"] * torch.log1p(column(marks, "studied"))
+        )
+
+    def _log_retained(self, marks: Tensor, concept: Tensor, days: Tensor) -> Tensor:
+        """Give the log of the share that the ODE leaves of a gain made at the last right answer."""
+        course, recalls = self._course, column(marks, "recalls")
+        age = torch.where(recalls > 0, column(marks, "age") + days, _FOREVER)
+        age = age.clamp(LESSON_BREAK, _FOREVER)
+        rest = torch.log1p(24 * age) if self._clock == "log-hours" else age
+        passed = course.passing_share[concept] * (1 - torch.exp(-course.passing_rate * rest))
+        lost = course.forgetting[concept] * rest - torch.log((1 - passed).clamp(min=1e-6))
+        return -lost / (1 + _SPACING * (recalls.clamp(min=1) - 1))
+
+    def _variance(self) -> Tensor:
+        """Give the variance of the standing. On one question, it is that of a beta posterior."""
+        typical = torch.sigmoid(self._course.ease[self._outlook.concept])
+        return (1 - typical) / self._good + typical / self._bad
+
+    def _share_right(self, standing: Tensor) -> Tensor:
+        bands = self._course.bands[self._outlook.concept]
+        return torch.sigmoid(standing[:, None] + bands).sum(1) / BANDS
 
     def _days_until_below(self, tonight: Tensor, target: Tensor) -> Tensor:
         """Count the days until each pair first ends a day below `target`; NaN if not in a year.
@@ -93,3 +156,8 @@ class Shown(NamedTuple):
             day = safe + 2**power
             safe = torch.where(self.chance(tonight + day) < target, safe, day)
         return torch.where(safe < _HORIZON, safe + 1, torch.nan)
+
+
+def tempered(forecast: Tensor, by_marks: Tensor, trust: Tensor) -> Tensor:
+    """Mix the ODE's `forecast` of a new question with the marks' logit, by the `trust` in it."""
+    return trust * forecast + (1 - trust) * torch.sigmoid(by_marks)

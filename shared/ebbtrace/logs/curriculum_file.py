@@ -1,5 +1,7 @@
 """A curriculum from a table of concepts, with their items and prerequisites."""
 
+from collections import defaultdict
+
 from ebbtrace import limits
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.table import TableSource, read_columns
@@ -38,8 +40,13 @@ def read_curriculum(source: TableSource) -> Curriculum:
                 "Correct it or give it a row, and join several with |.",
             )
         pairs |= {(concept, before) for concept in names["concept"][position] for before in needed}
+    links = defaultdict[str, set[str]](set)
+    for items, own in zip(names.get("item", []), names["concept"], strict=False):
+        for item in items:
+            links[item] |= own
     return Curriculum(
         concepts=tuple(sorted(concepts)),
-        items=tuple(sorted(set[str]().union(*names.get("item", [])))),
+        items=tuple(sorted(links)),
+        links={item: tuple(sorted(links[item])) for item in sorted(links)},
         prerequisites=tuple(sorted(pairs)) or None,
     )

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ebbtrace.arrays import distinct
 from ebbtrace.logs.concepts import RowConcepts
 from ebbtrace.logs.log import NO_ITEM, Log
-from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.curriculum import Curriculum, Links
 from ebbtrace.names import as_listed, item_key
 from ebbtrace.progress import logger
 
@@ -22,6 +23,22 @@ def spelt_as(log: Log, curriculum: Curriculum) -> Log:
         codes, names = pd.factorize(pd.Index([items.get(i, i) for i in log.items]), sort=True)
         log = replace(log, items=tuple(names), item=np.append(codes, NO_ITEM)[log.item])
     return log
+
+
+def links_in(log: Log, least_learners: int = 1) -> Links:
+    """Give the concepts of each item that so many learners have met."""
+    sets, is_linked = len(log.concept_sets), log.item != NO_ITEM
+    item = log.item.astype(np.int64)
+    if least_learners > 1:
+        met = distinct(item[is_linked] * len(log.learners) + log.learner[is_linked])
+        learners = np.bincount(met // len(log.learners), minlength=len(log.items) + 1)
+        is_linked &= learners[item] >= least_learners
+    names = [tuple(log.concepts[concept] for concept in own) for own in log.concept_sets]
+    links: Links = {}
+    for key in distinct((item * sets + log.concept_set)[is_linked]).tolist():
+        name = log.items[key // sets]
+        links[name] = links.get(name, ()) + names[key % sets]
+    return links
 
 
 def warn_of_unknown_items(log: Log, curriculum: Curriculum) -> None:

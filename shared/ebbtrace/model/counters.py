@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 TALLY = (
     "answers",
@@ -22,15 +21,11 @@ TALLY = (
     "try_recent",
     "turn",  # The number of the last answer.
     "retries",  # In a row, up to the last answer.
-    "recalls",  # Right answers after a break from the concept. Only a concept's is kept.
     "idle",  # Time from the last answer here to the learner's last. Only a concept's is kept.
 )
 """One row is kept for the learner, one for each concept and one for each item."""
 
 _AT = {name: slice(place, place + 1) for place, name in enumerate(TALLY)}
-
-LESSON_BREAK = 0.25
-"""A rest of more days than this ends a lesson."""
 
 STREAKS = (2, 3)
 """Courses often move a learner on after so many right answers, so each has a feature."""
@@ -86,7 +81,7 @@ def features_of_questions(
 
 def _described(rows: Tensor, idle: Tensor, answers: Tensor) -> Tensor:
     """Give the DESCRIBED features of each row, for a learner with so many `answers` in all."""
-    counts, streak, balances, averages, turn, _ = rows.split([2, 1, 2, 3, 1, 3], dim=-1)
+    counts, streak, balances, averages, turn, _ = rows.split([2, 1, 2, 3, 1, 2], dim=-1)
     seen = counts[..., :1].clamp(max=1)
     parts = [
         torch.log1p(rows[..., :3]) / 2,
@@ -118,7 +113,6 @@ def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -
         "try_recent": (1 - TRY_RECENCY * first, TRY_RECENCY * first_outcome),
         "turn": (zero, turn),
         "retries": (retry, retry),
-        "recalls": (one, zero),
         "idle": (zero, zero),
     }
     keep, add = (torch.cat([changes[name][side] for name in TALLY], dim=1) for side in (0, 1))
@@ -126,14 +120,11 @@ def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -
     is_study, idle = (right < 0).to(keep), torch.cat([zero] * (len(TALLY) - 1) + [one], dim=1)
     keep, add = torch.lerp(keep, 1 - idle, is_study), add * (1 - is_study)
     waited = idle * gap[:, None]
-    is_back = (concept[..., _AT["idle"]] + gap[:, None, None] > LESSON_BREAK).to(keep)
-    recalled = is_back * concept[..., _AT["answers"]].clamp(max=1) * right.clamp(min=0)[:, None]
-    recalled = pad(recalled, (len(TALLY) - 2, 1))
     return Counters(
         learner=keep * learner + add,
         concept=torch.where(
             weights[..., None] > 0,
-            keep[:, None] * concept + add[:, None] + recalled,
+            keep[:, None] * concept + add[:, None],
             concept + waited[:, None],
         ),
         item=keep * item + add,

@@ -4,11 +4,13 @@ import hashlib
 from typing import Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags
 from ebbtrace.storage.documents import Record
+
+Links = dict[str, tuple[str, ...]]
 
 
 class Curriculum(Record):
@@ -19,6 +21,9 @@ class Curriculum(Record):
     prerequisites: tuple[tuple[str, str], ...] | None = None
     """Pairs of (concept, its prerequisite). None lets any concept transfer to any other."""
 
+    links: Links = Field(default={}, exclude_if=lambda links: not links)
+    """The concepts of each item, as far as they are known."""
+
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         if not self.concepts:
@@ -28,6 +33,9 @@ class Curriculum(Record):
             raise ValueError("a concept or item is listed twice")
         if not {name for pair in self.prerequisites or () for name in pair} <= set(self.concepts):
             raise ValueError("a prerequisite is not one of the concepts")
+        linked = {name for concepts in self.links.values() for name in concepts}
+        if not (self.links.keys() <= set(self.items) and linked <= set(self.concepts)):
+            raise ValueError("a link names an item or a concept that is not listed")
         return self
 
     @property
@@ -50,7 +58,21 @@ class Curriculum(Record):
         concepts = tuple(dict.fromkeys(self.concepts + concepts))
         items = tuple(dict.fromkeys(self.items + items))
         limits.check_names("With the log, the model", concepts=len(concepts), items=len(items))
-        return Curriculum(concepts=concepts, items=items, prerequisites=self.prerequisites)
+        return self.model_copy(update={"concepts": concepts, "items": items})
+
+    def linking(self, links: Links) -> "Curriculum":
+        """This curriculum with these links too, as far as it lists their names."""
+        merged, listed = dict(self.links), set(self.concepts)
+        for item in filter(links.__contains__, self.items):
+            if own := listed.intersection((*links[item], *merged.get(item, ()))):
+                merged[item] = tuple(sorted(own))
+        return self.model_copy(update={"links": merged})
+
+    def with_items(self, items: tuple[str, ...]) -> "Curriculum":
+        """This curriculum with `items` in place of its own, and with only their links."""
+        links = {item: self.links[item] for item in items if item in self.links}
+        return self.model_copy(update={"items": items, "links": links})
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+        """Hash all that a round depends on. Links only decide what is shown afterwards."""
+        return hashlib.sha256(self.model_dump_json(exclude={"links"}).encode()).hexdigest()

@@ -136,8 +136,13 @@ def build_tables(
         evidence = torch.tanh(share @ _evidence(parameters, concepts))
     else:
         evidence = torch.zeros_like(keep)
+    forgetting = positive(parameters, "forgetting")[None]
     return Tables(
-        **{name: row[None] for name, row in _model_rows(parameters, architecture).items()},
+        start=start(parameters)[None],
+        forgetting=forgetting,
+        rest_log_keep=SCHEMES[architecture.scheme].log_keep(architecture.rest_step * forgetting),
+        ability=ability(parameters)[None],
+        passing=passing(parameters, architecture)[None],
         weights=share @ _one_hot(concepts, parameters["start_by_concept"]),
         evidence=evidence,
         keep=keep,
@@ -146,46 +151,6 @@ def build_tables(
         difficulty=share @ _rows(per_concept(parameters, "difficulty"), concepts),
         **item_tables(parameters),
     )
-
-
-def tables_apart(parameters: Parameters, architecture: Architecture, intensity: float) -> Tables:
-    """Build K stacked models, each of one concept and the one activity that practises it.
-
-    These are the diagonals of `build_tables`, at a cost of K instead of K².
-    """
-    product = (parameters["transfer_from"] * parameters["transfer_to"]).sum(1)
-    own = softplus(product + parameters["cross_transfer"]) + positive(parameters, "direct_transfer")
-    scale = root_scale(parameters)
-    acquisition = scale * own * scale * response(positive(parameters, "gain"), intensity)
-    keep, add = SCHEMES[architecture.scheme].practise(acquisition, interference(parameters))
-    filters = "direct_evidence" in parameters
-    evidence = torch.tanh(positive(parameters, "direct_evidence")) if filters else 0 * keep
-    axes = axes_of(Tables)
-    by_model = {
-        name: row[:, None] if "concept" in axes[name] else row.expand(len(keep), -1)
-        for name, row in _model_rows(parameters, architecture).items()
-    }
-    return Tables(
-        **by_model,
-        weights=torch.ones_like(keep)[:, None],
-        evidence=evidence[:, None],
-        keep=keep[:, None],
-        add=add[:, None],
-        slope=positive(parameters, "slope"),
-        difficulty=per_concept(parameters, "difficulty"),
-        **item_tables(parameters),
-    )
-
-
-def _model_rows(parameters: Parameters, architecture: Architecture) -> dict[str, Tensor]:
-    forgetting = positive(parameters, "forgetting")
-    return {
-        "start": start(parameters),
-        "forgetting": forgetting,
-        "rest_log_keep": SCHEMES[architecture.scheme].log_keep(architecture.rest_step * forgetting),
-        "ability": ability(parameters),
-        "passing": passing(parameters, architecture),
-    }
 
 
 def item_tables(parameters: Parameters) -> dict[str, Tensor]:

@@ -79,6 +79,9 @@ def from_bytes(content: bytes, name: str) -> Model:
         metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         fields = json.loads(metadata["__metadata__"][_HEADER_KEY])
         if fields["version"] <= format_version():
+            if fields["version"] < 3:
+                # That readout was of another form. The ODE's own difficulties stand in for it.
+                fields["readout"] = None
             names = fields["curriculum"]
             limits.check_names(name, concepts=len(names["concepts"]), items=len(names["items"]))
             return _assemble(_Header.model_validate(fields), safetensors.torch.load(content))

@@ -47,7 +47,7 @@ class Model:
     verdict: Verdict | None = field(default=None, repr=False)
     """Whether the data that the model was trained on support its forgetting and transfer."""
     readout: Readout | None = field(default=None, repr=False)
-    """How chances are read from the state. Without one, the usual weights apply."""
+    """How chances are read from the marks. Without one, the ODE's own difficulties stand in."""
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
@@ -92,12 +92,14 @@ class Model:
         """This model with only those of its items that are among `names`."""
         items = self.curriculum.items
         kept = [index for index, name in enumerate(items) if name in names]
-        curriculum = self.curriculum.model_copy(update={"items": tuple(items[i] for i in kept)})
+        curriculum = self.curriculum.with_items(tuple(items[i] for i in kept))
         parameters = {
             name: block[kept] if self.layout.blocks[name].kind == "item" else block
             for name, block in self.parameters.items()
         }
-        return replace(self, curriculum=curriculum, vector=self.layout.pack(parameters))
+        readout = self.readout and self.readout.with_only(curriculum.items)
+        vector = self.layout.pack(parameters)
+        return replace(self, curriculum=curriculum, vector=vector, readout=readout)
 
     def with_values_of(self, part: "Model") -> "Model":
         """This model with the values of `part`, which has its concepts and some of its items."""

@@ -15,6 +15,8 @@ from ebbtrace.model.counters import FEATURES
 Parameters = Mapping[str, Tensor]
 Kind = Literal["shared", "concept", "factor", "item", "network"]
 
+HEADER_VERSION = 3
+"""The format version in which the header of the model file last changed."""
 RANK = 8
 """The rank of the cross-concept parts of transfer and evidence."""
 
@@ -114,7 +116,7 @@ _PRESETS = {
 
 def format_version() -> int:
     """The version of the model file, which rises with each release that adds a block."""
-    return max(block.since for block in (_PRESETS["default"] | _CORRECTION).values())
+    return max(HEADER_VERSION, *(b.since for b in (_PRESETS["default"] | _CORRECTION).values()))
 
 
 class Layout:

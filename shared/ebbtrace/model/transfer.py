@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from ebbtrace.model import dynamics
 from ebbtrace.model.model import Model
+from ebbtrace.model.schemes import SCHEMES
 from ebbtrace.model.verdict import Support
 
 # An edge moves mastery by at least this much an answer, and by this share of direct practice.
@@ -19,6 +21,23 @@ def unit_transfer(model: Model) -> Tensor:
     every_concept = torch.arange(len(model.curriculum.concepts))
     response = dynamics.response(dynamics.positive(model.parameters, "gain"), 1.0)
     return dynamics.transfer(model.parameters, model.mask, every_concept).T * response
+
+
+def own_practice(model: Model) -> tuple[Tensor, Tensor]:
+    """Give m and c of k' = m k + c, for one answer's practice on each concept itself.
+
+    They rest on the diagonal of `unit_transfer`, which here costs K instead of K².
+    """
+    parameters = model.parameters
+    product = (parameters["transfer_from"] * parameters["transfer_to"]).sum(1)
+    cross = softplus(product + parameters["cross_transfer"])
+    own = dynamics.root_scale(parameters) ** 2 * (
+        cross + dynamics.positive(parameters, "direct_transfer")
+    )
+    acquisition = own * dynamics.response(dynamics.positive(parameters, "gain"), 1.0)
+    return SCHEMES[model.architecture.scheme].practise(
+        acquisition, dynamics.interference(parameters)
+    )
 
 
 def edges(transfer: Tensor) -> list[list[int]]:

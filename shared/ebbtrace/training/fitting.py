@@ -14,7 +14,7 @@ from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log, refuse_only_study
-from ebbtrace.logs.matching import spelt_as
+from ebbtrace.logs.matching import links_in, spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.curriculum import Curriculum
@@ -114,7 +114,7 @@ def _ladders(model: Model) -> list[Ladder]:
 
 
 def curriculum_for(log: Log) -> Curriculum:
-    return Curriculum(concepts=log.concepts, items=log.items)
+    return Curriculum(concepts=log.concepts, items=log.items).linking(links_in(log))
 
 
 def with_curriculum(log: Log, source: TableSource | None) -> tuple[Log, Curriculum]:
@@ -128,7 +128,7 @@ def with_curriculum(log: Log, source: TableSource | None) -> tuple[Log, Curricul
             f"The curriculum lacks {len(missing)} of the log's concepts, such as {missing[0]!r}. "
             "Add a row for each."
         )
-    return log, curriculum.including((), log.items)
+    return log, curriculum.including((), log.items).linking(links_in(log))
 
 
 def usable_device(name: str) -> torch.device:

@@ -125,7 +125,7 @@ def simulate(
         return terms, federate(clients, names, terms, seed, batched=batched, device=device)
 
     def alone(own: Log) -> Model:
-        return fit_log(own, names.model_copy(update={"items": own.items}), architecture, seed)
+        return fit_log(own, names.with_items(own.items), architecture, seed)
 
     def score_tuned(model: Model) -> Scores:
         return trial.score_own(partial(tune_log, model, seed=seed), model, "Tuning at each school")

@@ -53,6 +53,12 @@ export class Bundle {
     }
   }
 
+  // Say whether `item` is unknown to a bundle that has a graph for such questions.
+  isNew(item) {
+    const isKnown = item !== null && Object.hasOwn(this.manifest.items, item);
+    return !isKnown && this.#graphs.has("forecast_new");
+  }
+
   itemValues(names) {
     const { items, typical_item: typical } = this.manifest;
     return stacked(

@@ -9,10 +9,11 @@ const YEAR_2001 = 1e9;
 
 // Turns Unix seconds into the model's own time.
 export function clockAt(clock, time) {
-  if (time === null || clock.kind === "answers") return clock;
+  if (time === null) return clock;
   if (clock.latest === null) return { ...clock, latest: time };
   // A clock that has gone back gives no rest until it has caught up.
   const [seconds, latest] = [Math.max(time - clock.latest, 0), Math.max(time, clock.latest)];
+  if (clock.kind === "answers") return { ...clock, latest };
   if (clock.kind === "days") return { ...clock, latest, reading: clock.reading + seconds / DAY };
   const logHours = clock.logHours + Math.log1p(seconds / HOUR);
   const onGrid = Math.round(logHours / PAPER_GRID) * PAPER_GRID;

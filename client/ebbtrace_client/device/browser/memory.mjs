@@ -1,13 +1,14 @@
 // All that follows from a learner's answers, under one bundle and their personal values.
 
 import { STUDY } from "./arguments.mjs";
-import { clockAt } from "./clock.mjs";
+import { clockAt, daysTo } from "./clock.mjs";
 import { AnswerHistory, NO_ANSWER, scoreInGraphs } from "./history.mjs";
 import { matcher, nameKey } from "./naming.mjs";
+import { InputError } from "./sealing.mjs";
 import { byName, carried, floats, integers, stacked, withCopies, zeros } from "./tensors.mjs";
 
 const CACHED_ACTIVITIES = 1024;
-const OFF = -20; // As the log of a multiplier, this stops all forgetting.
+const NO_TIME = -1;
 
 export class Memory {
   doubted = []; // The answers whose times are not believed.
@@ -15,7 +16,6 @@ export class Memory {
   itemRows = new Map();
   itemState = {};
   itemTimes = [0];
-  unfaded = null;
   #activities = new Map();
 
   static async fresh(bundle, personal) {
@@ -47,7 +47,8 @@ export class Memory {
   isSettled() {
     const { doubted, history } = this;
     if (!doubted.length) return true;
-    return history.gaps.slice(doubted.at(-1)).filter(Boolean).length > doubted.length;
+    const counts = (gap) => gap || this.clock.kind === "answers";
+    return history.gaps.slice(doubted.at(-1)).filter(counts).length > doubted.length;
   }
 
   // Give the history with its corrections, so that its loss is that of the forecasts.
@@ -71,6 +72,10 @@ export class Memory {
       this.history.placesWith(answer.concepts),
       answer.time,
     );
+    // A known question is spared the reading of the marks.
+    if (output === "chance" && this.bundle.isNew(answer.item)) {
+      return (await this.bundle.run("forecast_new", given)).tempered.data[0];
+    }
     return (await this.bundle.run("forecast", given))[output].data[0];
   }
 
@@ -113,7 +118,6 @@ export class Memory {
       for (const name in this.itemState) this.itemState[name][row] = after[`next_${name}`].data;
     }
     if (places !== history.places) {
-      this.unfaded &&= [this.#grown(this.unfaded[0], places), this.unfaded[1]];
       this.#activities.clear();
       history.places = places;
     }
@@ -123,38 +127,25 @@ export class Memory {
   }
 
   async usePersonal(personal) {
-    // The counters do not depend on the personal values.
+    // The counters and the marks do not depend on the personal values.
     this.state = { ...this.state, ...(await this.history.runThrough(personal)).state };
-    [this.personal, this.unfaded] = [personal, null];
+    this.personal = personal;
     this.#activities.clear();
   }
 
   // Run a graph that reads every concept, and give a Map from each concept to its outputs.
   async standing(graph, time, asked) {
+    if (this.bundle.manifest.shown_without_forgetting) {
+      throw new InputError("This bundle is too old to give chances. Export the model again.");
+    }
     const { places } = this.history;
     const { given } = await this.#inputs(NO_ANSWER, places, time);
-    const outputs = await this.bundle.run(graph, {
-      ...given,
-      ...(await this.shownState()),
-      ...asked,
-    });
+    const outputs = await this.bundle.run(graph, { ...given, ...asked });
     const read = ([name, place]) => [
       name,
       byName(outputs, (output) => outputs[output].data[place]),
     ];
     return new Map([...places].map(read));
-  }
-
-  // Where forgetting is not supported, give the ODE's state had nothing lasting faded.
-  async shownState() {
-    const { shown_without_forgetting: holds, tuning } = this.bundle.manifest;
-    if (!holds) return {};
-    const personal = Object.keys(tuning.widths).map((name, n) =>
-      name === "forgetting" ? OFF : this.personal[n],
-    );
-    const { state } = await this.history.runThrough(personal, ...(this.unfaded ?? []));
-    this.unfaded = [state, this.history.answers.length];
-    return state;
   }
 
   // Spell names as the model does, and a concept that it lacks as this learner first did.
@@ -202,8 +193,10 @@ export class Memory {
       if (isUsual) this.#activities.set(activity, rows);
     }
     const clock = clockAt(this.clock, time);
+    const isTimed = time !== null && this.clock.latest !== null;
     const own = {
       ...this.#ofItems([answer.item], clock),
+      pause: floats([isTimed ? daysTo(this.clock, time) : NO_TIME]),
       correct: floats([scoreInGraphs(answer)]),
     };
     return { given: { ...rows, ...this.#grown(this.state, places), ...own }, clock };

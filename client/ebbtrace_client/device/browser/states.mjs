@@ -12,7 +12,7 @@ export function namedPersonal({ bundle, personal }) {
   );
 }
 
-export async function stateOf(memory) {
+export function stateOf(memory) {
   const { bundle, clock, history, itemState } = memory;
   const snapshot = {
     bundle: bundle.id,
@@ -23,7 +23,6 @@ export async function stateOf(memory) {
     item_times: memory.itemTimes,
     item_state: packed(byName(itemState, (name) => stacked(itemState[name]))),
     state: packed(memory.state),
-    unfaded: packed(await memory.shownState()),
     history: packed({ gaps: floats(history.gaps) }),
   };
   const answers = history.answers.map((a) => [a.item, a.concepts, a.correct, a.time, a.intensity]);
@@ -64,7 +63,6 @@ function restored(memory, answers, snapshot) {
     itemTimes: snapshot.item_times,
     itemState: byName(items, (name) => rowsOf(items[name])),
     state: unpacked(snapshot.state),
-    unfaded: [unpacked(snapshot.unfaded), answers.length],
   });
 }
 

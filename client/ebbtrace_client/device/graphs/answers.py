@@ -13,8 +13,10 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Activities, Tables
 from ebbtrace.model.model import Model
 from ebbtrace.model.step import STUDY, Answers, State, hold, initial_state, logit_of, rest, step
+from ebbtrace_client.device.graphs import lessons
 from ebbtrace_client.device.graphs.inputs import (
     ITEM_TABLES,
+    ITEM_TRAITS,
     counters_in,
     mask_in,
     parameters_in,
@@ -35,6 +37,7 @@ def rows(like: Model, given: Named) -> Named:
     each = {name: getattr(tables, name.removeprefix("table_")) for name in _ROWS}
     each = {name: row.expand(len(given["intensity"]), *row.shape[1:]) for name, row in each.items()}
     each["trust"] = trust(given["personal"]).expand(len(given["intensity"]))
+    each["usual_ease"] = lessons.usual_ease(tables.weights, given)
     start = initial_state(tables, _OWN_ROW)._asdict()
     return {f"start_{name}": value for name, value in start.items()} | each | traits
 
@@ -76,8 +79,11 @@ def one_answer(architecture: Architecture, given: Named) -> Named:
         features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
         output = _network_output(given["traits"], features, given)
     after = counters.advance(before, weights, gap, given["correct"])
+    chance = torch.sigmoid(_corrected(result["logit"], output * given["trust"], architecture))
     return {
-        "chance": torch.sigmoid(_corrected(result["logit"], output * given["trust"], architecture)),
+        "chance": chance,
+        "tempered": lessons.if_new(chance, weights, _OWN_ROW, architecture.clock, given),
+        "next_marks": lessons.next_marks(given),
         "network": output,
         **{f"next_{name}": result[f"next_{name}"] for name in State._fields},
         **{f"next_{name}_counters": value for name, value in after._asdict().items()},
@@ -97,7 +103,8 @@ def questions(like: Model, given: Named) -> Named:
         )
         output = _network_output(traits["traits"][activity], features, given)
         logit = _corrected(logit, output * trust(given["personal"]), architecture)
-    return {"chance": torch.sigmoid(logit)}
+    chance = torch.sigmoid(logit)
+    return {"chance": lessons.if_new(chance, tables.weights, activity, architecture.clock, given)}
 
 
 def _learners_tables(like: Model, given: Named) -> tuple[Tables, Named]:
@@ -121,7 +128,7 @@ def _item_tables(given: Named) -> Named:
 
 def _network_output(traits: Tensor, features: Tensor, given: Named) -> Tensor:
     layers = given["model_hidden_weights"], given["model_output_weights"]
-    traits = traits + given["item"][:, len(ITEM_TABLES) :]
+    traits = traits + given["item"][:, ITEM_TRAITS:]
     return correction.network_output(*layers, traits, features)
 
 

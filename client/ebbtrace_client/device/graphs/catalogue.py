@@ -1,17 +1,15 @@
 """Tracing each of the bundle's graphs, and giving it a model's weights."""
 
-from dataclasses import replace
 from functools import cache, partial
 
 import onnx
 import torch
 
-from ebbtrace.lessons.outlook import forgets_without_support
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
-from ebbtrace.model.readout import Readout
 from ebbtrace.model.step import State
 from ebbtrace_client.device.graphs import answers, lessons
 from ebbtrace_client.device.graphs.inputs import item_values, weights_of
@@ -29,14 +27,13 @@ _BY_QUESTION = ("item", "item_gap", "item_counters")
 
 
 def build_graphs(model: Model) -> Graphs:
-    weights, graphs = weights_of(model), _graphs(model.architecture, forgets_without_support(model))
+    weights, graphs = weights_of(model), _graphs(model.architecture)
     return {name: bind(graph, weights) for name, graph in graphs.items()}
 
 
 @cache
-def _graphs(architecture: Architecture, holds: bool) -> Graphs:
+def _graphs(architecture: Architecture) -> Graphs:
     like = Model.untrained(Curriculum(concepts=tuple(map(str, range(_KNOWN)))), architecture, 0)
-    like = replace(like, readout=Readout(weights={}, offsets={}))
     given = {
         "personal": torch.zeros(len(PRIOR_WIDTHS)),
         "kinds": torch.zeros(_CONCEPTS, dtype=torch.long),
@@ -54,11 +51,13 @@ def _graphs(architecture: Architecture, holds: bool) -> Graphs:
         "learner_counters": torch.zeros(1, len(TALLY)),
         "concept_counters": torch.zeros(1, _CONCEPTS, len(TALLY)),
         "item_counters": torch.zeros(1, len(TALLY)),
+        "marks": torch.zeros(1, _CONCEPTS, len(MARKS)),
+        "pause": torch.ones(1),
     }
     return {
         "tables": part(tables, rows),
         **_of_answers(like, one | given),
-        **_of_lessons(like, holds, one | given),
+        **_of_lessons(like, one | given),
         **_of_tuning(like, given, each),
     }
 
@@ -70,14 +69,17 @@ def _of_answers(like: Model, given: Named) -> Graphs:
     many = trace(partial(answers.questions, like), given | asked, tiny_values=True)
     return {
         "forecast": part(single, ["chance", "network"]),
+        "forecast_new": part(single, ["tempered"]),
         "update": part(single, [name for name in single.outputs if name.startswith("next_")]),
         "questions": part(many, ["chance"]),
     }
 
 
-def _of_lessons(like: Model, holds: bool, given: Named) -> Graphs:
+def _of_lessons(like: Model, given: Named) -> Graphs:
     asked = {name: torch.ones(1) for name in ("days", "tonight", "target")}
-    read = trace(partial(lessons.standing, like, holds), given | asked, tiny_values=True)
+    read = trace(
+        partial(lessons.standing, like.architecture.clock), given | asked, tiny_values=True
+    )
     return {
         "rest": part(read, ["rested"]),
         "outlook": part(read, [name for name in read.outputs if name != "rested"]),

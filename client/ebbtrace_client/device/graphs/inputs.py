@@ -4,30 +4,35 @@ import torch
 from torch import Tensor
 
 from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.course import Course, readout_of
 from ebbtrace.model import correction
 from ebbtrace.model.counters import TALLY, Counters
 from ebbtrace.model.dynamics import Tables, axes_of, item_tables
+from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import Layout, Parameters
 from ebbtrace.model.step import State
 from ebbtrace_client.device.tracing.recording import Named
 
 ITEM_TABLES = tuple(name for name, axes in axes_of(Tables).items() if "item" in axes)
+ITEM_EASE, ITEM_IS_NEW, ITEM_TRAITS = range(len(ITEM_TABLES), len(ITEM_TABLES) + 3)
+"""The columns of an item's values that follow its tables."""
 
 
 def weights_of(model: Model) -> Named:
     """Name the model's constants, after adding the typical concept that unknown ones copy."""
     unknown = (max(model.curriculum.concepts, key=len) + "1",)
-    chances, model = Chances.of(model, unknown), model.including(unknown)
+    model, course = (chances := Chances.of(model, unknown)).model, chances.course
     blocks, is_free = model.layout.blocks, model.curriculum.prerequisites is None
     # Without its diagonal, since two unknown concepts are of one kind and yet not one concept.
     others = model.mask(torch.arange(len(model.curriculum.concepts))).bool()
     return {
         "may_teach": others if is_free else others.fill_diagonal_(False),
         "has_prerequisites": torch.tensor(int(not is_free)),
-        "readout_weights": torch.as_tensor(chances.weights).float(),
-        "readout_offsets": torch.as_tensor(chances.offsets).float(),
-        "readout_fades": torch.as_tensor(chances.concepts.fades),
+        **{
+            f"course_{name}": table.float() if table.is_floating_point() else table
+            for name, table in course._asdict().items()
+        },
     } | {
         f"model_{name}": (value[:0] if blocks[name].kind == "item" else value).float()
         for name, value in model.parameters.items()
@@ -37,7 +42,9 @@ def weights_of(model: Model) -> Named:
 def item_values(model: Model) -> Tensor:
     """[1 + I, n] The graphs' input `item`, for a typical item and then each of the model's."""
     tables = item_tables(model.parameters)
-    columns = [tables[name][:, None] for name in ITEM_TABLES]
+    eases = readout_of(model).items
+    own = [[0, 1], *([eases.get(name, 0), 0] for name in model.curriculum.items)]
+    columns = [*(tables[name][:, None] for name in ITEM_TABLES), torch.tensor(own).float()]
     if model.architecture.bound:
         columns.append(correction.item_traits(model.parameters))
     return torch.cat(columns, dim=1)
@@ -46,13 +53,13 @@ def item_values(model: Model) -> Tensor:
 def state_fields() -> list[object]:
     """What the runtimes carry for a learner, as the manifest lists it.
 
-    The ODE's fields start from an output of `tables`. The counters start as `zeros` of that width.
+    The ODE's fields start from an output of `tables`. The others start as `zeros` of that width.
     """
     ode = [
         {"name": n, "per": axes[-1], "start": f"start_{n}"} for n, axes in axes_of(State).items()
     ]
     kept = ({"name": f"{k}_counters", "per": k, "zeros": len(TALLY)} for k in Counters._fields)
-    return [*ode, *kept]
+    return [*ode, *kept, {"name": "marks", "per": "concept", "zeros": len(MARKS)}]
 
 
 def parameters_in(given: Named, layout: Layout) -> Parameters:
@@ -69,6 +76,10 @@ def mask_in(given: Named, sources: Tensor) -> Tensor:
     kinds = given["kinds"] * given["has_prerequisites"]
     others = given["may_teach"][kinds[sources]].index_select(1, kinds)
     return (others | (sources[:, None] == torch.arange(len(kinds)))).float()
+
+
+def course_in(given: Named) -> Course:
+    return Course(*(given[f"course_{name}"] for name in Course._fields))
 
 
 def state_in(given: Named) -> State:

@@ -1,71 +1,59 @@
-"""The function behind the graphs that say how a learner stands on each concept."""
+"""The functions behind the graphs that keep a learner's marks, and read chances from them."""
 
-import torch
 from torch import Tensor
-from torch.nn.functional import softplus
 
-from ebbtrace.lessons.outlook import Apart, Outlook
-from ebbtrace.lessons.shown import MASTERY_DAYS, TAILS, Shown
-from ebbtrace.model.counters import Counters
-from ebbtrace.model.model import Model
-from ebbtrace.model.parameters import OFF
-from ebbtrace.model.step import State
-from ebbtrace_client.device.graphs.inputs import counters_in, parameters_in, state_in
-from ebbtrace_client.device.personal import personal_parameters
+from ebbtrace.choices import Clock
+from ebbtrace.lessons.course import Course
+from ebbtrace.lessons.shown import MASTERY_DAYS, Outlook, Shown, tempered
+from ebbtrace.model import marks
+from ebbtrace_client.device.graphs.inputs import ITEM_EASE, ITEM_IS_NEW, course_in
+from ebbtrace_client.device.personal import forgetting_pace
 from ebbtrace_client.device.tracing.recording import Named
 
-_CELLS = 192
 
-
-def standing(like: Model, holds: bool, given: Named) -> Named:
+def standing(clock: Clock, given: Named) -> Named:
     """Read every concept as of `days` after the last answer, as the report does."""
-    shown, count = _shown(like, holds, given), len(given["kinds"])
+    course, count = course_in(given), len(given["kinds"])
+    course = course._replace(forgetting=forgetting_pace(given["personal"]) * course.forgetting)
+    outlook = _outlook(course, given)
+    shown = Shown(course, clock, outlook)
     days, tonight = (given[name].expand(count) for name in ("days", "tonight"))
-    chance, size = shown.chance(days), shown.certainty(days)
-    low, high = _beta_quantiles(chance * size, (1 - chance) * size)
+    chance, (low, high) = shown.chance(days), shown.interval(days)
     return {
         "rested": chance,
         "chance": chance,
-        "low": torch.minimum(low, chance),
-        "high": torch.maximum(high, chance),
+        "low": low,
+        "high": high,
         "lasting": shown.chance(days + MASTERY_DAYS),
-        "answered": shown.outlook.counted("answers"),
+        "answered": outlook.counted("answers"),
         **shown.advice(days, tonight, given["target"])._asdict(),
     }
 
 
-def _shown(like: Model, holds: bool, given: Named) -> Shown:
+def next_marks(given: Named) -> Tensor:
+    ease = given["usual_ease"] + given["item"][:, ITEM_EASE]
+    weights = given["table_weights"]
+    return marks.advance(given["marks"], weights, ease, given["pause"], given["correct"])
+
+
+def usual_ease(weights: Tensor, given: Named) -> Tensor:
+    """Give the ease of each activity's concepts. `weights` is q / |q|."""
+    return weights @ course_in(given).ease[given["kinds"]]
+
+
+def if_new(
+    forecast: Tensor, weights: Tensor, activity: Tensor, clock: Clock, given: Named
+) -> Tensor:
+    """Temper the forecasts of the questions that the model does not know."""
+    course = course_in(given)
+    by_marks = weights @ Shown(course, clock, _outlook(course, given)).of_new_question()
+    doubt = (weights @ (1 - course.trust[given["kinds"]]))[activity] * given["item"][:, ITEM_IS_NEW]
+    return tempered(forecast, by_marks[activity], 1 - doubt)
+
+
+def _outlook(course: Course, given: Named) -> Outlook:
     """Lay one learner's concepts out as pairs of a learner and a concept."""
-    kinds, count = given["kinds"], len(given["kinds"])
-    parameters = dict(personal_parameters(given["personal"], parameters_in(given, like.layout)))
-    if holds:
-        parameters["forgetting"] = parameters["forgetting"] + OFF
-    apart = Apart.of(parameters, like.architecture, given["readout_fades"][kinds], holds)
-    state = (part.view(-1, 1) if part.ndim > 1 else part.expand(count) for part in state_in(given))
-    learner, (concept,), _ = counters_in(given)
-    counters = Counters(learner.expand(count, -1), concept[:, None], torch.zeros_like(concept))
-    outlook = Outlook(apart, torch.arange(count), State(*state), counters)
-    weights, offsets = (given[f"readout_{name}"][kinds][:, None] for name in ("weights", "offsets"))
-    return Shown(outlook, weights, offsets)
-
-
-def _beta_quantiles(a: Tensor, b: Tensor) -> list[Tensor]:
-    """Find the TAILS of a beta distribution by adding up its density, as ONNX has no inverse.
-
-    The sum is over the logit, in cells that widen away from the mode, since a small a or b gives
-    a sharp shoulder on one side and a very long tail on the other.
-    """
-    a, b = a.clamp(min=1e-6)[:, None], b.clamp(min=1e-6)[:, None]
-    mode, scale = torch.log(a / b), torch.sqrt(1 / a + 1 / b).clamp(max=1)
-    reach = torch.log(12 + 24 / (torch.minimum(a, b) * scale))
-
-    def logit(cells: Tensor) -> tuple[Tensor, Tensor]:
-        growth = torch.exp(reach * (cells * (2 / _CELLS) - 1))
-        return mode + scale * (growth - 1 / growth) / 2, growth + 1 / growth
-
-    middles, widths = logit(torch.arange(_CELLS) + 0.5)
-    fall = a * (softplus(-middles) - softplus(-mode)) + b * (softplus(middles) - softplus(mode))
-    mass = torch.exp(-fall) * widths + 1e-30
-    before, whole = mass.cumsum(1) - mass, mass.sum(1, keepdim=True)
-    passed = (((tail * whole - before) / mass).clamp(0, 1).sum(1, keepdim=True) for tail in TAILS)
-    return [torch.sigmoid(logit(cells)[0][:, 0]) for cells in passed]
+    kinds, (own,) = given["kinds"], given["marks"]
+    pooled = marks.passed_on(marks.evidence(own), course.firmness[kinds]).sum(0, keepdim=True)
+    # A teacher is always one of the model's own concepts, whose place is its kind.
+    return Outlook(kinds, own, pooled, own[course.teachers[kinds]])

@@ -48,6 +48,10 @@ class Bundle:
         if self.manifest["version"] < 2:
             raise InputError(f"This bundle is too old to {purpose}. Export the model again.")
 
+    def is_new(self, item: str | None) -> bool:
+        """Say whether `item` is unknown to a bundle that has a graph for such questions."""
+        return item not in self._item_rows and "forecast_new" in self._graphs
+
     def item_values(self, items: Iterable[Any]) -> NDArray[np.float32]:
         rows = self._item_rows
         return self._items.take([rows.get(item, 0) for item in items], 0)

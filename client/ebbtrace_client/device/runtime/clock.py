@@ -25,12 +25,14 @@ class Clock(NamedTuple):
         return 0 if time is None or self.latest is None else max(time - self.latest, 0) / DAY
 
     def at(self, time: float | None) -> "Clock":
-        if time is None or self.kind == "answers":
+        if time is None:
             return self
         if self.latest is None:
             return Clock(self.kind, time)
         # A clock that has gone back gives no rest until it has caught up.
         seconds, latest = max(time - self.latest, 0), max(time, self.latest)
+        if self.kind == "answers":
+            return Clock(self.kind, latest)
         if self.kind == "days":
             return Clock(self.kind, latest, 0.0, self.reading + seconds / DAY)
         log_hours = self.log_hours + math.log1p(seconds / _HOUR)

@@ -11,10 +11,10 @@ from .bundle import Bundle, Values, floats
 from .clock import Clock
 from .history import History, Vector, carried, score_in_graphs
 from .naming import matcher, name_key
+from .sealing import InputError
 
 _CACHED_ACTIVITIES = 1024
-_OFF = -20.0
-"""As the log of a multiplier, this stops all forgetting."""
+_NO_TIME = -1
 
 
 class Memory:
@@ -33,7 +33,6 @@ class Memory:
                 rows = [self.history.spare + 1] if field["per"] == "concept" else []
                 home = self.item_state if field["per"] == "item" else self.state
                 home[field["name"]] = np.zeros((1, *rows, field["zeros"]), np.float32)
-        self.unfaded: tuple[Values, int] | None = None
         self._activities: dict[tuple[tuple[str, ...], float], Values] = {}
 
     @classmethod
@@ -50,8 +49,8 @@ class Memory:
         """Say whether enough times have followed the doubted ones that none can count again."""
         if not self.doubted:
             return True
-        gaps = self.history.gaps
-        later = (turn for turn in range(self.doubted[-1], len(gaps)) if gaps[turn])
+        gaps, is_timeless = self.history.gaps, self.clock.kind == "answers"
+        later = (turn for turn in range(self.doubted[-1], len(gaps)) if gaps[turn] or is_timeless)
         return any(islice(later, len(self.doubted), None))
 
     def corrected_history(self) -> History:
@@ -70,6 +69,9 @@ class Memory:
     def forecast(self, answer: Answer, output: str = "chance") -> float:
         answer = self._respelt(answer)
         given = self._inputs(answer, self.history.places_with(answer.concepts), answer.time)[0]
+        # A known question is spared the reading of the marks.
+        if output == "chance" and self.bundle.is_new(answer.item):
+            return float(self.bundle.run("forecast_new", given)["tempered"][0])
         return float(self.bundle.run("forecast", given)[output][0])
 
     def forecast_many(
@@ -109,35 +111,25 @@ class Memory:
             for name, values in self.item_state.items():
                 values[row] = after["next_" + name]
         if places is not history.places:
-            self.unfaded = self.unfaded and (self._grown(self.unfaded[0], places), self.unfaded[1])
             history.places, self._activities = places, {}
         history.answers.append(answer)
         history.gaps.append(clock.reading - self.clock.reading)
         self.clock = clock
 
     def use_personal(self, personal: Vector) -> None:
-        # The counters do not depend on the personal values.
+        # The counters and the marks do not depend on the personal values.
         self.state = self.state | self.history.run_through(personal)[1]
-        self.personal, self._activities, self.unfaded = personal, {}, None
+        self.personal, self._activities = personal, {}
 
     def standing(self, graph: str, time: float | None, asked: Values) -> dict[str, list[Any]]:
         """Run a graph that reads every concept, and give each output in the order of `places`."""
+        if self.bundle.manifest.get("shown_without_forgetting"):
+            raise InputError("This bundle is too old to give chances. Export the model again.")
         places = self.history.places
         given = self._inputs(Answer(None, (), 0, time, 0), places, time)[0]
-        outputs = self.bundle.run(graph, given | self.shown_state() | asked)
+        outputs = self.bundle.run(graph, given | asked)
         order = list(places.values())
         return {name: values.ravel()[order].tolist() for name, values in outputs.items()}
-
-    def shown_state(self) -> Values:
-        """Where forgetting is not supported, give the ODE's state had nothing lasting faded."""
-        manifest = self.bundle.manifest
-        if not manifest.get("shown_without_forgetting"):
-            return {}
-        is_forgetting = [name == "forgetting" for name in manifest["tuning"]["widths"]]
-        personal = np.where(is_forgetting, _OFF, self.personal)
-        state = self.history.run_through(personal, *self.unfaded or ())[1]
-        self.unfaded = state, len(self.history.answers)
-        return state
 
     def _new_item_row(self, item: str) -> int:
         row = self.item_rows[item] = len(self.item_times)
@@ -185,5 +177,7 @@ class Memory:
         given["item"] = self.bundle.item_values([answer.item])
         given["gap"] = floats(clock.reading - self.clock.reading)
         given["item_gap"] = floats(clock.reading - self.item_times[row] if row else 0)
+        is_timed = time is not None and self.clock.latest is not None
+        given["pause"] = floats(self.clock.days_to(time) if is_timed else _NO_TIME)
         given["correct"] = floats(score_in_graphs(answer))
         return given, clock

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-VERSIONS = {"bundle": 2, "state": 2}
+VERSIONS = {"bundle": 3, "state": 3}
 PathLike = str | os.PathLike[str]
 _SEAL = b'{"sha256":"%s","content":%s}'
 

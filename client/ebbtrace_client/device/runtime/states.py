@@ -28,7 +28,6 @@ def state_of(memory: Memory) -> bytes:
         "item_times": memory.item_times,
         "item_state": _packed({name: rows[:count] for name, rows in memory.item_state.items()}),
         "state": _packed(memory.state),
-        "unfaded": _packed(memory.shown_state()),
         "history": _packed({"gaps": np.array(history.gaps)}),
     }
     personal = dict(zip(names, memory.personal.tolist(), strict=True))
@@ -61,7 +60,6 @@ def _restored(memory: Memory, answers: list[Any], snapshot: Mapping[str, Any]) -
     memory.item_rows = {item: row for row, item in enumerate(snapshot["items"], 1)}
     memory.item_times, memory.item_state = snapshot["item_times"], _unpacked(snapshot["item_state"])
     memory.state = _unpacked(snapshot["state"])
-    memory.unfaded = _unpacked(snapshot["unfaded"]), len(answers)
     return memory
 
 

@@ -9,11 +9,9 @@ from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.chunks import by_chunk
 from ebbtrace.engine.cpu.compiling import called, compiled, plain
 from ebbtrace.engine.cpu.lanes import accumulate, get, store
-from ebbtrace.engine.protocol import Stops
 from ebbtrace.model.counters import (
     DESCRIBED,
     FEATURES,
-    LESSON_BREAK,
     MINUTES,
     RECENCY,
     RETRY,
@@ -26,7 +24,7 @@ from ebbtrace.model.step import STUDY
 # Here a row holds the time of its last answer in place of `idle`, which saves ageing every row.
 _WIDTH = len(TALLY)
 _ANSWERS, _TRIES, _STREAK, _BALANCE, _TRY_BALANCE, _LAST = range(6)
-_RECENT, _TRY_RECENT, _TURN, _RETRIES, _RECALLS, _TIME = range(6, _WIDTH)
+_RECENT, _TRY_RECENT, _TURN, _RETRIES, _TIME = range(6, _WIDTH)
 # As a plain 0, numba would compile its callees once more for that one value.
 _OVERALL: Any = np.int64(0)
 _LEARNER, _ITEM, _CONCEPT = range(0, RETRY, DESCRIBED)
@@ -50,42 +48,20 @@ def features(
     correct: Floats,
 ) -> Floats:
     """Compute every answer's features. −1 pads the concepts in `sets`, and marks no `item`."""
-    result, none = np.zeros((len(correct), FEATURES), dtype=np.float32), np.zeros(0, np.int64)
-    answers, at = _Answers(offsets, sets, activity, item, gap, correct), Stops(none, none, none)
-    _run(answers, np.zeros(0, np.float32), at, result.ravel(), np.zeros(0, np.float32))
-    return result
-
-
-def tallies(
-    offsets: Integers,
-    sets: Integers,
-    activity: Integers,
-    retry: Floats,
-    gap: Floats,
-    correct: Floats,
-    at: Stops,
-) -> Floats:
-    """Give [stops, 2, TALLY], the learner's counters and the concept's. Stops are in order."""
-    result = np.zeros((len(at.done), 2, _WIDTH), np.float32)
-    answers = _Answers(offsets, sets, activity, np.full(len(gap), -1), gap, correct)
-    _run(answers, retry, at, np.zeros(0, np.float32), result.ravel())
-    return result
-
-
-def _run(answers: _Answers, retry: Floats, at: Stops, described: Floats, counted: Floats) -> None:
-    integers = (plain(column, np.int64) for column in answers[:4])
-    answers = _Answers._make((*integers, *(plain(c, np.float64) for c in answers[4:])))
-    at = Stops(*(plain(column, np.int64) for column in at))
-    first_item = 2 + int(max(answers.sets.max(initial=0), at.concept.max(initial=0)))
-    size, retry = (first_item + answers.item.max(initial=0) + 1) * _WIDTH, plain(retry, np.float32)
+    integers = (plain(column, np.int64) for column in (offsets, sets, activity, item))
+    answers = _Answers._make((*integers, plain(gap, np.float64), plain(correct, np.float64)))
+    result, first_item = (
+        np.zeros((len(correct), FEATURES), np.float32),
+        2 + int(sets.max(initial=0)),
+    )
+    size = (first_item + item.max(initial=0) + 1) * _WIDTH
 
     def fill(first: int, last: int) -> None:
         own = answers._replace(offsets=answers.offsets[first : last + 1])
-        low, high = np.searchsorted(at.learner, [first, last])
-        stops = Stops(at.learner[low:high] - first, at.done[low:high], at.concept[low:high])
-        _fill(own, retry, stops, np.zeros(size), first_item, described, counted[2 * _WIDTH * low :])
+        _fill(own, np.zeros(size), first_item, result.ravel())
 
     list(by_chunk(fill, answers.offsets))
+    return result
 
 
 @called
@@ -132,53 +108,28 @@ def _count(rows: Floats, row: int, correct: float, retry: bool, turn: float, now
 
 
 @compiled
-def _fill(
-    answers: _Answers,
-    retries: Floats,
-    at: Stops,
-    rows: Floats,
-    first_item: int,
-    described: Floats,
-    counted: Floats,
-) -> None:
-    """Fill the result that is not empty. `rows` are the learner's, the concepts', the items'."""
+def _fill(answers: _Answers, rows: Floats, first_item: int, described: Floats) -> None:
+    """Fill in the features. `rows` are the learner's, then the concepts', then the items'."""
     offsets, sets, activities, items, gaps, scores = answers
-    most, stop, describes = sets.shape[1], 0, len(described) > 0
+    most = sets.shape[1]
     for learner in range(len(offsets) - 1):
         begin, end, now, last_item = get(offsets, learner), get(offsets, learner + 1), 0.0, -1
-        for n in range(begin, end + 1):
-            while (
-                stop < len(at.done)
-                and get(at.learner, stop) == learner
-                and get(at.done, stop) == n - begin
-            ):
-                row, own = (1 + get(at.concept, stop)) * _WIDTH, (2 * stop + 1) * _WIDTH
-                for place in range(_TIME):
-                    store(counted, own - _WIDTH + place, get(rows, place))
-                    store(counted, own + place, get(rows, row + place))
-                store(counted, own + _TIME, now - get(rows, row + _TIME))
-                stop += 1
-            if n == end:
-                break
+        for n in range(begin, end):
             now += get(gaps, n)
             item, correct, turn = get(items, n), get(scores, n), get(rows, _ANSWERS) + 1
-            retry = item >= 0 and item == last_item if describes else get(retries, n) > 0
+            retry = item >= 0 and item == last_item
             first, out, count = get(activities, n) * most, n * FEATURES, 0
             for member in range(first, first + most):
                 count += get(sets, member) >= 0
-            if describes:
-                _describe(rows, _OVERALL, described, out + _LEARNER, 1.0, turn, now)
-                store(described, out + RETRY, retry)
-                store(described, out + RETRY + 1, math.log(1 + get(rows, _RETRIES)))
+            _describe(rows, _OVERALL, described, out + _LEARNER, 1.0, turn, now)
+            store(described, out + RETRY, retry)
+            store(described, out + RETRY + 1, math.log(1 + get(rows, _RETRIES)))
             _count(rows, _OVERALL, correct, retry, turn, now)
             for member in range(first, first + most):
                 row = (1 + get(sets, member)) * _WIDTH
                 if row == _OVERALL:
                     continue
-                if describes:
-                    _describe(rows, row, described, out + _CONCEPT, 1 / count, turn, now)
-                if get(rows, row + _ANSWERS) > 0 and now - get(rows, row + _TIME) > LESSON_BREAK:
-                    accumulate(rows, row + _RECALLS, max(correct, 0.0))
+                _describe(rows, row, described, out + _CONCEPT, 1 / count, turn, now)
                 _count(rows, row, correct, retry, turn, now)
             if item >= 0:
                 row = (first_item + item) * _WIDTH

@@ -6,15 +6,14 @@ import numpy as np
 from torch import Tensor
 
 from ebbtrace.arrays import Integers
-from ebbtrace.engine.cpu import correction, direct, solver, states
+from ebbtrace.engine.cpu import correction, direct, solver
 from ebbtrace.engine.histories import Histories
-from ebbtrace.engine.protocol import FUSED_FIELDS, Stops
+from ebbtrace.engine.protocol import FUSED_FIELDS
 from ebbtrace.engine.reference import Reference
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import State
 
 
 class Fused(Reference):
@@ -53,6 +52,3 @@ class Fused(Reference):
         if direct.supports(model) and len(histories):
             return direct.learner_gradients(model, histories)
         return super().learner_gradients(model, histories)
-
-    def states(self, tables: Tables, histories: Histories, built: Architecture, at: Stops) -> State:
-        return states.states(tables, histories, built, at)

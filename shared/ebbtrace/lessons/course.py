@@ -1,0 +1,131 @@
+"""A model's readout and rates as tables by concept. Devices carry the very same ones."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor
+
+from ebbtrace.arrays import Floats
+from ebbtrace.model import dynamics
+from ebbtrace.model.model import Model
+from ebbtrace.model.readout import BANDS, Readout, Topic
+from ebbtrace.model.transfer import edges, own_practice, unit_transfer
+
+TEACHERS = 3
+"""A concept is credited with transfer from at most this many others."""
+UNSEEN_DOUBT = 0.8
+"""The variance of the ease of a concept that nobody has answered."""
+
+_FIRST_ANSWERS = 6
+"""The ODE's typical learner is taken over so many first answers on a concept."""
+_ODE_DOUBT = 0.3
+_USUAL_BANDS = 0.8 * ndtri((np.arange(BANDS) + 0.5) / BANDS)
+
+
+class Course(NamedTuple):
+    """The first axis of each table is the concept, except for the last three."""
+
+    ease: Tensor
+    bands: Tensor
+    offset: Tensor
+    firmness: Tensor
+    """The prior precision of a learner's knack, less for a concept whose ease is in doubt."""
+    trust: Tensor
+    new_ease: Tensor
+    """The ease to expect of a question that nobody has answered."""
+    forgetting: Tensor
+    """Λ, or 0 where nothing may fade."""
+    passing_share: Tensor
+    teachers: Tensor
+    """[K, E] The concepts whose practice teaches this one."""
+    teaching: Tensor
+    """[K, E] How much a right answer on each of those teaches. It is 0 without support."""
+    weights: Tensor
+    """The fields of `Weights`, in order."""
+    passing_rate: Tensor
+    aptitude_firmness: Tensor
+
+    @classmethod
+    def of(cls, model: Model, readout: Readout, known: int) -> "Course":
+        """Read `model` out. It was trained on its first `known` concepts, and on no others."""
+        names, parameters = model.curriculum.concepts, model.parameters
+        topics = [readout.concepts.get(name, readout.typical) for name in names]
+        ease, bands, offset, doubt, trust = (
+            torch.tensor([getattr(topic, field) for topic in topics], dtype=torch.float64)
+            for field in ("ease", "bands", "offset", "doubt", "trust")
+        )
+        is_timed = model.architecture.clock != "answers"
+        fades = (torch.arange(len(names)) < known) & (
+            is_timed and model.support("forgetting").supported
+        )
+        share, rate, _ = dynamics.passing(parameters, model.architecture).double()
+        return cls(
+            ease,
+            bands,
+            offset,
+            firmness=1 / (readout.knack_variance + doubt),
+            trust=trust,
+            # The fewer questions a concept has, the less they say of the next one.
+            new_ease=torch.lerp(torch.full_like(ease, readout.typical.ease), ease, trust.sqrt()),
+            forgetting=dynamics.positive(parameters, "forgetting").double() * fades,
+            passing_share=share * fades,
+            **_teachers(model, known),
+            weights=ease.new_tensor([*readout.weights.model_dump().values()]),
+            passing_rate=rate,
+            aptitude_firmness=ease.new_tensor(1 / readout.aptitude_variance),
+        )
+
+
+def _teachers(model: Model, known: int) -> dict[str, Tensor]:
+    count = len(model.curriculum.concepts)
+    if model.support("transfer").supported:
+        transfer = unit_transfer(model)[:known, :known]
+        target, source = torch.tensor(edges(transfer), dtype=torch.long).view(-1, 2).T
+        gains = transfer.new_zeros(count, max(known, TEACHERS))
+        gains[target, source] = transfer[target, source]
+    else:
+        gains = torch.zeros(count, TEACHERS)
+    teaching, teachers = gains.topk(TEACHERS)
+    return {"teachers": teachers * (teaching > 0), "teaching": teaching.double()}
+
+
+def readout_of(model: Model) -> Readout:
+    """Give the model's fitted readout. Without one, the ODE's own difficulties stand in for it."""
+    if model.readout:
+        return model.readout
+    curriculum, parameters = model.curriculum, model.parameters
+    keep, add = own_practice(model)
+    levels = [dynamics.start(parameters)]
+    for _ in range(_FIRST_ANSWERS - 1):
+        levels.append(keep * levels[-1] + add)
+    slope, level = dynamics.positive(parameters, "slope"), torch.stack(levels).mean(0)
+    eases = (slope * (level - 0.5) - dynamics.per_concept(parameters, "difficulty")).tolist()
+    items = dict(zip(curriculum.items, (-parameters["item_difficulty"]).tolist(), strict=True))
+    own = defaultdict(list)
+    for item, concepts in curriculum.links.items():
+        for concept in concepts:
+            own[concept].append(items[item])
+    average = float(np.mean([*items.values()] or 0))
+    topics = {
+        name: Topic(ease=ease, bands=bands_of(ease + np.array(own[name])), doubt=_ODE_DOUBT)
+        if name in own
+        else usual_topic(ease + average, _ODE_DOUBT).model_copy(update={"ease": ease})
+        for name, ease in zip(curriculum.concepts, eases, strict=True)
+    }
+    typical = usual_topic(float(np.mean([topic.bands for topic in topics.values()])), UNSEEN_DOUBT)
+    return Readout(concepts=topics, typical=typical, items=items)
+
+
+def usual_topic(ease: float, doubt: float, trust: float = 1.0) -> Topic:
+    """Describe a concept whose questions are not known, but only their mean ease."""
+    return Topic(ease=ease, bands=(ease + _USUAL_BANDS).tolist(), doubt=doubt, trust=trust)
+
+
+def bands_of(eases: Floats) -> list[float]:
+    """Give the mean of each of BANDS equal parts of these eases, from the hardest up."""
+    totals = np.concatenate([[0], np.sort(eases).cumsum()])
+    ends = np.interp(np.linspace(0, len(eases), BANDS + 1), np.arange(len(totals)), totals)
+    return list((np.diff(ends) * BANDS / len(eases)).tolist())

@@ -1,0 +1,168 @@
+"""Fitting how easy a log's questions are, and how much its learners differ, to the marks alone.
+
+Each answer is explained by the learner's other answers, pooled as `chance` pools them. So an ease
+allows for who answered the question, and is calibrated for the very figure that is shown.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import optimize
+from scipy.special import expit, logit
+
+from ebbtrace.arrays import Floats, Integers
+from ebbtrace.engine.marked import Marked
+from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.course import UNSEEN_DOUBT, bands_of, usual_topic
+from ebbtrace.logs.log import NO_ITEM, Log
+from ebbtrace.model.marks import passed_on
+from ebbtrace.model.readout import Readout, Topic
+
+# Prior variances of the ease of the whole log, a concept and a question, and of one already known.
+_OVERALL, _CONCEPT, _QUESTION, _KNOWN = 5.0, 0.6, 0.8, 0.3
+_ROUNDS, _NEWTON_STEPS, _LONGEST_STEP = 3, 2, 1.5
+_SPREAD_PENALTY = 3.0
+"""On the squared log of each of the two variances, over its usual value."""
+_ANSWERS_FOR_SPREADS = 30_000
+_HALF_TRUST = 15
+"""With so many questions on a concept, the ODE has half the say on a new one."""
+
+
+class _Entries(NamedTuple):
+    """Each answer beside each of its concepts."""
+
+    answer: Integers
+    concept: Integers
+    pair: Integers
+    """The number of the entry's pair of a learner and a concept."""
+    learner_of_pair: Integers
+
+    def standings(self, correct: Floats, ease: Floats, variances: Floats) -> Floats:
+        """Give how far above typical each answer's learner is, by their other answers."""
+        count, typical = np.bincount(self.answer), expit(ease)
+        sides = correct * (1 - typical), (1 - correct) * typical
+        added = [(side / np.sqrt(count))[self.answer] for side in sides]
+        own = torch.tensor(np.column_stack([np.bincount(self.pair, side) for side in added]))
+        aptitude, knack = torch.tensor(1 / variances)
+        passed, learner = passed_on(own, knack), torch.as_tensor(self.learner_of_pair).long()
+        pooled = torch.zeros_like(passed).index_add_(0, learner, passed)[learner]
+        good, bad = (passed_on(aptitude + pooled - passed, knack) + own).numpy().T
+        found = np.log((good[self.pair] - added[0]) / (bad[self.pair] - added[1]))
+        return np.asarray(np.bincount(self.answer, found) / count)
+
+
+def fit_eases(start: Chances, log: Log, *, afresh: bool) -> Readout:
+    """Fit a readout to a log without study. Unless `afresh`, it leans to that of `start`."""
+    answers, names, known = start.encode(log), start.model.curriculum.concepts, start.readout
+    if afresh:
+        known = Readout(concepts={}, typical=known.typical, items={})
+    centre = np.zeros(len(log)) if afresh else answers.ease
+    entries = _entries(answers, log, len(log))
+    question, keys = pd.factorize(
+        (log.item + 1) * np.int64(len(log.concept_sets)) + log.concept_set
+    )
+    item, group = np.divmod(keys, len(log.concept_sets))
+    is_known_item = np.array([False, *(name in known.items for name in log.items)])[item]
+    is_known_set = answers.mean_by_activity(np.isin(names, list(known.concepts)) * 1.0) == 1
+    priors = np.where(is_known_set, _KNOWN, _CONCEPT), np.where(is_known_item, _KNOWN, _QUESTION)
+
+    effect, standing = (
+        np.full(len(item), logit((log.correct.sum() + 1) / (len(log) + 2)) * afresh),
+        0.0,
+    )
+    variances = np.array([known.aptitude_variance, known.knack_variance])
+    for round_number in range(_ROUNDS):
+        if round_number == 1:
+            variances = _variances(answers, log, centre + effect[question], variances)
+        if round_number:
+            standing = entries.standings(log.correct, centre + effect[question], variances)
+        for _ in range(_NEWTON_STEPS if round_number else 2 * _NEWTON_STEPS):
+            chance = expit(centre + effect[question] + standing)
+            slope, curvature = (
+                np.bincount(question, x) for x in (log.correct - chance, chance * (1 - chance))
+            )
+            wanted = _pooled(slope + curvature * effect, curvature, group, *priors, afresh)
+            effect += (wanted - effect).clip(-_LONGEST_STEP, _LONGEST_STEP)
+    found = _readout(known, names, log, answers._replace(ease=centre + effect[question]), entries)
+    spreads = dict(zip(("aptitude_variance", "knack_variance"), variances.tolist(), strict=True))
+    return found.model_copy(update=spreads)
+
+
+def _entries(answers: Marked, log: Log, most: int) -> _Entries:
+    answer, concept = answers._replace(
+        activity=answers.activity[:most], correct=answers.correct[:most]
+    ).entries()
+    span = concept.max() + 1
+    pair, keys = pd.factorize(log.learner[answer] * np.int64(span) + concept)
+    return _Entries(answer, concept, pair, keys // span)
+
+
+def _pooled(
+    pull: Floats, weight: Floats, group: Integers, of_group: Floats, of_own: Floats, afresh: bool
+) -> Floats:
+    """Give the posterior means of effects that share a mean, and a part with their `group`.
+
+    Each was observed as `pull / weight`, with the precision `weight`. The priors are variances.
+    """
+    kept = 1 / (1 + of_own * weight)
+    group_pull, group_weight = (np.bincount(group, x * kept, len(of_group)) for x in (pull, weight))
+    group_kept = 1 / (1 + of_group * group_weight)
+    mean = (
+        group_pull @ group_kept / (group_weight @ group_kept + 1 / (_OVERALL if afresh else _KNOWN))
+    )
+    shared = (mean + of_group * group_kept * (group_pull - group_weight * mean))[group]
+    return np.asarray(shared + of_own * kept * (pull - weight * shared))
+
+
+def _variances(answers: Marked, log: Log, ease: Floats, usual: Floats) -> Floats:
+    """Find the variances of aptitude and knack under which answers best forecast each other."""
+    most = _ANSWERS_FOR_SPREADS
+    entries, correct, ease = _entries(answers, log, most), log.correct[:most], ease[:most]
+
+    def loss(logs: Floats) -> float:
+        found = ease + entries.standings(correct, ease, usual * np.exp(logs))
+        return float(
+            (np.logaddexp(0, found) - correct * found).sum() + _SPREAD_PENALTY * logs @ logs
+        )
+
+    best = optimize.minimize(loss, np.zeros(2), bounds=[(-3, 2)] * 2, tol=1e-6)
+    return np.asarray(usual * np.exp(best.x))
+
+
+def _readout(
+    known: Readout, names: tuple[str, ...], log: Log, answers: Marked, entries: _Entries
+) -> Readout:
+    """Split each answer's ease into its concepts' part and its item's, and describe each concept."""
+    answer, concept = entries.answer, entries.concept
+    counts = np.bincount(concept, minlength=len(names))
+    by_concept = np.bincount(concept, answers.ease[answer], len(names)) / counts.clip(min=1)
+    shared = answers.mean_by_activity(by_concept)[log.concept_set]
+    by_item = np.bincount(log.item + 1, answers.ease - shared) / np.bincount(log.item + 1).clip(
+        min=1
+    )
+    by_item[NO_ITEM + 1] = 0
+    ease = (shared + by_item[log.item + 1])[answer]
+    information = np.bincount(concept, expit(ease) * expit(-ease), len(names))
+    asked = pd.unique(
+        (log.item[answer] * np.int64(len(names)) + concept)[log.item[answer] != NO_ITEM]
+    )
+    questions = np.bincount(asked % len(names), minlength=len(names))
+
+    topics = dict(known.concepts)
+    own = np.split(ease[np.argsort(concept, kind="stable")], counts.cumsum()[:-1])
+    for place in np.flatnonzero(counts):
+        before = topics.get(names[place])
+        # Where the answers have no items, the ODE was trained on just such questions.
+        trust = questions[place] / (questions[place] + _HALF_TRUST) if questions[place] else 1
+        topics[names[place]] = Topic(
+            ease=by_concept[place],
+            bands=bands_of(own[place]),
+            doubt=1 / (1 / (before.doubt if before else UNSEEN_DOUBT) + information[place]),
+            trust=trust,
+        )
+    overall = float(np.mean([topic.bands for topic in topics.values()]))
+    typical = usual_topic(overall, UNSEEN_DOUBT, len(topics) / (len(topics) + _HALF_TRUST))
+    items = known.items | dict(zip(log.items, by_item[1:].tolist(), strict=True))
+    return known.model_copy(update={"concepts": topics, "typical": typical, "items": items})

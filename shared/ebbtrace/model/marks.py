@@ -1,0 +1,73 @@
+"""What is remembered of a learner's marks on each concept, from which `chance` is read.
+
+A question's ease p is the share that typical learners get right. A score y on it adds y (1 − p) to
+the evidence for the learner, and (1 − y) p to the evidence against. Under a Rasch model, the log of
+the ratio of the two estimates how far the learner is above typical.
+
+Every value here rises with each score or falls with each score, and answers that share a time
+enter only through sums and products. `engine.cpu.marks` is the fast form of this definition.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+MARKS = (
+    "for",  # The evidence before the latest moment.
+    "against",
+    "latest_for",  # The evidence of the latest moment, to which more answers may be added.
+    "latest_against",
+    "answers",
+    "right",  # The sum of the scores.
+    "studied",
+    "recalls",  # The lessons with a right answer. One soon after another counts for little.
+    "age",  # The days since the last right answer. It means nothing until there has been one.
+)
+"""The values that are kept for each concept. All start at 0."""
+
+MEMORY = 16.0
+"""The most evidence that a concept holds, which is that of about 35 answers."""
+FRESH_DAYS = 0.5
+"""A right answer stays fresh for about this long. A partial score is partly fresh at once."""
+NO_TIME = -1.0
+"""The pause before an answer that has no time, or no timed answer before it."""
+
+
+def column(marks: Tensor, name: str) -> Tensor:
+    return marks[..., MARKS.index(name)]
+
+
+def evidence(marks: Tensor) -> Tensor:
+    """Give [..., 2], the evidence for and against. New evidence displaces old, and rest does not."""
+    earlier, latest = marks[..., :2], marks[..., 2:4]
+    return (earlier + latest) / (1 + latest.sum(-1, keepdim=True) / MEMORY)
+
+
+def passed_on(evidence: Tensor, firmness: Tensor) -> Tensor:
+    """Give what evidence on a concept says of the learner's aptitude, or the other way round.
+
+    The two differ by a knack, whose prior precision is `firmness`. That caps what can pass.
+    """
+    return evidence / (1 + evidence.sum(-1, keepdim=True) / (2 * firmness[..., None]))
+
+
+def advance(marks: Tensor, weights: Tensor, ease: Tensor, pause: Tensor, correct: Tensor) -> Tensor:
+    """Take an answer into [B, K, MARKS]. `weights` is q / |q|, and `ease` is a logit.
+
+    `pause` is the days since the learner's last answer, so it is 0 if the two share a time.
+    """
+    typical, score = torch.sigmoid(ease)[:, None], correct.clamp(min=0)[:, None]
+    studied = (correct < 0).to(marks)[:, None]
+    sides = torch.cat([score * (1 - typical), (1 - studied - score) * typical], dim=1)
+    # Spread over n concepts, an answer counts 1/√n for each, as they also share it by aptitude.
+    added = weights.sqrt()[..., None] * pad(sides, (2, 0))[:, None]
+    held = torch.where(pause[:, None, None] == 0, marks[..., :4], pad(evidence(marks), (0, 2)))
+
+    is_own = (weights > 0).to(marks)[..., None]
+    counted = is_own * torch.cat([1 - studied, score, studied], dim=1)[:, None]
+    counts, recalls, age = marks[..., 4:].split([3, 1, 1], dim=-1)
+    age = age + pause.clamp(min=0)[:, None, None]
+    fresh = torch.exp(age / -FRESH_DAYS) * (recalls > 0).to(marks)
+    renewed = counted[..., 1:2] * (1 - fresh)
+    age = torch.where(renewed > 0, -FRESH_DAYS * torch.log(fresh + renewed), age)
+    return torch.cat([held + added, counts + counted, recalls + renewed, age], dim=-1)
