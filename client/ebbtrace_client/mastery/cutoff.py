@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Floats, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.logs.times import YEAR_1980
@@ -66,6 +66,22 @@ def days_left(moments: Floats, zone: timezone) -> Floats:
     """Give the part of each moment's day that is still to come."""
     local = moments + zone.utcoffset(None).total_seconds()
     return np.asarray(np.maximum(DAY - 0.001 - local % DAY, 0) / DAY)
+
+
+def local_days(log: Log) -> Integers:
+    """Give the school's own day of each answer, counted from 1970-01-01."""
+    assert log.time is not None
+    ahead = 0 if log.utc_offset is None else log.utc_offset
+    return np.asarray((log.time + ahead) // DAY, dtype=np.int64)
+
+
+def local_day(moment: float, zone: timezone) -> int:
+    return int((moment + zone.utcoffset(None).total_seconds()) // DAY)
+
+
+def end_of_day(log: Log, day: int) -> float:
+    """Give the moment that `--at` means by that day's date."""
+    return _seconds(date(1970, 1, 1) + timedelta(days=day), log)
 
 
 def has_calendar(log: Log) -> bool:

@@ -1,6 +1,8 @@
 """The classes and schools that learners belong to."""
 
-from typing import Literal
+from collections import defaultdict
+from itertools import product
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,13 @@ from ebbtrace.names import name_key
 Role = Literal["class", "school"]
 
 
+class SchoolClass(NamedTuple):
+    """Two schools may each have a 7A. A name is empty where the log gives none."""
+
+    school: str
+    name: str
+
+
 def groups_of(log: Log, role: Role) -> list[tuple[str, ...]]:
     """Give each learner's classes or schools: all in which they have answered."""
     names, codes = (log.classes, log.class_) if role == "class" else (log.schools, log.school)
@@ -23,6 +32,16 @@ def groups_of(log: Log, role: Role) -> list[tuple[str, ...]]:
             learner, code = divmod(pair, len(names))
             found[learner] |= {name.strip() for name in names[code].split("|")}
     return [tuple(sorted(own - {NO_CLASS, NO_SCHOOL, ""})) for own in found]
+
+
+def classes_of(log: Log) -> dict[SchoolClass, list[int]]:
+    """Give each class's learners. Those of a school who have no class count as one."""
+    found = defaultdict[SchoolClass, list[int]](list)
+    places = zip(groups_of(log, "school"), groups_of(log, "class"), strict=True)
+    for learner, (schools, classes) in enumerate(places):
+        for school, name in product(schools or [""], classes or [""]):
+            found[SchoolClass(school, name)].append(learner)
+    return dict(sorted(found.items()))
 
 
 def members(log: Log, wanted: dict[Role, str | None]) -> Flags:

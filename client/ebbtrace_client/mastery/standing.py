@@ -1,7 +1,7 @@
 """Where a class stands at one moment."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, timezone
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -67,6 +67,8 @@ class Standing:
 
     chances: Chances
     log: Log
+    whole: Log
+    """The log up to the moment, before a class or school narrowed it."""
     moments: Floats | None
     """The moment at which each learner is read, or None if the log has no times."""
     target: float
@@ -89,16 +91,27 @@ class Standing:
         model = load_model(source)
         log, moments = answers_until(spelt_as(read_log(table, **reading), model.curriculum), at)
         zone = UTC if moments is None else zone_at(log, moments.max())
+        whole = log
         # The moment stays the whole log's, so that a class's figures are the same either way.
         if not (inside := members(log, only)).all():
             log = log.select(inside[log.learner])
             moments = None if moments is None else moments[inside]
         warn_of_unknown_items(log, model.curriculum)
         unknown = tuple(sorted(set(log.concepts) - set(model.curriculum.concepts)))
-        standing = cls(Chances.of(model, log.concepts), log, moments, target, unknown, zone)
+        standing = cls(Chances.of(model, log.concepts), log, whole, moments, target, unknown, zone)
         for notice in standing.notices():
             logger.warning("%s", notice)
         return standing
+
+    def until(self, moment: float) -> "Standing | None":
+        """Give the standing at an earlier moment, or None if nobody had answered by then."""
+        assert self.log.time is not None
+        if moment < self.log.time.min():
+            return None
+        (log, moments), (whole, _) = (
+            answers_until(each, moment) for each in (self.log, self.whole)
+        )
+        return replace(self, log=log, whole=whole, moments=moments, zone=zone_at(whole, moment))
 
     @property
     def model(self) -> Model:
