@@ -20,7 +20,7 @@ from ebbtrace_client.report import evidence, wording
 from ebbtrace_client.report.payload import payload
 
 _PACKAGE = "ebbtrace_client.report"
-_SCRIPTS = ("figures", "lists", "heat", "learner", "page")
+_SCRIPTS = ("figures", "lists", "help", "changes", "heat", "learner", "place", "page")
 """These are joined into one module, in which each may use what the ones before it define."""
 
 
@@ -61,7 +61,11 @@ def _render(standing: Standing, title: str, only: list[str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": wording.percent, "counted": wording.counted}
+    environment.filters |= {
+        "percent": wording.percent,
+        "counted": wording.counted,
+        "concept": wording.concept,
+    }
     style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     return environment.get_template("page.html").render(
         title=title,

@@ -6,6 +6,7 @@ import pandas as pd
 from ebbtrace.arrays import ranges
 from ebbtrace.logs.log import NO_ITEM
 from ebbtrace_client.mastery.standing import Standing
+from ebbtrace_client.report import wording
 
 _LEAST_LEARNERS = 5
 """A question that fewer learners met is left out, unless that is over half of the group."""
@@ -34,8 +35,10 @@ def hardest(standing: Standing, members: list[int]) -> list[dict[str, object]]:
     items = items.assign(ease=(items["right"] + 1) / (items["tried"] + 2))
     return [
         {
-            "question": log.items[item],
-            "concepts": [log.concepts[concept] for concept in log.concept_sets[concepts]],
+            "question": wording.named("Question", log.items[item]),
+            "concepts": [
+                wording.concept(log.concepts[each]) for each in log.concept_sets[concepts]
+            ],
             "right": round(right, 1),
             "tried": tried,
         }

@@ -17,16 +17,25 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def named(noun: str, name: str) -> str:
+    """Put the noun before a name that has no letters, which would read as one more figure."""
+    return name if any(map(str.isalpha, name)) else f"{noun} {name}"
+
+
+def concept(name: str) -> str:
+    return named("Concept", name)
+
+
 def day(standing: Standing, ahead: float, year: bool = False) -> str:
     """Name the day `ahead` days from the report's. With no calendar, the log starts on day 1."""
     assert standing.moment is not None
-    assert standing.log.time is not None
+    assert standing.whole.time is not None
     today = datetime.fromtimestamp(standing.moment, standing.zone).date()
     date = today + timedelta(days=ahead)
-    if has_calendar(standing.log):
+    if has_calendar(standing.whole):
         form = "%b %Y" if year or date.year != today.year else "%b"
         return f"{date.day} {date:{form}}"
-    return f"day {int(standing.moment // DAY + ahead - standing.log.time.min() // DAY) + 1}"
+    return f"day {int(standing.moment // DAY + ahead - standing.whole.time.min() // DAY) + 1}"
 
 
 def names(standing: Standing) -> list[str]:

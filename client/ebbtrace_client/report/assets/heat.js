@@ -2,41 +2,54 @@
 
 const ROWS = 40;
 const PRINTED_COLUMNS = 8;
-const overall = learners.map((_, learner) => mean(practised(learner).map((e) => e.chance)));
 let page = 0;
+
+/** Set each learner against the group on their own concepts, so that skipping a hard one is no gain. */
+function overallKey() {
+  const usual = view.byConcept.map((own) => total(own, "chance") / own.length);
+  const lead = new Map(view.members.map((learner) => [learner, mean(practised(learner).map((e) => e.chance - usual[e.concept])) || 0]));
+  return (learner) => lead.get(learner);
+}
+
+function conceptKey(concept) {
+  return (learner) => {
+    const { answers, chance } = estimate(learner, concept);
+    return answers ? chance : hasMissed(learner, concept) ? -1 : 101;
+  };
+}
 
 function ordered() {
   const order = byId("order").value;
   if (order === "name") return view.members;
-  const key = (learner) => {
-    if (order === "weakest") return overall[learner];
-    const { answers, chance } = estimate(learner, Number(order));
-    return answers ? chance : 101;
-  };
-  return [...view.members].sort((a, b) => key(a) - key(b));
+  const key = order === "weakest" ? overallKey() : conceptKey(Number(order));
+  const sorted = [...view.members].sort((a, b) => key(a) - key(b));
+  // Whoever has missed work comes no later than the middle.
+  const better = sorted.splice(Math.ceil(sorted.length / 2));
+  const isAbsent = (learner) => (order === "weakest" ? missedCount(learner) > 0 : hasMissed(learner, Number(order)));
+  return [...sorted, ...better.filter(isAbsent), ...better.filter((learner) => !isAbsent(learner))];
 }
 
 function heatCell(learner, concept) {
   const found = estimate(learner, concept);
   const attributes = { class: band(found), tabindex: -1, "data-column": concept };
-  if (!found.answers) return html("td", attributes, "·");
+  if (!found.answers) return html("td", attributes, hasMissed(learner, concept) ? "missed" : "·");
   return html("td", attributes, html("b", {}, `${percent(found)}${slips(found) ? "↓" : ""}`), " ", html("small", {}, tally(found)));
 }
 
 function heatTable(rows, columns) {
-  const heading = (scope, name) => html("th", { scope }, html("bdi", {}, name));
-  const head = html("tr", {}, heading("col", "Learner"), ...columns.map((c) => heading("col", concepts[c])));
-  const body = rows.map((learner) =>
-    html("tr", { "data-row": learner }, heading("row", learners[learner]), ...columns.map((c) => heatCell(learner, c))),
-  );
+  const heading = (scope, name, ...notes) =>
+    html("th", { scope }, html("bdi", {}, name), ...notes.flatMap((note) => [" ", html("small", { class: "under" }, note)]));
+  const tops = columns.map((c) => heading("col", concepts[c], ...classFigures(view.byConcept[c])));
+  const head = html("tr", {}, heading("col", "Learner"), ...tops);
+  const body = rows.map((learner) => {
+    const name = heading("row", learners[learner], ...(missedCount(learner) ? ["missed work"] : []));
+    return html("tr", { "data-row": learner }, name, ...columns.map((c) => heatCell(learner, c)));
+  });
   const attributes = { class: "heat", role: "grid", "aria-label": "Each learner's chance on each concept" };
   return html("table", attributes, html("thead", {}, head), html("tbody", {}, ...body));
 }
 
-function taught() {
-  const met = new Set(view.members.flatMap((learner) => [...conceptsOf(learner)]));
-  return conceptsByName.filter((concept) => met.has(concept));
-}
+const taught = () => conceptsByName.filter((concept) => view.byConcept[concept].length);
 
 function drawHeat(wantedPage = 0) {
   const found = ordered();
@@ -85,9 +98,11 @@ function moveInHeat(event) {
   if (event.key === "Enter") location.hash = addressOf(Number(row.dataset.row));
   else if (!(event.key in moves)) return;
   event.preventDefault();
-  if (moves[event.key]?.matches("td")) {
-    byId("heat").querySelector("[tabindex='0']").tabIndex = -1;
-    moves[event.key].tabIndex = 0;
-    moves[event.key].focus();
-  }
+  if (moves[event.key]?.matches("td")) enterCell(moves[event.key]);
+}
+
+function enterCell(cell, options) {
+  byId("heat").querySelector("[tabindex='0']").tabIndex = -1;
+  cell.tabIndex = 0;
+  cell.focus(options);
 }

@@ -28,22 +28,32 @@ function drawFound() {
   byId("found").replaceChildren(...found.slice(0, MOST_FOUND).map((learner) => link(learner)), ...more, ...otherwise);
 }
 
-let scrolled = 0;
+function drawGroup(group) {
+  const inside = new Set(group.members);
+  const [members, byConcept] = [byName.filter((each) => inside.has(each)), concepts.map(() => [])];
+  for (const found of members.flatMap(practised)) byConcept[found.concept].push(found);
+  Object.assign(view, { group, members, byConcept });
+  byId("group").value = group.name;
+  byId("covers").textContent = [group.name, counted(inside.size, "learner")].filter(Boolean).join(" · ");
+  drawHelp();
+  drawAlone();
+  drawMissed();
+  drawReviews(byConcept);
+  drawChanges(byConcept);
+  drawHardest();
+  drawHeat();
+}
 
-function show({ isFirst = false } = {}) {
+const reloaded = stored();
+let place = reloaded?.place;
+
+function show() {
   const asked = new URLSearchParams(location.hash.slice(1));
   const group = groups.find(({ name }) => name === asked.get("class")) ?? groups[0];
-  const [before, learner] = [view.learner, data.ids.indexOf(asked.get("learner"))];
+  const [wasClass, learner] = [view.group !== null && view.learner === null, data.ids.indexOf(asked.get("learner"))];
+  if (wasClass) place = placeNow();
   view.learner = learner < 0 ? null : learner;
-  if (isFirst || group !== view.group) {
-    const inside = new Set(group.members);
-    Object.assign(view, { group, members: byName.filter((each) => inside.has(each)) });
-    byId("group").value = group.name;
-    byId("covers").textContent = [group.name, counted(inside.size, "learner")].filter(Boolean).join(" · ");
-    drawLists();
-    drawHeat();
-  }
-  if (before === null) scrolled = scrollY;
+  if (group !== view.group) drawGroup(group);
   byId("find").value = "";
   drawFound();
   byId("class").hidden = view.learner !== null;
@@ -54,15 +64,15 @@ function show({ isFirst = false } = {}) {
     byId("back").href = addressOf(null);
     byId("learner").querySelector("h2").focus({ preventScroll: true });
     scrollTo(0, 0);
-  } else if (before !== null) {
-    scrollTo(0, scrolled);
+  } else if (!wasClass) {
+    returnTo(place);
   }
 }
 
 let unfolded = [];
 addEventListener("beforeprint", () => {
   byId("printed-heat").replaceChildren(...(view.learner === null ? printedHeat() : []));
-  unfolded = document.querySelectorAll(":is(#stuck, #review) details:not([open])");
+  unfolded = document.querySelectorAll(":is(#help, #missed, #review, #changes) details:not([open])");
   for (const details of unfolded) details.open = true;
 });
 addEventListener("afterprint", () => {
@@ -96,9 +106,13 @@ byId("next").onclick = () => drawHeat(page + 1);
 byId("heat").onkeydown = moveInHeat;
 byId("heat").onclick = ({ target: clicked }) => {
   const row = clicked.closest("[data-row]");
-  if (row) location.hash = addressOf(Number(row.dataset.row));
+  if (!row) return;
+  enterCell(clicked.closest("td") ?? row.cells[1], { preventScroll: true });
+  location.hash = addressOf(Number(row.dataset.row));
 };
 for (const type of ["focusin", "mouseover"]) byId("heat").addEventListener(type, describeCell);
 history.scrollRestoration = "manual";
-addEventListener("hashchange", () => show());
-show({ isFirst: true });
+addEventListener("hashchange", show);
+addEventListener("pagehide", () => store({ place: view.learner === null ? placeNow() : place, scrolled: scrollY }));
+show();
+if (reloaded) scrollTo(0, reloaded.scrolled);
