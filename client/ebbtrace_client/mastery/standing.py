@@ -14,6 +14,7 @@ from ebbtrace.arrays import Flags, Floats, Integers, distinct
 from ebbtrace.choices import ReadOptions
 from ebbtrace.engine.marked import Marked
 from ebbtrace.errors import InputError
+from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.lessons.chances import PAIRS_AT_ONCE, Chances, linked_by
 from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW
 from ebbtrace.logs.log import DAY, Log
@@ -100,14 +101,21 @@ class Standing:
         return standing
 
     def until(self, moment: float) -> "Standing | None":
-        """Give the standing at an earlier moment, or None if nobody had answered by then."""
+        """Give the standing at an earlier moment, or None if nobody had answered by then.
+
+        A readout that was fitted to this very log is fitted again, as it would have been then.
+        """
         assert self.log.time is not None
         if moment < self.log.time.min():
             return None
         (log, moments), (whole, _) = (
             answers_until(each, moment) for each in (self.log, self.whole)
         )
-        return replace(self, log=log, whole=whole, moments=moments, zone=zone_at(whole, moment))
+        then = replace(self, log=log, whole=whole, moments=moments, zone=zone_at(whole, moment))
+        is_own = not self.unknown and self.chances.readout.answers == self.whole.is_answer.sum()
+        if not (is_own and whole.is_answer.any()):
+            return then
+        return replace(then, chances=Chances.of(with_readout(self.model, whole, seed=0), ()))
 
     @property
     def model(self) -> Model:

@@ -11,7 +11,6 @@ from ebbtrace_client.mastery.standing import Standing, in_blocks
 
 PAST_POINTS = 32
 DAYS_AHEAD = (1, 3, 7, 14)
-_WEEK = 7
 
 
 class Curves(NamedTuple):
@@ -21,8 +20,6 @@ class Curves(NamedTuple):
     """[P, points] The chance at even steps up to the moment, then at DAYS_AHEAD if supported."""
     practised: Flags
     """[P, PAST_POINTS] Whether the concept was answered since the point before."""
-    week_ago: Floats
-    """[P] The chance as it stood a week earlier, or NaN if the concept was not yet practised."""
     span: Floats
     """[L] The days that each learner's past covers, or their answers if the log has no times."""
 
@@ -34,26 +31,18 @@ def curves(standing: Standing) -> Curves:
     none: tuple[Integers, Floats] = 0 * lengths, np.zeros(len(lengths))
     if log.time is None or moments is None:
         span = lengths.astype(float)
-        points = [
-            none,
-            *((np.rint((1 - left) * lengths).astype(int), none[1]) for left in lefts),
-            none,
-        ]
+        points = [none, *((np.rint((1 - left) * lengths).astype(int), none[1]) for left in lefts)]
     else:
         seconds = moments - log.time[standing.histories.offsets[:-1]]
         span, points = seconds / DAY, [none]
-        for then in (*(moments - left * seconds for left in lefts), moments - _WEEK * DAY):
+        for then in (moments - left * seconds for left in lefts):
             counts = standing.counts_until(then)
             points.append((counts, standing.days_since(everyone, counts, then)))
-        today = points[-2]
-        points[-1:-1] = [
-            (today[0], today[1] + days) for days in DAYS_AHEAD * standing.dates.supported
-        ]
+        counts, idle = points[-1]
+        points += [(counts, idle + days) for days in DAYS_AHEAD * standing.dates.supported]
     chance, answers = _read(standing, *(np.stack(part, 1) for part in zip(*points, strict=True)))
     practised = np.diff(answers[:, :PAST_POINTS], prepend=0) > 0
-    return Curves(
-        chance[:, :-1], practised, np.where(answers[:, -1] > 0, chance[:, -1], np.nan), span
-    )
+    return Curves(chance, practised, span)
 
 
 def _read(standing: Standing, counts: Integers, idle: Floats) -> tuple[Floats, Floats]:

@@ -69,7 +69,7 @@ class Course(NamedTuple):
             firmness=1 / (readout.knack_variance + doubt),
             trust=trust,
             # The fewer questions a concept has, the less they say of the next one.
-            new_ease=torch.lerp(torch.full_like(ease, readout.typical.ease), ease, trust.sqrt()),
+            new_ease=torch.lerp(torch.full_like(ease, readout.typical.ease), ease, trust),
             forgetting=dynamics.positive(parameters, "forgetting").double() * fades,
             passing_share=share * fades,
             **_teachers(model, known),

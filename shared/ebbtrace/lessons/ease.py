@@ -16,13 +16,14 @@ from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.marked import Marked
 from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.course import UNSEEN_DOUBT, bands_of, usual_topic
+from ebbtrace.lessons.effects import Nesting
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.marks import passed_on
 from ebbtrace.model.readout import Readout, Topic
 
 # Prior variances of the ease of the whole log, a concept and a question, and of one already known.
 _OVERALL, _CONCEPT, _QUESTION, _KNOWN = 5.0, 0.6, 0.8, 0.3
-_ROUNDS, _NEWTON_STEPS, _LONGEST_STEP = 3, 2, 1.5
+_ROUNDS, _NEWTON_STEPS, _LONGEST_STEP = 3, 3, 1.5
 _SPREAD_PENALTY = 3.0
 """On the squared log of each of the two variances, over its usual value."""
 _ANSWERS_FOR_SPREADS = 30_000
@@ -56,38 +57,41 @@ class _Entries(NamedTuple):
 def fit_eases(start: Chances, log: Log, *, afresh: bool) -> Readout:
     """Fit a readout to a log without study. Unless `afresh`, it leans to that of `start`."""
     answers, names, known = start.encode(log), start.model.curriculum.concepts, start.readout
+    centre, entries = answers.ease, _entries(answers, log, len(log))
     if afresh:
         known = Readout(concepts={}, typical=known.typical, items={})
-    centre = np.zeros(len(log)) if afresh else answers.ease
-    entries = _entries(answers, log, len(log))
-    question, keys = pd.factorize(
-        (log.item + 1) * np.int64(len(log.concept_sets)) + log.concept_set
-    )
-    item, group = np.divmod(keys, len(log.concept_sets))
-    is_known_item = np.array([False, *(name in known.items for name in log.items)])[item]
-    is_known_set = answers.mean_by_activity(np.isin(names, list(known.concepts)) * 1.0) == 1
-    priors = np.where(is_known_set, _KNOWN, _CONCEPT), np.where(is_known_item, _KNOWN, _QUESTION)
-
-    effect, standing = (
-        np.full(len(item), logit((log.correct.sum() + 1) / (len(log) + 2)) * afresh),
-        0.0,
-    )
+        centre = np.full(len(log), logit((log.correct.sum() + 1) / (len(log) + 2)))
+    question, nesting = _questions(answers, log, names, known)
+    effect, standing = np.zeros(len(nesting.group)), np.zeros(len(log))
     variances = np.array([known.aptitude_variance, known.knack_variance])
     for round_number in range(_ROUNDS):
         if round_number == 1:
             variances = _variances(answers, log, centre + effect[question], variances)
         if round_number:
             standing = entries.standings(log.correct, centre + effect[question], variances)
-        for _ in range(_NEWTON_STEPS if round_number else 2 * _NEWTON_STEPS):
+        for _ in range(_NEWTON_STEPS):
             chance = expit(centre + effect[question] + standing)
-            slope, curvature = (
-                np.bincount(question, x) for x in (log.correct - chance, chance * (1 - chance))
-            )
-            wanted = _pooled(slope + curvature * effect, curvature, group, *priors, afresh)
+            slope = np.bincount(question, log.correct - chance)
+            curvature = np.bincount(question, chance * (1 - chance))
+            wanted = nesting.posterior(slope + curvature * effect, curvature)
             effect += (wanted - effect).clip(-_LONGEST_STEP, _LONGEST_STEP)
     found = _readout(known, names, log, answers._replace(ease=centre + effect[question]), entries)
     spreads = dict(zip(("aptitude_variance", "knack_variance"), variances.tolist(), strict=True))
     return found.model_copy(update=spreads)
+
+
+def _questions(
+    answers: Marked, log: Log, names: tuple[str, ...], known: Readout
+) -> tuple[Integers, Nesting]:
+    """Number each answer's pair of an item and a set of concepts, and give their priors."""
+    sets = np.int64(len(log.concept_sets))
+    question, keys = pd.factorize((log.item - NO_ITEM) * sets + log.concept_set)
+    item, group = np.divmod(keys, sets)
+    # Answers without an item have only their concepts' ease.
+    of_item = np.array([0, *(_KNOWN if name in known.items else _QUESTION for name in log.items)])
+    of_concept = np.array([_KNOWN if name in known.concepts else _CONCEPT for name in names])
+    overall = _KNOWN if known.concepts else _OVERALL
+    return question, Nesting(group, overall, answers.mean_by_activity(of_concept), of_item[item])
 
 
 def _entries(answers: Marked, log: Log, most: int) -> _Entries:
@@ -97,23 +101,6 @@ def _entries(answers: Marked, log: Log, most: int) -> _Entries:
     span = concept.max() + 1
     pair, keys = pd.factorize(log.learner[answer] * np.int64(span) + concept)
     return _Entries(answer, concept, pair, keys // span)
-
-
-def _pooled(
-    pull: Floats, weight: Floats, group: Integers, of_group: Floats, of_own: Floats, afresh: bool
-) -> Floats:
-    """Give the posterior means of effects that share a mean, and a part with their `group`.
-
-    Each was observed as `pull / weight`, with the precision `weight`. The priors are variances.
-    """
-    kept = 1 / (1 + of_own * weight)
-    group_pull, group_weight = (np.bincount(group, x * kept, len(of_group)) for x in (pull, weight))
-    group_kept = 1 / (1 + of_group * group_weight)
-    mean = (
-        group_pull @ group_kept / (group_weight @ group_kept + 1 / (_OVERALL if afresh else _KNOWN))
-    )
-    shared = (mean + of_group * group_kept * (group_pull - group_weight * mean))[group]
-    return np.asarray(shared + of_own * kept * (pull - weight * shared))
 
 
 def _variances(answers: Marked, log: Log, ease: Floats, usual: Floats) -> Floats:

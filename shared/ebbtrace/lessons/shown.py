@@ -30,11 +30,15 @@ _FOREVER = 1e4
 """The age, in days, of a right answer that was never given."""
 _REACH = 1.2816
 """So many standard deviations either way hold the true share four times in five."""
+_BENEFIT_OF_DOUBT = 7
+"""Whatever else is known, a chance is at most what the marks would be after so many more right."""
 _SPACING = 0.5
 """Each further lesson with a right answer slows forgetting by this much of its first pace."""
 _SHIFT_DOUBT = 0.6
 """Learners differ from what is added to their marks by about this share of it."""
-_NEW_QUESTION = 1.25
+_DRIFT = 0.1
+"""The variance that is added where learners forget, since each does so at a pace of their own."""
+_NEW_QUESTION = 1.5
 """A logit is divided by this for a question whose own ease is not known."""
 
 
@@ -78,7 +82,14 @@ class Shown:
         self._prior = passed_on(course.aptitude_firmness + others, firmness)
         self._own = self._weights["own"] * own
         good, bad = (self._prior + self._own).unbind(1)
-        self._by_marks, self._good, self._bad = torch.log(good / bad), good, bad
+        self._typical, self._good, self._bad = (
+            torch.sigmoid(course.ease[outlook.concept]),
+            good,
+            bad,
+        )
+        at_most = own[:, 0] + _BENEFIT_OF_DOUBT * (1 - self._typical)
+        self._ceiling = torch.log(at_most / own[:, 1].clamp(min=1e-9))
+        self._by_marks = torch.minimum(torch.log(good / bad), self._ceiling)
 
     def chance(self, days: Tensor) -> Tensor:
         """Give the share of the concept's questions right, at a lesson `days` on."""
@@ -88,7 +99,8 @@ class Shown:
         """Give the ends of an interval that holds the true share four times in five."""
         standing = self._standing(days)
         shift = _SHIFT_DOUBT * (standing - self._by_marks)
-        reach = _REACH * torch.sqrt(self._variance() + shift * shift)
+        drift = _DRIFT * self._fades().to(shift)
+        reach = _REACH * torch.sqrt(self._variance() + shift * shift + drift)
         return self._share_right(standing - reach), self._share_right(standing + reach)
 
     def of_new_question(self) -> Tensor:
@@ -99,8 +111,7 @@ class Shown:
         """Advise as of `days` on. `tonight` is the days to that day's end, or NaN if unknown."""
         answers, chance = self._outlook.counted("answers"), self.chance(days)
         is_practised, is_below = answers > 0, chance < target
-        fades = self._course.forgetting[self._outlook.concept] > 0
-        is_dated = is_practised & fades & (tonight >= 0)
+        is_dated = is_practised & self._fades() & (tonight >= 0)
         until = self._days_until_below(torch.where(is_dated, tonight, 0), target)
         until = torch.where(is_dated, torch.where(is_below, 0, until), torch.nan)
         # By the marks alone, so that one who got it right and has since forgotten is not stuck.
@@ -118,7 +129,7 @@ class Shown:
         good = self._prior[:, 0] + self._own[:, 0] * torch.exp(weights["lapse"] * log_retained)
         of_teachers = self._log_retained(teachers, course.teachers[concept], days[:, None])
         taught = course.teaching[concept] * column(teachers, "right") * torch.exp(of_teachers)
-        return (
+        standing = (
             torch.log(good / self._bad)
             + course.offset[concept]
             + weights["forgotten"] * (torch.exp(log_retained) - 1)
@@ -126,6 +137,7 @@ class Shown:
             + weights["transfer"] * (1 - torch.exp(-taught.sum(1)))
             + weights["study"] * torch.log1p(column(marks, "studied"))
         )
+        return torch.minimum(standing, self._ceiling)
 
     def _log_retained(self, marks: Tensor, concept: Tensor, days: Tensor) -> Tensor:
         """Give the log of the share that the ODE leaves of a gain made at the last right answer."""
@@ -137,10 +149,12 @@ class Shown:
         lost = course.forgetting[concept] * rest - torch.log((1 - passed).clamp(min=1e-6))
         return -lost / (1 + _SPACING * (recalls.clamp(min=1) - 1))
 
+    def _fades(self) -> Tensor:
+        return self._course.forgetting[self._outlook.concept] > 0
+
     def _variance(self) -> Tensor:
         """Give the variance of the standing. On one question, it is that of a beta posterior."""
-        typical = torch.sigmoid(self._course.ease[self._outlook.concept])
-        return (1 - typical) / self._good + typical / self._bad
+        return (1 - self._typical) / self._good + self._typical / self._bad
 
     def _share_right(self, standing: Tensor) -> Tensor:
         bands = self._course.bands[self._outlook.concept]
