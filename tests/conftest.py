@@ -36,11 +36,14 @@ def model(cohort):
 
 @pytest.fixture(scope="session")
 def forgetful(model):
-    """That model as if its data had supported everything, with marked transfer."""
+    """That model as if its data had supported everything, with marked transfer and forgetting."""
     sure = Support(supported=True, reasons=["It beats its controls."])
     linked = replace(model, vector=model.vector.clone())
     linked.parameters["cross_transfer"].fill_(-3)
-    return replace(linked, verdict=Verdict(forgetting=sure, transfer=sure))
+    linked.parameters["forgetting"].fill_(-3.5)
+    # As a model that was fitted elsewhere, it is not fitted again for last week's figures.
+    readout = model.readout.model_copy(update={"answers": 0})
+    return replace(linked, verdict=Verdict(forgetting=sure, transfer=sure), readout=readout)
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_a_log_is_matched_to_its_curriculum(cohort):
 def test_ids_that_passed_through_floats_match_and_unknown_items_are_counted(model, cohort, run):
     ids = {item: str(n) for n, item in enumerate(model.curriculum.items)}
     floats = tuple(f"{id_}.0" for id_ in ids.values())
-    stored = replace(model, curriculum=model.curriculum.model_copy(update={"items": floats}))
+    stored = replace(model, curriculum=model.curriculum.with_items(floats))
     found = ebbtrace.predict(stored, cohort.log.assign(item=cohort.log["item"].map(ids)))
     np.testing.assert_array_equal(found["p"], ebbtrace.predict(model, cohort.log)["p"])
     ebbtrace.save_model(stored, "m.ebb")

@@ -16,7 +16,7 @@ from ebbtrace.engine.marked import Marked
 from ebbtrace.errors import InputError
 from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.lessons.chances import PAIRS_AT_ONCE, Chances, linked_by
-from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW
+from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW, Outlook
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
@@ -193,9 +193,9 @@ class Standing:
         if self.moments is not None and self.dates.supported:
             left = days_left(self.moments, self.zone)
         tonight, target = idle + torch.as_tensor(left[learner]), idle.new_tensor(self.target)
-        of_met = chances.shown(outlook._make(part[met] for part in outlook))
-        spread = {}
-        for name, values in of_met.advice(idle[met], tonight[met], target)._asdict().items():
+        rows = torch.as_tensor(met)
+        of_met, spread = chances.shown(Outlook._make(part[rows] for part in outlook)), {}
+        for name, values in of_met.advice(idle[rows], tonight[rows], target)._asdict().items():
             spread[name] = np.full(len(met), np.nan if values.is_floating_point() else False)
             spread[name][met] = values.numpy()
         return Figures(

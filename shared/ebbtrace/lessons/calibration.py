@@ -1,4 +1,4 @@
-"""Fitting a model's readout: first to the marks, and then to the lessons that return to a concept."""
+"""Fitting a model's readout: to the marks, and then to the lessons that return to a concept."""
 
 from dataclasses import replace
 

@@ -124,8 +124,8 @@ def usual_topic(ease: float, doubt: float, trust: float = 1.0) -> Topic:
     return Topic(ease=ease, bands=(ease + _USUAL_BANDS).tolist(), doubt=doubt, trust=trust)
 
 
-def bands_of(eases: Floats) -> list[float]:
+def bands_of(eases: Floats) -> tuple[float, ...]:
     """Give the mean of each of BANDS equal parts of these eases, from the hardest up."""
     totals = np.concatenate([[0], np.sort(eases).cumsum()])
     ends = np.interp(np.linspace(0, len(eases), BANDS + 1), np.arange(len(totals)), totals)
-    return list((np.diff(ends) * BANDS / len(eases)).tolist())
+    return tuple((np.diff(ends) * BANDS / len(eases)).tolist())

@@ -62,7 +62,8 @@ def fit_eases(start: Chances, log: Log, *, afresh: bool) -> Readout:
         known = Readout(concepts={}, typical=known.typical, items={})
         centre = np.full(len(log), logit((log.correct.sum() + 1) / (len(log) + 2)))
     question, nesting = _questions(answers, log, names, known)
-    effect, standing = np.zeros(len(nesting.group)), np.zeros(len(log))
+    effect = np.zeros(len(nesting.group))
+    standing: Floats = np.zeros(len(log))
     variances = np.array([known.aptitude_variance, known.knack_variance])
     for round_number in range(_ROUNDS):
         if round_number == 1:
@@ -72,7 +73,7 @@ def fit_eases(start: Chances, log: Log, *, afresh: bool) -> Readout:
         for _ in range(_NEWTON_STEPS):
             chance = expit(centre + effect[question] + standing)
             slope = np.bincount(question, log.correct - chance)
-            curvature = np.bincount(question, chance * (1 - chance))
+            curvature = np.bincount(question, chance * (1 - chance)).astype(float)
             wanted = nesting.posterior(slope + curvature * effect, curvature)
             effect += (wanted - effect).clip(-_LONGEST_STEP, _LONGEST_STEP)
     found = _readout(known, names, log, answers._replace(ease=centre + effect[question]), entries)
@@ -121,7 +122,7 @@ def _variances(answers: Marked, log: Log, ease: Floats, usual: Floats) -> Floats
 def _readout(
     known: Readout, names: tuple[str, ...], log: Log, answers: Marked, entries: _Entries
 ) -> Readout:
-    """Split each answer's ease into its concepts' part and its item's, and describe each concept."""
+    """Split each answer's ease between its concepts and its item, and describe each concept."""
     answer, concept = entries.answer, entries.concept
     counts = np.bincount(concept, minlength=len(names))
     by_concept = np.bincount(concept, answers.ease[answer], len(names)) / counts.clip(min=1)

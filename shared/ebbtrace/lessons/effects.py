@@ -12,7 +12,7 @@ _PRIOR_EFFECTS = 4
 
 
 class Nesting(NamedTuple):
-    """Each question's effect is a common mean, its group's part and its own. Variances are priors."""
+    """The priors of effects that are each a common mean, a group's part and a question's own."""
 
     group: Integers
     mean_variance: float

@@ -104,7 +104,7 @@ class Shown:
         return self._share_right(standing - reach), self._share_right(standing + reach)
 
     def of_new_question(self) -> Tensor:
-        """Give the logit of a right answer, by the marks, to a question that nobody has answered."""
+        """Give the logit, by the marks, of a right answer to a question that is new to all."""
         return (self._by_marks + self._course.new_ease[self._outlook.concept]) / _NEW_QUESTION
 
     def advice(self, days: Tensor, tonight: Tensor, target: Tensor) -> Advice:

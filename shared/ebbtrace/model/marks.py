@@ -38,7 +38,7 @@ def column(marks: Tensor, name: str) -> Tensor:
 
 
 def evidence(marks: Tensor) -> Tensor:
-    """Give [..., 2], the evidence for and against. New evidence displaces old, and rest does not."""
+    """Give [..., 2], the evidence for and against. New evidence displaces old. Rest does not."""
     earlier, latest = marks[..., :2], marks[..., 2:4]
     return (earlier + latest) / (1 + latest.sum(-1, keepdim=True) / MEMORY)
 

@@ -94,7 +94,7 @@ def test_study_is_recorded_and_restored(folder, bundle, tmp_path):
     answers = device_answers("default", 200)
     assert any(answer.correct == "study" for answer in answers[:100])
     learner_after(bundle, answers[:100]).save(tmp_path / "ada.state")
-    assert json.loads((tmp_path / "ada.state").read_text())["content"]["version"] == 2
+    assert json.loads((tmp_path / "ada.state").read_text())["content"]["version"] == 3
     found = device_forecasts(Learner(bundle, tmp_path / "ada.state"), answers[100:])
     wanted = package_forecasts(device_model("default"), answers)[100:]
     np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-5)
@@ -127,7 +127,8 @@ def test_mastery_fades_and_looking_changes_nothing(bundle):
     learner.predict("new", ["new"], time=NOW + 1e6)
     today, month, decade = (learner.mastery(NOW + 86400 * days) for days in (0, 30, 3650))
     assert today["c0"] > Learner(bundle).mastery()["c0"]
-    assert all(today[name] > month[name] > decade[name] >= 0 for name in today)
+    assert today["c0"] > month["c0"] > decade["c0"] > 0
+    assert all(today[name] >= month[name] >= decade[name] for name in today)
     assert "new" not in today
     assert learner.mastery() == today == learner_after(bundle, answers).mastery()
 
@@ -187,8 +188,8 @@ def test_a_damaged_file_is_named_and_left(folder, bundle, tmp_path, name, damage
 
 
 def test_a_newer_or_missing_state_is_refused(bundle, tmp_path):
-    (tmp_path / "new").write_bytes(sealing.seal("state", {"version": 3}))
-    with pytest.raises(InputError, match="format version 3"):
+    (tmp_path / "new").write_bytes(sealing.seal("state", {"version": 4}))
+    with pytest.raises(InputError, match="format version 4"):
         Learner(bundle, tmp_path / "new")
     with pytest.raises(InputError, match="cannot be read"):
         Learner(bundle, tmp_path / "missing")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import ebbtrace
 from devices import (
     ARCHITECTURES,
     DAY,
@@ -21,11 +22,12 @@ from devices import (
     unavailable,
 )
 from ebbtrace.names import as_listed
-from ebbtrace_client.device.parity import PERSONAL, autograd_gradient
+from ebbtrace_client.device.parity import PERSONAL, autograd_gradient, varied_answers
 from ebbtrace_client.device.runtime.ebbtrace_device import Learner
 from ebbtrace_client.device.shipping import shipped_files
 from ebbtrace_simulations.bench.device_learners import invented_learner
-from stored_samples import EXPECTED, FORMAT_1
+from guarantees import CONCEPTS, trial, wild_model
+from stored_samples import EXPECTED, FORMAT_1, FORMAT_2, reported
 
 OPEN = """async (state) => {
   const ort = await import("./ort.wasm.bundle.min.mjs");
@@ -41,6 +43,18 @@ FORECAST = """(answers) => Promise.all(answers.map(([item, concepts, correct, ti
   learner.record(item, concepts, correct, { time, intensity });
   return chance;
 }))"""
+READ = """async ([cases, names]) => {
+  const figures = [];
+  for (const [answers, moment] of cases) {
+    const own = await device.Learner.open(bundle);
+    for (const [item, concepts, correct, time, intensity] of answers) {
+      await own.record(item, concepts, correct, { time, intensity });
+    }
+    const outlook = await own.outlook({ time: moment });
+    figures.push(names.map((name) => outlook.get(name)).map((s) => [s.chance, s.mastery, s.stuck]));
+  }
+  return figures;
+}"""
 TYPED_APP = """import { Bundle, Learner } from "./ebbtrace_device.mjs";
 declare const ort: { InferenceSession: object; Tensor: object };
 const bundle = await Bundle.load(ort, ".");
@@ -97,6 +111,31 @@ def test_chromium_shows_the_packages_mastery(visit, supported):
         time = answers[last - 1].time + 3 * 86400
         shown = page.evaluate("(time) => learner.mastery({ time }).then(Object.fromEntries)", time)
         assert shown == pytest.approx(package_mastery(model, answers[:last], time), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_the_guarantees_hold_in_chromium(visit, seed):
+    page, tried = visit(wild_model(seed)), trial(seed, 6)
+    page.evaluate(OPEN, None)
+    cases = [[as_lists(answers), time] for answers, time in tried.cases]
+    tried.check(page.evaluate(READ, [cases, list(CONCEPTS)]), rounding=2e-6)
+
+
+def test_chromium_forecasts_new_questions_as_the_package_does(visit, fitted_model):
+    page, answers = visit(fitted_model[1]), varied_answers(fitted_model[1], 100)
+    page.evaluate(OPEN, None)
+    wanted = package_forecasts(fitted_model[1], answers)
+    np.testing.assert_allclose(page.evaluate(FORECAST, as_lists(answers)), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["learner", "browser"])
+def test_a_state_of_format_2_opens_under_a_new_bundle(visit, name):
+    page = visit(ebbtrace.load_model(FORMAT_2 / "models" / "default.ebb"))
+    page.evaluate(OPEN, (FORMAT_2 / f"{name}.state").read_text())
+    answers = reported(FORMAT_2)[name]["next"]
+    given = [[a["item"], a["concepts"], a["correct"], a["time"], 1] for a in answers]
+    wanted = [answer["chance"] for answer in answers]
+    np.testing.assert_allclose(page.evaluate(FORECAST, given), wanted, rtol=0, atol=1e-5)
 
 
 def test_a_stored_bundle_and_state_open_in_todays_runtime(visit):

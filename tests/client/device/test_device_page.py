@@ -256,6 +256,8 @@ def test_firefox_records_and_reloads_offline(site, forgetful, tmp_path):
     with firefox(tmp_path / "profile") as page:
         page.goto(site.origin)
         page.wait_for("#offline", "works offline")
+        # As in `wanted`, the three answers share a time.
+        page.run("void (Date.now = ((now) => () => now)(Date.now()))")
         page.run("for (let n = 0; n < 3; n++) document.getElementById('right').click()")
         page.wait_for("#count", "3")
         site.stop()

@@ -7,10 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import beta
 
 import ebbtrace
 from devices import (
@@ -21,22 +19,24 @@ from devices import (
     device_forecasts,
     device_model,
     learner_after,
+    package_forecasts,
     package_table,
 )
-from ebbtrace_client.device.graphs.lessons import _beta_quantiles
+from ebbtrace_client.device.parity import varied_answers
 from ebbtrace_client.device.runtime import sealing
 from ebbtrace_client.device.runtime.clock import doubted_turns
 from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, InputError, Learner
 from ebbtrace_client.mastery.standing import Standing
 from ebbtrace_simulations.bench.device_tuning import bundle_of, histories_of
+from guarantees import CONCEPTS, trial, wild_model
 from stored_samples import FORMAT_1
 
 
 def assert_stands_as_in(table, learner, time, **options):
     found = pd.DataFrame(learner.outlook(time, utc_offset=0, **options)).T.loc[table.index]
     assert learner.chances(time) == pytest.approx(table["chance"].to_dict(), abs=1e-5)
-    for name, error in {"chance": 1e-5, "mastery": 1e-5, "low": 5e-4, "high": 5e-4}.items():
-        np.testing.assert_allclose(found[name].astype(float), table[name], rtol=0, atol=error)
+    for name in ("chance", "mastery", "low", "high"):
+        np.testing.assert_allclose(found[name].astype(float), table[name], rtol=0, atol=1e-5)
     for name in ("answers", "stuck", "review"):
         assert found[name].tolist() == table[name].tolist()
     assert found["review_in_days"].astype("Int64").equals(table["review_in_days"])
@@ -82,11 +82,26 @@ def test_real_learners_see_the_reports_numbers_and_order(lkt):
         assert learner.practise_next(times[name], utc_offset=0) == order
 
 
-def test_the_intervals_ends_are_the_beta_distributions():
-    chance, size = np.meshgrid([1e-3, 0.02, 0.2, 0.5, 0.7, 0.97, 0.999], [1, 2, 5, 30, 400, 9999])
-    a, b = (chance * size).ravel(), ((1 - chance) * size).ravel()
-    found = _beta_quantiles(torch.tensor(a).float(), torch.tensor(b).float())
-    np.testing.assert_allclose(found, [beta.ppf(tail, a, b) for tail in (0.1, 0.9)], atol=5e-4)
+@pytest.mark.parametrize("seed", range(6))
+def test_the_guarantees_hold_for_any_model_and_history(seed):
+    bundle, tried = bundle_of(wild_model(seed)), trial(seed, 12)
+    outlooks = (learner_after(bundle, answers).outlook(time) for answers, time in tried.cases)
+    figures = [
+        [[outlook[name][figure] for figure in ("chance", "mastery", "stuck")] for name in CONCEPTS]
+        for outlook in outlooks
+    ]
+    tried.check(figures, rounding=2e-6)
+
+
+def test_new_questions_lean_on_the_marks_as_in_the_package(fitted_model):
+    model, bundle = fitted_model[1], bundle_of(fitted_model[1])
+    answers = varied_answers(model, 150)
+    wanted = package_forecasts(model, answers)
+    np.testing.assert_allclose(device_forecasts(Learner(bundle), answers), wanted, atol=1e-5)
+    assert np.abs(wanted - package_forecasts(replace(model, readout=None), answers)).max() > 0.05
+    learner, questions = learner_after(bundle, answers), [answer[:2] for answer in answers]
+    singly = [learner.predict(*question) for question in questions]
+    np.testing.assert_allclose(learner.predict_many(questions), singly, atol=1e-5)
 
 
 def test_a_review_date_follows_the_learners_own_day(bundle):

@@ -9,7 +9,7 @@ import torch
 
 import ebbtrace
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.model.readout import Readout
+from ebbtrace.model.dynamics import Activities, build_tables, per_concept, positive
 from ebbtrace.model.verdict import Support, Verdict
 from problems import random_model
 
@@ -61,7 +61,7 @@ def test_no_rest_raises_a_figure_and_none_fades_without_support(architecture, fo
     fades = (figures[-1] < figures[0]).all(1)
     assert (np.diff(figures, axis=0) <= 0).all()
     may_fade = tables[0]["concept"].ne("unknown") & (forgetting and architecture.clock == "days")
-    assert fades[may_fade & (tables[0]["answers"] > 0)].all()
+    assert fades[may_fade & (tables[0]["right"] > 0)].all()
     assert (figures[:, ~may_fade] == figures[0, ~may_fade]).all()
     assert tables[0].eval("0 <= low <= chance <= high <= 1").all()
     unknown = tables[0].query("concept == 'unknown'")
@@ -128,7 +128,7 @@ def test_at_sees_its_whole_day_and_nothing_later(model, cohort):
     last = ebbtrace.mastery(model, log, at=log["time"].max())
     pd.testing.assert_frame_equal(ebbtrace.mastery(model, log), last)
     decade = ebbtrace.mastery(model, log, at=date(2036, 1, 1))
-    assert (decade["mastery"] < last["mastery"]).all()
+    assert (decade["mastery"] < last["mastery"])[last["right"] > 0].all()
     assert decade["chance"].between(0, 1).all()
 
 
@@ -166,23 +166,24 @@ def test_dates_need_times_and_a_verdict(model, cohort, caplog):
 
 def test_benefit_counts_transfer_only_where_it_is_supported():
     model = random_model(Architecture(bound=0, clock="answers"), dtype=torch.float32, spread=0.3)
-    model = replace(model, readout=Readout(weights={"path": 1}, offsets={}))
-    # With no evidence from an answer, what follows it is the effect of practice alone.
-    for name in ("evidence_to", "cross_evidence"):
-        model.parameters[name].zero_()
-    for name in ("direct_evidence", "ability_late_gain", "ability_early_gain"):
-        model.parameters[name].fill_(-30)
     model.parameters["direct_transfer"].fill_(-3.5)
     model.parameters["cross_transfer"].fill_(-4.5)
     names = model.curriculum.concepts
-    log = drill("a", names[:3], [1] * 3).drop(columns="time").assign(intensity=1)
+    log = drill("a", names[:3], [0] * 3).drop(columns="time")
+    chance = torch.tensor(ebbtrace.mastery(model, log)["chance"].to_numpy())
 
-    def chance_after(concept, intensity):
-        more = pd.concat([log, log[:1].assign(concept=concept, intensity=intensity)])
-        return ebbtrace.mastery(model, more)["chance"].to_numpy()
+    # The ODE's own step, from the levels at which it would forecast those chances.
+    slope = positive(model.parameters, "slope")
+    difficulty = per_concept(model.parameters, "difficulty")
+    level = 0.5 + (torch.logit(chance) + difficulty) / slope
 
-    gains = np.array([chance_after(name, 1) - chance_after(name, 0) for name in names])
-    own = np.eye(len(names), dtype=bool)
+    def chance_after(intensity):
+        each = torch.arange(len(names))
+        practice = Activities(each, torch.eye(len(names)), torch.full(each.shape, intensity))
+        tables = build_tables(model.parameters, model.architecture, model.mask, practice)
+        return torch.sigmoid(slope * (tables.keep * level + tables.add - 0.5) - difficulty).numpy()
+
+    gains, own = chance_after(1.0) - chance_after(0.0), np.eye(len(names), dtype=bool)
     for transfer, counted in ((False, own), (True, own | np.isin(names, names[:3]))):
         benefit = ebbtrace.mastery(judged(model, transfer=transfer), log)["benefit"]
         np.testing.assert_allclose(benefit, (gains * counted).sum(1), rtol=0.06)

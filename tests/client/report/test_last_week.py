@@ -1,5 +1,6 @@
 from datetime import UTC
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -59,3 +60,14 @@ def test_one_class_has_the_whole_logs_moment_and_last_weeks_own_figures(model):
     marks = log.query("concept == 'Fractions' and learner < 'Pupil 10'")
     marks = marks.groupby(["learner", "concept"], as_index=False)["correct"].sum()
     assert known == list(marks.itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize("only", [None, "A"])
+def test_last_weeks_figures_are_those_of_last_weeks_own_model(only):
+    log = weekly(3, weeks=3).log
+    log["class"] = np.where(log["learner"] < "Pupil 15", "A", "B")
+    earlier = log[log["concept"] != log["concept"].iloc[-1]]
+    wanted = ebbtrace.mastery(ebbtrace.fit(earlier), earlier, class_=only)["chance"]
+    standing = Standing.read(ebbtrace.fit(log), log, None, 0.7, {"class": only}, {})
+    np.testing.assert_allclose(last_week(standing).practised.chance, wanted, atol=1e-9)
+    assert not np.allclose(standing.practised.chance[standing.practised.concept < 2], wanted)

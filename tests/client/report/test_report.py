@@ -157,7 +157,8 @@ def test_one_class_can_be_chosen_or_be_all_that_the_file_holds(visit, forgetful,
     page.select_option("#group", f"{school}, 71")
     page.reload()
     expect(page.locator("#heat tbody th bdi")).to_have_count(own["learner"].nunique())
-    assert {*page.locator("#class a bdi").all_text_contents()} <= {*own["learner"]}
+    named = {*page.locator("#class a bdi").all_text_contents()} - {*cohort.concepts}
+    assert named == {*own["learner"]}
 
     visit(forgetful, log, class_="71", school=school)
     text = (tmp_path / "class.html").read_text(encoding="utf-8")

@@ -5,7 +5,7 @@ import pytest
 
 import ebbtrace
 from ebbtrace.engine.choice import engine_name
-from ebbtrace.engine.cpu import counters
+from ebbtrace.engine.cpu import counters, marks
 from ebbtrace.engine.cpu.engine import Fused
 from ebbtrace.engine.reference import Reference
 
@@ -32,6 +32,7 @@ def test_no_kernel_runs_under_the_reference_engine(run, log, model, monkeypatch,
     log.to_csv("log.csv", index=False)
     ebbtrace.save_model(model, "model.ebb")
     monkeypatch.delattr(counters, "features")
+    monkeypatch.delattr(marks, "replay")
     monkeypatch.setattr(Fused, "__init__", None)
     run(*command.split(), "--engine", "reference")
     with pytest.raises((AttributeError, TypeError)):

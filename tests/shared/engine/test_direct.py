@@ -4,20 +4,15 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
-import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ebbtrace.engine.choice import using_engine
 from ebbtrace.engine.cpu import direct
 from ebbtrace.engine.cpu.engine import Fused
-from ebbtrace.engine.protocol import Stops
 from ebbtrace.engine.reference import Reference
-from ebbtrace.lessons.replay import replay
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.model.counters import RETRY
-from problems import ARCHITECTURES, random_histories, random_model
+from problems import random_histories, random_model
 
 
 def assert_close(actual, expected, tolerance=1e-9):
@@ -76,19 +71,3 @@ def test_threads_and_precision_do_not_change_the_gradient():
     wanted = Fused().gradient(double, double.vector, histories, None)
     assert torch.equal(*found)
     assert (found[0] - wanted).norm() < 1e-4 * wanted.norm()
-
-
-@pytest.mark.parametrize("name", ARCHITECTURES)
-def test_states_and_counters_at_any_stops_equal_the_definition(name):
-    model, histories = random_model(ARCHITECTURES[name], 30), random_histories(concepts=30)
-    rng = np.random.default_rng(0)
-    histories.features[:, RETRY] = rng.random(len(histories)) < 0.3
-    histories.features[histories.offsets[:-1], RETRY] = 0
-    histories.correct[histories.offsets[:-1]] = 1
-    learner = rng.choice([0, 2, 3, 4], 200)
-    at = Stops(learner, rng.integers(histories.lengths[learner] + 1), rng.integers(30, size=200))
-    state, counters = replay(model, histories, at)
-    with using_engine("reference"):
-        wanted = replay(model, histories, at)
-    assert_close(state, wanted[0])
-    assert_close(counters, wanted[1], 1e-4)

@@ -13,6 +13,7 @@ def test_concepts_items_and_prerequisites(tmp_path):
         concepts=("a", "b", "c"),
         items=("q1", "q2", "q3", "q4"),
         prerequisites=(("b", "a"), ("c", "a"), ("c", "b")),
+        links={"q1": ("a",), "q2": ("b",), "q3": ("c",), "q4": ("c",)},
     )
 
 

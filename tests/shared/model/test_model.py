@@ -126,7 +126,8 @@ def test_a_learner_alone_and_answer_by_answer_gets_the_same_forecasts(cohort, mo
 
 
 def test_new_names_are_typical_and_change_no_earlier_forecast(cohort):
-    model = ebbtrace.fit(cohort.log, bound=0, epochs=20)
+    # With a readout, the forecast of a new question would lean on the marks as well.
+    model = replace(ebbtrace.fit(cohort.log, bound=0, epochs=20), readout=None)
     known = cohort.log.iloc[:10].astype(
         dict.fromkeys(["learner", "school", "concept", "item"], str)
     )
