@@ -38,7 +38,7 @@ class Activities(NamedTuple):
     """[R] u, the intensity of each activity's practice."""
 
 
-# The type of a table names its first axes. Devices and the report lay it out by them.
+# The type of a table names its first axes. Devices and the GPU lay it out by them.
 ByModel = Annotated[Tensor, "model"]
 ByModelAndConcept = Annotated[Tensor, "model", "concept"]
 ByActivity = Annotated[Tensor, "activity"]

@@ -19,7 +19,7 @@ ByLearnerAndConcept = Annotated[Tensor, "learner", "concept"]
 class State(NamedTuple):
     """All that the ODE remembers of some learners. The correction adds `counters.Counters`.
 
-    This is the one declaration: the reference engine, the report and devices carry what is here.
+    This is the one declaration: the reference engine and devices carry what is here.
     """
 
     mastery: ByLearnerAndConcept
