@@ -18,7 +18,7 @@ SCORES = (0, 0.3, 0.8, 1)
 
 
 def wild_model(seed):
-    """Its values are far from any fit's. It has each clock, each verdict and no readout by turns."""
+    """Far from any fit. By turns it has each clock, each verdict and no readout."""
     rng, architecture = np.random.default_rng(seed), [*ARCHITECTURES.values()][seed % 3]
     model = random_model(architecture, len(CONCEPTS) - 1, seed, torch.float32, spread=0.7)
     model.parameters["cross_transfer"].add_(4)

@@ -21,6 +21,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
 from ebbtrace.model.parameters import Kind
 from ebbtrace.model.transfer import reconciled
+from ebbtrace.progress import logger
 from ebbtrace.training.controls import judge
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
@@ -33,6 +34,7 @@ _SCHEDULES = {
 _STEPS_FOR_RATES = 250
 """Forgetting rates go on moving long after the forecasts have settled."""
 
+_ANSWERS_FOR_A_GPU = 1_000_000
 _SMALL_LOG = 50_000
 """With fewer answers, concepts' own values and the correction may need a tighter prior."""
 
@@ -58,6 +60,7 @@ def fit(
     """
     answers, names = with_curriculum(read_log(log, **reading), curriculum)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
+    warn_if_too_small(usable_device(device), answers)
     model = fit_log(
         answers,
         names,
@@ -129,6 +132,15 @@ def with_curriculum(log: Log, source: TableSource | None) -> tuple[Log, Curricul
             "Add a row for each."
         )
     return log, curriculum.including((), log.items).linking(links_in(log))
+
+
+def warn_if_too_small(device: torch.device, log: Log) -> None:
+    if device.type == "cuda" and len(log) < _ANSWERS_FOR_A_GPU:
+        logger.warning(
+            "This log has %s answers. Below about %s a GPU gains little or nothing, "
+            "so --device cpu may well be faster.",
+            *(f"{count:,}" for count in (len(log), _ANSWERS_FOR_A_GPU)),
+        )
 
 
 def usable_device(name: str) -> torch.device:

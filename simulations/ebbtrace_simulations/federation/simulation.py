@@ -31,7 +31,7 @@ from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.model.model import Model
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.storage.documents import explaining
-from ebbtrace.training.fitting import fit_log, usable_device, with_curriculum
+from ebbtrace.training.fitting import fit_log, usable_device, warn_if_too_small, with_curriculum
 from ebbtrace.training.metrics import Scores
 from ebbtrace_client.school.tuning import tune_log
 from ebbtrace_simulations.cohorts.generator import generate_cohort
@@ -116,6 +116,7 @@ def simulate(
     trial, pooled = Trial(answers, is_test, school), answers.select(~is_test)
     client = np.unique(school[~is_test], return_inverse=True)[1]
     clients = Clients(pooled, client, sample=sample, dropout=dropout)
+    warn_if_too_small(usable_device(device), answers)
     batched = clients.count > _MOST_NODES or usable_device(device).type != "cpu"
     architecture = choose_architecture(has_rests(pooled), preset, scheme)
     start = Model.untrained(names, architecture, seed)

@@ -6,19 +6,23 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ebbtrace.engine import reference
 from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.cpu import solver as cpu
 from ebbtrace.engine.summing import RowsOnGrid
 from ebbtrace.errors import RunError
+from ebbtrace.logs.reader import read_log
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.training.controls import without_transfer
+from ebbtrace.training.fitting import warn_if_too_small
 from ebbtrace.training.objective import loss_gradient
 from problems import ARCHITECTURES, random_histories, random_model, solve, tables_of
 
@@ -127,6 +131,54 @@ def test_steps_follow_each_new_batch_and_vector(architecture):
         model = on_device(random_model(architecture, seed=seed))
         problem = model, model.vector, histories, learners and np.array(learners)
         assert_close(steps.gradient(engine, *problem), reference.Reference().gradient(*problem))
+
+
+class Operations(TorchDispatchMode):
+    """Notes each torch operation with the shapes of its results."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        result = operation(*arguments, **options or {})
+        self.seen.append((operation.overloadpacket.__name__, getattr(result, "shape", None)))
+        return result
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_a_step_does_nothing_that_a_graph_could_not_replay(name, monkeypatch):
+    """It must not wait for the card, upload anything, or change with the batch."""
+    model, histories = (
+        on_device(random_model(ARCHITECTURES.get(name, Architecture()))),
+        random_histories([3] * 9),
+    )
+    steps_taken = []
+
+    def note(_, step, given):
+        given = [each.to(DEVICE) for each in given]
+        with Operations() as operations:
+            step(model, *given)
+        steps_taken.append(operations.seen)
+
+    monkeypatch.setattr(steps._Recording, "__call__", note)
+    monkeypatch.setattr(cuda, "kernel", MagicMock())
+    monkeypatch.setattr(cuda_engine, "check", MagicMock())
+    for learners in [0, 1, 2], [8, 4, 3], [5, 6, 7, 1]:
+        steps.gradient(cuda_engine.Fused(), model, model.vector, histories, np.array(learners))
+    first, second, _ = ({name for name, _ in seen} for seen in steps_taken)
+    assert "lift_fresh" in first
+    assert not second & {"lift_fresh", "_local_scalar_dense", "nonzero", "_unique2", "index_put"}
+    steps.gradient(cuda_engine.Fused(), model, 2 * model.vector, histories, np.array([7, 0, 5]))
+    assert steps_taken[-1] == steps_taken[1]
+
+
+def test_a_log_too_small_for_a_gpu_is_told_so(cohort, caplog):
+    log = read_log(cohort.log)
+    warn_if_too_small(torch.device("cpu"), log)
+    assert not caplog.records
+    warn_if_too_small(torch.device("cuda"), log)
+    assert "has 1,800 answers" in caplog.text
 
 
 @gpu_only

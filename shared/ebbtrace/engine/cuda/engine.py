@@ -25,7 +25,6 @@ from ebbtrace.progress import stage
 _TOLERANCE = {torch.float32: 1e-3, torch.float64: 1e-8}
 _LENGTHS, _ACTIVITIES, _ITEMS = (1, 40, 5), 4, 3
 """The longest history spans two checkpoints."""
-_REMEDY = "Use --engine reference, which runs the plain definition on the same device."
 
 
 class Fused(reference.Reference):
@@ -59,13 +58,13 @@ def check(device: torch.device, dtype: torch.dtype, concepts: int, built: Archit
         found = _solved(solver.logits, on_device, histories, built)
     except Exception as error:
         # Triton fails in many ways: it needs a C compiler, a recent card and a matching driver.
-        raise RunError(f"The GPU's kernel cannot run here ({error}). {_REMEDY}") from error
+        raise RunError(f"The GPU's kernel cannot run here ({error}). {steps.REMEDY}") from error
     errors = torch.stack(
         [(f.to(w) - w).norm() / (w.norm() + 1e-3) for f, w in zip(found, wanted, strict=True)]
     )
     if not errors.max() <= _TOLERANCE[dtype]:
         raise RunError(
-            f"The GPU's kernel differs from the definition by {errors.max():.1e}. {_REMEDY}"
+            f"The GPU's kernel differs from the definition by {errors.max():.1e}. {steps.REMEDY}"
         )
     return float(errors.max())
 

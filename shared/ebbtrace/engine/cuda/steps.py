@@ -17,9 +17,12 @@ from ebbtrace.arrays import Integers
 from ebbtrace.engine.building import build, pieces_needed, pull_back
 from ebbtrace.engine.histories import Column, Histories
 from ebbtrace.engine.reference import Reference
+from ebbtrace.errors import RunError
 from ebbtrace.model.model import Model
 from ebbtrace.model.step import STUDY
 
+REMEDY = "Use --engine reference, which runs the plain definition on the same device."
+_TOLERANCE = 1e-4
 _NOBODY = -1
 _HEADROOM = 1.5
 """With this much room over the mean, nearly all of a fit's batches have one padded size."""
@@ -107,7 +110,11 @@ class _Recording:
         return self._output.clone()
 
     def _record(self, step: Callable[..., Tensor]) -> torch.cuda.CUDAGraph:
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.device_of(self._inputs[0]), torch.cuda.graph(graph):
+        graph, wanted = torch.cuda.CUDAGraph(), step(self._model, *self._inputs)
+        with torch.cuda.device_of(wanted), torch.cuda.graph(graph):
             self._output = step(self._model, *self._inputs)
+        graph.replay()
+        # A diverged model's NaN passes, and is reported by whoever trains it.
+        if (self._output - wanted).norm() > _TOLERANCE * wanted.norm():
+            raise RunError(f"A recorded step differs from the same step run plainly. {REMEDY}")
         return graph
