@@ -42,7 +42,7 @@ def forgetful(model):
     linked.parameters["cross_transfer"].fill_(-3)
     linked.parameters["forgetting"].fill_(-3.5)
     # As a model that was fitted elsewhere, it is not fitted again for last week's figures.
-    readout = model.readout.model_copy(update={"answers": 0})
+    readout = model.readout.model_copy(update={"fitted_to": ""})
     return replace(linked, verdict=Verdict(forgetting=sure, transfer=sure), readout=readout)
 
 

@@ -14,7 +14,7 @@ from ebbtrace.arrays import Flags, Floats, Integers, distinct
 from ebbtrace.choices import ReadOptions
 from ebbtrace.engine.marked import Marked
 from ebbtrace.errors import InputError
-from ebbtrace.lessons.calibration import with_readout
+from ebbtrace.lessons.calibration import as_it_was
 from ebbtrace.lessons.chances import PAIRS_AT_ONCE, Chances, linked_by
 from ebbtrace.lessons.shown import MASTERY_DAYS, STUCK_BELOW, Outlook
 from ebbtrace.logs.log import DAY, Log
@@ -94,8 +94,9 @@ class Standing:
             log = log.select(inside[log.learner])
             moments = None if moments is None else moments[inside]
         warn_of_unknown_items(log, model.curriculum)
-        unknown = tuple(sorted(set(log.concepts) - set(model.curriculum.concepts)))
-        standing = cls(Chances.of(model, log.concepts), log, whole, moments, target, unknown, zone)
+        chances = Chances.of(model, log.concepts)
+        unknown = tuple(sorted(set(log.concepts) - chances.readout.concepts.keys()))
+        standing = cls(chances, log, whole, moments, target, unknown, zone)
         for notice in standing.notices():
             logger.warning("%s", notice)
         return standing
@@ -111,11 +112,8 @@ class Standing:
         (log, moments), (whole, _) = (
             answers_until(each, moment) for each in (self.log, self.whole)
         )
-        then = replace(self, log=log, whole=whole, moments=moments, zone=zone_at(whole, moment))
-        is_own = not self.unknown and self.chances.readout.answers == self.whole.is_answer.sum()
-        if not (is_own and whole.is_answer.any()):
-            return then
-        return replace(then, chances=Chances.of(with_readout(self.model, whole, seed=0), ()))
+        chances, zone = as_it_was(self.chances, self.whole, whole), zone_at(whole, moment)
+        return replace(self, chances=chances, log=log, whole=whole, moments=moments, zone=zone)
 
     @property
     def model(self) -> Model:

@@ -7,6 +7,7 @@ from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
 from ebbtrace.lessons.calibration import with_readout
+from ebbtrace.lessons.course import readout_of
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import links_in, spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
@@ -41,11 +42,9 @@ def tune(
         start = Model.untrained(tuned.curriculum, tuned.architecture, seed)
         histories = encode(answers, tuned.curriculum, tuned.architecture.clock)
         tuned = reconciled(replace(tuned, verdict=judge(start, histories, seed)))
-    return with_readout(linked(tuned, answers), answers, seed, linked(shared, answers))
-
-
-def linked(model: Model, log: Log) -> Model:
-    return replace(model, curriculum=model.curriculum.linking(links_in(log)))
+    links = links_in(answers)
+    start, tuned = (replace(m, curriculum=m.curriculum.linking(links)) for m in (shared, tuned))
+    return with_readout(tuned, answers, seed, readout_of(start))
 
 
 def tune_log(shared: Model, log: Log, seed: int, description: str | None = None) -> Model:

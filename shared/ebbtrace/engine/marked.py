@@ -49,7 +49,7 @@ class Stops(NamedTuple):
     """[P, C] The concepts that are wanted at each."""
 
 
-def replay(answers: Marked, firmness: Floats, at: Stops) -> tuple[Floats, Floats]:
+def replay(answers: Marked, firmness: Floats, lifetime: Floats, at: Stops) -> tuple[Floats, Floats]:
     """Give the [P, C, MARKS] marks at each stop, and what all concepts pass on to aptitude."""
     lengths, concepts = answers.lengths, np.arange(len(firmness))
     state = torch.zeros(len(lengths), len(concepts), len(marks.MARKS), dtype=torch.float64)
@@ -59,7 +59,7 @@ def replay(answers: Marked, firmness: Floats, at: Stops) -> tuple[Floats, Floats
         places = answers.offsets[who] + turn
         members = (answers.activity_concepts[answers.activity[places], :, None] == concepts).any(1)
         given = members / members.sum(1, keepdims=True), *(c[places] for c in answers[3:])
-        state[who] = marks.advance(state[who], *map(torch.tensor, given))
+        state[who] = marks.advance(state[who], *map(torch.tensor, (lifetime, *given)))
         due = np.flatnonzero(at.done == turn + 1)
         found[due] = state.numpy()[at.learner[due, None], at.concepts[due]]
         passed = marks.passed_on(marks.evidence(state), torch.as_tensor(firmness))

@@ -1,14 +1,16 @@
 """Fitting a model's readout: to the marks, and then to the lessons that return to a concept."""
 
+import hashlib
 from dataclasses import replace
 
 import numpy as np
 import torch
 from scipy import optimize
-from torch.nn.functional import binary_cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ebbtrace.arrays import Floats
 from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.course import UNSEEN_DOUBT, usual_topic
 from ebbtrace.lessons.cuts import lesson_starts, returns, sample
 from ebbtrace.lessons.ease import fit_eases
 from ebbtrace.logs.log import Log
@@ -17,32 +19,58 @@ from ebbtrace.model.readout import Readout, Weights
 from ebbtrace.progress import stage
 
 _MOST_ANSWERS = 1_000_000
-# Penalties on the squared distance from the usual weights, and on the offsets. One topic that
-# returns with a harder quiz must not move the others, so the offset that they share is held firmly.
+_UNKNOWN = usual_topic(0.0, UNSEEN_DOUBT)
+# Penalties on the squared distance from the usual weights, and on the offsets. What one topic
+# shows on its return says little of the others, so the offset that they share is held firmly.
 _WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY = 3.0, 50.0, 8.0
+_LIKE_RETURNS = 0.5
+"""New questions that go better may be easier, or the class may have learnt. So much is learning."""
 _LEAST = Weights(own=0.25, others=0.1, lapse=0.25, forgotten=0.25, recalls=0, transfer=0.1, study=0)
 """The marks always count, and so do forgetting and transfer where the verdict supports them."""
 
 
 @stage("Fitting the chances that people are shown")
-def with_readout(model: Model, log: Log, seed: int, earlier: Model | None = None) -> Model:
-    """Fit the readout to `log`. It leans to that of an `earlier` model, if one is given."""
-    answered = log.answered()
+def with_readout(model: Model, log: Log, seed: int, start: Readout | None = None) -> Model:
+    """Fit the readout to `log`. It leans to a `start`, if one is given."""
+    answered, known = log.answered(), start or Readout(concepts={}, typical=_UNKNOWN, items={})
     some = answered.select(sample(answered, _MOST_ANSWERS, _MOST_ANSWERS, seed))
-    readout = fit_eases(Chances.of(earlier or model, log.concepts), some, afresh=not earlier)
-    if not earlier:
-        readout = readout.model_copy(update={"answers": len(answered)})
+    readout = fit_eases(Chances.of(model, (), known), some)
+    readout = readout.model_copy(update={"fitted_to": _checksum(log), "is_tuned": bool(start)})
     if lesson_starts(log).any():
         readout = _fit_returns(Chances.of(model, (), readout), log.select(sample(log, seed=seed)))
     return replace(model, readout=readout)
 
 
+def as_it_was(chances: Chances, log: Log, earlier: Log) -> Chances:
+    """If the readout was fitted to `log`, fit it again to that `earlier` part of it.
+
+    What a tuned one began from is not kept, so it starts with its weights, and with no eases.
+    """
+    readout = chances.readout
+    if readout.fitted_to != _checksum(log) or not earlier.is_answer.any():
+        return chances
+    start = readout.model_copy(update={"concepts": {}, "items": {}}) if readout.is_tuned else None
+    return Chances.of(with_readout(chances.model, earlier, 0, start), ())
+
+
+def _checksum(log: Log) -> str:
+    sums = len(log), np.nansum(log.correct), 0 if log.time is None else log.time.sum()
+    return hashlib.sha256(
+        repr((log.concepts, np.array(sums).round(3).tolist())).encode()
+    ).hexdigest()[:16]
+
+
 def _fit_returns(chances: Chances, log: Log) -> Readout:
-    """Fit the weights and the offsets. Without returns, they stay as they are."""
+    """Fit the weights and the offsets. Without returns, they stay as they are.
+
+    Each answer is scored on its own question, so a hard first question is not taken for a loss.
+    """
     found, course, readout = returns(chances, log), chances.course, chances.readout
     if not len(found.correct):
         return readout
-    days, correct = torch.as_tensor(found.days), torch.as_tensor(found.correct).double()
+    days, correct, ease = (
+        torch.as_tensor(c).double() for c in (found.days, found.correct, found.ease)
+    )
     count, concepts = len(course.weights), len(course.offset)
     centre = np.concatenate([course.weights, np.zeros(1 + concepts)])
     penalty = np.repeat([_WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY], [count, 1, concepts])
@@ -55,16 +83,16 @@ def _fit_returns(chances: Chances, log: Log) -> Readout:
         values = torch.tensor(point * unit, requires_grad=True)
         weights, shared, own = values.split([count, 1, concepts])
         shown = chances.with_course(weights=weights, offset=shared + own).shown(found.outlook)
-        loss = binary_cross_entropy(shown.chance(days), correct, reduction="sum")
+        logit = shown.standing(days) + ease
+        loss = binary_cross_entropy_with_logits(logit, correct, reduction="sum")
         (slope,), away = torch.autograd.grad(loss, values), point * unit - centre
         return loss.item() + penalty @ away**2, (slope.numpy() + 2 * penalty * away) * unit
 
     least = np.concatenate([[*_LEAST.model_dump().values()], np.full(1 + concepts, -np.inf)])
     bounds = optimize.Bounds(least / unit)
     best = optimize.minimize(objective, centre / unit, jac=True, bounds=bounds, tol=1e-6).x * unit
-    offsets = dict(
-        zip(chances.model.curriculum.concepts, best[count] + best[count + 1 :], strict=True)
-    )
+    shifts = best[count] + best[count + 1 :] + _LIKE_RETURNS * found.easier
+    offsets = dict(zip(chances.model.curriculum.concepts, shifts, strict=True))
     topics = {
         name: topic.model_copy(update={"offset": float(offsets[name])})
         for name, topic in readout.concepts.items()

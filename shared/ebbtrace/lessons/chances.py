@@ -38,16 +38,16 @@ class Chances:
     model: Model
     """The model, with any concept that it does not know added after its own."""
     is_known: Flags
+    """[K] Whether the model has seen answers on each concept."""
     readout: Readout
     course: Course
 
     @classmethod
     def of(cls, model: Model, names: tuple[str, ...], readout: Readout | None = None) -> "Chances":
         """Read `model` out on its own concepts, and on any of `names` that it does not know."""
-        known, readout = len(model.curriculum.concepts), readout or readout_of(model)
-        model = model.including(names)
-        is_known = np.arange(len(model.curriculum.concepts)) < known
-        return cls(model, is_known, readout, Course.of(model, readout, known))
+        model, readout = model.including(names), readout or readout_of(model)
+        is_known = np.array([name in readout.concepts for name in model.curriculum.concepts])
+        return cls(model, is_known, readout, Course.of(model, readout, torch.as_tensor(is_known)))
 
     def with_course(self, **tables: torch.Tensor) -> "Chances":
         return replace(self, course=self.course._replace(**tables))
@@ -72,7 +72,7 @@ class Chances:
         replay = marked.replay if named_engine.get() == "reference" else compiled.replay
         at, back = Stops(learner[order], done[order], wanted[order]), np.empty_like(order)
         back[order] = np.arange(len(order))
-        found = replay(answers, self.course.firmness.numpy(), at)
+        found = replay(answers, self.course.firmness.numpy(), self.course.lifetime.numpy(), at)
         marks, pooled = (torch.from_numpy(part[back]) for part in found)
         return Outlook(torch.as_tensor(concept), marks[:, 0], pooled, marks[:, 1:])
 

@@ -16,12 +16,12 @@ from ebbtrace.model.transfer import edges, own_practice, unit_transfer
 
 TEACHERS = 3
 """A concept is credited with transfer from at most this many others."""
-UNSEEN_DOUBT = 0.8
+UNSEEN_DOUBT = 1.5
 """The variance of the ease of a concept that nobody has answered."""
 
 _FIRST_ANSWERS = 6
 """The ODE's typical learner is taken over so many first answers on a concept."""
-_ODE_DOUBT = 0.3
+_ODE_DOUBT = 0.5
 _USUAL_BANDS = 0.8 * ndtri((np.arange(BANDS) + 0.5) / BANDS)
 
 
@@ -38,6 +38,8 @@ class Course(NamedTuple):
     """The ease to expect of a question that nobody has answered."""
     forgetting: Tensor
     """Λ, or 0 where nothing may fade."""
+    lifetime: Tensor
+    """1 / Λ, within bounds. The marks need it, so no personal value changes it."""
     passing_share: Tensor
     teachers: Tensor
     """[K, E] The concepts whose practice teaches this one."""
@@ -49,8 +51,8 @@ class Course(NamedTuple):
     aptitude_firmness: Tensor
 
     @classmethod
-    def of(cls, model: Model, readout: Readout, known: int) -> "Course":
-        """Read `model` out. It was trained on its first `known` concepts, and on no others."""
+    def of(cls, model: Model, readout: Readout, is_known: Tensor) -> "Course":
+        """Read `model` out. Forgetting and transfer count only for the concepts that it knows."""
         names, parameters = model.curriculum.concepts, model.parameters
         topics = [readout.concepts.get(name, readout.typical) for name in names]
         ease, bands, offset, doubt, trust = (
@@ -58,10 +60,9 @@ class Course(NamedTuple):
             for field in ("ease", "bands", "offset", "doubt", "trust")
         )
         is_timed = model.architecture.clock != "answers"
-        fades = (torch.arange(len(names)) < known) & (
-            is_timed and model.support("forgetting").supported
-        )
+        fades = is_known & (is_timed and model.support("forgetting").supported)
         share, rate, _ = dynamics.passing(parameters, model.architecture).double()
+        forgetting = dynamics.positive(parameters, "forgetting").double() * fades
         return cls(
             ease,
             bands,
@@ -70,22 +71,23 @@ class Course(NamedTuple):
             trust=trust,
             # The fewer questions a concept has, the less they say of the next one.
             new_ease=torch.lerp(torch.full_like(ease, readout.typical.ease), ease, trust),
-            forgetting=dynamics.positive(parameters, "forgetting").double() * fades,
+            forgetting=forgetting,
+            lifetime=1 / forgetting.clamp(1e-3, 2),
             passing_share=share * fades,
-            **_teachers(model, known),
+            **_teachers(model, is_known),
             weights=ease.new_tensor([*readout.weights.model_dump().values()]),
             passing_rate=rate,
             aptitude_firmness=ease.new_tensor(1 / readout.aptitude_variance),
         )
 
 
-def _teachers(model: Model, known: int) -> dict[str, Tensor]:
-    count = len(model.curriculum.concepts)
+def _teachers(model: Model, is_known: Tensor) -> dict[str, Tensor]:
+    count = len(is_known)
     if model.support("transfer").supported:
-        transfer = unit_transfer(model)[:known, :known]
+        known, gains = is_known.nonzero()[:, 0], torch.zeros(count, max(count, TEACHERS))
+        transfer = unit_transfer(model)[known][:, known].float()
         target, source = torch.tensor(edges(transfer), dtype=torch.long).view(-1, 2).T
-        gains = transfer.new_zeros(count, max(known, TEACHERS))
-        gains[target, source] = transfer[target, source]
+        gains[known[target], known[source]] = transfer[target, source]
     else:
         gains = torch.zeros(count, TEACHERS)
     teaching, teachers = gains.topk(TEACHERS)

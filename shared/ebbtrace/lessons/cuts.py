@@ -10,6 +10,9 @@ from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.shown import LESSON_BREAK, Outlook
 from ebbtrace.logs.log import Log
 
+_FEW_ANSWERS = 20
+"""A mean over returns leans to 0 as if there were so many more answers."""
+
 
 class Returns(NamedTuple):
     """Each lesson's first answers on each practised concept, with the learner as they were before.
@@ -21,6 +24,8 @@ class Returns(NamedTuple):
     days: Floats
     """The days of rest before the lesson."""
     correct: Floats
+    ease: Floats
+    """The ease of the question that was asked."""
     learner: Integers
     answer: Integers
     """The answer's place in the log."""
@@ -28,6 +33,8 @@ class Returns(NamedTuple):
     """The place of the lesson's first row."""
     last: Integers
     """The place of the learner's last answer on the concept before the lesson."""
+    easier: Floats
+    """[K] By how much the questions of such lessons are easier than all of a concept's."""
 
 
 def lesson_starts(log: Log) -> Flags:
@@ -62,9 +69,24 @@ def returns(chances: Chances, log: Log) -> Returns:
     opens = is_new_pair | (np.diff(begin, prepend=-1) != 0)
     first = np.maximum.accumulate(opens * np.arange(len(opens)))
     moment = np.cumsum(answers.pause != 0)[answer]
-    kept = ~is_new_pair[first] & (moment == moment[first])
+    is_return, count = ~is_new_pair[first], len(chances.is_known)
+    ease = answers.ease[answer]
+    usual = np.bincount(concept, ease, count) / np.bincount(concept, minlength=count).clip(min=1)
+    easier = np.bincount(concept, (ease - usual[concept]) * is_return, count)
+    easier = easier / (np.bincount(concept, is_return, count) + _FEW_ANSWERS)
+    kept = is_return & (moment == moment[first])
     last, answer, begin = answer[first[kept] - 1], answer[kept], begin[kept]
 
     learner = log.learner[answer]
     outlook = chances.outlook(answers, learner, begin - answers.offsets[learner], concept[kept])
-    return Returns(outlook, answers.pause[begin], log.correct[answer], learner, answer, begin, last)
+    return Returns(
+        outlook,
+        answers.pause[begin],
+        log.correct[answer],
+        answers.ease[answer],
+        learner,
+        answer,
+        begin,
+        last,
+        easier,
+    )

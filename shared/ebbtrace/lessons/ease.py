@@ -12,13 +12,14 @@ import torch
 from scipy import optimize
 from scipy.special import expit, logit
 
-from ebbtrace.arrays import Floats, Integers
+from ebbtrace.arrays import Floats, Integers, distinct
 from ebbtrace.engine.marked import Marked
 from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.course import UNSEEN_DOUBT, bands_of, usual_topic
 from ebbtrace.lessons.effects import Nesting
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.marks import passed_on
+from ebbtrace.model.model import COMMON
 from ebbtrace.model.readout import Readout, Topic
 
 # Prior variances of the ease of the whole log, a concept and a question, and of one already known.
@@ -54,12 +55,11 @@ class _Entries(NamedTuple):
         return np.asarray(np.bincount(self.answer, found) / count)
 
 
-def fit_eases(start: Chances, log: Log, *, afresh: bool) -> Readout:
-    """Fit a readout to a log without study. Unless `afresh`, it leans to that of `start`."""
+def fit_eases(start: Chances, log: Log) -> Readout:
+    """Fit a readout to a log without study. It leans to that of `start`, as far as that goes."""
     answers, names, known = start.encode(log), start.model.curriculum.concepts, start.readout
     centre, entries = answers.ease, _entries(answers, log, len(log))
-    if afresh:
-        known = Readout(concepts={}, typical=known.typical, items={})
+    if not known.concepts:
         centre = np.full(len(log), logit((log.correct.sum() + 1) / (len(log) + 2)))
     question, nesting = _questions(answers, log, names, known)
     effect = np.zeros(len(nesting.group))
@@ -119,11 +119,29 @@ def _variances(answers: Marked, log: Log, ease: Floats, usual: Floats) -> Floats
     return np.asarray(usual * np.exp(best.x))
 
 
+def _shareable(entries: _Entries, log: Log, concepts: int) -> tuple[Integers, Integers]:
+    """Leave out a concept's rare items, if they are few beside the others.
+
+    A bundle drops rare items, and a mean that included one would give it away again.
+    """
+    item, learner = log.item[entries.answer] - NO_ITEM, log.learner[entries.answer]
+
+    def learners_of(key: Integers, own: Integers, size: int) -> Integers:
+        met = distinct(key * np.int64(len(log.learners)) + own)
+        return np.bincount(met // len(log.learners), minlength=size)
+
+    is_rare = (learners_of(item, learner, len(log.items) + 1) < COMMON)[item] & (item > 0)
+    has_others = np.bincount(entries.concept[~is_rare], minlength=concepts) > 0
+    is_exposed = learners_of(entries.concept[is_rare], learner[is_rare], concepts) < COMMON
+    kept = ~(is_rare & (has_others & is_exposed)[entries.concept])
+    return entries.answer[kept], entries.concept[kept]
+
+
 def _readout(
     known: Readout, names: tuple[str, ...], log: Log, answers: Marked, entries: _Entries
 ) -> Readout:
     """Split each answer's ease between its concepts and its item, and describe each concept."""
-    answer, concept = entries.answer, entries.concept
+    answer, concept = _shareable(entries, log, len(names))
     counts = np.bincount(concept, minlength=len(names))
     by_concept = np.bincount(concept, answers.ease[answer], len(names)) / counts.clip(min=1)
     shared = answers.mean_by_activity(by_concept)[log.concept_set]

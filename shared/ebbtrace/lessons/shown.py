@@ -93,11 +93,11 @@ class Shown:
 
     def chance(self, days: Tensor) -> Tensor:
         """Give the share of the concept's questions right, at a lesson `days` on."""
-        return self._share_right(self._standing(days))
+        return self._share_right(self.standing(days))
 
     def interval(self, days: Tensor) -> tuple[Tensor, Tensor]:
         """Give the ends of an interval that holds the true share four times in five."""
-        standing = self._standing(days)
+        standing = self.standing(days)
         shift = _SHIFT_DOUBT * (standing - self._by_marks)
         drift = _DRIFT * self._fades().to(shift)
         reach = _REACH * torch.sqrt(self._variance() + shift * shift + drift)
@@ -122,7 +122,7 @@ class Shown:
         need = torch.where(stuck, chance, torch.where(review, chance + 1, chance + 2))
         return Advice(until, stuck, review, torch.where(is_practised, need, torch.nan))
 
-    def _standing(self, days: Tensor) -> Tensor:
+    def standing(self, days: Tensor) -> Tensor:
         """Give the logits by which each learner is above a typical one."""
         course, weights, (concept, marks, _, teachers) = self._course, self._weights, self._outlook
         log_retained = self._log_retained(marks, concept, days)
@@ -142,11 +142,15 @@ class Shown:
     def _log_retained(self, marks: Tensor, concept: Tensor, days: Tensor) -> Tensor:
         """Give the log of the share that the ODE leaves of a gain made at the last right answer."""
         course, recalls = self._course, column(marks, "recalls")
-        age = torch.where(recalls > 0, column(marks, "age") + days, _FOREVER)
-        age = age.clamp(LESSON_BREAK, _FOREVER)
-        rest = torch.log1p(24 * age) if self._clock == "log-hours" else age
-        passed = course.passing_share[concept] * (1 - torch.exp(-course.passing_rate * rest))
-        lost = course.forgetting[concept] * rest - torch.log((1 - passed).clamp(min=1e-6))
+
+        def rest(name: str) -> Tensor:
+            age = torch.where(recalls > 0, column(marks, name) + days, _FOREVER)
+            age = age.clamp(LESSON_BREAK, _FOREVER)
+            return torch.log1p(24 * age) if self._clock == "log-hours" else age
+
+        passed = course.passing_share[concept] * (1 - torch.exp(-course.passing_rate * rest("age")))
+        lost = course.forgetting[concept] * rest("lasting_age")
+        lost = lost - torch.log((1 - passed).clamp(min=1e-6))
         return -lost / (1 + _SPACING * (recalls.clamp(min=1) - 1))
 
     def _fades(self) -> Tensor:

@@ -22,13 +22,14 @@ MARKS = (
     "studied",
     "recalls",  # The lessons with a right answer. One soon after another counts for little.
     "age",  # The days since the last right answer. It means nothing until there has been one.
+    "lasting_age",  # The same, but a partial score takes back only its part of a slow loss.
 )
 """The values that are kept for each concept. All start at 0."""
 
 MEMORY = 16.0
 """The most evidence that a concept holds, which is that of about 35 answers."""
 FRESH_DAYS = 0.5
-"""A right answer stays fresh for about this long. A partial score is partly fresh at once."""
+"""A right answer stays fresh for about this long."""
 NO_TIME = -1.0
 """The pause before an answer that has no time, or no timed answer before it."""
 
@@ -51,10 +52,13 @@ def passed_on(evidence: Tensor, firmness: Tensor) -> Tensor:
     return evidence / (1 + evidence.sum(-1, keepdim=True) / (2 * firmness[..., None]))
 
 
-def advance(marks: Tensor, weights: Tensor, ease: Tensor, pause: Tensor, correct: Tensor) -> Tensor:
+def advance(
+    marks: Tensor, lifetime: Tensor, weights: Tensor, ease: Tensor, pause: Tensor, correct: Tensor
+) -> Tensor:
     """Take an answer into [B, K, MARKS]. `weights` is q / |q|, and `ease` is a logit.
 
     `pause` is the days since the learner's last answer, so it is 0 if the two share a time.
+    `lifetime` is [K], the days in which all but 1/e of each concept's lasting part is lost.
     """
     typical, score = torch.sigmoid(ease)[:, None], correct.clamp(min=0)[:, None]
     studied = (correct < 0).to(marks)[:, None]
@@ -65,9 +69,13 @@ def advance(marks: Tensor, weights: Tensor, ease: Tensor, pause: Tensor, correct
 
     is_own = (weights > 0).to(marks)[..., None]
     counted = is_own * torch.cat([1 - studied, score, studied], dim=1)[:, None]
-    counts, recalls, age = marks[..., 4:].split([3, 1, 1], dim=-1)
-    age = age + pause.clamp(min=0)[:, None, None]
-    fresh = torch.exp(age / -FRESH_DAYS) * (recalls > 0).to(marks)
-    renewed = counted[..., 1:2] * (1 - fresh)
-    age = torch.where(renewed > 0, -FRESH_DAYS * torch.log(fresh + renewed), age)
-    return torch.cat([held + added, counts + counted, recalls + renewed, age], dim=-1)
+    counts, recalls, ages = marks[..., 4:].split([3, 1, 2], dim=-1)
+    ages, days = (
+        ages + pause.clamp(min=0)[:, None, None],
+        pad(lifetime[:, None], (1, 0), value=FRESH_DAYS),
+    )
+    fresh = torch.exp(-ages / days) * (recalls > 0).to(marks)
+    # Half marks bring back three quarters of what was lost, and next to no marks next to nothing.
+    renewed = is_own * (score * (2 - score))[:, None] * (1 - fresh)
+    ages = torch.where(renewed > 0, -days * torch.log(fresh + renewed), ages)
+    return torch.cat([held + added, counts + counted, recalls + renewed[..., :1], ages], dim=-1)

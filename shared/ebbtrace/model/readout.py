@@ -57,9 +57,11 @@ class Readout(Record):
     aptitude_variance: _Positive = 0.8
     knack_variance: _Positive = 0.3
     weights: Weights = Weights()
-    answers: int = 0
-    """How many answers it was fitted to, if it rests on nothing else."""
+    fitted_to: str = ""
+    """A checksum by which the log that it was fitted to can be recognised."""
+    is_tuned: bool = False
+    """Whether it began from another model's."""
 
     def with_only(self, items: tuple[str, ...]) -> "Readout":
         kept = {name: self.items[name] for name in items if name in self.items}
-        return self.model_copy(update={"items": kept, "answers": 0})
+        return self.model_copy(update={"items": kept, "fitted_to": ""})

@@ -93,6 +93,19 @@ def test_the_guarantees_hold_for_any_model_and_history(seed):
     tried.check(figures, rounding=2e-6)
 
 
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from([0, 0, 10, 30, 60, 400, None]), min_size=1, max_size=7))
+def test_an_answer_moves_the_chances_its_own_way_whatever_the_clock_does(bundle, days):
+    *past, (*question, _, time, _) = (
+        (None, [f"c{turn % 2}"], *answer[2:]) for turn, answer in enumerate(on_days(*days))
+    )
+    wrong, before, right = (
+        [*learner_after(bundle, past + last).chances(time).values()]
+        for last in ([(*question, 0, time)], [], [(*question, 1, time)])
+    )
+    assert np.diff([wrong, before, right], axis=0).min() > -2e-6
+
+
 def test_new_questions_lean_on_the_marks_as_in_the_package(fitted_model):
     model, bundle = fitted_model[1], bundle_of(fitted_model[1])
     answers = varied_answers(model, 150)

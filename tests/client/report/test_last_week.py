@@ -62,6 +62,21 @@ def test_one_class_has_the_whole_logs_moment_and_last_weeks_own_figures(model):
     assert known == list(marks.itertuples(index=False, name=None))
 
 
+def test_a_tuned_model_is_fitted_again_and_another_classs_is_not():
+    log = weekly(3, weeks=3).log
+    is_last = log["concept"] == log["concept"].iloc[-1]
+    # The first topic returns, and goes badly.
+    log.loc[is_last, ["concept", "correct"]] = log["concept"].iloc[0], 0
+    other, earlier = ebbtrace.fit(weekly(4, weeks=3).log), log[~is_last]
+    for now, then, error in (
+        (ebbtrace.tune(other, log), ebbtrace.tune(other, earlier), 0.04),
+        (other, other, 1e-9),
+    ):
+        found = last_week(Standing.read(now, log, None, 0.7, {}, {})).practised.chance
+        wanted = ebbtrace.mastery(then, earlier).query("answers > 0")["chance"]
+        np.testing.assert_allclose(found, wanted, atol=error)
+
+
 @pytest.mark.parametrize("only", [None, "A"])
 def test_last_weeks_figures_are_those_of_last_weeks_own_model(only):
     log = weekly(3, weeks=3).log

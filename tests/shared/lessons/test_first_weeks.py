@@ -12,6 +12,8 @@ from ebbtrace_simulations.bench.classes import bench_classes
 from ebbtrace_simulations.bench.first_lesson import bench_first_lesson
 from stored_samples import FORMAT_2
 
+MINUTE = pd.Timedelta(minutes=1)
+
 
 @pytest.fixture(scope="module")
 def weekly():
@@ -80,8 +82,54 @@ def test_a_model_without_links_takes_them_from_the_log_or_else_an_average_item(w
 def test_tuning_another_courses_model_shows_the_classs_marks(weekly):
     log = weekly[0].assign(concept="new " + weekly[0]["concept"], item="new " + weekly[0]["item"])
     shared = replace(ebbtrace.load_model(FORMAT_2 / "models" / "private.ebb"), verdict=None)
-    topics = (
-        ebbtrace.mastery(ebbtrace.tune(shared, log), log).query("answers > 0").groupby("concept")
+    assert mean_gaps(ebbtrace.tune(shared, log), log).abs().max() <= 0.04
+
+
+def mean_gaps(model, log):
+    topics = ebbtrace.mastery(model, log).query("answers > 0").groupby("concept")
+    return topics["chance"].mean() - topics["right"].sum() / topics["answers"].sum()
+
+
+def quizzes_by_marks(log):
+    marks = log.groupby("concept")["correct"].mean().sort_values()
+    return [log[log["concept"] == name] for name in marks.index]
+
+
+def test_the_order_of_a_returning_quizs_questions_does_not_move_the_class(weekly):
+    quiz = quizzes_by_marks(weekly[0])[0]
+    ease = quiz.groupby("item")["correct"].transform("mean")
+    for order in (ease, -ease):
+        turn = order.groupby(quiz["learner"]).rank(method="first")
+        log = pd.concat([quiz, quiz.assign(time=quiz["time"] + (7 * 1440 + turn) * MINUTE)])
+        assert mean_gaps(ebbtrace.fit(log), log).abs().max() <= 0.04
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["easier", "harder"])
+def test_a_topic_that_returns_leans_to_its_new_marks_and_moves_no_other(weekly, step):
+    first, other, later = quizzes_by_marks(weekly[0])[::step]
+    topic = first["concept"].iloc[0]
+    later = later.assign(concept=topic, time=later["time"] + 60 * 1440 * MINUTE)
+    log = pd.concat([first, other, later])
+    gaps, change = (
+        mean_gaps(ebbtrace.fit(log), log),
+        later["correct"].mean() - first["correct"].mean(),
     )
-    marks = topics["right"].sum() / topics["answers"].sum()
-    np.testing.assert_allclose(topics["chance"].mean(), marks, atol=0.04)
+    assert 0 < gaps.pop(topic) / change < 0.5
+    assert gaps.abs().max() <= 0.04
+
+
+def test_a_rare_items_answer_cannot_be_worked_out_from_the_common_ones(weekly):
+    log, rare = weekly[0], weekly[0][:1].assign(item="a rare one")
+    for score in (0, 1):
+        model = ebbtrace.fit(pd.concat([log, rare.assign(correct=score)]), epochs=1).redacted()
+        own = log.loc[log["concept"] == rare["concept"].item(), "item"]
+        assert own.map(model.readout.items).mean() == pytest.approx(0, abs=1e-9)
+        assert model.readout.concepts[rare["concept"].item()].trust == 8 / 23
+
+
+def test_a_listed_concept_that_nobody_had_met_is_tentative(weekly, caplog):
+    log, curriculum = weekly[0], weekly[0][["concept"]].drop_duplicates()
+    last = log["concept"].iloc[-1]
+    model = ebbtrace.fit(log[log["concept"] != last], curriculum=curriculum, epochs=1)
+    assert ebbtrace.mastery(model, log).query("concept == @last")["tentative"].all()
+    assert "does not know 1 of" in caplog.text

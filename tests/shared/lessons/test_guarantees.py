@@ -57,7 +57,7 @@ def test_the_odes_rates_move_a_chance_only_with_support():
     faster.parameters["forgetting"].add_(1)
 
     def chances(of, *verdict):
-        return read(judged(of, *verdict), cases)[..., 0]
+        return np.concatenate([read(judged(of, *verdict), [case])[..., 0] for case in cases])
 
     now, later = chances(model, False, False)
     assert (later == now).all()
@@ -86,3 +86,10 @@ def test_a_learner_who_has_turned_the_corner_is_no_longer_stuck():
     ]
     assert (was_stuck, is_stuck) == (1, 0)
     assert before < 0.1 < 0.5 < after
+
+
+def test_next_to_no_marks_bring_back_next_to_nothing():
+    model, past = judged(wild_model(0), True, False), drill([1] * 6, end=NOW - 90 * DAY)
+    cases = [(past + drill([score]), NOW) for score in (0, 0.01, 1)]
+    wrong, nearly_wrong, right = read(model, cases)[:, 0, 0]
+    assert nearly_wrong - wrong < 0.1 * (right - wrong)

@@ -26,10 +26,12 @@ export function daysTo({ latest }, time) {
 
 // Find the answers whose clock was ahead: those outside the longest chain of times in order. Of
 // chains that are equally long, the one with the newest answer wins, and then the older ones.
+// A time that repeats counts once, so reading at a time and then answering at it agree.
 export function doubtedTurns(times) {
   const byLength = [];
   times.forEach((time, turn) => {
     if (time === null || (time < YEAR_2001 && byLength[0]?.[0].latest >= YEAR_2001)) return;
+    if (time === times[turn - 1]) return;
     const length = firstWhere(byLength, (chains) => chains.at(-1).latest > time + SLACK);
     const chains = byLength[length - 1] ?? [];
     const before = chains[firstWhere(chains, ({ latest }) => latest <= time + SLACK)];

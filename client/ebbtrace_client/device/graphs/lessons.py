@@ -32,8 +32,8 @@ def standing(clock: Clock, given: Named) -> Named:
 
 def next_marks(given: Named) -> Tensor:
     ease = given["usual_ease"] + given["item"][:, ITEM_EASE]
-    weights = given["table_weights"]
-    return marks.advance(given["marks"], weights, ease, given["pause"], given["correct"])
+    weights, lifetime = given["table_weights"], course_in(given).lifetime[given["kinds"]]
+    return marks.advance(given["marks"], lifetime, weights, ease, given["pause"], given["correct"])
 
 
 def usual_ease(weights: Tensor, given: Named) -> Tensor:

@@ -52,10 +52,13 @@ def doubted_turns(times: Sequence[float | None]) -> list[int]:
     """Find the answers whose clock was ahead: those outside the longest chain of times in order.
 
     Of chains that are equally long, the one with the newest answer wins, and then the older ones.
+    A time that repeats counts once, so reading at a time and then answering at it agree.
     """
     by_length: list[list[_Chain]] = []
     for turn, time in enumerate(times):
         if time is None or (by_length and time < _YEAR_2001 <= by_length[0][0].latest):
+            continue
+        if turn and time == times[turn - 1]:
             continue
         length = bisect_right(by_length, time + SLACK, key=lambda chains: chains[-1].latest)
         before = None

@@ -10,23 +10,24 @@ from ebbtrace.engine.cpu.compiling import called, compiled, plain
 from ebbtrace.engine.marked import Marked, Stops
 from ebbtrace.model.marks import FRESH_DAYS, MARKS, MEMORY
 
-# Here a row holds the time of its last right answer in place of `age`, which saves ageing every
-# row, and after that the number of the moment that its latest evidence is from.
+# Here a row holds the time of its last right answer in place of each age, which saves ageing
+# every row, and then the number of the moment that its latest evidence is from.
 _FOR, _AGAINST, _LATEST_FOR, _LATEST_AGAINST, _ANSWERS, _RIGHT, _STUDIED = range(7)
-_RECALLS, _TIME, _MOMENT = range(7, len(MARKS) + 1)
+_RECALLS, _TIME, _LASTING_TIME, _MOMENT = range(7, len(MARKS) + 1)
 
 
-def replay(answers: Marked, firmness: Floats, at: Stops) -> tuple[Floats, Floats]:
+def replay(answers: Marked, firmness: Floats, lifetime: Floats, at: Stops) -> tuple[Floats, Floats]:
     """Implement `marked.replay`."""
     marks, pooled = np.zeros((*at.concepts.shape, len(MARKS))), np.zeros((len(at.done), 2))
     integers, floats = (plain(c, np.int64) for c in answers[:3]), answers[3:]
     answers = Marked._make((*integers, *(plain(column, np.float64) for column in floats)))
-    at, firmness = Stops(*(plain(column, np.int64) for column in at)), plain(firmness, np.float64)
+    at = Stops(*(plain(column, np.int64) for column in at))
+    firmness, lifetime = plain(firmness, np.float64), plain(lifetime, np.float64)
 
     def fill(first: int, last: int) -> None:
         own = slice(*np.searchsorted(at.learner, [first, last]))
         stops, rows = Stops(*(column[own] for column in at)), np.zeros((len(firmness), _MOMENT + 1))
-        _fill(answers, firmness, stops, rows, marks[own], pooled[own])
+        _fill(answers, firmness, lifetime, stops, rows, marks[own], pooled[own])
 
     list(by_chunk(fill, answers.offsets))
     return marks, pooled
@@ -46,7 +47,9 @@ def _passed_on(row: Floats, firmness: float) -> tuple[float, float]:
 
 
 @called
-def _take(row: Floats, share: float, ease: float, score: float, moment: int, now: float) -> None:
+def _take(
+    row: Floats, lifetime: float, share: float, ease: float, score: float, moment: int, now: float
+) -> None:
     if score < 0:
         row[_STUDIED] += 1
         return
@@ -58,16 +61,24 @@ def _take(row: Floats, share: float, ease: float, score: float, moment: int, now
     row[_LATEST_AGAINST] += share * (1 - score) * typical
     row[_ANSWERS] += 1
     row[_RIGHT] += score
-    fresh = math.exp((row[_TIME] - now) / FRESH_DAYS) if row[_RECALLS] > 0 else 0.0
-    renewed = score * (1 - fresh)
-    if renewed > 0:
-        row[_RECALLS] += renewed
-        row[_TIME] = now + FRESH_DAYS * math.log(fresh + renewed)
+    had_right = row[_RECALLS] > 0
+    for place, days in ((_TIME, FRESH_DAYS), (_LASTING_TIME, lifetime)):
+        fresh = math.exp((row[place] - now) / days) if had_right else 0.0
+        renewed = score * (2 - score) * (1 - fresh)
+        if renewed > 0:
+            row[_RECALLS] += renewed * (place == _TIME)
+            row[place] = now + days * math.log(fresh + renewed)
 
 
 @compiled
 def _fill(
-    answers: Marked, firmness: Floats, at: Stops, rows: Floats, marks: Floats, pooled: Floats
+    answers: Marked,
+    firmness: Floats,
+    lifetime: Floats,
+    at: Stops,
+    rows: Floats,
+    marks: Floats,
+    pooled: Floats,
 ) -> None:
     offsets, sets, activities, eases, pauses, scores = answers
     begin, n, moment, now, good, bad = 0, 0, 0, 0.0, 0.0, 0.0
@@ -89,12 +100,13 @@ def _fill(
                 concept = sets[activities[n], member]
                 if concept >= 0:
                     before = _passed_on(rows[concept], firmness[concept])
-                    _take(rows[concept], 1 / math.sqrt(count), eases[n], scores[n], moment, now)
+                    share, days = 1 / math.sqrt(count), lifetime[concept]
+                    _take(rows[concept], days, share, eases[n], scores[n], moment, now)
                     after = _passed_on(rows[concept], firmness[concept])
                     good, bad = good + (after[0] - before[0]), bad + (after[1] - before[1])
             n += 1
         pooled[stop, 0], pooled[stop, 1] = good, bad
         for wanted in range(at.concepts.shape[1]):
-            for place in range(_TIME):
-                marks[stop, wanted, place] = rows[at.concepts[stop, wanted], place]
-            marks[stop, wanted, _TIME] = now - rows[at.concepts[stop, wanted], _TIME]
+            for place in range(_MOMENT):
+                held = rows[at.concepts[stop, wanted], place]
+                marks[stop, wanted, place] = held if place < _TIME else now - held
