@@ -23,8 +23,6 @@ _UNKNOWN = usual_topic(0.0, UNSEEN_DOUBT)
 # Penalties on the squared distance from the usual weights, and on the offsets. What one topic
 # shows on its return says little of the others, so the offset that they share is held firmly.
 _WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY = 3.0, 50.0, 8.0
-_LIKE_RETURNS = 0.5
-"""New questions that go better may be easier, or the class may have learnt. So much is learning."""
 _LEAST = Weights(own=0.25, others=0.1, lapse=0.25, forgotten=0.25, recalls=0, transfer=0.1, study=0)
 """The marks always count, and so do forgetting and transfer where the verdict supports them."""
 
@@ -91,7 +89,7 @@ def _fit_returns(chances: Chances, log: Log) -> Readout:
     least = np.concatenate([[*_LEAST.model_dump().values()], np.full(1 + concepts, -np.inf)])
     bounds = optimize.Bounds(least / unit)
     best = optimize.minimize(objective, centre / unit, jac=True, bounds=bounds, tol=1e-6).x * unit
-    shifts = best[count] + best[count + 1 :] + _LIKE_RETURNS * found.easier
+    shifts = best[count] + best[count + 1 :] + found.trend
     offsets = dict(zip(chances.model.curriculum.concepts, shifts, strict=True))
     topics = {
         name: topic.model_copy(update={"offset": float(offsets[name])})

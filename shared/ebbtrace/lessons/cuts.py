@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.engine.encoding import gaps
@@ -10,8 +11,8 @@ from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.shown import LESSON_BREAK, Outlook
 from ebbtrace.logs.log import Log
 
-_FEW_ANSWERS = 20
-"""A mean over returns leans to 0 as if there were so many more answers."""
+_RETURN_WEIGHT = 3.0
+"""New questions that go better may be easier, or the class may have learnt. So they count more."""
 
 
 class Returns(NamedTuple):
@@ -33,8 +34,8 @@ class Returns(NamedTuple):
     """The place of the lesson's first row."""
     last: Integers
     """The place of the learner's last answer on the concept before the lesson."""
-    easier: Floats
-    """[K] By how much the questions of such lessons are easier than all of a concept's."""
+    trend: Floats
+    """[K] How much a concept's ease rises when the answers of such lessons count more."""
 
 
 def lesson_starts(log: Log) -> Flags:
@@ -69,11 +70,14 @@ def returns(chances: Chances, log: Log) -> Returns:
     opens = is_new_pair | (np.diff(begin, prepend=-1) != 0)
     first = np.maximum.accumulate(opens * np.arange(len(opens)))
     moment = np.cumsum(answers.pause != 0)[answer]
-    is_return, count = ~is_new_pair[first], len(chances.is_known)
-    ease = answers.ease[answer]
-    usual = np.bincount(concept, ease, count) / np.bincount(concept, minlength=count).clip(min=1)
-    easier = np.bincount(concept, (ease - usual[concept]) * is_return, count)
-    easier = easier / (np.bincount(concept, is_return, count) + _FEW_ANSWERS)
+    is_return = ~is_new_pair[first]
+    typical, count = expit(answers.ease[answer]), len(chances.is_known)
+
+    def mean_ease(weights: Floats) -> Floats:
+        right, wrong = (np.bincount(concept, weights * p, count) for p in (typical, 1 - typical))
+        return np.asarray(np.log((right + 1) / (wrong + 1)))
+
+    trend = mean_ease(np.where(is_return, _RETURN_WEIGHT, 1)) - mean_ease(np.ones(len(answer)))
     kept = is_return & (moment == moment[first])
     last, answer, begin = answer[first[kept] - 1], answer[kept], begin[kept]
 
@@ -88,5 +92,5 @@ def returns(chances: Chances, log: Log) -> Returns:
         answer,
         begin,
         last,
-        easier,
+        trend,
     )
