@@ -60,9 +60,13 @@ def test_nine_right_show_above_seven_wrong(forget_se):
 
 @pytest.mark.parametrize("name", ["lkt", "forget_se"])
 def test_chance_holds_at_the_next_lesson_as_well_as_a_regression(request, name):
-    found = ebbtrace.compare(request.getfixturevalue(name), models="ode")["next_lesson"]
-    assert found["log_loss"] <= found["regression_log_loss"]
-    assert found["mean_chance"] == pytest.approx(found["share_right"], abs=0.03)
+    log = ebbtrace.read_log(request.getfixturevalue(name))
+    found = pd.DataFrame(
+        ebbtrace.compare(log, models="ode", seed=n)["next_lesson"] for n in range(3)
+    )
+    assert found["log_loss"].mean() <= found["regression_log_loss"].mean()
+    # In one split of FORGET-SE, the 37 learners' share right is itself unsure by about 0.015.
+    assert found["mean_chance"].mean() == pytest.approx(found["share_right"].mean(), abs=0.02)
 
 
 def before_each_second_lesson(cohort, model):
