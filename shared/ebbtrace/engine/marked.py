@@ -51,15 +51,23 @@ class Stops(NamedTuple):
 
 def replay(answers: Marked, firmness: Floats, lifetime: Floats, at: Stops) -> tuple[Floats, Floats]:
     """Give the [P, C, MARKS] marks at each stop, and what all concepts pass on to aptitude."""
-    lengths, concepts = answers.lengths, np.arange(len(firmness))
-    state = torch.zeros(len(lengths), len(concepts), len(marks.MARKS), dtype=torch.float64)
+    lengths = answers.lengths
+    state = torch.zeros(len(lengths), len(firmness), len(marks.MARKS), dtype=torch.float64)
     found, pooled = np.zeros((*at.concepts.shape, len(marks.MARKS))), np.zeros((len(at.done), 2))
     for turn in range(at.done.max(initial=0)):
         who = np.flatnonzero(lengths > turn)
         places = answers.offsets[who] + turn
-        members = (answers.activity_concepts[answers.activity[places], :, None] == concepts).any(1)
-        given = members / members.sum(1, keepdims=True), *(c[places] for c in answers[3:])
-        state[who] = marks.advance(state[who], *map(torch.tensor, (lifetime, *given)))
+        sets = answers.activity_concepts[answers.activity[places]]
+        row, place = np.nonzero(sets != NO_CONCEPT)
+        own, answer = (who[row], sets[row, place]), places[row]
+        given = (
+            lifetime[own[1]],
+            1 / np.bincount(row)[row],
+            answers.ease[answer],
+            answers.correct[answer],
+        )
+        state[who] = marks.waited(state[who], torch.tensor(answers.pause[places]))
+        state[own] = marks.answered(state[own], *map(torch.tensor, given))
         due = np.flatnonzero(at.done == turn + 1)
         found[due] = state.numpy()[at.learner[due, None], at.concepts[due]]
         passed = marks.passed_on(marks.evidence(state), torch.as_tensor(firmness))

@@ -47,7 +47,11 @@ class Chances:
         """Read `model` out on its own concepts, and on any of `names` that it does not know."""
         model, readout = model.including(names), readout or readout_of(model)
         is_known = np.array([name in readout.concepts for name in model.curriculum.concepts])
-        return cls(model, is_known, readout, Course.of(model, readout, torch.as_tensor(is_known)))
+        course = Course.of(model, readout, torch.as_tensor(is_known))
+        # Each teacher costs as much to read as the concept itself.
+        return cls(
+            model, is_known, readout, course.with_teachers(int(course.teaching.any(0).sum()))
+        )
 
     def with_course(self, **tables: torch.Tensor) -> "Chances":
         return replace(self, course=self.course._replace(**tables))

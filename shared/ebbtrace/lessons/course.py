@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.special import ndtri
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ebbtrace.arrays import Floats
 from ebbtrace.model import dynamics
@@ -79,6 +80,13 @@ class Course(NamedTuple):
             passing_rate=rate,
             aptitude_firmness=ease.new_tensor(1 / readout.aptitude_variance),
         )
+
+    def with_teachers(self, count: int) -> "Course":
+        """Cut or pad each concept's teachers to `count`. Those that teach most come first."""
+        tables = (
+            pad(table, (0, count - table.shape[1])) for table in (self.teachers, self.teaching)
+        )
+        return self._replace(**dict(zip(("teachers", "teaching"), tables, strict=True)))
 
 
 def _teachers(model: Model, is_known: Tensor) -> dict[str, Tensor]:

@@ -23,6 +23,7 @@ MARKS = (
     "recalls",  # The lessons with a right answer. One soon after another counts for little.
     "age",  # The days since the last right answer. It means nothing until there has been one.
     "lasting_age",  # The same, but a partial score takes back only its part of a slow loss.
+    "since",  # This is 0 until time has moved on from the latest evidence.
 )
 """The values that are kept for each concept. All start at 0."""
 
@@ -52,30 +53,31 @@ def passed_on(evidence: Tensor, firmness: Tensor) -> Tensor:
     return evidence / (1 + evidence.sum(-1, keepdim=True) / (2 * firmness[..., None]))
 
 
-def advance(
-    marks: Tensor, lifetime: Tensor, weights: Tensor, ease: Tensor, pause: Tensor, correct: Tensor
-) -> Tensor:
-    """Take an answer into [B, K, MARKS]. `weights` is q / |q|, and `ease` is a logit.
+def waited(marks: Tensor, pause: Tensor) -> Tensor:
+    """Let [B, K, MARKS] wait for `pause` days. That is 0 between answers that share a time."""
+    days = pause.clamp(min=0)
+    return marks + pad(torch.stack([days, days, pause.abs()], dim=1), (len(MARKS) - 3, 0))[:, None]
 
-    `pause` is the days since the learner's last answer, so it is 0 if the two share a time.
-    `lifetime` is [K], the days in which all but 1/e of each concept's lasting part is lost.
+
+def answered(
+    marks: Tensor, lifetime: Tensor, share: Tensor, ease: Tensor, correct: Tensor
+) -> Tensor:
+    """Take an answer into the [C, MARKS] of its own concepts, each of which has a `share` 1 / C.
+
+    `lifetime` is the days in which all but 1/e of each concept's lasting part is lost.
     """
     typical, score = torch.sigmoid(ease)[:, None], correct.clamp(min=0)[:, None]
     studied = (correct < 0).to(marks)[:, None]
     sides = torch.cat([score * (1 - typical), (1 - studied - score) * typical], dim=1)
-    # Spread over n concepts, an answer counts 1/√n for each, as they also share it by aptitude.
-    added = weights.sqrt()[..., None] * pad(sides, (2, 0))[:, None]
-    held = torch.where(pause[:, None, None] == 0, marks[..., :4], pad(evidence(marks), (0, 2)))
+    held, counts, recalls, ages, since = marks.split([4, 3, 1, 2, 1], dim=1)
+    held = torch.where(since == 0, held, pad(evidence(marks), (0, 2)))
+    # An answer counts 1/√C for each concept, as they also share it through the aptitude.
+    held = held + share.sqrt()[:, None] * pad(sides, (2, 0))
+    counts = counts + torch.cat([1 - studied, score, studied], dim=1)
 
-    is_own = (weights > 0).to(marks)[..., None]
-    counted = is_own * torch.cat([1 - studied, score, studied], dim=1)[:, None]
-    counts, recalls, ages = marks[..., 4:].split([3, 1, 2], dim=-1)
-    ages, days = (
-        ages + pause.clamp(min=0)[:, None, None],
-        pad(lifetime[:, None], (1, 0), value=FRESH_DAYS),
-    )
+    days = pad(lifetime[:, None], (1, 0), value=FRESH_DAYS)
     fresh = torch.exp(-ages / days) * (recalls > 0).to(marks)
     # Half marks bring back three quarters of what was lost, and next to no marks next to nothing.
-    renewed = is_own * (score * (2 - score))[:, None] * (1 - fresh)
+    renewed = score * (2 - score) * (1 - fresh)
     ages = torch.where(renewed > 0, -days * torch.log(fresh + renewed), ages)
-    return torch.cat([held + added, counts + counted, recalls + renewed[..., :1], ages], dim=-1)
+    return torch.cat([held, counts, recalls + renewed[:, :1], ages, 0 * since], dim=1)

@@ -28,7 +28,9 @@ _BY_QUESTION = ("item", "item_gap", "item_counters")
 
 def build_graphs(model: Model) -> Graphs:
     weights, graphs = weights_of(model), _graphs(model.architecture)
-    return {name: bind(graph, weights) for name, graph in graphs.items()}
+    # Without a readout, the ODE alone forecasts every question.
+    wanted = (name for name in graphs if model.readout or name != "forecast_new")
+    return {name: bind(graphs[name], weights) for name in wanted}
 
 
 @cache

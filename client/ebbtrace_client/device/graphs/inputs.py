@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ebbtrace.lessons.chances import Chances
-from ebbtrace.lessons.course import Course, readout_of
+from ebbtrace.lessons.course import TEACHERS, Course, readout_of
 from ebbtrace.model import correction
 from ebbtrace.model.counters import TALLY, Counters
 from ebbtrace.model.dynamics import Tables, axes_of, item_tables
@@ -22,7 +22,8 @@ ITEM_EASE, ITEM_IS_NEW, ITEM_TRAITS = range(len(ITEM_TABLES), len(ITEM_TABLES) +
 def weights_of(model: Model) -> Named:
     """Name the model's constants, after adding the typical concept that unknown ones copy."""
     unknown = (max(model.curriculum.concepts, key=len) + "1",)
-    model, course = (chances := Chances.of(model, unknown)).model, chances.course
+    chances = Chances.of(model, unknown)
+    model, course = chances.model, chances.course.with_teachers(TEACHERS)
     blocks, is_free = model.layout.blocks, model.curriculum.prerequisites is None
     # Without its diagonal, since two unknown concepts are of one kind and yet not one concept.
     others = model.mask(torch.arange(len(model.curriculum.concepts))).bool()

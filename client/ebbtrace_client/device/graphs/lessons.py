@@ -1,5 +1,6 @@
 """The functions behind the graphs that keep a learner's marks, and read chances from them."""
 
+import torch
 from torch import Tensor
 
 from ebbtrace.choices import Clock
@@ -15,7 +16,7 @@ def standing(clock: Clock, given: Named) -> Named:
     """Read every concept as of `days` after the last answer, as the report does."""
     course, count = course_in(given), len(given["kinds"])
     course = course._replace(forgetting=forgetting_pace(given["personal"]) * course.forgetting)
-    outlook = _outlook(course, given)
+    outlook = _outlook(course, given, torch.arange(count))
     shown = Shown(course, clock, outlook)
     days, tonight = (given[name].expand(count) for name in ("days", "tonight"))
     chance, (low, high) = shown.chance(days), shown.interval(days)
@@ -31,9 +32,11 @@ def standing(clock: Clock, given: Named) -> Named:
 
 
 def next_marks(given: Named) -> Tensor:
-    ease = given["usual_ease"] + given["item"][:, ITEM_EASE]
-    weights, lifetime = given["table_weights"], course_in(given).lifetime[given["kinds"]]
-    return marks.advance(given["marks"], lifetime, weights, ease, given["pause"], given["correct"])
+    own, ease = given["concepts"], given["usual_ease"] + given["item"][:, ITEM_EASE]
+    (every,), (weights,) = marks.waited(given["marks"], given["pause"]), given["table_weights"]
+    lifetime = course_in(given).lifetime[given["kinds"][own]]
+    after = marks.answered(every[own], lifetime, weights[own], ease, given["correct"])
+    return every.index_copy(0, own, after)[None]
 
 
 def usual_ease(weights: Tensor, given: Named) -> Tensor:
@@ -45,15 +48,16 @@ def if_new(
     forecast: Tensor, weights: Tensor, activity: Tensor, clock: Clock, given: Named
 ) -> Tensor:
     """Temper the forecasts of the questions that the model does not know."""
-    course = course_in(given)
-    by_marks = weights @ Shown(course, clock, _outlook(course, given)).of_new_question()
-    doubt = (weights @ (1 - course.trust[given["kinds"]]))[activity] * given["item"][:, ITEM_IS_NEW]
-    return tempered(forecast, by_marks[activity], 1 - doubt)
+    course, own = course_in(given), given["concepts"]
+    outlook, weights = _outlook(course, given, own), weights.index_select(1, own)
+    by_marks = weights @ Shown(course, clock, outlook).of_new_question()
+    doubt = (weights @ (1 - course.trust[outlook.concept]))[activity]
+    return tempered(forecast, by_marks[activity], 1 - doubt * given["item"][:, ITEM_IS_NEW])
 
 
-def _outlook(course: Course, given: Named) -> Outlook:
-    """Lay one learner's concepts out as pairs of a learner and a concept."""
-    kinds, (own,) = given["kinds"], given["marks"]
-    pooled = marks.passed_on(marks.evidence(own), course.firmness[kinds]).sum(0, keepdim=True)
+def _outlook(course: Course, given: Named, places: Tensor) -> Outlook:
+    """Lay some of one learner's concepts out as pairs of a learner and a concept."""
+    kinds, (every,) = given["kinds"], given["marks"]
+    pooled = marks.passed_on(marks.evidence(every), course.firmness[kinds]).sum(0, keepdim=True)
     # A teacher is always one of the model's own concepts, whose place is its kind.
-    return Outlook(kinds, own, pooled, own[course.teachers[kinds]])
+    return Outlook(kinds[places], every[places], pooled, every[course.teachers[kinds[places]]])

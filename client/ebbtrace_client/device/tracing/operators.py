@@ -102,11 +102,13 @@ def _index(g: Builder, out: Tensor, x: Tensor, indices: Sequence[Tensor]) -> str
     return _gather(g, out, x, 0, index)
 
 
-def _add_at(g: Builder, out: Tensor, x: Tensor, axis: int, index: Tensor, y: Tensor) -> str:
-    """Translate the gradient of `index_select`, which occurs only along the first axis."""
-    assert axis == 0
-    rows = g.node("Unsqueeze", g.value(index), g.shape([1]))
-    return g.node("ScatterND", g.value(x), rows, g.value(y), reduction="add")
+def _scatter(reduction: str) -> Translation:
+    def translate(g: Builder, out: Tensor, x: Tensor, axis: int, index: Tensor, y: Tensor) -> str:
+        assert axis == 0
+        rows = g.node("Unsqueeze", g.value(index), g.shape([1]))
+        return g.node("ScatterND", g.value(x), rows, g.value(y), reduction=reduction)
+
+    return translate
 
 
 def _arange(g: Builder, out: Tensor, count: int, **_: Any) -> str:
@@ -160,6 +162,7 @@ OPERATORS: dict[str, Translation] = {
     "split_with_sizes": _split,
     "constant_pad_nd": _pad,
     "index": _index,
-    "index_add": _add_at,
+    "index_add": _scatter("add"),
+    "index_copy": _scatter("none"),
     "arange": _arange,
 }

@@ -11,9 +11,9 @@ from ebbtrace.engine.marked import Marked, Stops
 from ebbtrace.model.marks import FRESH_DAYS, MARKS, MEMORY
 
 # Here a row holds the time of its last right answer in place of each age, which saves ageing
-# every row, and then the number of the moment that its latest evidence is from.
+# every row, and in place of `since` the number of the moment of its latest evidence.
 _FOR, _AGAINST, _LATEST_FOR, _LATEST_AGAINST, _ANSWERS, _RIGHT, _STUDIED = range(7)
-_RECALLS, _TIME, _LASTING_TIME, _MOMENT = range(7, len(MARKS) + 1)
+_RECALLS, _TIME, _LASTING_TIME, _MOMENT = range(7, len(MARKS))
 
 
 def replay(answers: Marked, firmness: Floats, lifetime: Floats, at: Stops) -> tuple[Floats, Floats]:
@@ -26,7 +26,7 @@ def replay(answers: Marked, firmness: Floats, lifetime: Floats, at: Stops) -> tu
 
     def fill(first: int, last: int) -> None:
         own = slice(*np.searchsorted(at.learner, [first, last]))
-        stops, rows = Stops(*(column[own] for column in at)), np.zeros((len(firmness), _MOMENT + 1))
+        stops, rows = Stops(*(column[own] for column in at)), np.zeros((len(firmness), len(MARKS)))
         _fill(answers, firmness, lifetime, stops, rows, marks[own], pooled[own])
 
     list(by_chunk(fill, answers.offsets))
@@ -107,6 +107,7 @@ def _fill(
             n += 1
         pooled[stop, 0], pooled[stop, 1] = good, bad
         for wanted in range(at.concepts.shape[1]):
+            row = rows[at.concepts[stop, wanted]]
             for place in range(_MOMENT):
-                held = rows[at.concepts[stop, wanted], place]
-                marks[stop, wanted, place] = held if place < _TIME else now - held
+                marks[stop, wanted, place] = row[place] if place < _TIME else now - row[place]
+            marks[stop, wanted, _MOMENT] = moment - row[_MOMENT]
