@@ -165,7 +165,7 @@ def _readout(
         topics[names[place]] = Topic(
             ease=by_concept[place],
             bands=bands_of(own[place]),
-            doubt=1 / (1 / (before.doubt if before else UNSEEN_DOUBT) + information[place]),
+            doubt=1 / (1 / (before.doubt if before else _CONCEPT) + information[place]),
             trust=trust,
         )
     overall = float(np.mean([topic.bands for topic in topics.values()]))

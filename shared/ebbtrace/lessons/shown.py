@@ -28,6 +28,7 @@ _ENOUGH_ANSWERS = 3
 _HORIZON = 365
 _FOREVER = 1e4
 """The age, in days, of a right answer that was never given."""
+_LONGEST_IDLE = 60
 _REACH = 1.2816
 """So many standard deviations either way hold the true share four times in five."""
 _BENEFIT_OF_DOUBT = 7
@@ -129,10 +130,12 @@ class Shown:
         good = self._prior[:, 0] + self._own[:, 0] * torch.exp(weights["lapse"] * log_retained)
         of_teachers = self._log_retained(teachers, course.teachers[concept], days[:, None])
         taught = course.teaching[concept] * column(teachers, "right") * torch.exp(of_teachers)
+        idle = _age(marks, "lasting_age", days).clamp(max=_LONGEST_IDLE)
         standing = (
             torch.log(good / self._bad)
             + course.offset[concept]
             + weights["forgotten"] * (torch.exp(log_retained) - 1)
+            - weights["idle"] * torch.log1p(idle) * self._fades().to(idle)
             + weights["recalls"] * torch.log(column(marks, "recalls").clamp(min=1))
             + weights["transfer"] * (1 - torch.exp(-taught.sum(1)))
             + weights["study"] * torch.log1p(column(marks, "studied"))
@@ -144,8 +147,7 @@ class Shown:
         course, recalls = self._course, column(marks, "recalls")
 
         def rest(name: str) -> Tensor:
-            age = torch.where(recalls > 0, column(marks, name) + days, _FOREVER)
-            age = age.clamp(LESSON_BREAK, _FOREVER)
+            age = _age(marks, name, days)
             return torch.log1p(24 * age) if self._clock == "log-hours" else age
 
         passed = course.passing_share[concept] * (1 - torch.exp(-course.passing_rate * rest("age")))
@@ -174,6 +176,12 @@ class Shown:
             day = safe + 2**power
             safe = torch.where(self.chance(tonight + day) < target, safe, day)
         return torch.where(safe < _HORIZON, safe + 1, torch.nan)
+
+
+def _age(marks: Tensor, name: str, days: Tensor) -> Tensor:
+    """Give the days from the last right answer to a lesson `days` on."""
+    age = torch.where(column(marks, "recalls") > 0, column(marks, name) + days, _FOREVER)
+    return age.clamp(LESSON_BREAK, _FOREVER)
 
 
 def tempered(forecast: Tensor, by_marks: Tensor, trust: Tensor) -> Tensor:

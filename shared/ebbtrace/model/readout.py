@@ -28,6 +28,8 @@ class Weights(Record):
     """The evidence for the learner is multiplied by the share retained, to this power."""
     forgotten: _Weight = 0.7
     """What the logit loses when nothing is retained."""
+    idle: _Weight = 0.0
+    """The weight of the log of the days since the last right answer, where there is forgetting."""
     recalls: _Weight = 0.0
     """The weight of the log of the lessons with a right answer."""
     transfer: _Weight = 0.2

@@ -36,7 +36,7 @@ def next_marks(given: Named) -> Tensor:
     (every,), (weights,) = marks.waited(given["marks"], given["pause"]), given["table_weights"]
     lifetime = course_in(given).lifetime[given["kinds"][own]]
     after = marks.answered(every[own], lifetime, weights[own], ease, given["correct"])
-    return every.index_copy(0, own, after)[None]
+    return torch.index_copy(every, 0, own, after)[None]
 
 
 def usual_ease(weights: Tensor, given: Named) -> Tensor:

@@ -14,8 +14,9 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
-from ebbtrace.arrays import Flags, Floats
+from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.engine.choice import engine_for
+from ebbtrace.engine.chunks import by_chunk
 from ebbtrace.engine.encoding import encode
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.federation import update as public
@@ -77,13 +78,24 @@ def item_sums(model: Model, histories: Histories) -> Floats:
     """
     count = len(model.curriculum.items)
     chance = forecast(model, histories).numpy() if len(histories) else np.zeros(0)
-    counted = (histories.item > 0) & (histories.correct != STUDY) & np.isfinite(chance)
-    keys = histories.learner[counted] * count + histories.item[counted] - 1
-    pairs, pair = np.unique(keys, return_inverse=True)
+
+    def of_learners(first: int, last: int) -> Floats:
+        own = slice(histories.offsets[first], histories.offsets[last])
+        learner = np.repeat(np.arange(last - first), np.diff(histories.offsets[first : last + 1]))
+        return _item_sums(learner, histories.item[own], histories.correct[own], chance[own], count)
+
+    return sum(by_chunk(of_learners, histories.offsets), np.zeros(2 * count))
+
+
+def _item_sums(
+    learner: Integers, item: Integers, correct: Floats, chance: Floats, count: int
+) -> Floats:
+    counted = (item > 0) & (correct != STUDY) & np.isfinite(chance)
+    pairs, pair = np.unique(learner[counted] * count + item[counted] - 1, return_inverse=True)
     learner, item = np.divmod(pairs, max(count, 1))
     surprise, information = (
         np.bincount(pair, part[counted]).astype(np.float64)
-        for part in (histories.correct - chance, chance * (1 - chance))
+        for part in (correct - chance, chance * (1 - chance))
     )
 
     def cut_to(clip: float, values: Floats) -> Floats:
