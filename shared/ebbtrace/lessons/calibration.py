@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ebbtrace.arrays import Floats
 from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.course import UNSEEN_DOUBT, usual_topic
-from ebbtrace.lessons.cuts import lesson_starts, returns, sample
+from ebbtrace.lessons.cuts import returns, sample
 from ebbtrace.lessons.ease import fit_eases
 from ebbtrace.logs.log import Log
 from ebbtrace.model.model import Model
@@ -23,6 +23,7 @@ _UNKNOWN = usual_topic(0.0, UNSEEN_DOUBT)
 # Penalties on the squared distance from the usual weights, and on the offsets. What one topic
 # shows on its return says little of the others, so the offset that they share is held firmly.
 _WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY = 3.0, 50.0, 8.0
+_FEW_RETURNS = 50
 _LEAST = Weights(own=0.25, others=0.1, lapse=0.25, forgotten=0.25, recalls=0, transfer=0.1, study=0)
 """The marks always count, and so do forgetting and transfer where the verdict supports them."""
 
@@ -34,8 +35,7 @@ def with_readout(model: Model, log: Log, seed: int, start: Readout | None = None
     some = answered.select(sample(answered, _MOST_ANSWERS, _MOST_ANSWERS, seed))
     readout = fit_eases(Chances.of(model, (), known), some)
     readout = readout.model_copy(update={"fitted_to": _checksum(log), "is_tuned": bool(start)})
-    if lesson_starts(log).any():
-        readout = _fit_returns(Chances.of(model, (), readout), log.select(sample(log, seed=seed)))
+    readout = _fit_returns(Chances.of(model, (), readout), log.select(sample(log, seed=seed)))
     return replace(model, readout=readout)
 
 
@@ -58,19 +58,27 @@ def _checksum(log: Log) -> str:
     ).hexdigest()[:16]
 
 
+def _fading(weights: Weights, factor: float) -> Weights:
+    scaled = {"lapse": factor * weights.lapse, "forgotten": factor * weights.forgotten}
+    return weights.model_copy(update=scaled)
+
+
 def _fit_returns(chances: Chances, log: Log) -> Readout:
-    """Fit the weights and the offsets. Without returns, they stay as they are.
+    """Fit the weights and the offsets.
 
     Each answer is scored on its own question, so a hard first question is not taken for a loss.
     """
     found, course, readout = returns(chances, log), chances.course, chances.readout
+    # A verdict can be wrong by luck. Without returns, nothing in a log shows what is forgotten.
+    seen = 1 if readout.is_tuned else len(found.correct) / (len(found.correct) + _FEW_RETURNS)
+    usual, least = (_fading(weights, seen) for weights in (readout.weights, _LEAST))
     if not len(found.correct):
-        return readout
+        return readout.model_copy(update={"weights": usual})
     days, correct, ease = (
         torch.as_tensor(c).double() for c in (found.days, found.correct, found.ease)
     )
     count, concepts = len(course.weights), len(course.offset)
-    centre = np.concatenate([course.weights, np.zeros(1 + concepts)])
+    centre = np.concatenate([[*usual.model_dump().values()], np.zeros(1 + concepts)])
     penalty = np.repeat([_WEIGHT_PENALTY, _SHARED_PENALTY, _OFFSET_PENALTY], [count, 1, concepts])
     # In units of each value's own curvature, or the search would crawl.
     by_concept = np.bincount(found.outlook.concept, minlength=concepts)
@@ -86,8 +94,8 @@ def _fit_returns(chances: Chances, log: Log) -> Readout:
         (slope,), away = torch.autograd.grad(loss, values), point * unit - centre
         return loss.item() + penalty @ away**2, (slope.numpy() + 2 * penalty * away) * unit
 
-    least = np.concatenate([[*_LEAST.model_dump().values()], np.full(1 + concepts, -np.inf)])
-    bounds = optimize.Bounds(least / unit)
+    lowest = np.concatenate([[*least.model_dump().values()], np.full(1 + concepts, -np.inf)])
+    bounds = optimize.Bounds(lowest / unit)
     best = optimize.minimize(objective, centre / unit, jac=True, bounds=bounds, tol=1e-6).x * unit
     shifts = best[count] + best[count + 1 :] + found.trend
     offsets = dict(zip(chances.model.curriculum.concepts, shifts, strict=True))

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import ebbtrace
+from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.training.metrics import log_losses
 from ebbtrace_simulations.bench.classes import bench_classes
 from ebbtrace_simulations.bench.first_lesson import bench_first_lesson
@@ -133,3 +134,11 @@ def test_a_listed_concept_that_nobody_had_met_is_tentative(weekly, caplog):
     model = ebbtrace.fit(log[log["concept"] != last], curriculum=curriculum, epochs=1)
     assert ebbtrace.mastery(model, log).query("concept == @last")["tentative"].all()
     assert "does not know 1 of" in caplog.text
+
+
+def test_a_lucky_verdict_fades_nothing_in_a_class_that_met_each_topic_once(weekly):
+    log, model = weekly
+    yes = Support(supported=True, reasons=[])
+    lucky = replace(model, verdict=Verdict(forgetting=yes, transfer=model.verdict.transfer))
+    found, wanted = (ebbtrace.mastery(each, log, at="2026-09-01") for each in (lucky, model))
+    np.testing.assert_allclose(found["mastery"], wanted["chance"])
