@@ -28,8 +28,10 @@ _ROUNDS, _NEWTON_STEPS, _LONGEST_STEP = 3, 3, 1.5
 _SPREAD_PENALTY = 3.0
 """On the squared log of each of the two variances, over its usual value."""
 _ANSWERS_FOR_SPREADS = 30_000
+_FEW_QUESTIONS = 4
 _HALF_TRUST = 15
-"""With so many questions on a concept, the ODE has half the say on a new one."""
+"""The ODE has half the say on a new question once its concept has so many, if their eases have a
+variance of 1. For a new concept, it needs so many concepts."""
 
 
 class _Entries(NamedTuple):
@@ -156,12 +158,20 @@ def _readout(
     )
     questions = np.bincount(asked % len(names), minlength=len(names))
 
+    # Where few concepts have a second question, the spread of questions is taken to be 1.
+    squares = (by_item[distinct(log.item[answer] + 1)] ** 2).sum()
+    needed = (
+        _HALF_TRUST
+        * (squares + _FEW_QUESTIONS)
+        / ((questions - 1).clip(min=0).sum() + _FEW_QUESTIONS)
+    )
+
     topics = dict(known.concepts)
     own = np.split(ease[np.argsort(concept, kind="stable")], counts.cumsum()[:-1])
     for place in np.flatnonzero(counts):
         before = topics.get(names[place])
         # Where the answers have no items, the ODE was trained on just such questions.
-        trust = questions[place] / (questions[place] + _HALF_TRUST) if questions[place] else 1
+        trust = questions[place] / (questions[place] + needed) if questions[place] else 1
         topics[names[place]] = Topic(
             ease=by_concept[place],
             bands=bands_of(own[place]),

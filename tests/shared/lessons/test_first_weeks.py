@@ -125,7 +125,7 @@ def test_a_rare_items_answer_cannot_be_worked_out_from_the_common_ones(weekly):
         model = ebbtrace.fit(pd.concat([log, rare.assign(correct=score)]), epochs=1).redacted()
         own = log.loc[log["concept"] == rare["concept"].item(), "item"]
         assert own.map(model.readout.items).mean() == pytest.approx(0, abs=1e-9)
-        assert model.readout.concepts[rare["concept"].item()].trust == 8 / 23
+        assert len({topic.trust for topic in model.readout.concepts.values()}) == 1
 
 
 def test_a_listed_concept_that_nobody_had_met_is_tentative(weekly, caplog):
