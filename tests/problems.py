@@ -1,5 +1,7 @@
 """Small random problems that reach every branch of the step."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -7,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ebbtrace.arrays import offsets_of
 from ebbtrace.engine.cpu import solver as cpu
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
+from ebbtrace.lessons.course import readout_of
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import FEATURES
 from ebbtrace.model.curriculum import Curriculum
@@ -85,3 +88,15 @@ def solve(engine, model, histories, **options):
 def school_of(log, curriculum, terms, *entropy):
     """With nothing kept back."""
     return School(log, log.select(log.learner < 0), curriculum, terms, *entropy)
+
+
+def renamed(model, *first):
+    """Give a model's first concepts other names."""
+    old, readout = model.curriculum.concepts, readout_of(model)
+    concepts = (*first, *old[len(first) :])
+    topics = {new: readout.concepts[name] for name, new in zip(old, concepts, strict=True)}
+    return replace(
+        model,
+        curriculum=model.curriculum.model_copy(update={"concepts": concepts, "links": {}}),
+        readout=readout.model_copy(update={"concepts": topics}),
+    )

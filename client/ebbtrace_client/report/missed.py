@@ -24,6 +24,8 @@ def missed(marks: Marks, members: list[int]) -> dict[int, list[Missed]]:
 
     Where most have gaps, a learner's count only if they are over twice as many as is usual.
     """
+    if len(members) <= 2:  # Then whatever most have done, all have.
+        return {}
     visits = marks.take(Cells(marks.concept, marks.day, marks.learner).first)
     sittings = Cells(visits.concept, visits.day)
     quizzes = visits.take(sittings.first[sittings.size > len(members) / 2])

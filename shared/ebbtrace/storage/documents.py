@@ -41,7 +41,9 @@ class Document(Record):
             fields = cls.migrated(fields)
         except (ValueError, KeyError, TypeError, RuntimeError) as error:
             raise DamagedError(f"{path} is not an ebbtrace {kind} file, or is damaged.") from error
-        if newer:
+        # Another kind of file has versions of its own, and only other fields.
+        named = fields.keys() - {"version"}
+        if newer and not (named and named.isdisjoint(cls.model_fields)):
             raise InputError(f"{path} was written by a newer ebbtrace. Upgrade this one.")
         with explaining(f"{path} is not a valid {kind} file", DamagedError):
             return cls.model_validate(fields)

@@ -11,6 +11,7 @@ from devices import DAY, MARKUP, NODE_MODULES, NOW, device_model, learner_after
 from ebbtrace_client.device.runtime.ebbtrace_device import Learner
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from firefox import firefox
+from problems import renamed
 from stored_samples import EXPECTED, FORMAT_1
 
 expect.set_options(timeout=60_000)
@@ -57,11 +58,6 @@ def saved_copy(page):
 def shares(page):
     names, shown = (page.locator(f"#bars .{part}").all_inner_texts() for part in ("name", "share"))
     return dict(zip(names, (int(share.rstrip("%")) / 100 for share in shown), strict=True))
-
-
-def renamed(model, first):
-    names = {"concepts": (first, *model.curriculum.concepts[1:])}
-    return replace(model, curriculum=model.curriculum.model_copy(update=names))
 
 
 def test_the_page_shows_the_runtimes_numbers_as_of_now(context, site, forgetful):

@@ -11,6 +11,7 @@ import ebbtrace
 import school_exports as made
 from devices import unavailable
 from ebbtrace_client.report.last_week import moment_before
+from problems import renamed
 from weekly_classes import listed as help_list
 from weekly_classes import weekly
 
@@ -187,13 +188,11 @@ def test_find_back_and_reload(visit, forgetful, cohort):
     expect(page.locator("#found")).to_have_text("No learner has such a name.")
 
 
-def test_names_stay_text(visit, forgetful, cohort):
-    names = (MARKUP, FORMULA, *cohort.concepts[2:])
-    curriculum = forgetful.curriculum.model_copy(update={"concepts": names})
+def test_names_stay_text(visit, forgetful):
     both = [MARKUP, FORMULA]
     log = pd.concat(answers(learner, concept, [0] * 8) for learner in both for concept in both)
     log = log.assign(item=log["concept"], **{"class": log["learner"]})
-    page = visit(replace(forgetful, curriculum=curriculum), log, title=MARKUP)
+    page = visit(renamed(forgetful, *both), log, title=MARKUP)
     for place in ("#help bdi", "#review b", "#hardest small", ".edge td:first-child"):
         assert {*page.locator(place).all_text_contents()} == {*both}, place
     assert {*page.locator("#heat th bdi").all_text_contents()} == {"Learner", *both}

@@ -1,6 +1,5 @@
 """Small invented files that were once misread. They are in `cases`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 import ebbtrace
 from ebbtrace import InputError, check, read_log
 from log_files import answers
+from problems import renamed
 
 CASES = Path(__file__).with_name("cases")
 
@@ -66,9 +66,7 @@ def test_a_mistyped_year_names_its_row():
 
 
 def test_days_are_the_logs_own(forgetful):
-    named = {"concepts": ("Fractions", *forgetful.curriculum.concepts[1:])}
-    curriculum = forgetful.curriculum.model_copy(update=named)
-    model = replace(forgetful, curriculum=curriculum)
+    model = renamed(forgetful, "Fractions")
     table = ebbtrace.mastery(model, CASES / "local-day.csv", target=0.99)
     assert table["review_on"].dropna().astype(str).tolist() == ["2026-03-04"] * 2
     assert table.attrs["at"] == "2026-03-04T09:05:00+11:00"
