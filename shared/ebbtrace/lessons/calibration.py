@@ -53,9 +53,8 @@ def as_it_was(chances: Chances, log: Log, earlier: Log) -> Chances:
 
 def _checksum(log: Log) -> str:
     sums = len(log), np.nansum(log.correct), 0 if log.time is None else log.time.sum()
-    return hashlib.sha256(
-        repr((log.concepts, np.array(sums).round(3).tolist())).encode()
-    ).hexdigest()[:16]
+    summary = repr((log.concepts, np.array(sums).round(3).tolist()))
+    return hashlib.sha256(summary.encode()).hexdigest()[:16]
 
 
 def _fading(weights: Weights, factor: float) -> Weights:

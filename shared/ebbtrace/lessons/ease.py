@@ -98,9 +98,8 @@ def _questions(
 
 
 def _entries(answers: Marked, log: Log, most: int) -> _Entries:
-    answer, concept = answers._replace(
-        activity=answers.activity[:most], correct=answers.correct[:most]
-    ).entries()
+    first = answers._replace(activity=answers.activity[:most], correct=answers.correct[:most])
+    answer, concept = first.entries()
     span = concept.max() + 1
     pair, keys = pd.factorize(log.learner[answer] * np.int64(span) + concept)
     return _Entries(answer, concept, pair, keys // span)
@@ -147,24 +146,17 @@ def _readout(
     counts = np.bincount(concept, minlength=len(names))
     by_concept = np.bincount(concept, answers.ease[answer], len(names)) / counts.clip(min=1)
     shared = answers.mean_by_activity(by_concept)[log.concept_set]
-    by_item = np.bincount(log.item + 1, answers.ease - shared) / np.bincount(log.item + 1).clip(
-        min=1
-    )
-    by_item[NO_ITEM + 1] = 0
-    ease = (shared + by_item[log.item + 1])[answer]
+    item = log.item - NO_ITEM
+    by_item = np.bincount(item, answers.ease - shared) / np.bincount(item).clip(min=1)
+    by_item[0] = 0
+    ease, item = (shared + by_item[item])[answer], item[answer]
     information = np.bincount(concept, expit(ease) * expit(-ease), len(names))
-    asked = pd.unique(
-        (log.item[answer] * np.int64(len(names)) + concept)[log.item[answer] != NO_ITEM]
-    )
+    asked = distinct((item * np.int64(len(names)) + concept)[item > 0])
     questions = np.bincount(asked % len(names), minlength=len(names))
 
     # Where few concepts have a second question, the spread of questions is taken to be 1.
-    squares = (by_item[distinct(log.item[answer] + 1)] ** 2).sum()
-    needed = (
-        _HALF_TRUST
-        * (squares + _FEW_QUESTIONS)
-        / ((questions - 1).clip(min=0).sum() + _FEW_QUESTIONS)
-    )
+    squares, freedom = (by_item[distinct(item)] ** 2).sum(), (questions - 1).clip(min=0).sum()
+    needed = _HALF_TRUST * (squares + _FEW_QUESTIONS) / (freedom + _FEW_QUESTIONS)
 
     topics = dict(known.concepts)
     own = np.split(ease[np.argsort(concept, kind="stable")], counts.cumsum()[:-1])
