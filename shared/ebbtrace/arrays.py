@@ -21,6 +21,12 @@ def distinct(values: Integers) -> Integers:
     return ordered.compress(np.diff(ordered, prepend=ordered[:1] - 1))
 
 
+def count_distinct(keys: Integers, values: Integers, size: int = 0) -> Integers:
+    """Count the distinct values that stand beside each key, for at least `size` keys."""
+    span = np.int64(values.max(initial=0)) + 1
+    return np.bincount(distinct(keys * span + values) // span, minlength=size)
+
+
 def ranges(starts: Integers, lengths: Integers) -> Integers:
     """Join `arange(start, start + length)` for every pair of a start and a length."""
     offsets = offsets_of(lengths)

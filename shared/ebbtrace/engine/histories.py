@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace.arrays import Floats, Integers, distinct, offsets_of, ranges
+from ebbtrace.arrays import Floats, Integers, count_distinct, offsets_of, ranges
 from ebbtrace.model.dynamics import Activities
 from ebbtrace.model.step import STUDY
 
@@ -69,8 +69,8 @@ class Histories:
 
     def learners_by_item(self, items: int) -> Integers:
         """How many learners have answered each of the curriculum's items."""
-        pairs = distinct((self.learner * (items + 1) + self.item)[self.correct != STUDY])
-        return np.bincount(pairs % (items + 1), minlength=items + 1)[1:]
+        is_answer = self.correct != STUDY
+        return count_distinct(self.item[is_answer], self.learner[is_answer], items + 1)[1:]
 
     def take(self, learners: Integers) -> "Histories":
         """Select these learners, and keep only the activities that they use."""
@@ -98,7 +98,7 @@ class Histories:
 
     def activities(self, like: Tensor) -> Activities:
         """The activities as tensors with the type and device of `like`."""
-        return self.cached("activities", like, lambda: self.activities_among(self.concepts, like))
+        return self.cached("activities", like, lambda: self._activities(like))
 
     @cached_property
     def _views(self) -> dict[tuple[Hashable, torch.device, torch.dtype], Any]:
@@ -113,8 +113,8 @@ class Histories:
         view: _View = self._views[key]
         return view
 
-    def activities_among(self, concepts: Integers, like: Tensor) -> Activities:
-        """Give the activities over these sorted `concepts`, which must include their own."""
+    def _activities(self, like: Tensor) -> Activities:
+        concepts = self.concepts
         rows, places = np.nonzero(self.activity_concepts != NO_CONCEPT)
         indicator = np.zeros((len(self.activity_concepts), len(concepts)), dtype=np.float32)
         indicator[rows, np.searchsorted(concepts, self.activity_concepts[rows, places])] = 1

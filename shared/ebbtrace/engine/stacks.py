@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace.arrays import Integers, distinct, offsets_of
+from ebbtrace.arrays import Integers, count_distinct, offsets_of
 from ebbtrace.engine.building import pull_back, rounded
 from ebbtrace.engine.chunks import in_threads
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
@@ -52,9 +52,7 @@ class Stack:
 
 def stacks(histories: Histories, model: Model) -> Iterator[Stack]:
     """Group the learners into stacks, each with others who use about as many activities."""
-    learner = histories.learner
-    count = len(histories.activity_intensity)
-    used = np.bincount(distinct(learner * count + histories.activity) // max(count, 1))
+    used = count_distinct(histories.learner, histories.activity)
     size = model.with_only(()).layout.size
     remaining = np.argsort(-used, kind="stable")
     concepts, lengths = len(model.curriculum.concepts), histories.lengths

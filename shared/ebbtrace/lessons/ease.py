@@ -12,7 +12,7 @@ import torch
 from scipy import optimize
 from scipy.special import expit, logit
 
-from ebbtrace.arrays import Floats, Integers, distinct
+from ebbtrace.arrays import Floats, Integers, count_distinct, distinct
 from ebbtrace.engine.marked import Marked
 from ebbtrace.lessons.chances import Chances
 from ebbtrace.lessons.course import UNSEEN_DOUBT, bands_of, usual_topic
@@ -126,14 +126,9 @@ def _shareable(entries: _Entries, log: Log, concepts: int) -> tuple[Integers, In
     A bundle drops rare items, and a mean that included one would give it away again.
     """
     item, learner = log.item[entries.answer] - NO_ITEM, log.learner[entries.answer]
-
-    def learners_of(key: Integers, own: Integers, size: int) -> Integers:
-        met = distinct(key * np.int64(len(log.learners)) + own)
-        return np.bincount(met // len(log.learners), minlength=size)
-
-    is_rare = (learners_of(item, learner, len(log.items) + 1) < COMMON)[item] & (item > 0)
+    is_rare = (count_distinct(item, learner, len(log.items) + 1) < COMMON)[item] & (item > 0)
     has_others = np.bincount(entries.concept[~is_rare], minlength=concepts) > 0
-    is_exposed = learners_of(entries.concept[is_rare], learner[is_rare], concepts) < COMMON
+    is_exposed = count_distinct(entries.concept[is_rare], learner[is_rare], concepts) < COMMON
     kept = ~(is_rare & (has_others & is_exposed)[entries.concept])
     return entries.answer[kept], entries.concept[kept]
 
@@ -151,8 +146,7 @@ def _readout(
     by_item[0] = 0
     ease, item = (shared + by_item[item])[answer], item[answer]
     information = np.bincount(concept, expit(ease) * expit(-ease), len(names))
-    asked = distinct((item * np.int64(len(names)) + concept)[item > 0])
-    questions = np.bincount(asked % len(names), minlength=len(names))
+    questions = count_distinct(concept[item > 0], item[item > 0], len(names))
 
     # Where few concepts have a second question, the spread of questions is taken to be 1.
     squares, freedom = (by_item[distinct(item)] ** 2).sum(), (questions - 1).clip(min=0).sum()

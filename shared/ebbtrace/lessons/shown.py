@@ -82,15 +82,11 @@ class Shown:
         others = self._weights["others"] * (outlook.pooled - passed_on(own, firmness))
         self._prior = passed_on(course.aptitude_firmness + others, firmness)
         self._own = self._weights["own"] * own
-        good, bad = (self._prior + self._own).unbind(1)
-        self._typical, self._good, self._bad = (
-            torch.sigmoid(course.ease[outlook.concept]),
-            good,
-            bad,
-        )
+        self._good, self._bad = (self._prior + self._own).unbind(1)
+        self._typical = torch.sigmoid(course.ease[outlook.concept])
         at_most = own[:, 0] + _BENEFIT_OF_DOUBT * (1 - self._typical)
         self._ceiling = torch.log(at_most / own[:, 1].clamp(min=1e-9))
-        self._by_marks = torch.minimum(torch.log(good / bad), self._ceiling)
+        self._by_marks = torch.minimum(torch.log(self._good / self._bad), self._ceiling)
 
     def chance(self, days: Tensor) -> Tensor:
         """Give the share of the concept's questions right, at a lesson `days` on."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ebbtrace.arrays import distinct
+from ebbtrace.arrays import count_distinct, distinct
 from ebbtrace.logs.concepts import RowConcepts
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.curriculum import Curriculum, Links
@@ -30,8 +30,7 @@ def links_in(log: Log, least_learners: int = 1) -> Links:
     sets, is_linked = len(log.concept_sets), log.item != NO_ITEM
     item = log.item.astype(np.int64)
     if least_learners > 1:
-        met = distinct(item[is_linked] * len(log.learners) + log.learner[is_linked])
-        learners = np.bincount(met // len(log.learners), minlength=len(log.items) + 1)
+        learners = count_distinct(item[is_linked], log.learner[is_linked], len(log.items) + 1)
         is_linked &= learners[item] >= least_learners
     names = [tuple(log.concepts[concept] for concept in own) for own in log.concept_sets]
     links: Links = {}
