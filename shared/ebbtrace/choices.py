@@ -9,6 +9,8 @@ from ebbtrace.errors import InputError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from ebbtrace.logs.topics import Topics
+
 Preset = Literal["default", "paper"]
 SchemeName = Literal["semi-implicit", "exact", "rk4"]
 EngineName = Literal["fused", "reference"]
@@ -36,7 +38,7 @@ class ReadOptions(TypedDict, total=False):
     """The keywords that every function that takes a log passes to `read_log`."""
 
     columns: Mapping[str, str] | None
-    concepts: "str | PathLike[str] | DataFrame | None"
+    concepts: "str | PathLike[str] | DataFrame | Topics | None"
     date_order: DateOrder | None
     out_of: float | None
     order_kind: OrderKind | None

@@ -1,6 +1,5 @@
 """Which concepts each row is about."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,13 +9,11 @@ import pandas as pd
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Integers
-from ebbtrace.errors import NoAnswersError
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
-from ebbtrace.logs.formats.table import TableSource, read_columns
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.spelling import respelt_lists
-from ebbtrace.storage.outputs import as_before_writing
+from ebbtrace.logs.spelling import concept_lists
+from ebbtrace.logs.topics import Topics, own_topic
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +26,7 @@ class RowConcepts:
     @classmethod
     def from_column(cls, column: Column, curriculum: Collection[str]) -> Self:
         column = column.unbracketed()
-        return cls._distinct(_concept_lists(column, curriculum), column.codes)
+        return cls._distinct(concept_lists(column, curriculum), column.codes)
 
     @classmethod
     def of(cls, log: Log, spelling: Mapping[str, str]) -> Self:
@@ -50,45 +47,31 @@ class RowConcepts:
         return replace(log, concepts=concepts, concept_sets=sets, concept_set=codes)
 
     @classmethod
-    def from_items(
-        cls,
-        item: Column,
-        question: Column | None,
-        source: TableSource,
-        curriculum: Collection[str],
-        private: bool,
-    ) -> Self:
-        """Look each row's item up in a table of items and concepts, or else its bare `question`."""
-        listed, concept = read_columns(source, required=["item", "concept"]).values()
-        listed = listed.on_one_line().as_ids()
-        listed = listed.rewritten(listed.texts.map(as_before_writing).astype("str"))
-        limits.check_names(listed.source, items=listed.count_names())
-        # A cell may join items, as in a curriculum, or be one item with a bar in its name.
-        concept = concept.unbracketed()
-        used, lists = set(item.texts.tolist()), _concept_lists(concept, curriculum)
-        cells = dict(zip(listed.texts.tolist(), listed.name_lists(), strict=True))
-        names = [{text} if text in used else parts for text, parts in cells.items()]
+    def from_topics(
+        cls, topics: Topics, found: Mapping[str, Column], curriculum: Collection[str], private: bool
+    ) -> tuple[Self, Flags]:
+        """Look each row up in a table, and mark the rows that it lists.
+
+        Any other row keeps its own concept or its quiz's name, but in a private run it has none.
+        """
+        learner = found["learner"]
+        asked = [found.get(role) or learner.filled("") for role in ("quiz", "item", "question")]
         if private:
-            both = [text for text in used & cells.keys() if (cells[text] - {text}) & used]
-            item.refuse(
-                item.texts.isin(both).to_numpy(),
-                f"is one item here, and a list of other rows' items in {listed.source}. "
-                f"{NO_VOTE} Rename it.",
-            )
-        concepts_of: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-        for position in np.flatnonzero(~listed.is_empty()):
-            for name in names[listed.codes[position]]:
-                concepts_of[name] |= lists[concept.codes[position]]
-        sets = [concepts_of[name] for name in item.texts.tolist()]
-        if question is not None:
-            bare = dict(zip(item.codes.tolist(), question.by_row().tolist(), strict=True))
-            sets = [names or concepts_of[bare[code]] for code, names in enumerate(sets)]
-        if not any(sets):
-            raise NoAnswersError(
-                f"{listed.source} gives a concept to no item of {item.source}, "
-                f"such as {item.texts.max()!r}. Write the items alike in both."
-            )
-        return cls._distinct(sets, item.codes)
+            _refuse_lists(topics, asked[1])
+        keys = asked[0].codes.astype(np.int64) * len(asked[1].texts) + asked[1].codes
+        codes, distinct = pd.factorize(keys)
+        some = np.zeros(len(distinct), np.int64)
+        some[codes] = np.arange(len(codes))
+        texts = (column.select(some).by_row().tolist() for column in asked)
+        given = topics.given(list(zip(*texts, strict=True)))
+        is_listed = np.array([names is not None for names in given], dtype=bool)[codes]
+        sets = [names or frozenset() for names in given]
+        if not (private or is_listed.all()):
+            own = (found.get("concept") or asked[0].mapped(own_topic)).select(~is_listed)
+            rest = cls.from_column(own, curriculum or topics.concepts)
+            codes[~is_listed] = len(sets) + rest.codes
+            sets += rest.sets
+        return cls._distinct(sets, codes), is_listed
 
     @classmethod
     def _distinct(cls, sets: list[frozenset[str]], codes: Integers) -> Self:
@@ -129,7 +112,10 @@ class RowConcepts:
         return tuple(concepts), sets, renumbered[self.codes]
 
 
-def _concept_lists(column: Column, curriculum: Collection[str]) -> list[frozenset[str]]:
-    source = f"{column.source}: column {column.heading!r}"
-    limits.check_names(source, concepts=column.count_names())
-    return respelt_lists(column, curriculum)
+def _refuse_lists(topics: Topics, item: Column) -> None:
+    used, cells = item.texts.tolist(), topics.lists_of_items
+    item.refuse(
+        np.array([not cells.get(text, frozenset()).isdisjoint(used) for text in used], dtype=bool),
+        f"is one item here, and a list of other rows' items in {topics.source}. "
+        f"{NO_VOTE} Rename it.",
+    )

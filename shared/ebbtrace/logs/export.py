@@ -8,6 +8,7 @@ from ebbtrace.arrays import Flags
 from ebbtrace.logs.formats.table import Table
 
 BY_TITLE = "The quiz's or file's name is the concept. --concepts gives each question its own."
+FILE_NAME = "(file name)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,4 +28,6 @@ class Export:
     """With the learner and the time, this knows an answer again in a file of another name."""
     voids: frozenset[tuple[str, str]] = frozenset()
     """Pairs of who withdrew an answer, and that answer's identity."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """The columns that were left out, each with its reason."""
     notes: tuple[str, ...] = ()

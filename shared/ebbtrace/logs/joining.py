@@ -32,6 +32,8 @@ def joined(logs: Sequence[Log], curriculum: Collection[str], private: bool, exac
     items, item = _renumbered([(log.items, log.item) for log in logs], {})
     schools, school = _groups(logs, [(log.schools, log.school) for log in logs], NO_SCHOOL)
     classes, class_ = _groups(logs, [(log.classes, log.class_) for log in logs], NO_CLASS)
+    own_quizzes = [(log.quizzes, log.quiz) for log in logs]
+    quizzes, quiz = _groups(logs, own_quizzes, "", respell=False)
 
     def stacked(name: str, absent: float = 0) -> Any:
         columns = [getattr(log, name) for log in logs]
@@ -57,12 +59,15 @@ def joined(logs: Sequence[Log], curriculum: Collection[str], private: bool, exac
         is_test=stacked("is_test"),
         classes=classes,
         class_=class_,
+        quizzes=quizzes,
+        quiz=quiz,
         utc_offset=stacked("utc_offset"),
         file=np.repeat(np.arange(len(logs)), [len(log) for log in logs]),
         files=tuple(log.files[0] for log in logs),
         names={spelling.get(id_, id_): name for log in logs for id_, name in log.names.items()},
         columns={role: name for log in reversed(logs) for role, name in log.columns.items()},
         skipped=dict(sum((Counter(log.skipped) for log in logs), Counter[str]())),
+        unread_columns={name: why for log in logs for name, why in log.unread_columns.items()},
         merged=sum(log.merged for log in logs),
         notes=tuple(dict.fromkeys(note for log in logs for note in log.notes)),
     )
@@ -117,7 +122,10 @@ def _renumbered(parts: Sequence[_Names], spelling: dict[str, str]) -> _Names:
 
 
 def _groups(
-    logs: Sequence[Log], parts: Sequence[tuple[tuple[str, ...], Integers | None]], none: str
+    logs: Sequence[Log],
+    parts: Sequence[tuple[tuple[str, ...], Integers | None]],
+    none: str,
+    respell: bool = True,
 ) -> tuple[tuple[str, ...], Integers | None]:
     if all(codes is None for _, codes in parts):
         return (), None
@@ -125,4 +133,4 @@ def _groups(
         ((none,), np.zeros(len(log), np.int64)) if codes is None else (names, codes)
         for log, (names, codes) in zip(logs, parts, strict=True)
     ]
-    return _renumbered(filled, commonest(_uses(filled)))
+    return _renumbered(filled, commonest(_uses(filled)) if respell else {})

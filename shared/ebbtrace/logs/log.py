@@ -43,6 +43,9 @@ class Log:
     classes: tuple[str, ...] = ()
     class_: Integers | None = None
     """An index into `classes`. A name there may join several with a bar."""
+    quizzes: tuple[str, ...] = ()
+    quiz: Integers | None = None
+    """An index into `quizzes`. The name is empty for an answer whose file names its concepts."""
     utc_offset: Floats | None = None
     """The seconds by which the school's clock was ahead of UTC, if it ever differs."""
     file: Integers | None = None
@@ -55,6 +58,11 @@ class Log:
     """The source's column for each role."""
     skipped: dict[str, int] = field(default_factory=dict)
     """Rows left out, by reason."""
+    unread_columns: dict[str, str] = field(default_factory=dict)
+    unread_files: dict[str, str] = field(default_factory=dict)
+    """Each column and file that was left out, with what it has that was the reason."""
+    class_lists: tuple[str, ...] = ()
+    """The files that list learners and hold no answers."""
     merged: int = 0
     """Rows that repeated an answer for another of its concepts."""
     duplicates: int = 0
@@ -95,6 +103,7 @@ class Log:
         renumbered = {old: new for new, old in enumerate(concepts)}
         schools, school = ([], None) if self.school is None else _compact(self.school[keep])
         classes, class_ = ([], None) if self.class_ is None else _compact(self.class_[keep])
+        quizzes, quiz = ([], None) if self.quiz is None else _compact(self.quiz[keep])
         return replace(
             self,
             learners=tuple(self.learners[index] for index in learners),
@@ -115,6 +124,8 @@ class Log:
             is_test=kept(self.is_test),
             classes=tuple(self.classes[index] for index in classes),
             class_=class_,
+            quizzes=tuple(self.quizzes[index] for index in quizzes),
+            quiz=quiz,
             utc_offset=kept(self.utc_offset),
             file=kept(self.file),
         )

@@ -15,22 +15,24 @@ from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import NoAnswersError
 from ebbtrace.logs.concepts import RowConcepts
-from ebbtrace.logs.export import Export
+from ebbtrace.logs.export import BY_TITLE, FILE_NAME, Export
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import DATE, NO_VOTE, Sought
-from ebbtrace.logs.formats.roles import find_roles, named_heading, plain
+from ebbtrace.logs.formats.roles import best_matches, find_roles, named_heading, plain
 from ebbtrace.logs.formats.table import Table, TableSource, read_table
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.order import first_rows, read_order, refuse_restarts, tie_breakers
+from ebbtrace.logs.other_tables import OtherTableError, kind_of
 from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL, read_groups
 from ebbtrace.logs.scores import read_out_of_column, read_scores
 from ebbtrace.logs.spelling import refuse_two_spellings, respelt
 from ebbtrace.logs.systems import recognition
 from ebbtrace.logs.times import read_times, refuse_durations, time_column
+from ebbtrace.logs.topics import Topics
 
 _OPTIONAL = ("item", "time", "order", "intensity", "school", "split", "class", "name", "maximum")
 _SORTED_BY = ("time", "order")
-_NAMES = ("learner", "concept", "item", "school", "class", "name")
+_NAMES = ("learner", "concept", "quiz", "item", "school", "class", "name")
 _MAY_BE_TIMES = frozenset(
     verb + ending for verb in ("submitted", "answered", "completed") for ending in ("", "at", "on")
 )
@@ -48,6 +50,8 @@ class Part(NamedTuple):
     voids: frozenset[tuple[str, str]] = frozenset()
     has_global_ids: bool = True
     unused_times: tuple[str, ...] = ()
+    is_listed: bool = False
+    """Whether the table of topics lists anything in this file."""
 
 
 class OnlyVoidsError(NoAnswersError):
@@ -57,26 +61,41 @@ class OnlyVoidsError(NoAnswersError):
 
 
 def read_part(
-    source: TableSource, curriculum: Collection[str], private: bool, reading: ReadOptions
+    source: TableSource,
+    curriculum: Collection[str],
+    private: bool,
+    reading: ReadOptions,
+    topics: Topics | None,
 ) -> Part:
-    concepts, out_of = reading.get("concepts"), reading.get("out_of")
+    out_of = reading.get("out_of")
     chosen = {role: str(name).strip() for role, name in (reading.get("columns") or {}).items()}
-    if concepts is not None:
+    if topics and private:
         chosen["concept"] = ""
-    required = ("learner", "concept" if concepts is None else "item", "correct")
-    sought = Sought(required, chosen, recognition.HEADINGS | _MAY_BE_TIMES, private)
+    subject = "concept" if not topics else "item" if private else "item|concept"
+    extra = recognition.HEADINGS | _MAY_BE_TIMES
+    sought = Sought(("learner", subject, "correct"), chosen, extra, private)
     sought = replace(sought, is_export=partial(recognition.is_export, sought=sought))
-    export = recognition.recognise(read_table(source, sought), sought, out_of)
-    headings, found = _find_columns(export, sought, out_of)
+    table = read_table(source, sought)
+    if not sought.fits(table.headings) and (kind := kind_of(table.title, table.headings)):
+        raise OtherTableError(table.name, kind)
+    export = recognition.recognise(table, sought, out_of)
+    headings, found = _find_columns(export, sought, out_of, has_topics=bool(topics))
     # The cells are the largest thing in memory.
-    export = replace(export, table=replace(export.table, cells={}))
-    table = export.table
-    if concepts is None:
-        about = RowConcepts.from_column(found["concept"], curriculum)
+    export = replace(export, table=(table := replace(export.table, cells={})))
+    if "concept" in found:
+        found.pop("quiz", None)
+    elif "quiz" not in found:
+        found["quiz"] = replace(found["learner"].filled(table.title), heading=FILE_NAME)
+    notes, is_listed = export.notes, False
+    if topics:
+        bare = {} if export.question is None else {"question": export.question}
+        asked = found | {r: Column.of(table.name, "", c, table.rows) for r, c in bare.items()}
+        about, listed = RowConcepts.from_topics(topics, asked, curriculum, private)
+        if (is_listed := bool(listed.any())) and listed.all():
+            found.pop("concept", None)
     else:
-        bare = export.question
-        question = None if bare is None else Column.of(table.name, "", bare, table.rows)
-        about = RowConcepts.from_items(found["item"], question, concepts, curriculum, private)
+        about = RowConcepts.from_column(found.get("concept") or found["quiz"], curriculum)
+        notes = (BY_TITLE, *notes) if "quiz" in found else notes
 
     must_agree = {role: headings[role] for role in found if private and role not in chosen}
     try:
@@ -92,12 +111,13 @@ def read_part(
     used = {part for heading in headings.values() for part in (heading, *heading.split("+"))}
     used |= set(found["time"].heading.split(" + ")) if "time" in found else set()
     return Part(
-        replace(log, skipped=skipped, notes=export.notes),
+        replace(log, skipped=skipped, notes=notes, unread_columns=export.unread),
         found["order"].by_row().take(answers) if "order" in found else None,
         None if export.identity is None else export.identity[keep].take(answers),
         export.voids,
         export.has_global_ids,
         tuple(heading for heading in table.dated if heading not in used),
+        is_listed,
     )
 
 
@@ -132,7 +152,7 @@ def _log_of(
         kind = reading.get("order_kind")
         first = first_rows(found["order"], learner, about.codes, facts, kind, private)
         about, answers = about.pooled(first), np.flatnonzero(first == answers)
-    about.refuse_crowded(found.get("concept") or found["item"])
+    about.refuse_crowded(found.get("concept") or found.get("item") or found["quiz"])
     answers = _in_sequence(answers, learner, time, found.get("order"), private)
 
     concept_names, concept_sets, concept_set = about.select(answers).numbered()
@@ -140,6 +160,7 @@ def _log_of(
         read_groups(found[role].select(answers), none) if role in found else ((), None)
         for role, none in (("school", NO_SCHOOL), ("class", NO_CLASS))
     )
+    quizzes, quiz = found["quiz"].select(answers).names() if "quiz" in found else ((), None)
     log = Log(
         learners=learners,
         concepts=concept_names,
@@ -157,6 +178,8 @@ def _log_of(
         is_test=_is_test(found["split"])[answers] if "split" in found else None,
         classes=classes,
         class_=class_,
+        quizzes=quizzes,
+        quiz=quiz,
         utc_offset=offset[answers] if offset is not None and offset.any() else None,
         files=(source,),
         names=_names(learners, learner[answers], found["name"].select(answers))
@@ -178,16 +201,22 @@ def _names(learners: tuple[str, ...], learner: Integers, name: Column) -> dict[s
 
 
 def _find_columns(
-    export: Export, sought: Sought, out_of: float | None
+    export: Export, sought: Sought, out_of: float | None, has_topics: bool
 ) -> tuple[dict[str, str], dict[str, Column]]:
     """Find each role's heading and column. An optional column that is empty counts as absent."""
-    required, chosen = list(sought.roles), sought.chosen
+    chosen = sought.chosen
     table = _with_joins(export.table, chosen)
+    subject = _subject(export, sought, has_topics)
+    required = ["learner", subject, "correct"]
+    # Beside a table of topics, the concept only stands in, and so is not worth asking about.
+    is_clear = subject != "item" or len(best_matches("concept", table.headings)) == 1
+    optional = [*["concept"] * (is_clear or "concept" in {*chosen, *export.usual}), *_OPTIONAL]
+    optional += ["quiz"] * (subject != "concept" or "quiz" in chosen)
     headings = find_roles(
         table.name,
         table.headings,
         required=required,
-        optional=[role for role in ("concept", *_OPTIONAL) if role not in required],
+        optional=[role for role in optional if role not in required],
         chosen=chosen,
         usual=export.usual,
         only_usual=bool(export.system),
@@ -203,16 +232,31 @@ def _find_columns(
     found = {}
     for role, heading in headings.items():
         column = time_column(table, heading) if role == "time" else table.column(heading)
-        column = column.on_one_line() if role in ("item", "name") else column
+        column = column.on_one_line() if role in ("item", "name", "quiz") else column
         found[role] = column.as_ids() if role in _NAMES else column
     # A private run keeps a named time or order even if empty, or one cell would decide the sorting.
-    needed = {*required, *(chosen.keys() & _SORTED_BY if sought.private else ())}
+    needed = {*required, *({"quiz", *(chosen.keys() & _SORTED_BY)} if sought.private else ())}
     return headings, {
         role: column
         for role, column in found.items()
         if role in needed
         or not (column.is_empty() if role in _NAMES else column.has_no_value()).all()
     }
+
+
+def _subject(export: Export, sought: Sought, has_topics: bool) -> str:
+    """Name the role that must say what each answer is about."""
+
+    def has(role: str) -> bool:
+        if role in sought.chosen:
+            return bool(sought.chosen[role])
+        if export.system:
+            return role in export.usual
+        usual = export.table.find(export.usual[role]) if role in export.usual else None
+        return bool(usual or best_matches(role, export.table.headings))
+
+    roles = ("item", "concept", "quiz") if has_topics else ("concept", "quiz")
+    return next(filter(has, roles), roles[0])
 
 
 def _dated(table: Table, taken: set[str], private: bool) -> dict[str, str]:
@@ -254,7 +298,8 @@ def _usable_rows(
     if sequence := next((role for role in _SORTED_BY if role in found), None):
         lacks[f"no {sequence}"] = found[sequence].has_no_value()
     # Empty rows, and the header again where files were joined, are layout and are not counted.
-    is_empty = np.logical_and.reduce([column.is_empty() for column in found.values()])
+    cells = [column for column in found.values() if column.heading != FILE_NAME]
+    is_empty = np.logical_and.reduce([column.is_empty() for column in cells])
     is_header = sum(column.repeats_heading().astype(np.int8) for column in found.values()) > 1
     keep, skipped = ~is_empty & ~is_header, {}
     for reason, is_lacking in lacks.items():

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
+from pathlib import Path
 from typing import Unpack
 from zoneinfo import available_timezones
 
@@ -16,12 +17,15 @@ from ebbtrace.logs.formats.column import to_numbers
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.joining import joined
+from ebbtrace.logs.left_out import left_out
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.one_file import OnlyVoidsError, Part, read_part
+from ebbtrace.logs.other_tables import CLASS_LIST, OtherTableError
 from ebbtrace.logs.repeats import without_repeats
 from ebbtrace.logs.schools import refuse_mixed_ids, refuse_namesakes, refuse_shared_ids
 from ebbtrace.logs.sources import Sources, listed
 from ebbtrace.logs.strays import refuse_stray_times
+from ebbtrace.logs.topics import Topics
 from ebbtrace.progress import logger, stage
 
 LogSource = Sources | Log
@@ -31,7 +35,7 @@ def read_log(
     source: LogSource,
     *,
     columns: Mapping[str, str] | None = None,
-    concepts: TableSource | None = None,
+    concepts: TableSource | Topics | None = None,
     date_order: DateOrder | None = None,
     out_of: float | None = None,
     order_kind: OrderKind | None = None,
@@ -42,7 +46,7 @@ def read_log(
     `source` is a file, a folder or a DataFrame, or a list of them.
     `columns` maps a role to the source's name for it; an empty name turns the role off, and
     `school+student` joins two columns.
-    `concepts` is a table of items and concepts, which replaces any concept column.
+    `concepts` is a table that gives quizzes or items their concepts. Others keep their own.
     `date_order` says whether 03/04/2026 has its day or its month first.
     `out_of` is the full marks, for scores that do not run from 0 to 1.
     `order_kind` says whether the order is each answer's `id`, or only a `rank` such as a week.
@@ -77,8 +81,18 @@ def read_for_run(
     read. So where `read_log` would go by what other rows hold, a `private` reading stops.
     """
     _check_options(reading)
-    tables, passed_over = listed(source, reading.get("concepts"))
-    parts, voids, empty = _read_each(tables, curriculum, private, reading)
+    concepts = reading.get("concepts")
+    tables, passed_over = listed(source, concepts)
+    if concepts is None or isinstance(concepts, Topics):
+        topics = concepts
+    else:
+        topics = Topics.read(concepts, curriculum)
+    parts, voids, empty = _read_each(tables, curriculum, private, reading, topics)
+    if topics and topics.rows and not any(part.is_listed for part in parts):
+        logger.warning(
+            "%s lists nothing in this log, such as %r. Write the names alike in both.",
+            *(topics.source, max(parts[0].log.items or parts[0].log.quizzes or ["its items"])),
+        )
     chosen = reading.get("columns") or {}
     log, order, identity, identities = _together(parts, curriculum, private, "learner" in chosen)
     if voids:
@@ -95,33 +109,42 @@ def read_for_run(
             refuse_mixed_ids([part.log for part in parts])
             refuse_namesakes(log, next((each for each in local if "class" in each), local[0]))
     unused = dict.fromkeys(heading for part in parts for heading in part.unused_times)
-    warnings = empty + [
+    notes = [
         f"The column {heading!r} seems to hold times, and is not used. "
         f'If it says when each answer was given, pass --column "time={heading}".'
         for heading in unused
+        # Beside times that are used, or turned off, another column of them is no surprise.
+        if log.time is None and "time" not in chosen
     ]
-    # Beside times that are used, or turned off, another column of them is no surprise.
-    for warning in warnings if log.time is None and "time" not in chosen else empty:
-        logger.warning("%s", warning)
-    if passed_over:
-        warnings.append(f"These are not tables, and were not read: {', '.join(passed_over[:20])}.")
-    return replace(log, notes=(*log.notes, *warnings))
+    kinds = {name: e.kind for name, e in empty.items() if isinstance(e, OtherTableError)}
+    unread = {Path(name).name: "no answers" for name in empty if name not in kinds}
+    unread |= dict.fromkeys(passed_over, "a form that is not read")
+    log = replace(log, unread_files=unread)
+    for sentence in (*left_out(log), *notes):
+        logger.warning("%s", sentence)
+    notes += [f"{name} is {kind}, and holds no answers." for name, kind in kinds.items()]
+    class_lists = tuple(name for name, kind in kinds.items() if kind == CLASS_LIST)
+    return replace(log, notes=(*log.notes, *notes), class_lists=class_lists)
 
 
 def _read_each(
-    tables: Sequence[TableSource], curriculum: Collection[str], private: bool, reading: ReadOptions
-) -> tuple[list[Part], set[tuple[str, str]], list[str]]:
+    tables: Sequence[TableSource],
+    curriculum: Collection[str],
+    private: bool,
+    reading: ReadOptions,
+    topics: Topics | None,
+) -> tuple[list[Part], set[tuple[str, str]], dict[str, NoAnswersError]]:
     """Give the tables that have answers, all that is voided, and why the rest have none."""
-    parts, voids, empty = [], set[tuple[str, str]](), []
+    parts, voids, empty = [], set[tuple[str, str]](), dict[str, NoAnswersError]()
     for table in tables:
         try:
-            parts.append(read_part(table, curriculum, private, reading))
+            parts.append(read_part(table, curriculum, private, reading, topics))
             voids |= parts[-1].voids
         except NoAnswersError as error:
             voids |= error.voids if isinstance(error, OnlyVoidsError) else set()
-            empty.append(str(error))
+            empty["a DataFrame" if isinstance(table, pd.DataFrame) else str(table)] = error
     if not parts:
-        raise InputError(empty[0])
+        raise InputError(str(min(empty.values(), key=lambda e: isinstance(e, OtherTableError))))
     return parts, voids, empty
 
 

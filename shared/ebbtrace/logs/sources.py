@@ -15,9 +15,12 @@ Sources = TableSource | Sequence[TableSource]
 
 # Spreadsheets keep a lock file, beginning with ~$, beside one that is open.
 _TABLE = re.compile(rf"(?i)(?![.~]|readme|licen[cs]e).*{ENDING}", re.DOTALL)
+_NOT_DATA = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.ebb|desktop\.ini|thumbs\.db")
+OWN_PAGE = '<meta name="generator" content="ebbtrace">'
+"""A report begins with this, which tells it from an export that was saved as a web page."""
 
 
-def listed(sources: Sources, concepts: TableSource | None) -> tuple[list[TableSource], list[str]]:
+def listed(sources: Sources, concepts: object) -> tuple[list[TableSource], list[str]]:
     """List the tables to read, and the names of what a folder holds besides."""
     is_one = isinstance(sources, str | os.PathLike | pd.DataFrame)
     tables: list[TableSource] = []
@@ -35,10 +38,20 @@ def listed(sources: Sources, concepts: TableSource | None) -> tuple[list[TableSo
         if not found:
             raise InputError(f"{source} is a folder with no table in it, such as a .csv or .xlsx.")
         tables += found
-        passed += [path.name for path in paths if path not in found and path.name[0] not in ".~"]
+        others = set(paths).difference(found)
+        passed += [path.name for path in paths if path in others and _may_hold_answers(path)]
     if not tables:
         raise InputError("No log was given. Give a file, a folder or a DataFrame.")
     return tables, passed
+
+
+def _may_hold_answers(path: Path) -> bool:
+    if path.name[0] in ".~" or _NOT_DATA.fullmatch(path.name):
+        return False
+    if path.suffix != ".html" or not path.is_file():
+        return True
+    with path.open("rb") as page:
+        return OWN_PAGE.encode() not in page.read(2048)
 
 
 def _as_counted(name: str) -> list[tuple[int, str]]:

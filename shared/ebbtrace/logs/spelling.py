@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from ebbtrace import limits
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.names import as_listed, commonest
@@ -29,8 +30,9 @@ def refuse_two_spellings(learner: Column) -> None:
         )
 
 
-def respelt_lists(column: Column, curriculum: Collection[str]) -> list[frozenset[str]]:
+def concept_lists(column: Column, curriculum: Collection[str]) -> list[frozenset[str]]:
     """Split each text into names, spelt as in `curriculum` or else as they most often are."""
+    limits.check_names(f"{column.source}: column {column.heading!r}", concepts=column.count_names())
     lists, uses = column.name_lists(), Counter[str]()
     for names, count in zip(lists, _counts(column), strict=True):
         uses.update(dict.fromkeys(names, count))

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ebbtrace.choices import ReadOptions
+from ebbtrace.logs.left_out import left_out
 from ebbtrace.logs.log import DAY
 from ebbtrace.logs.reader import LogSource, read_log
 
@@ -29,5 +30,6 @@ def check(log: LogSource, **reading: Unpack[ReadOptions]) -> dict[str, Any]:
         "merged": log.merged,
         "duplicates": log.duplicates,
         "files": len(log.files),
+        "left_out": left_out(log),
         "notes": list(log.notes),
     }

@@ -110,8 +110,11 @@ def test_incomplete_rows_are_skipped_and_counted(tmp_path):
 def test_a_concepts_table_replaces_the_concept_column(tmp_path):
     table = saved(tmp_path, "problem_id;skill\n1;a\n1;b\n2;b|c\n9;z\n;y\n", "concepts.csv")
     log = read_log(frame(item=[1, 2, 3, None]), concepts=table)
-    assert answers(log) == [("ann", "a|b", "1", 1), ("ann", "b|c", "2", 1)]
-    assert (log.concepts, log.skipped) == (("a", "b", "c"), {"no concept": 2})
+    assert [row[1:3] for row in answers(log)] == [
+        *(("a|b", "1"), ("b|c", "2")),
+        *(("sums", "3"), ("sums", None)),
+    ]
+    assert not log.skipped
 
 
 def test_a_curriculum_serves_as_a_concepts_table(tmp_path):
@@ -120,12 +123,13 @@ def test_a_curriculum_serves_as_a_concepts_table(tmp_path):
     assert [row[1:3] for row in answers(log)] == [("a", "q1"), ("a|b", "q2"), ("c", "|q1|")]
 
 
-def test_a_concepts_table_must_fit_the_log():
-    table = pd.DataFrame({"item": ["q1"], "concept": ["a"]})
+def test_a_concepts_table_that_fits_nothing_is_pointed_out(run):
+    pd.DataFrame({"item": ["q1"], "concept": ["a"]}).to_csv("table.csv")
     with pytest.raises(InputError, match="no item column"):
-        read_log(frame(correct=[1]), concepts=table)
-    with pytest.raises(InputError, match=r"to no item.*'Q1'"):
-        read_log(frame(item=["Q1"]), concepts=table)
+        read_log(frame(correct=[1]).drop(columns="concept"), concepts="table.csv")
+    frame(item=["Q1"]).to_csv("log.csv")
+    said = run("check", "log.csv", "--concepts", "table.csv").err
+    assert "table.csv lists nothing in this log, such as 'Q1'" in said
 
 
 @pytest.mark.parametrize(
@@ -244,6 +248,7 @@ def test_check_describes_the_log_as_json():
         "duplicates": 0,
         "classes": 0,
         "files": 1,
+        "left_out": ["Left out 1 entry with no concept."],
         "notes": [],
     }
     assert check(frame(correct=[1]))["span_days"] is None

@@ -97,12 +97,15 @@ def test_each_quiz_has_its_own_questions_and_other_files_are_passed_over(tmp_pat
         attempts = made.attempts(NAMES, f"2026-03-0{week}")
         saved(tmp_path, made.exported("moodle", attempts), f"week {week}.csv")
     saved(tmp_path, made.exported("moodle", []), "week 3.csv")
-    for name in ("model.ebb", "~$week 1.xlsx", ".DS_Store"):
+    for name in ("model.ebb", "marks.numbers", "~$week 1.xlsx", ".DS_Store"):
         saved(tmp_path, b"\0", name)
     found = check(tmp_path)
     assert (found["learners"], found["items"], found["answers"]) == (3, 6, 18)
     assert found["concepts"] == ["week 1", "week 2"]
-    assert all(name in " ".join(found["notes"]) for name in ("model.ebb", "week 3.csv has no"))
+    assert found["left_out"][-2:] == [
+        "Left out 1 file with no answers: 'week 3.csv'.",
+        "Left out 1 file with a form that is not read: 'marks.numbers'.",
+    ]
 
 
 def test_a_regrade_and_a_file_without_times_are_asked_about(tmp_path):

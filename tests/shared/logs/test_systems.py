@@ -112,7 +112,7 @@ def test_a_table_of_concepts_may_name_questions_with_or_without_their_quiz(tmp_p
     quiz = saved(tmp_path, made.exported("moodle", ATTEMPTS), "week 1.csv")
     table = pd.DataFrame({"item": ["week 1: Q. 1", "Q. 1", "Q. 2"], "concept": list("abc")})
     found = check(quiz, concepts=table)
-    assert (found["concepts"], found["skipped_reasons"]["no concept"]) == (["a", "c"], 3)
+    assert (found["concepts"], found["answers"]) == (["a", "c", "week 1"], 9)
     assert not any("is the concept" in note for note in found["notes"])
 
 

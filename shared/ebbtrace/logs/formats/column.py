@@ -1,6 +1,7 @@
 """One column of a table, kept as its distinct texts so that each is parsed once."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NoReturn, Self
 
@@ -61,6 +62,13 @@ class Column:
         """Replace each text with its counterpart in `texts`, and merge those that become equal."""
         codes, distinct = pd.factorize(texts)
         return replace(self, texts=pd.Series(distinct), codes=codes.astype(np.int32)[self.codes])
+
+    def mapped(self, change: Callable[[str], str]) -> Self:
+        return self.rewritten(pd.Series(list(map(change, self.texts.tolist())), dtype="str"))
+
+    def filled(self, text: str) -> Self:
+        """Give a column of the same rows, all of which say `text`."""
+        return replace(self, texts=pd.Series([text], dtype="str"), codes=np.zeros_like(self.codes))
 
     def by_row(self) -> "pd.Series[str]":
         return self.texts.take(self.codes).reset_index(drop=True)

@@ -47,7 +47,7 @@ class Sheet(NamedTuple):
 @dataclass(frozen=True)
 class Sought:
     roles: Collection[str] = ()
-    """The table must have a column for each of these roles."""
+    """The table must have a column for each of these roles. Of `a|b`, either will do."""
     chosen: Mapping[str, str] = field(default_factory=dict)
     """This maps a role to the heading that `--column` gave for it."""
     extra: Collection[str] = ()
@@ -80,12 +80,13 @@ class Sought:
 
     def has_roles(self, headings: Sequence[str]) -> bool:
         names = set(map(plain, headings))
-        return all(
-            plain(self.chosen[role].split("+")[-1]) in names
-            if role in self.chosen
-            else best_matches(role, headings)
-            for role in self.roles
-        )
+
+        def has(role: str) -> bool:
+            if role in self.chosen:
+                return plain(self.chosen[role].split("+")[-1]) in names
+            return bool(best_matches(role, headings))
+
+        return all(any(map(has, either.split("|"))) for either in self.roles)
 
     def header_row(self, name: str, rows: Iterable[Iterable[str]]) -> int:
         """Find the header: the first row with the most known headings, or else the most cells."""

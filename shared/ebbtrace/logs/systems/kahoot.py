@@ -1,11 +1,10 @@
 """The sheet of raw data in a Kahoot report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import pandas as pd
 
-from ebbtrace.logs.export import BY_TITLE, Export
+from ebbtrace.logs.export import Export
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
@@ -39,7 +38,7 @@ def read(table: Table, sought: Sought) -> Export:
         "no right answer to the question": label.str.fullmatch(_UNMARKED).to_numpy(dtype=bool),
         "no answer": (is_silent | texts(_STATUS).str.match("(?i)unanswered|time")).to_numpy(),
     }
-    added = {"item": f"{title}: " + question, "concept": pd.Series(title, question.index)}
+    added = {"item": f"{title}: " + question, "quiz": pd.Series(title, question.index)}
     if played:
         added["time"] = pd.Series(played, question.index)
     usual = {"learner": "player", "correct": matching(table.headings, _STATUS) or ""}
@@ -53,7 +52,6 @@ def read(table: Table, sought: Sought) -> Export:
     )
     left_out["a repeat"] = (player + identity + texts(_STATUS)).duplicated().to_numpy()
     for role, cells in added.items():
-        usual[role] = {"item": "(question and game)", "concept": "(game)"}.get(role, "Played on")
+        usual[role] = {"item": "(question and game)", "quiz": "(game)"}.get(role, "Played on")
         table = table.with_column(usual[role], cells)
-    export = Export(table, usual, left_out, system="Kahoot", question=question, identity=identity)
-    return export if "concept" in sought.chosen else replace(export, notes=(BY_TITLE,))
+    return Export(table, usual, left_out, system="Kahoot", question=question, identity=identity)

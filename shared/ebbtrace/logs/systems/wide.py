@@ -12,7 +12,7 @@ import pandas as pd
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats
 from ebbtrace.errors import InputError
-from ebbtrace.logs.export import BY_TITLE, Export
+from ebbtrace.logs.export import Export
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
@@ -22,7 +22,7 @@ from ebbtrace.logs.scores import read_points
 NUMBER = r"\d+(?:[.,]\d+)?"
 FIRST_NAME = "(first|given|fore)name|vorname|prénom"
 SURNAME = "(last|family|sur)name|nachname|apellidos?|nom"
-_ADDED = {"item": "(question)", "correct": "(score)", "concept": "(quiz)"}
+_ADDED = {"item": "(question)", "correct": "(score)", "quiz": "(quiz)"}
 
 
 class Question(NamedTuple):
@@ -104,7 +104,6 @@ def lengthened(
     headings = [*(table.headings[at] for at in places), *_ADDED.values()]
     if isinstance(attempt, pd.Series):
         attempt = attempt.take(row).reset_index(drop=True)
-    has_concepts = "concept" in usual or "concept" in sought.chosen
     return Export(
         replace(table, headings=headings, cells=dict(enumerate(cells)), rows=table.rows[row]),
         _ADDED | usual,
@@ -113,7 +112,6 @@ def lengthened(
         system=system,
         question=names,
         identity=items if attempt is None else names + "\n" + attempt,
-        notes=() if has_concepts else (BY_TITLE,),
     )
 
 

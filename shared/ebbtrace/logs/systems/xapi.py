@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ebbtrace.logs.export import BY_TITLE, Export
+from ebbtrace.logs.export import Export
 from ebbtrace.logs.formats.header import NO_VOTE, Sought
 from ebbtrace.logs.formats.statements import HEADINGS
 from ebbtrace.logs.formats.table import Table
@@ -39,10 +39,9 @@ def read(table: Table, sought: Sought) -> Export:
     voiding = rows[rows["verb"].eq("voided")]
     return Export(
         table.with_column("(quiz)", quiz),
-        _USUAL | {"concept": "(quiz)", "time": "timestamp"},
+        _USUAL | {"quiz": "(quiz)", "time": "timestamp"},
         {"a verb other than answered": (~is_answer).to_numpy()},
         system="xAPI",
         identity=rows["statement"].mask(rows["statement"].eq(""), rows["object"]),
         voids=frozenset(zip(voiding["actor"], voiding["object"], strict=True)),
-        notes=() if "concept" in sought.chosen else (BY_TITLE,),
     )
