@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 
 FLOAT_ID = r"^([0-9]+)\.0$"
 """A spreadsheet, or pandas, writes the id 7 as 7.0."""
@@ -16,6 +17,7 @@ def item_key(name: str) -> str:
     return re.sub(FLOAT_ID, r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
 
 
+@lru_cache(2**16)
 def name_key(name: str) -> str:
     """Reduce a name to what its spellings share. `Co`, `CO` and ids like `aBcD` keep their case."""
     name = item_key(name)

@@ -58,8 +58,7 @@ class RowConcepts:
         asked = [found.get(role) or learner.filled("") for role in ("quiz", "item", "question")]
         if private:
             _refuse_lists(topics, asked[1])
-        keys = asked[0].codes.astype(np.int64) * len(asked[1].texts) + asked[1].codes
-        codes, distinct = pd.factorize(keys)
+        codes, distinct = pd.factorize(Column.keys(asked))
         some = np.zeros(len(distinct), np.int64)
         some[codes] = np.arange(len(codes))
         texts = (column.select(some).by_row().tolist() for column in asked)
@@ -103,7 +102,10 @@ class RowConcepts:
 
     def numbered(self) -> tuple[tuple[str, ...], tuple[tuple[int, ...], ...], Integers]:
         """Return `concepts`, `concept_sets` and `concept_set`, numbered as a Log holds them."""
-        used = sorted(pd.unique(self.codes).tolist(), key=lambda code: sorted(self.sets[code]))
+        used = sorted(
+            np.flatnonzero(np.bincount(self.codes)).tolist(),
+            key=lambda code: sorted(self.sets[code]),
+        )
         concepts = sorted(set[str]().union(*(self.sets[code] for code in used)))
         position = {name: index for index, name in enumerate(concepts)}
         sets = tuple(tuple(sorted(position[name] for name in self.sets[code])) for code in used)

@@ -6,16 +6,16 @@ The two are parsed apart: even ten million answers have few distinct days and cl
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import DateOrder
 from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.texts import Texts
 
 # Some of these have other meanings too, which would change no day and no gap within one zone.
 _ZONES = {
@@ -29,7 +29,7 @@ _ZONES = {
         "-05": "est cdt",
         "-04": "ast edt",
         "-03": "adt",
-        "+00": "wet",
+        "+00": "wet z utc gmt",
         "+01": "cet mez bst west",
         "+02": "eet oez cest mesz sast",
         "+03": "eest oesz",
@@ -43,18 +43,22 @@ _ZONES = {
     for name in names.split()
 }
 NOT_A_TIME = "is not a date and time. Write it like 2026-03-04 14:30, or as Unix seconds."
-CLOCK = (
-    r"(?P<hour>[0-9]{1,2})(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)?)"
+_AFTER_HOUR = re.compile(
+    r"(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:[.,][0-9]+)?))?"
     r" *(?:(?P<half>[ap])\.? ?m\.?)? *"
     rf"(?P<zone>z|utc|gmt|(?:{'|'.join(_ZONES)})\b)? *"
     r"(?:(?P<zone_hours>[+-][01]?[0-9])(?::?(?P<zone_minutes>[0-5][0-9]))?\b)?"
 )
-_HOURS = {f"{h:02}{half}": str(h % 12 + 12 * (half == "p")) for h in range(13) for half in "ap"}
+CLOCK = f"[0-9]{{1,2}}:{_AFTER_HOUR.pattern}"
+_HALVES = {"a": 0, "p": 12}
+_FEW = 20_000
+"""So many clocks are read one by one. More differ only in their fractions of a second."""
 _FILLER = re.compile(
     r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|de|um|uhr|à|t"
     r"|lunes|martes|miércoles|jueves|viernes|sábado|domingo|dienstag|mittwoch|donnerstag|freitag"
     r"|samstag|sonntag|lundi|mardi|mercredi|jeudi|vendredi|samedi|dimanche"
 )
+_THREE_PAIRS = re.compile(r"\s*\d\d-\d\d-\d\d(\D.*)?")
 _UNAMBIGUOUS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _AMBIGUOUS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 _MONTHS = {
@@ -95,45 +99,54 @@ def read_dates(column: Column, date_order: DateOrder | None) -> Times:
         times: Floats = dmy if date_order == "dmy" else mdy
         column.refuse(np.isnan(times), f"does not fit --date-order {date_order}. Correct either.")
         return Times(times, offset)
-    year_may_lead = days.str.fullmatch(r"\s*\d\d-\d\d-\d\d(\D.*)?").to_numpy(dtype=bool)
+    year_may_lead = np.array([bool(_THREE_PAIRS.fullmatch(day)) for day in days])
     return Times(_settled(column, dmy, mdy, year_may_lead[day_codes]), offset)
 
 
-def _days_and_clocks(texts: "pd.Series[str]") -> tuple["pd.Series[str]", Integers, Times]:
+def _days_and_clocks(texts: Texts) -> tuple[list[str], Integers, Times]:
     """Return the distinct days and, for each text, its day and its time after midnight UTC."""
-    texts = texts.str.replace("−", "-")
-    texts = texts.where(texts.str.contains(":", regex=False), texts + " 0:00")
+    texts = texts if texts.is_ascii() else texts.replaced("−", "-")
+    if not (has_clock := texts.contain(":")).all():
+        texts = texts.masked(~has_clock, texts + " 0:00")
     # A pattern is too slow for every text, so each is first cut at the colon after its hour.
-    halves = pc.split_pattern(pa.array(texts), ":", max_splits=1)
-    head, heads = pd.factorize(pc.list_element(halves, 0).to_pandas())
-    start = _groups(heads, "^(?P<day>.*?)(?P<hour>[0-9]{0,2})$").take(head).reset_index()
-    clock, clocks = pd.factorize(start["hour"] + ":" + pc.list_element(halves, 1).to_pandas())
-    parts = _groups(clocks, f"^{CLOCK}(?P<day>.*)")  # The year may follow the clock.
-    day, days = pd.factorize(start["day"] + " " + parts["day"].take(clock).array)
-    return pd.Series(days), day, Times(*(part[clock] for part in _clock_times(parts)))
+    (head, heads), (tail, tails) = (half.numbered() for half in texts.halves(":"))
+    fraction: Floats | float = 0
+    if len(tails) > _FEW:
+        parts = tails.groups(r"(?s)^(?P<whole>\d\d:\d\d)?(?P<fraction>[.,]\d+)?(?P<rest>.*)")
+        fraction = np.nan_to_num(parts["fraction"].numbers())[tail]
+        whole, tails = (parts["whole"] + parts["rest"]).numbered()
+        tail = whole[tail]
+    fronts, hours = zip(*map(_before_colon, heads.tolist()), strict=True)
+    ends, *figures = zip(*map(_after_colon, tails.tolist()), strict=True)
+    # The year may follow the clock.
+    (front, firsts), (end, lasts) = Texts.of(fronts).numbered(), Texts.of(ends).numbered()
+    day, pairs = pd.factorize(front.astype(np.int64)[head] * len(lasts) + end[tail])
+    days = firsts.take(pairs // len(lasts)) + " " + lasts.take(pairs % len(lasts))
+
+    hour, (seconds, half, offset) = np.array(hours)[head], (np.array(f)[tail] for f in figures)
+    hour = np.where(np.isnan(half), hour, np.where(hour > 12, np.nan, hour % 12 + half))
+    seconds += 3600 * hour + fraction - np.nan_to_num(offset)
+    return days.tolist(), day, Times(seconds, offset)
 
 
-def _groups(texts: "pd.Index[str]", pattern: str) -> pd.DataFrame:
-    """Return a column for each named group, in lower case, and empty where a text does not fit."""
-    found = pc.extract_regex(pa.array(texts.str.lower()), f"(?s){pattern}")
-    return pd.DataFrame(pa.Table.from_struct_array(found).to_pandas()).fillna("")
+def _before_colon(text: str) -> tuple[str, float]:
+    """Give what precedes the hour, and the hour."""
+    digits = min(len(text) - len(text.rstrip("0123456789")), 2)
+    hour = int(text[-digits:]) if digits else np.nan
+    return text[: len(text) - digits].lower(), hour if hour < 24 else np.nan
 
 
-def _clock_times(parts: pd.DataFrame) -> Times:
-    """Return each clock's seconds after midnight UTC, or NaN, from the groups of CLOCK."""
-    hour = (parts["hour"].str.zfill(2) + parts["half"]).replace(_HOURS)
-    rest = parts["rest"].str.replace(",", ".").str[: len(":00:00.123456789")]
-    zone = (parts["zone_hours"] + ":" + parts["zone_minutes"]).str.rstrip(":")
-    zone = zone.mask(zone == "", parts["zone"].map(_ZONES).fillna("").astype("str"))
-
-    def seconds(ending: "pd.Series[str] | str") -> Floats:
-        # pandas is given ISO 8601 alone: its lenient parser would read GMT+1 as behind UTC.
-        iso = ("1970-01-01 " + hour + rest + ending).mask(rest == "")
-        moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")
-        return (moments - pd.Timestamp(0, tz=UTC)).dt.total_seconds().to_numpy()
-
-    utc = seconds(zone)
-    return Times(utc, np.where((zone + parts["zone"]) == "", np.nan, np.rint(seconds("") - utc)))
+@lru_cache(_FEW)
+def _after_colon(text: str) -> tuple[str, float, float, float]:
+    """Give what follows the clock, the seconds past the hour, 12 for p.m., and the offset."""
+    if not (clock := _AFTER_HOUR.match(text.lower())):
+        return "", np.nan, np.nan, np.nan
+    seconds = 60 * int(clock["minutes"]) + float((clock["seconds"] or "0").replace(",", "."))
+    hours, offset = clock["zone_hours"] or _ZONES.get(clock["zone"]), np.nan
+    if hours:
+        ahead = 3600 * int(hours[1:]) + 60 * int(clock["zone_minutes"] or 0)
+        offset = -ahead if hours[0] == "-" else ahead
+    return text[clock.end() :].lower(), seconds, _HALVES.get(clock["half"], np.nan), offset
 
 
 def _settled(column: Column, dmy: Floats, mdy: Floats, year_may_lead: Flags) -> Floats:
@@ -153,6 +166,7 @@ def _settled(column: Column, dmy: Floats, mdy: Floats, year_may_lead: Flags) -> 
     return dmy
 
 
+@lru_cache(_FEW)
 def _midnight(day: str, formats: tuple[str, ...]) -> float:
     words = re.findall(r"[0-9]+|[^\W\d]+|[+:]", day)
     spaced = " ".join(_MONTHS.get(word, word) for word in words if not _FILLER.fullmatch(word))

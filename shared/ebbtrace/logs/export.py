@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 
-import pandas as pd
-
 from ebbtrace.arrays import Flags
+from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.table import Table
 
 BY_TITLE = "The quiz's or file's name is the concept. --concepts gives each question its own."
@@ -22,9 +21,9 @@ class Export:
 
     system: str | None = None
     """The school system that wrote it, whose only roles are the `usual` ones."""
-    question: "pd.Series[str] | None" = None
+    question: Column | None = None
     """Each row's question without its quiz's name, as a table of concepts may give it."""
-    identity: "pd.Series[str] | None" = None
+    identity: Column | None = None
     """With the learner and the time, this knows an answer again in a file of another name."""
     voids: frozenset[tuple[str, str]] = frozenset()
     """Pairs of who withdrew an answer, and that answer's identity."""

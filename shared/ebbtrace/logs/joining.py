@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ebbtrace import limits
 from ebbtrace.arrays import Integers
@@ -73,7 +72,8 @@ def joined(logs: Sequence[Log], curriculum: Collection[str], private: bool, exac
     )
     # A concept that the curriculum lists is spelt already, and must draw no other to its spelling.
     uses = Counter(name for log in logs for name in log.concepts if name not in curriculum)
-    whole = RowConcepts.joined([RowConcepts.of(log, commonest(uses)) for log in logs]).on(whole)
+    usual = commonest(uses)
+    whole = RowConcepts.joined([RowConcepts.of(log, usual) for log in logs]).on(whole)
     limits.check_names("The log", concepts=len(whole.concepts), items=len(items))
     return replace(whole, files=_told_apart(whole.files))
 
@@ -111,11 +111,11 @@ def _uses(parts: Sequence[_Names]) -> Counter[str]:
 
 
 def _renumbered(parts: Sequence[_Names], spelling: dict[str, str]) -> _Names:
-    respelt = [pd.Index([spelling.get(n, n) for n in names], dtype="str") for names, _ in parts]
-    every = respelt[0].append(respelt[1:]).unique().sort_values()
+    respelt = [[spelling.get(name, name) for name in names] for names, _ in parts]
+    every = {name: code for code, name in enumerate(sorted(set[str]().union(*respelt)))}
     # The appended code is what NO_ITEM, being −1, selects.
     codes = [
-        np.append(every.get_indexer(names), NO_ITEM)[own]
+        np.array([*map(every.get, names), NO_ITEM])[own]
         for names, (_, own) in zip(respelt, parts, strict=True)
     ]
     return tuple(every), np.concatenate(codes)

@@ -1,41 +1,32 @@
 """From one file or DataFrame to its answers, as they are written."""
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import NoAnswersError
+from ebbtrace.logs.columns import SORTED_BY, find_columns, seeking
 from ebbtrace.logs.concepts import RowConcepts
-from ebbtrace.logs.export import BY_TITLE, FILE_NAME, Export
+from ebbtrace.logs.export import BY_TITLE, FILE_NAME
 from ebbtrace.logs.formats.column import Column
-from ebbtrace.logs.formats.header import DATE, NO_VOTE, Sought
-from ebbtrace.logs.formats.roles import best_matches, find_roles, named_heading, plain
-from ebbtrace.logs.formats.table import Table, TableSource, read_table
+from ebbtrace.logs.formats.header import NO_VOTE
+from ebbtrace.logs.formats.table import TableSource, read_table
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.order import first_rows, read_order, refuse_restarts, tie_breakers
 from ebbtrace.logs.other_tables import OtherTableError, kind_of
+from ebbtrace.logs.pasted import refuse_pasted_copy
 from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL, read_groups
 from ebbtrace.logs.scores import read_out_of_column, read_scores
 from ebbtrace.logs.spelling import refuse_two_spellings, respelt
 from ebbtrace.logs.systems import recognition
-from ebbtrace.logs.times import read_times, refuse_durations, time_column
+from ebbtrace.logs.times import read_times, refuse_durations
 from ebbtrace.logs.topics import Topics
-
-_OPTIONAL = ("item", "time", "order", "intensity", "school", "split", "class", "name", "maximum")
-_SORTED_BY = ("time", "order")
-_NAMES = ("learner", "concept", "quiz", "item", "school", "class", "name")
-_MAY_BE_TIMES = frozenset(
-    verb + ending for verb in ("submitted", "answered", "completed") for ending in ("", "at", "on")
-)
 
 # An intensity must fit a float32.
 _MOST_INTENSITY = 1e30
@@ -45,8 +36,8 @@ class Part(NamedTuple):
     """One file's log, and what is needed to know its answers again in another."""
 
     log: Log
-    order: "pd.Series[str] | None" = None
-    identity: "pd.Series[str] | None" = None
+    order: Column | None = None
+    identity: Column | None = None
     voids: frozenset[tuple[str, str]] = frozenset()
     has_global_ids: bool = True
     unused_times: tuple[str, ...] = ()
@@ -67,29 +58,17 @@ def read_part(
     reading: ReadOptions,
     topics: Topics | None,
 ) -> Part:
-    out_of = reading.get("out_of")
-    chosen = {role: str(name).strip() for role, name in (reading.get("columns") or {}).items()}
-    if topics and private:
-        chosen["concept"] = ""
-    subject = "concept" if not topics else "item" if private else "item|concept"
-    extra = recognition.HEADINGS | _MAY_BE_TIMES
-    sought = Sought(("learner", subject, "correct"), chosen, extra, private)
-    sought = replace(sought, is_export=partial(recognition.is_export, sought=sought))
+    out_of, sought = reading.get("out_of"), seeking(reading, private, bool(topics))
     table = read_table(source, sought)
     if not sought.fits(table.headings) and (kind := kind_of(table.title, table.headings)):
         raise OtherTableError(table.name, kind)
     export = recognition.recognise(table, sought, out_of)
-    headings, found = _find_columns(export, sought, out_of, has_topics=bool(topics))
+    found = find_columns(export, sought, out_of, bool(topics))
     # The cells are the largest thing in memory.
     export = replace(export, table=(table := replace(export.table, cells={})))
-    if "concept" in found:
-        found.pop("quiz", None)
-    elif "quiz" not in found:
-        found["quiz"] = replace(found["learner"].filled(table.title), heading=FILE_NAME)
     notes, is_listed = export.notes, False
     if topics:
-        bare = {} if export.question is None else {"question": export.question}
-        asked = found | {r: Column.of(table.name, "", c, table.rows) for r, c in bare.items()}
+        asked = found | ({"question": export.question} if export.question else {})
         about, listed = RowConcepts.from_topics(topics, asked, curriculum, private)
         if (is_listed := bool(listed.any())) and listed.all():
             found.pop("concept", None)
@@ -97,7 +76,7 @@ def read_part(
         about = RowConcepts.from_column(found.get("concept") or found["quiz"], curriculum)
         notes = (BY_TITLE, *notes) if "quiz" in found else notes
 
-    must_agree = {role: headings[role] for role in found if private and role not in chosen}
+    must_agree = found.keys() - sought.chosen.keys() if private else set()
     try:
         keep, skipped = _usable_rows(found, about, export.left_out, must_agree)
     except NoAnswersError as error:
@@ -106,17 +85,16 @@ def read_part(
     if "learner" in must_agree:
         refuse_two_spellings(found["learner"])
     scoring = ReadOptions(**{**reading, "out_of": None}) if export.system else reading
-    log, answers = _log_of(found, about.select(keep), private, scoring, "time" in chosen)
+    log, answers = _log_of(found, about.select(keep), private, scoring, "time" in sought.chosen)
 
-    used = {part for heading in headings.values() for part in (heading, *heading.split("+"))}
-    used |= set(found["time"].heading.split(" + ")) if "time" in found else set()
+    used = {part.strip() for name in log.columns.values() for part in (name, *name.split("+"))}
     return Part(
         replace(log, skipped=skipped, notes=notes, unread_columns=export.unread),
-        found["order"].by_row().take(answers) if "order" in found else None,
-        None if export.identity is None else export.identity[keep].take(answers),
+        found["order"].select(answers) if "order" in found else None,
+        export.identity and export.identity.select(keep).select(answers),
         export.voids,
         export.has_global_ids,
-        tuple(heading for heading in table.dated if heading not in used),
+        tuple(h for h in table.dated if h not in used and export.system in (None, "gradebook")),
         is_listed,
     )
 
@@ -180,7 +158,7 @@ def _log_of(
         class_=class_,
         quizzes=quizzes,
         quiz=quiz,
-        utc_offset=offset[answers] if offset is not None and offset.any() else None,
+        utc_offset=None if offset is None else offset[answers],
         files=(source,),
         names=_names(learners, learner[answers], found["name"].select(answers))
         if "name" in found
@@ -193,120 +171,43 @@ def _log_of(
 
 def _names(learners: tuple[str, ...], learner: Integers, name: Column) -> dict[str, str]:
     """Give each learner the name that their latest answer has."""
-    named = ~name.is_empty()
-    latest = pd.Series(name.codes[named]).groupby(learner[named]).last()
-    return dict(
-        zip((learners[i] for i in latest.index), name.texts.take(latest.to_numpy()), strict=True)
-    )
-
-
-def _find_columns(
-    export: Export, sought: Sought, out_of: float | None, has_topics: bool
-) -> tuple[dict[str, str], dict[str, Column]]:
-    """Find each role's heading and column. An optional column that is empty counts as absent."""
-    chosen = sought.chosen
-    table = _with_joins(export.table, chosen)
-    subject = _subject(export, sought, has_topics)
-    required = ["learner", subject, "correct"]
-    # Beside a table of topics, the concept only stands in, and so is not worth asking about.
-    is_clear = subject != "item" or len(best_matches("concept", table.headings)) == 1
-    optional = [*["concept"] * (is_clear or "concept" in {*chosen, *export.usual}), *_OPTIONAL]
-    optional += ["quiz"] * (subject != "concept" or "quiz" in chosen)
-    headings = find_roles(
-        table.name,
-        table.headings,
-        required=required,
-        optional=[role for role in optional if role not in required],
-        chosen=chosen,
-        usual=export.usual,
-        only_usual=bool(export.system),
-    )
-    if not len(table.rows):
-        raise NoAnswersError(f"{table.name} has column names but no answers. Add a row for each.")
-    if "time" not in (*headings, *chosen) and not export.system:
-        headings |= _dated(table, set(headings.values()), sought.private)
-    # A column named `correct` is a share already, whatever the question was worth.
-    is_points = re.search("score|point|mark", plain(headings["correct"])) and not out_of
-    if "maximum" not in chosen and not is_points:
-        headings.pop("maximum", None)
-    found = {}
-    for role, heading in headings.items():
-        column = time_column(table, heading) if role == "time" else table.column(heading)
-        column = column.on_one_line() if role in ("item", "name", "quiz") else column
-        found[role] = column.as_ids() if role in _NAMES else column
-    # A private run keeps a named time or order even if empty, or one cell would decide the sorting.
-    needed = {*required, *({"quiz", *(chosen.keys() & _SORTED_BY)} if sought.private else ())}
-    return headings, {
-        role: column
-        for role, column in found.items()
-        if role in needed
-        or not (column.is_empty() if role in _NAMES else column.has_no_value()).all()
-    }
-
-
-def _subject(export: Export, sought: Sought, has_topics: bool) -> str:
-    """Name the role that must say what each answer is about."""
-
-    def has(role: str) -> bool:
-        if role in sought.chosen:
-            return bool(sought.chosen[role])
-        if export.system:
-            return role in export.usual
-        usual = export.table.find(export.usual[role]) if role in export.usual else None
-        return bool(usual or best_matches(role, export.table.headings))
-
-    roles = ("item", "concept", "quiz") if has_topics else ("concept", "quiz")
-    return next(filter(has, roles), roles[0])
-
-
-def _dated(table: Table, taken: set[str], private: bool) -> dict[str, str]:
-    """Take a column such as `submitted` for the time, if it holds dates throughout."""
-    headings = [h for h in table.headings if plain(h) in _MAY_BE_TIMES and h not in taken]
-    if len(headings) != 1:
-        return {}
-    column = table.column(headings[0])
-    is_date = column.matches(f".*(?:{DATE}).*")
-    is_blank = np.all([table.column(heading).is_empty() for heading in taken], axis=0)
-    throughout = (is_date[column.codes] | is_blank | column.repeats_heading()).all()
-    # A private run stops at the rows without, as one of them must not decide for the rest.
-    return {"time": headings[0]} if is_date.any() and (throughout or private) else {}
-
-
-def _with_joins(table: Table, chosen: Mapping[str, str]) -> Table:
-    for name in chosen.values():
-        if "+" in name and name not in table.headings:
-            parts = [named_heading(table.name, table.headings, part) for part in name.split("+")]
-            table = table.with_joined(name, parts)
-    return table
+    named, latest = ~name.is_empty(), np.full(len(learners), -1)
+    latest[learner[named]] = name.codes[named]
+    texts = name.texts.tolist()
+    return {id_: texts[code] for id_, code in zip(learners, latest, strict=True) if code >= 0}
 
 
 def _usable_rows(
     found: dict[str, Column],
     about: RowConcepts,
     left_out: dict[str, Flags],
-    must_agree: dict[str, str],
+    must_agree: Collection[str],
 ) -> tuple[Flags, dict[str, int]]:
     """Mark the rows that hold a whole answer, and count the others by what they lack.
 
-    `must_agree` holds the heading of each role on which no row may outvote another.
+    `must_agree` holds each role on which no row may outvote another.
     """
     lacks = left_out | {
         "no learner": found["learner"].is_empty(),
         "no concept": about.is_empty(),
         "no score": found["correct"].has_no_value(),
     }
-    if sequence := next((role for role in _SORTED_BY if role in found), None):
+    if sequence := next((role for role in SORTED_BY if role in found), None):
         lacks[f"no {sequence}"] = found[sequence].has_no_value()
     # Empty rows, and the header again where files were joined, are layout and are not counted.
     cells = [column for column in found.values() if column.heading != FILE_NAME]
     is_empty = np.logical_and.reduce([column.is_empty() for column in cells])
-    is_header = sum(column.repeats_heading().astype(np.int8) for column in found.values()) > 1
+    is_header = np.sum([column.repeats_heading() for column in cells], axis=0, dtype=np.int8) > 1
     keep, skipped = ~is_empty & ~is_header, {}
+    if is_header.any() and not sequence:
+        refuse_pasted_copy(
+            cells[0].select(keep), is_header.cumsum()[keep], Column.keys(cells)[keep]
+        )
     for reason, is_lacking in lacks.items():
         if count := int((keep & is_lacking).sum()):
             skipped[reason] = count
-            if sequence in must_agree and reason == f"no {sequence}":
-                _refuse_partly_filled(sequence, must_agree[sequence], found[sequence], keep)
+            if sequence and sequence in must_agree and reason == f"no {sequence}":
+                _refuse_partly_filled(sequence, found[sequence], keep)
         keep &= ~is_lacking
     if not keep.any():
         reasons = ", ".join(f"{count} with {reason}" for reason, count in skipped.items())
@@ -317,8 +218,8 @@ def _usable_rows(
     return keep, skipped
 
 
-def _refuse_partly_filled(role: str, heading: str, column: Column, keep: Flags) -> None:
-    is_empty = column.has_no_value()
+def _refuse_partly_filled(role: str, column: Column, keep: Flags) -> None:
+    is_empty, heading = column.has_no_value(), column.heading.split(" + ")[-1]
     column.refuse_rows(
         keep & is_empty,
         f"gives no {role}, but row {column.rows[is_empty.argmin()]} has one. {NO_VOTE} Pass "

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import OrderKind
-from ebbtrace.logs.formats.column import Column, to_numbers
+from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.log import NO_ITEM
 
@@ -17,7 +17,7 @@ _TOLERATED_CLASHES = 0.05
 def read_order(column: Column, private: bool) -> Floats | Integers:
     """Return the number that each row is sorted by."""
     if column.matches("[0-9]{1,18}").all():  # Long ids do not survive as floats.
-        return column.texts.astype("int64[pyarrow]").to_numpy(np.int64)[column.codes]
+        return np.asarray(column.texts.arrow.cast("int64"))[column.codes]
     if column.matches(r"[0-9]+(\.[0-9]{3})?").all():
         column.refuse_thousands()
     numbers = column.numbers()
@@ -36,9 +36,9 @@ def read_order(column: Column, private: bool) -> Floats | Integers:
 
 def tie_breakers(column: Column) -> list[Floats | Integers]:
     """Give keys that sort the answers of one time. What is no number keeps the file's order."""
-    numbers = to_numbers(column.texts)
+    numbers = column.texts.numbers()
     # Long ids can be equal as floats, and their texts then tell them apart.
-    spelling = np.where(np.isnan(numbers), 0, pd.factorize(column.texts, sort=True)[0])
+    spelling = np.where(np.isnan(numbers), 0, column.texts.order().argsort())
     return [spelling[column.codes], numbers[column.codes]]
 
 
@@ -58,6 +58,8 @@ def first_rows(
     order.refuse_rounded()
     first = np.arange(len(learner))
     slot = learner.astype(np.int64) * len(order.texts) + order.codes
+    if len(order.texts) == len(learner):
+        return first
     shared = np.flatnonzero(pd.Series(slot).duplicated(keep=False) & ~order.has_no_value())
     if not len(shared):
         return first

@@ -13,9 +13,11 @@ import pandas as pd
 from ebbtrace.arrays import Flags, Integers
 from ebbtrace.choices import DateOrder, OrderKind, ReadOptions
 from ebbtrace.errors import InputError, NoAnswersError
-from ebbtrace.logs.formats.column import to_numbers
+from ebbtrace.logs.columns import BY_NAME
+from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.table import TableSource
+from ebbtrace.logs.formats.texts import Texts
 from ebbtrace.logs.joining import joined
 from ebbtrace.logs.left_out import left_out
 from ebbtrace.logs.log import Log
@@ -24,7 +26,7 @@ from ebbtrace.logs.other_tables import CLASS_LIST, OtherTableError
 from ebbtrace.logs.repeats import without_repeats
 from ebbtrace.logs.schools import refuse_mixed_ids, refuse_namesakes, refuse_shared_ids
 from ebbtrace.logs.sources import Sources, listed
-from ebbtrace.logs.strays import refuse_stray_times
+from ebbtrace.logs.strays import on_one_clock, refuse_stray_times
 from ebbtrace.logs.topics import Topics
 from ebbtrace.progress import logger, stage
 
@@ -94,9 +96,13 @@ def read_for_run(
             *(topics.source, max(parts[0].log.items or parts[0].log.quizzes or ["its items"])),
         )
     chosen = reading.get("columns") or {}
-    log, order, identity, identities = _together(parts, curriculum, private, "learner" in chosen)
+    is_named = str(chosen.get("learner", BY_NAME)).strip() != BY_NAME
+    log, order, identity, identities = _together(parts, curriculum, private, is_named)
+    log = on_one_clock(log)
     if voids:
-        stands = _not_voided(log, identities.append(pd.Index([""])).take(identity), voids, private)
+        stands = _not_voided(
+            log, pd.Index([*identities.tolist(), ""]).take(identity), voids, private
+        )
         skipped = log.skipped | ({"a voiding": int((~stands).sum())} if not stands.all() else {})
         log = replace(log.select(stands), skipped=skipped)
         order, identity = order[stands], identity[stands]
@@ -105,7 +111,7 @@ def read_for_run(
     refuse_stray_times(log)
     if local := [part.log.columns for part in parts if not part.has_global_ids]:
         refuse_shared_ids(log, log.files[0] if len(parts) == 1 else "The log")
-        if "learner" not in chosen:
+        if not is_named:
             refuse_mixed_ids([part.log for part in parts])
             refuse_namesakes(log, next((each for each in local if "class" in each), local[0]))
     unused = dict.fromkeys(heading for part in parts for heading in part.unused_times)
@@ -150,7 +156,7 @@ def _read_each(
 
 def _together(
     parts: Sequence[Part], curriculum: Collection[str], private: bool, learner_is_named: bool
-) -> tuple[Log, Integers, Integers, "pd.Index[str]"]:
+) -> tuple[Log, Integers, Integers, Texts]:
     """Give one sorted log, the codes of each answer's order and identity, and those identities."""
     order, orders = _coded([(part.order, len(part.log)) for part in parts])
     identity, identities = _coded([(part.identity, len(part.log)) for part in parts])
@@ -161,7 +167,7 @@ def _together(
         sequence = np.lexsort((log.time, log.learner))
     else:
         # An order that starts again in each file ranks only that file's answers.
-        rank = np.append(to_numbers(pd.Series(orders, dtype="str")), np.nan)[order]
+        rank = np.append(orders.numbers(), np.nan)[order]
         rows = pd.DataFrame({"learner": log.learner, "order": order, "item": log.item})
         restarts = rows.duplicated(["learner", "order"]) & (
             ~rows.duplicated() | (log.item < 0)
@@ -171,17 +177,15 @@ def _together(
     return log.select(sequence), order[sequence], identity[sequence], identities
 
 
-def _coded(
-    columns: Sequence[tuple["pd.Series[str] | None", int]],
-) -> tuple[Integers, "pd.Index[str]"]:
+def _coded(columns: Sequence[tuple[Column | None, int]]) -> tuple[Integers, Texts]:
     """Number the texts of columns that follow each other. A column that is absent has −1."""
-    if all(texts is None for texts, _ in columns):
-        return np.broadcast_to(-1, sum(length for _, length in columns)), pd.Index([], dtype="str")
-    filled = [
-        pd.Series(None, range(n), dtype="str") if each is None else each for each, n in columns
-    ]
-    codes, texts = pd.factorize(pd.concat(filled))
-    return codes, pd.Index(texts, dtype="str")
+    present = [column for column, _ in columns if column]
+    if not present:
+        return np.broadcast_to(-1, sum(length for _, length in columns)), Texts.of([])
+    merged, texts = Texts.joined([column.texts for column in present]).numbered()
+    starts = iter(np.cumsum([0, *(len(column.texts) for column in present)]))
+    codes = [merged[c.codes + next(starts)] if c else np.full(n, -1) for c, n in columns]
+    return np.concatenate(codes, dtype=np.int64), texts
 
 
 def _not_voided(

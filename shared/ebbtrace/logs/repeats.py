@@ -3,9 +3,8 @@
 Except where it says otherwise, each rule looks at one learner's rows alone, as a private run needs.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,9 @@ from ebbtrace.logs.concepts import RowConcepts
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.log import DAY, NO_ITEM, Log
 
-_TELLING = 20
-"""Fewer answers than this may all be in another file by chance."""
+_LEAST_LUCK = 1e-6
+_Held = dict[tuple[int, int], list[float]]
+"""A file's scores, in order, for each learner and question."""
 
 
 def without_repeats(log: Log, order: Integers, identity: Integers, private: bool) -> Log:
@@ -121,23 +121,41 @@ def _in_a_later_file(rows: pd.DataFrame, key: list[str]) -> "pd.Index[int]":
 
 
 def _in_a_fuller_file(log: Log, rows: pd.DataFrame, private: bool) -> "pd.Index[int]":
-    """Find the files that another holds whole. Without times, nothing less shows a copy."""
-    held = {
-        file: Counter(own[["learner", "question", "score"]].itertuples(index=False, name=None))
-        for file, own in rows.groupby("file")
-    }
-    copies: set[object] = set()
-    for one, other in permutations(held, 2):
-        is_telling = held[one].total() >= _TELLING or held[one] == held[other]
-        if other not in copies and is_telling and held[one] <= held[other]:
-            if private:
-                names = (log.files[int(str(file))] for file in (one, other))
+    """Find the files that another carries on, where too much agrees for it to be chance."""
+    held: dict[int, _Held] = {}
+    holders = defaultdict[tuple[int, int], list[int]](list)
+    columns = (rows[name].tolist() for name in ("file", "learner", "question", "score"))
+    for file, learner, question, score in zip(*columns, strict=True):
+        if not (scores := held.setdefault(file, {}).setdefault((learner, question), [])):
+            holders[learner, question].append(file)
+        scores.append(score)
+    copies: set[int] = set()
+    for one, own in held.items():
+        for other in min((holders[key] for key in own), key=len):
+            if other == one or other in copies or not _carries_on(held[other], own):
+                continue
+            is_proven = _luck(own) < _LEAST_LUCK
+            if (private and is_proven) or (not is_proven and own == held[other]):
                 raise InputError(
-                    "Every answer of {} is also in {}. ".format(*names)
-                    + f"{NO_VOTE} Leave the first out if it is a copy, or add times."
+                    f"Every answer of {log.files[one]} is also in {log.files[other]}. "
+                    f"{f'{NO_VOTE} ' * private}Leave the first out if it is a copy. "
+                    "If it is another sitting, add a column of dates to each."
                 )
-            copies.add(one)
+            copies |= {one} if is_proven else set()
     return rows.index[rows["file"].isin(copies)]
+
+
+def _carries_on(later: _Held, earlier: _Held) -> bool:
+    """Say whether each learner's answers begin as before, or end so if the newest come first."""
+    return all(later.get(key, [])[: len(own)] == own for key, own in earlier.items()) or all(
+        later.get(key, [])[-len(own) :] == own for key, own in earlier.items()
+    )
+
+
+def _luck(held: _Held) -> float:
+    """Give the chance that another sitting would have had all the same scores."""
+    counts = np.array(list(Counter(score for own in held.values() for score in own).values()))
+    return float(np.prod((counts / counts.sum()) ** counts))
 
 
 def _refuse_two_scores(log: Log, rows: pd.DataFrame) -> None:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
 
 from ebbtrace import limits
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
+from ebbtrace.logs.formats.texts import Texts
 from ebbtrace.names import as_listed, commonest
 
 
@@ -16,13 +16,13 @@ def respelt(column: Column) -> Column:
     """Return the column with each name in its commonest spelling."""
     names = column.texts.tolist()
     usual = commonest(Counter(dict(zip(names, _counts(column), strict=True))))
-    return column.rewritten(pd.Series([usual[name] for name in names], dtype="str"))
+    return column.rewritten(Texts.of([usual[name] for name in names]))
 
 
 def refuse_two_spellings(learner: Column) -> None:
     """Stop at two ids that may be one learner. A private run protects each id, so cannot guess."""
     names = respelt(learner).by_row()
-    if len(differs := np.flatnonzero(names != learner.by_row())):
+    if len(differs := np.flatnonzero(~names.equal(learner.by_row()))):
         learner.fail(
             int(differs[0]),
             f"is also written {names[differs[0]]!r}. {NO_VOTE} If they are one learner, write "

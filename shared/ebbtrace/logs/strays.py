@@ -1,6 +1,7 @@
-"""Times that cannot be true, such as a mistyped year. One would age a whole class."""
+"""Times that cannot be true, such as a mistyped year, or two clocks in one log."""
 
 import time as clock
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -35,6 +36,25 @@ def refuse_stray_times(log: Log) -> None:
                     f"answers run from {_day(rest.min())} to {_day(rest.max())}. "
                     "Correct its year, or delete the row."
                 )
+
+
+def on_one_clock(log: Log) -> Log:
+    """Stop where some times name a zone and others do not, if the hours between could matter."""
+    if log.time is None or log.utc_offset is None:
+        return log
+    is_bare, offset = np.isnan(log.utc_offset), np.nan_to_num(log.utc_offset)
+    # A date without a time of day is the school's own, in any zone.
+    if not is_bare.all() and (is_local := is_bare & (log.time % DAY != 0)).any():
+        clocks = np.flatnonzero(is_local | ~is_bare)
+        is_turn = (np.diff(log.learner[clocks]) == 0) & np.diff(is_local[clocks])
+        may_swap = log.file is not None and (is_turn & (np.diff(log.time[clocks]) < DAY)).any()
+        if offset.any() or may_swap:
+            raise InputError(
+                f"{log.place(int(is_bare.argmin()))} gives its time in UTC or with an offset, and "
+                f"{log.place(int(is_local.argmax()))} by the local clock. Name the school's zone, "
+                "as in --timezone Europe/Paris, or pass --timezone UTC."
+            )
+    return replace(log, utc_offset=offset if offset.any() else None)
 
 
 def _day(moment: float) -> str:

@@ -16,6 +16,7 @@ from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
+from ebbtrace.logs.formats.texts import Texts
 
 YEAR_1980, _YEAR_2200 = 315_532_800, 7_258_118_400
 _SERIAL_DAYS = (32_874, 54_789)  # 1990 to 2050, as spreadsheets count days.
@@ -30,9 +31,9 @@ def time_column(table: Table, heading: str) -> Column:
         return column
     date = table.column(dates[0])
     # A date that was typed as one has midnight for its time.
-    days = replace(date, texts=date.texts.str.removesuffix(" 00:00:00")).by_row()
-    joined = (days + " " + column.by_row()).mask(date.has_no_value(), "")
-    joined = joined.where(is_clock[column.codes], column.by_row())
+    days = date.by_row().replaced(" 00:00:00$", "")
+    joined = (days + " " + column.by_row()).masked(date.has_no_value(), "")
+    joined = joined.masked(~is_clock[column.codes], column.by_row())
     return Column.of(table.name, f"{date.heading} + {heading}", joined, table.rows)
 
 
@@ -50,7 +51,7 @@ def read_times(
         is_local = np.isnan(offset)
         offset = _offsets(times - is_local * _offsets(times, zone), zone)
         times = times - is_local * offset
-    return Times(times[column.codes], np.nan_to_num(offset).astype(np.float32)[column.codes])
+    return Times(times[column.codes], offset.astype(np.float32)[column.codes])
 
 
 def _offsets(times: Floats, zone: ZoneInfo) -> Floats:
@@ -59,25 +60,25 @@ def _offsets(times: Floats, zone: ZoneInfo) -> Floats:
     return np.asarray((local - utc).total_seconds())
 
 
-def _strict_iso(texts: "pd.Series[str]") -> Times | None:
+def _strict_iso(texts: Texts) -> Times | None:
     """Parse a column of ISO 8601 times with Arrow, which is fast. Return None for any other."""
 
-    def seconds(cells: "pd.Series[str]", zone: str | None) -> Floats:
-        pa.array(cells[:1]).cast(pa.timestamp("us", zone))  # A failing cast is slow.
-        moments = pa.array(cells).cast(pa.timestamp("us", zone))
+    def seconds(cells: Texts, zone: str | None) -> Floats:
+        cells.arrow[:1].cast(pa.timestamp("us", zone))  # A failing cast is slow.
+        moments = cells.arrow.cast(pa.timestamp("us", zone))
         return np.asarray(np.asarray(moments.cast(pa.int64())) / 1e6)
 
     with suppress(pa.ArrowInvalid):
         return Times(seconds(texts, None), np.full(len(texts), np.nan))
     with suppress(pa.ArrowInvalid):
         utc = seconds(texts, "UTC")
-        written = seconds(texts.str.replace(r"(Z|[+-]\d\d(:?\d\d)?)$", "", regex=True), None)
+        written = seconds(texts.replaced(r"(Z|[+-]\d\d(:?\d\d)?)$", ""), None)
         return Times(utc, np.rint(written - utc))
     return None
 
 
 def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Times:
-    if column.texts.str.contains(":", regex=False).all():  # Then none is a number.
+    if column.texts.contain(":").all():  # Then none is a number.
         return read_dates(column, date_order)
     # Numbers are dates only if most look like 20260304, as a count of seconds may do by chance.
     is_compact = column.matches(_COMPACT_DATE)
@@ -101,7 +102,7 @@ def _any_form(column: Column, date_order: DateOrder | None, private: bool) -> Ti
 
 def refuse_durations(column: Column, time: Floats, learner: Integers) -> None:
     """Stop if the times look like time taken: they are short, and fall as often as they rise."""
-    if np.median(time) > 600:
+    if time.min() > 600 or np.median(time) > 600:
         return
     steps = pd.Series(time).groupby(learner).diff().dropna()
     if len(steps) >= 30 and (steps < 0).mean() > 0.25:
@@ -112,9 +113,9 @@ def refuse_durations(column: Column, time: Floats, learner: Integers) -> None:
         )
 
 
-def _spelt_out(compact: "pd.Series[str]") -> "pd.Series[str]":
-    digits = compact.str.replace("[TZ]", "", regex=True).str.ljust(14, "0")
-    return digits.str.replace("(....)(..)(..)(..)(..)(..)", r"\1-\2-\3 \4:\5:\6", regex=True)
+def _spelt_out(compact: Texts) -> Texts:
+    digits = compact.replaced("[TZ]", "") + "000000"
+    return digits.replaced("^(....)(..)(..)(..)(..)(..).*", r"\1-\2-\3 \4:\5:\6")
 
 
 def _seconds(column: Column) -> Floats:

@@ -63,12 +63,14 @@ def _read_folds(folder: Path, stem: str) -> pd.DataFrame:
     for fold in _FOLDS:
         table = unroll(read_table(folder / f"{stem}_test{fold}.csv", Sought()))
         fields = {
-            role: table.column(heading).by_row().astype("int64")
+            role: table.column(heading).by_row().series().astype("int64")
             for heading, role in _FIELDS.items()
             if heading in table.headings
         }
         split = "test" if fold == 1 else "train"
         folds.append(
-            pd.DataFrame({"learner": table.column("uid").by_row(), **fields, "split": split})
+            pd.DataFrame(
+                {"learner": table.column("uid").by_row().series(), **fields, "split": split}
+            )
         )
     return pd.concat(folds, ignore_index=True)

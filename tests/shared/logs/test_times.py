@@ -81,7 +81,7 @@ def test_forms_may_be_mixed():
 @pytest.mark.parametrize("other", ["14 Mar 2026", "14 Mar 2026 1:00:00.1234567891 PM GMT+1"])
 def test_a_time_is_the_same_whatever_other_rows_hold(other):
     text = "2026-03-14 14:30:05.654321"
-    assert times([text, other])[:1] == times([text])
+    assert times([text, other], timezone="UTC")[:1] == times([text])
 
 
 def test_small_numbers_are_seconds():

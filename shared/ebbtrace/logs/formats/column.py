@@ -1,131 +1,178 @@
 """One column of a table, kept as its distinct texts so that each is parsed once."""
 
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn, Self
+from functools import cached_property
+from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.errors import InputError
+from ebbtrace.logs.formats.texts import Texts
 from ebbtrace.names import FLOAT_ID
 
-_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".")
-_NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".")
+JOINER = r"\||~~"
 _MAYBE_THOUSANDS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 _ROUNDED_BY_SPREADSHEET = r"[0-9]([.,][0-9]{1,5})?E\+[12][0-9]"
 _INEXACT_FLOAT = r"[0-9](\.[0-9]+)?e\+[12][0-9]"
 _LISTS = (list, tuple, set, np.ndarray)
 _MEMBER = r"""-?[0-9]+(?:\.[0-9]+)?|'[^']*'|"[^"]*\""""
-_WRITTEN_LIST = rf"\[\s*(?:(?:{_MEMBER})(?:[, ]+(?:{_MEMBER}))*)?\s*\]"
-JOINER = r"\||~~"
+_WRITTEN_LIST = re.compile(rf"\[\s*(?:(?:{_MEMBER})(?:[, ]+(?:{_MEMBER}))*)?\s*\]")
 _FLOAT_ID = re.compile(FLOAT_ID)
+_UNSEEN = {0x200B: None, 0xFEFF: None} | dict.fromkeys((0xA0, 0x2009, 0x202F), " ")
 _THOUSANDS = "may have a thousands separator. Save the column as plain numbers."
 _SPANS_LINES = "runs over several lines. Remove the line break, or close the quote."
+
+Cells: TypeAlias = "Texts | Column | pd.Series"
+"""A column as a text file gives it, as it was read already, or with values of any type."""
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     source: str
     heading: str
-    texts: "pd.Series[str]"
+    texts: Texts
     """These are the cells' distinct texts, trimmed. An empty cell is ''."""
     codes: Integers
     """Each row's index into `texts`."""
     rows: Integers
 
     @classmethod
-    def of(cls, source: str, heading: str, cells: pd.Series, rows: Integers) -> Self:
-        if cells.dtype == object:  # pandas would otherwise take True and 1 for the same value.
-            cells = as_text(source, heading, cells)
-        try:
-            codes, values = pd.factorize(cells, use_na_sentinel=False)
-        except (TypeError, NotImplementedError):  # Lists cannot be hashed.
-            return cls.of(source, heading, as_text(source, heading, cells.astype(object)), rows)
-        raw = as_text(source, heading, pd.Series(values))
-        column = cls(source, heading, raw, codes.astype(np.int32), rows)
+    def of(cls, source: str, heading: str, cells: Cells, rows: Integers) -> Self:
+        if isinstance(cells, Column):
+            return cls(source, heading, cells.texts, cells.codes, rows)
+        codes, raw = (
+            cells.numbered() if isinstance(cells, Texts) else _numbered(source, heading, cells)
+        )
+        column = cls(source, heading, raw, codes, rows)
         column.refuse(
-            raw.str.len().to_numpy() > limits.FIELD_LENGTH,
+            raw.lengths() > limits.FIELD_LENGTH,
             f"is longer than the limit of {limits.FIELD_LENGTH:,} characters. Shorten it.",
         )
-        texts = _tidied(raw)
-        if texts.equals(raw) and isinstance(cells.dtype, pd.StringDtype) and not cells.hasnans:
-            return column
-        return column.rewritten(texts)
+        # Differences that nobody can see would make two names of one.
+        return column.rewritten((raw if raw.is_ascii() else raw.mapped(_seen)).stripped())
 
-    def rewritten(self, texts: "pd.Series[str]") -> Self:
+    @classmethod
+    def combined(cls, columns: Sequence[Self], join: Callable[..., str]) -> Self:
+        """Make a column whose text on each row comes from what `columns` say there."""
+        codes, distinct = pd.factorize(cls.keys(columns))
+        some = np.zeros(len(distinct), np.int64)
+        some[codes] = np.arange(len(codes))
+        parts = (column.texts.take(column.codes[some]).tolist() for column in columns)
+        merged, texts = Texts.of(list(map(join, *parts))).numbered()
+        return replace(columns[0], texts=texts, codes=merged[codes])
+
+    @classmethod
+    def stacked(cls, columns: Sequence[Self], which: Integers, row: Integers) -> Self:
+        """Make a column of cells that are picked from several, by their column and row."""
+        starts = np.cumsum([0, *(len(column.texts) for column in columns)])
+        merged, texts = Texts.joined([column.texts for column in columns]).numbered()
+        codes = np.array([column.codes for column in columns])[which, row] + starts[which]
+        return replace(columns[0], texts=texts, codes=merged[codes], rows=columns[0].rows[row])
+
+    @staticmethod
+    def keys(columns: "Sequence[Column]") -> Integers:
+        """Give each row a number that it shares with those that agree in all of `columns`."""
+        keys = columns[0].codes.astype(np.int64)
+        for column in columns[1:]:
+            keys = pd.factorize(keys)[0] if keys.max(initial=0) >= 2**31 else keys
+            keys = keys * len(column.texts) + column.codes
+        return keys
+
+    def rewritten(self, texts: Texts) -> Self:
         """Replace each text with its counterpart in `texts`, and merge those that become equal."""
-        codes, distinct = pd.factorize(texts)
-        return replace(self, texts=pd.Series(distinct), codes=codes.astype(np.int32)[self.codes])
+        if texts.equal(self.texts).all():
+            return self
+        codes, distinct = texts.numbered()
+        return replace(self, texts=distinct, codes=codes[self.codes])
 
     def mapped(self, change: Callable[[str], str]) -> Self:
-        return self.rewritten(pd.Series(list(map(change, self.texts.tolist())), dtype="str"))
+        return self.rewritten(self.texts.mapped(change))
 
     def filled(self, text: str) -> Self:
         """Give a column of the same rows, all of which say `text`."""
-        return replace(self, texts=pd.Series([text], dtype="str"), codes=np.zeros_like(self.codes))
+        return replace(self, texts=Texts.of([text]), codes=np.zeros_like(self.codes))
 
-    def by_row(self) -> "pd.Series[str]":
-        return self.texts.take(self.codes).reset_index(drop=True)
+    def by_row(self) -> Texts:
+        return self.texts.take(self.codes)
 
     def select(self, keep: Flags | Integers) -> Self:
         """Return the rows in `keep`, with only the texts that they use."""
+        if keep.dtype == bool and keep.all():
+            return self
         codes = self.codes[keep]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
-        texts = self.texts if used.all() else self.texts[used].reset_index(drop=True)
+        texts = self.texts if used.all() else self.texts.take(used)
         renumbered = np.cumsum(used, dtype=np.int32) - 1
         return replace(self, texts=texts, codes=renumbered[codes], rows=self.rows[keep])
 
     def matches(self, pattern: str) -> Flags:
         """Mark the texts that match `pattern` from start to end."""
-        return self.texts.str.fullmatch(pattern).to_numpy(dtype=bool)
+        return self.texts.match(pattern)
+
+    def says(self, pattern: str) -> Flags:
+        """Mark the rows that match `pattern` from start to end."""
+        return self.matches(pattern)[self.codes]
+
+    @cached_property
+    def _lengths(self) -> Integers:
+        return self.texts.lengths()
 
     def is_empty(self) -> Flags:
         """For each row, whether its cell is empty."""
-        return self.texts.eq("").to_numpy(dtype=bool)[self.codes]
+        return np.asarray((self._lengths == 0)[self.codes])
 
     def has_no_value(self) -> Flags:
         """Mark the rows that are empty or say `NA` or the like. Names use `is_empty` instead."""
-        return self.texts.str.lower().isin(_NO_VALUE).to_numpy(dtype=bool)[self.codes]
+        if (self._lengths > max(map(len, NO_VALUE))).all():
+            return np.zeros(len(self.codes), dtype=bool)
+        return self.texts.lower().among(NO_VALUE)[self.codes]
 
     def repeats_heading(self) -> Flags:
         """For each row, whether its cell is the heading again."""
-        return self.texts.eq(self.heading).to_numpy(dtype=bool)[self.codes]
+        if not (self._lengths == len(self.heading)).any():
+            return np.zeros(len(self.codes), dtype=bool)
+        return self.texts.equal(self.heading)[self.codes]
 
     def as_ids(self) -> Self:
         """Give the column without the `.0` that an id gets when it passes through a float."""
-        texts = self.texts.str.replace(FLOAT_ID, r"\1", regex=True)
-        return self if texts.equals(self.texts) else self.rewritten(texts)
+        return self._replacing(".0", FLOAT_ID, r"\1")
 
     def on_one_line(self) -> Self:
-        texts = self.texts.str.replace(r"\s*\n\s*", " ", regex=True)
-        return self if texts.equals(self.texts) else self.rewritten(texts)
+        return self._replacing("\n", r"\s*\n\s*", " ")
+
+    def _replacing(self, sign: str, pattern: str, by: str) -> Self:
+        is_needed = self.texts.contain(sign).any()
+        return self.rewritten(self.texts.replaced(pattern, by)) if is_needed else self
 
     def unbracketed(self) -> Self:
         """Join the names of a list that was written out as text, such as `[3, 14]`, with bars."""
-        is_list = self.matches(_WRITTEN_LIST)
-        if not is_list.any():
-            return self
-        joined = self.texts[is_list].map(
-            lambda text: "|".join(part.strip("'\"") for part in re.findall(_MEMBER, text))
-        )
-        return self.rewritten(self.texts.mask(is_list, joined).astype("str"))
+
+        def joined(text: str) -> str:
+            if not _WRITTEN_LIST.fullmatch(text):
+                return text
+            return _joined_names([part.strip("'\"") for part in re.findall(_MEMBER, text)])
+
+        return self.mapped(joined) if self.texts.contain("[").any() else self
 
     def names(self) -> tuple[tuple[str, ...], Integers]:
         """The names in sorted order, and each row's index into them, or -1 where it has none."""
-        self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
+        self.refuse(self.texts.contain("\n"), _SPANS_LINES)
         self.refuse_rounded(f"{_ROUNDED_BY_SPREADSHEET}|{_INEXACT_FLOAT}")
-        ranks, names = pd.factorize(self.texts.mask(self.texts == ""), sort=True)
-        return tuple(names.tolist()), ranks.astype(np.int32)[self.codes]
+        order, has_empty = self.texts.order(), int((self._lengths == 0).any())
+        ranks = np.empty(len(order), np.int32)
+        ranks[order] = np.arange(len(order)) - has_empty
+        return tuple(self.texts.take(order[has_empty:]).tolist()), ranks[self.codes]
 
     def name_lists(self) -> list[frozenset[str]]:
         """For each text, the names that it joins with `|` or `~~`."""
-        self.refuse(self.texts.str.contains("\n").to_numpy(), _SPANS_LINES)
+        self.refuse(self.texts.contain("\n"), _SPANS_LINES)
         return [
             frozenset(_FLOAT_ID.sub(r"\1", name.strip()) for name in re.split(JOINER, text)) - {""}
             for text in self.texts.tolist()
@@ -133,15 +180,12 @@ class Column:
 
     def count_names(self) -> int:
         """Count the distinct names in `name_lists`, at a small part of the cost of building it."""
-        names = pc.list_flatten(pc.split_pattern_regex(pa.array(self.texts), JOINER))
-        distinct = pc.unique(pc.utf8_trim_whitespace(names))
-        return len(distinct.filter(pc.not_equal(distinct, "")))
+        return int((self.texts.pieces(JOINER).numbered()[1].lengths() > 0).sum())
 
     def numbers(self) -> Floats:
         """Return each text's number, or NaN. Stop at one that is rounded or may be in thousands."""
         self.refuse_rounded()
-        numbers = to_numbers(self.texts)
-        has_comma = self.texts.str.contains(",", regex=False).to_numpy(dtype=bool)
+        numbers, has_comma = self.texts.numbers(), self.texts.contain(",")
         doubtful = self.matches(_MAYBE_THOUSANDS)
         # 1,250 is a decimal only if the column also has a number like 0,5; then 1.250 is doubtful.
         commas_are_decimal = (has_comma & ~doubtful & ~np.isnan(numbers)).any()
@@ -153,10 +197,12 @@ class Column:
         self.refuse(self.matches(_MAYBE_THOUSANDS), _THOUSANDS)
 
     def refuse_rounded(self, pattern: str = _ROUNDED_BY_SPREADSHEET) -> None:
-        self.refuse(
-            self.matches(pattern),
-            "has lost digits in a spreadsheet. Export again, with the column formatted as text.",
-        )
+        if self.texts.contain("+").any():
+            self.refuse(
+                self.matches(pattern),
+                "has lost digits in a spreadsheet. "
+                "Export again, with the column formatted as text.",
+            )
 
     def refuse(self, is_bad: Flags, problem: str) -> None:
         """Stop at the first row whose text is marked, if there is one."""
@@ -169,42 +215,59 @@ class Column:
             self.fail(int(is_bad.argmax()), problem)
 
     def fail(self, position: int, problem: str) -> NoReturn:
-        text = self.texts.iloc[int(self.codes[position])]
+        text = self.texts[int(self.codes[position])]
         shown = repr(text if len(text) <= 60 else text[:57] + "...") if text else "an empty cell"
         raise InputError(
             f"{self.source}, row {self.rows[position]}, column {self.heading!r}: {shown} {problem}"
         )
 
 
-def to_numbers(texts: "pd.Series[str]") -> Floats:
-    """Each text's number, written with a decimal point or comma, or NaN."""
-    numerals = texts.where(texts.str.fullmatch(_NUMBER)).str.replace(",", ".", regex=False)
-    return numerals.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan, copy=True)
+def _seen(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_UNSEEN)
 
 
-def _tidied(texts: "pd.Series[str]") -> "pd.Series[str]":
-    """Remove the differences that nobody can see, which would make two names of one."""
-    if not texts.str.isascii().all():
-        texts = texts.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
-        texts = texts.str.replace("[\xa0\u2009\u202f]", " ", regex=True)
-    return texts.str.strip()
+def _numbered(source: str, heading: str, cells: pd.Series) -> tuple[Integers, Texts]:
+    # pandas would take True and 1 for the same value, and cannot hash a list.
+    if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.CategoricalDtype):
+        return as_text(source, heading, cells).numbered()
+    codes, values = pd.factorize(cells, use_na_sentinel=False)
+    merged, texts = as_text(source, heading, pd.Series(values)).numbered()
+    return merged[codes], texts
 
 
-def as_text(source: str, heading: str, values: pd.Series, joiner: str = "|") -> "pd.Series[str]":
+def _joined_names(names: list[str]) -> str:
+    """Join a list's entries, each of which is one whole name even if it has a bar."""
+    return "|".join(map(one_name, names))
+
+
+def one_name(text: str) -> str:
+    """Write a name so that it cannot be taken for a list of them."""
+    return text.replace("|", "/").replace("~~", "~")
+
+
+def as_text(
+    source: str, heading: str, values: Cells, join: Callable[[list[str]], str] = _joined_names
+) -> Texts:
     """Write typed values as a file would. Whole numbers that became floats lose their `.0`."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        values = values.astype(object)
-    kinds = set(map(type, values)) if values.dtype == object else set()
-    if dict in kinds:
-        raise InputError(f"{source}: column {heading!r} holds objects. Give one plain value a row.")
-    if not kinds.isdisjoint(_LISTS):
-        values = values.map(
-            lambda cell: joiner.join(map(str, cell)) if isinstance(cell, _LISTS) else cell
-        )
-    texts = values.astype("str").mask(values.isna(), "")
-    if pd.api.types.is_float_dtype(values):
-        return texts.str.removesuffix(".0")
-    if any(issubclass(kind, float | np.floating) for kind in kinds):
-        is_float = values.map(pd.api.types.is_float).astype(bool)
-        return texts.mask(is_float, texts.str.removesuffix(".0"))
-    return texts
+    if not isinstance(values, pd.Series):
+        return values if isinstance(values, Texts) else values.by_row()
+    if isinstance(values.dtype, pd.StringDtype):
+        return Texts.of(values.astype("str").fillna(""))
+    if values.dtype.kind != "O":
+        texts = values.astype("str").mask(values.isna(), "")
+        return Texts.of(texts.str.removesuffix(".0") if values.dtype.kind == "f" else texts)
+
+    def written(cell: Any) -> str:
+        if isinstance(cell, dict):
+            raise InputError(
+                f"{source}: column {heading!r} holds objects. Give one plain value a row."
+            )
+        if isinstance(cell, _LISTS):
+            return join(list(map(str, cell)))
+        if isinstance(cell, bytes):
+            return cell.decode()
+        if pd.isna(cell):
+            return ""
+        return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
+
+    return Texts.of([cell if type(cell) is str else written(cell) for cell in values.tolist()])

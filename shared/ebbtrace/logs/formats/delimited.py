@@ -6,17 +6,20 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError
+from ebbtrace.logs.formats.column import Cells
 from ebbtrace.logs.formats.header import MAX_TITLE_ROWS, NO_VOTE, SAMPLE_ROWS, Sheet, Sought
+from ebbtrace.logs.formats.texts import Texts
 
 _DELIMITERS = "\t;,|"  # The one least likely to occur inside a heading comes first.
 _GLIMPSE = 4096  # This many characters of the header are enough to tell its delimiter.
 _BATCH = 100_000
+_BLOCK = 16 * limits.MIB
 _CELL = re.compile(f'"[^"]*"|[^{_DELIMITERS}"]+')
 # This finds a cell that opens a quote and meets a tab or a line feed before the quote is closed.
 _STRAY_QUOTE = re.compile(rb'"(?<=[\t\n]")(?:[^"\t\n]++|"")*+[\t\n](?!\Z)')
@@ -41,7 +44,7 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
     sample = list(csv.reader(head[start + reader.line_num :][:SAMPLE_ROWS], reader.dialect))
     wanted = sought.wanted(headings)
     if not wanted:
-        return Sheet(headings, pd.DataFrame())
+        return Sheet(headings, {}, np.arange(0))
     first_row = len(list(csv.reader(head[:start], delimiter=delimiter))) + 2
     schema = pa.schema((str(position), pa.large_string()) for position in wanted)
     # DataShop and database dumps quote nothing, so a cell may begin with a lone quote.
@@ -54,14 +57,14 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
             columns = [flat[place :: len(wanted)] for place in range(len(wanted))]
             batches.append(pa.record_batch(columns, schema=schema))
         table = pa.Table.from_batches(batches, schema)
-    body = table.to_pandas().set_axis(wanted, axis="columns")
-    return Sheet(headings, body.set_axis(pd.RangeIndex(first_row, first_row + len(body))), sample)
+    body: dict[int, Cells] = dict(zip(wanted, map(Texts, table.columns), strict=True))
+    return Sheet(headings, body, np.arange(first_row, first_row + len(table)), sample)
 
 
 def _delimiter(header: str, sought: Sought) -> str:
     """Take the delimiter that brings out the most known headings, or else the likeliest."""
     rows = {each: next(csv.reader([header], delimiter=each), []) for each in _DELIMITERS}
-    found = {each: len(sought.wanted(row)) * (len(row) > 1) for each, row in rows.items()}
+    found = {each: len(sought.wanted(row)) if row[1:] else 0 for each, row in rows.items()}
     best = [each for each in found if found[each] == max(found.values())]
     if len(best) == 1:
         return best[0]
@@ -83,7 +86,9 @@ def _read_regular(
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(text).slice(offset),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=16 * limits.MIB),
+            pyarrow.csv.ReadOptions(
+                use_threads=len(text) > _BLOCK, block_size=_BLOCK, column_names=names
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 quote_char=quoted and '"',

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
-import pandas as pd
-
+from ebbtrace.arrays import Integers
 from ebbtrace.errors import InputError
-from ebbtrace.logs.formats.roles import ANY_HEADING, best_matches, plain
+from ebbtrace.logs.formats.column import Cells
+from ebbtrace.logs.formats.roles import best_matches, has_role, plain
 
 MAX_TITLE_ROWS = 100
 SAMPLE_ROWS = 20
@@ -24,8 +25,10 @@ _LEAST_HEADINGS = 3
 
 class Sheet(NamedTuple):
     headings: list[str]
-    cells: pd.DataFrame
-    """Only the wanted columns, labelled by their positions, and indexed by the rows' numbers."""
+    cells: dict[int, Cells]
+    """Only the wanted columns, by their positions."""
+    rows: Integers
+    """Rows are numbered as in a spreadsheet, or from 0 in a DataFrame."""
     sample: Sequence[Sequence[object]] = ()
     """The first few rows, with every column."""
     cover: Sequence[Sequence[object]] = ()
@@ -50,12 +53,16 @@ class Sought:
     """The table must have a column for each of these roles. Of `a|b`, either will do."""
     chosen: Mapping[str, str] = field(default_factory=dict)
     """This maps a role to the heading that `--column` gave for it."""
-    extra: Collection[str] = ()
-    """Plain headings to keep, though they play no role by themselves."""
+    extra: str = "(?!)"
+    """A pattern of the plain headings to keep, though they play no role by themselves."""
     private: bool = False
     """Whether to stop wherever one learner's rows could change how another's are read."""
+    by_name: bool = False
+    """Whether learners go by their names, even where a file gives ids."""
     is_export: Callable[[Sequence[str]], bool] = lambda _: False
     """Says whether these are the headings of a school's export, which is read whole."""
+    is_refused: Callable[[Sequence[str]], object] = lambda _: None
+    """Says whether they are those of an export that is known to lack the answers."""
 
     def named(self) -> set[str]:
         """The headings that `--column` names."""
@@ -67,12 +74,12 @@ class Sought:
 
     def known(self, headings: Iterable[str]) -> list[int]:
         """The positions of the headings that mean something by themselves."""
-        unusual = {*self.extra, *map(plain, self.named())}
+        named, is_extra = set(map(plain, self.named())), re.compile(self.extra).fullmatch
         return [
             position
             for position, heading in enumerate(headings)
             if heading.strip()
-            and (plain(heading) in unusual or ANY_HEADING.fullmatch(plain(heading)))
+            and (has_role(heading) or plain(heading) in named or is_extra(plain(heading)))
         ]
 
     def fits(self, headings: Sequence[str]) -> bool:
@@ -90,7 +97,11 @@ class Sought:
 
     def header_row(self, name: str, rows: Iterable[Iterable[str]]) -> int:
         """Find the header: the first row with the most known headings, or else the most cells."""
-        cells = [[cell.strip() for cell in row] for row in rows]
+        lines = ([cell.strip() for cell in row] for row in rows)
+        cells = list(islice(lines, 1))
+        if self.is_export(cells[0]):
+            return 0
+        cells += lines
         known = [len(self.known(set(row))) for row in cells]
         counts = (
             known

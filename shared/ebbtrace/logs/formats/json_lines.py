@@ -8,14 +8,16 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError, NoAnswersError
 from ebbtrace.logs.formats import statements
-from ebbtrace.logs.formats.column import as_text
+from ebbtrace.logs.formats.column import Cells, as_text
 from ebbtrace.logs.formats.header import NO_VOTE, Sheet, Sought
 from ebbtrace.logs.formats.roles import plain
+from ebbtrace.logs.formats.texts import Texts
 
 _BATCH = 100_000
 _OBJECT_OF_LINES = re.compile(rb"\s*\{([^\n]*[\[{,])? *\n")
@@ -25,7 +27,7 @@ _FIX = 'Write one object a line, such as {"learner": "ann", "concept": "sums", "
 def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
     """Read objects with `json`. Arrow and pandas give a key one type, but 7 and "007" may mix."""
     keys: dict[str, None] = {}
-    batches, records = [], _records(name, text)
+    columns, rows, records = dict[int, list[Texts]](), list[int](), _records(name, text)
     first = next(records, None)
     if first is None:
         raise NoAnswersError(f"{name} lists no answers. {_FIX}")
@@ -37,12 +39,15 @@ def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
     while batch := dict(islice(records, _BATCH)):
         keys |= {key: None for record in batch.values() for key in record}
         limits.check_shape(name, columns=len(keys))
-        headings, cells = list(keys), {}
+        headings = list(keys)
         for position in sought.known(headings):
-            values = [record.get(headings[position]) for record in batch.values()]
-            cells[position] = as_text(name, headings[position], pd.Series(values, dtype=object))
-        batches.append(pd.DataFrame(cells, range(len(batch))).set_axis(list(batch)))
-    return Sheet(list(keys), pd.concat(batches), [[first[1].get(key, "") for key in keys]])
+            values = pd.Series([each.get(headings[position]) for each in batch.values()], dtype="O")
+            if position not in columns:
+                columns[position] = [Texts.of([""] * len(rows))]
+            columns[position].append(as_text(name, headings[position], values))
+        rows += batch
+    cells: dict[int, Cells] = {at: Texts.joined(parts) for at, parts in columns.items()}
+    return Sheet(list(keys), cells, np.array(rows), [[first[1].get(key, "") for key in keys]])
 
 
 def _with_the_same_keys(
@@ -89,6 +94,11 @@ def _records(name: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
         is_page = isinstance(record, dict) and isinstance(record.get("statements"), list)
         for each in record["statements"] if is_page else [record]:
             place, listed = listed + 1 if is_page else row, listed + 1
+            if isinstance(each, list) and each and isinstance(each[0], dict):
+                raise InputError(
+                    f"{name} is a list of lists, as in Moodle's JSON download, which garbles the "
+                    "questions' headings. Download the report as CSV or Excel."
+                )
             if not isinstance(each, dict):
                 raise InputError(f"{name}, row {place}: this value is not an object. {_FIX}")
             yield place, each

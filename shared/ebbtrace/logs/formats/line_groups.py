@@ -4,10 +4,11 @@ import io
 import re
 from itertools import islice
 
-import pandas as pd
+import numpy as np
 
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.header import Sheet
+from ebbtrace.logs.formats.texts import Texts
 
 # Each layout lists the lines that follow a learner's first, by their headings in pyKT's tables.
 _LAYOUTS = (
@@ -45,7 +46,7 @@ def read_line_groups(name: str, text: bytes) -> Sheet:
         field: cells for field, cells in columns.items() if set(cells) != {_ABSENT}
     }
     index = rows[1 + fields.index("responses") :: size]
-    return Sheet(list(columns), pd.DataFrame(dict(enumerate(columns.values())), index))
+    return Sheet(list(columns), dict(enumerate(map(Texts.of, columns.values()))), np.array(index))
 
 
 def _trimmed(line: bytes) -> str:

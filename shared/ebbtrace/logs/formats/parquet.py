@@ -1,6 +1,6 @@
 """Parquet files."""
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -31,9 +31,10 @@ def read_parquet(name: str, data: bytes, sought: Sought) -> Sheet:
     limits.check_unpacked(name, len(data), size)
     # Without pandas' notes, a column that was an index is a column like any other.
     table = file.read(list(wanted)).replace_schema_metadata(None)
-    cells = table.to_pandas(integer_object_nulls=True)
-    cells = cells.rename(columns=wanted).set_axis(pd.RangeIndex(1, len(cells) + 1))
+    frame = table.to_pandas(integer_object_nulls=True)
+    cells = {position: frame[heading] for heading, position in wanted.items()}
     # Unwanted columns stay unread, so their types stand in for a sample.
     kinds = file.schema_arrow.types
     is_dated = [pa.types.is_timestamp(kind) or pa.types.is_date(kind) for kind in kinds]
-    return Sheet(headings, cells, [["1970-01-01" * dated for dated in is_dated]])
+    sample = [["1970-01-01" * dated for dated in is_dated]]
+    return Sheet(headings, cells, np.arange(1, len(frame) + 1), sample)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from ebbtrace.errors import InputError
 
@@ -49,16 +50,22 @@ _HEADINGS = {
     "split": ("split",),
     "prerequisites": ("prerequisites?|prereqs?",),
 }
-ANY_HEADING = re.compile("|".join(pattern for role in _HEADINGS.values() for pattern in role))
+_ANY_HEADING = re.compile("|".join(pattern for role in _HEADINGS.values() for pattern in role))
 _DATA = re.compile(r"(?i)^([-+0-9][0-9.,:/ %TZ+-]*|true|false|yes|no|(in)?correct|wrong)$|@")
 
 
+@lru_cache(4096)
 def plain(heading: str) -> str:
     """The heading without case, spacing or punctuation, but for the brackets of `KC(...)`."""
     # R writes brackets and spaces as dots.
     heading = re.sub(r"(?i)^kc\.\.?(.+)\.$", r"kc(\1)", heading)
     letters = re.sub(r"[^\w()]|_", "", heading.casefold())
     return letters if letters.startswith("kc(") else re.sub(r"[()]", "", letters)
+
+
+@lru_cache(4096)
+def has_role(heading: str) -> bool:
+    return bool(_ANY_HEADING.fullmatch(plain(heading)))
 
 
 def find_roles(
@@ -108,7 +115,7 @@ def find_roles(
 
 
 def _lacking(source: str, role: str, headings: Sequence[str], fix: str) -> str:
-    known = sum(bool(ANY_HEADING.fullmatch(plain(heading))) for heading in headings)
+    known = sum(map(has_role, headings))
     # Such a row is a learner's, and must not be printed.
     if known < 2 and any(_DATA.search(heading) for heading in headings):
         return (
@@ -120,8 +127,9 @@ def _lacking(source: str, role: str, headings: Sequence[str], fix: str) -> str:
 
 
 def best_matches(role: str, headings: Sequence[str]) -> list[str]:
+    known = list(filter(has_role, headings))
     for pattern in _HEADINGS[role]:
-        if matches := [heading for heading in headings if re.fullmatch(pattern, plain(heading))]:
+        if matches := [heading for heading in known if re.fullmatch(pattern, plain(heading))]:
             return matches
     return []
 

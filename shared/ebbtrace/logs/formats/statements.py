@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ebbtrace.errors import InputError
@@ -10,8 +11,11 @@ from ebbtrace.logs.formats.header import Sheet
 
 HEADINGS = [
     *("statement", "verb", "actor", "actor home", "actor name", "object"),
-    *("result", "timestamp", "parent", "parent name"),
+    *("object name", "result", "timestamp", "parent", "parent name"),
 ]
+ANSWERING = ("answered", "responded", "evaluated")
+"""These verbs give an answer. The second is SCORM's, and the third Open edX's."""
+NO_MAXIMUM = "no max"
 
 
 def is_statement(record: Mapping[str, Any]) -> bool:
@@ -26,9 +30,10 @@ def read_statements(name: str, records: Iterable[tuple[int, dict[str, Any]]]) ->
         except (AttributeError, KeyError, TypeError, ValueError, ZeroDivisionError):
             raise InputError(
                 f"{name}, row {row}: this is not a sound xAPI statement. It needs an actor, "
-                "a verb and an object, and any raw score needs a max above its min."
+                "a verb and an object, and its scores must be numbers."
             ) from None
-    return Sheet(HEADINGS, pd.DataFrame.from_dict(rows, orient="index", dtype=object))
+    columns = (pd.Series(cells, dtype=object) for cells in zip(*rows.values(), strict=True))
+    return Sheet(HEADINGS, dict(enumerate(columns)), np.array(list(rows)))
 
 
 def _flat(statement: Mapping[str, Any]) -> list[object]:
@@ -36,10 +41,7 @@ def _flat(statement: Mapping[str, Any]) -> list[object]:
     account = actor.get("account") or {}
     who = actor.get("mbox", "").removeprefix("mailto:") or account.get("name")
     who = who or actor.get("mbox_sha1sum") or actor.get("openid")
-    parents = ((statement.get("context") or {}).get("contextActivities") or {}).get("parent") or {}
-    parent = parents[0] if isinstance(parents, list) else parents
-    names = (parent.get("definition") or {}).get("name") or {}
-    language = min(names, key=lambda tag: (not tag.startswith("en"), tag), default=None)
+    parent = _parent((statement.get("context") or {}).get("contextActivities") or {})
     return [
         statement.get("id"),
         verb,
@@ -47,14 +49,34 @@ def _flat(statement: Mapping[str, Any]) -> list[object]:
         account.get("homePage"),
         actor.get("name"),
         statement["object"].get("id"),
-        _score(statement.get("result") or {}) if verb == "answered" else None,
+        _name(statement["object"]),
+        _score(statement.get("result") or {}) if verb in ANSWERING else None,
         statement.get("timestamp") or statement.get("stored"),
         parent.get("id"),
-        names.get(language),
+        _name(parent),
     ]
 
 
-def _score(result: Mapping[str, Any]) -> float | None:
+def _parent(activities: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Find the quiz. Moodle lists the attempt before it, and once listed it as a grouping."""
+    parents, groupings = (
+        found if isinstance(found := activities.get(kind) or [], list) else [found]
+        for kind in ("parent", "grouping")
+    )
+    quizzes = [each for each in parents + groupings if _kind(each) == "assessment"]
+    return [*quizzes, *(each for each in parents if _kind(each) != "attempt"), {}][0]
+
+
+def _kind(activity: Mapping[str, Any]) -> str:
+    return str((activity.get("definition") or {}).get("type")).rstrip("/").rsplit("/", 1)[-1]
+
+
+def _name(activity: Mapping[str, Any]) -> object:
+    names = (activity.get("definition") or {}).get("name") or {}
+    return names.get(min(names, key=lambda tag: (not tag.startswith("en"), tag), default=None))
+
+
+def _score(result: Mapping[str, Any]) -> float | str | None:
     score = {key: value for key, value in (result.get("score") or {}).items() if value is not None}
     if "scaled" in score:
         # The standard lets a penalty take it down to −1.
@@ -64,6 +86,4 @@ def _score(result: Mapping[str, Any]) -> float | None:
         return (float(score["raw"]) - low) / (float(score["max"]) - low)
     if isinstance(result.get("success"), bool):
         return float(result["success"])
-    if "raw" in score and "max" not in score:
-        raise ValueError
-    return None
+    return NO_MAXIMUM if "raw" in score and "max" not in score else None

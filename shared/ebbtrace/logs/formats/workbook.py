@@ -3,9 +3,11 @@
 import io
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import python_calamine as calamine
 
+from ebbtrace.logs.formats.column import Cells
 from ebbtrace.logs.formats.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Sheet, Sought
 from ebbtrace.logs.formats.packed import ZIP, choose
 from ebbtrace.logs.formats.workbook_size import check_size
@@ -28,10 +30,11 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
         if (rows := _rows(book, title))
     }
     fitting = [
-        title for title, sheet in sheets.items() if len(sheet.cells) and sought.fits(sheet.headings)
+        title for title, sheet in sheets.items() if len(sheet.rows) and sought.fits(sheet.headings)
     ]
     # If no sheet fits, the one with the most wanted columns gives the most useful message.
-    nearest = sorted(sheets, key=lambda title: -sheets[title].cells.shape[1])[:1]
+    nearest = [title for title, sheet in sheets.items() if sought.is_refused(sheet.headings)][:1]
+    nearest = nearest or sorted(sheets, key=lambda title: -len(sheets[title].cells))[:1]
     sheet = sheets[choose(name, "sheets", fitting or nearest, "")]
     if len(titles) > 1 and sought.is_export(sheet.headings):
         return sheet._replace(cover=_rows(book, titles[0])[:SAMPLE_ROWS])
@@ -55,6 +58,8 @@ def _rows(book: calamine.CalamineWorkbook, title: str) -> list[list[Any]]:
 def _below_header(name: str, rows: list[list[Any]], sought: Sought) -> Sheet:
     header = sought.header_row(name, (map(str, row) for row in rows[:MAX_TITLE_ROWS]))
     headings, body = [str(cell) for cell in rows[header]], rows[header + 1 :]
-    cells = {position: [row[position] for row in body] for position in sought.wanted(headings)}
-    table = pd.DataFrame(cells, range(header + 2, len(rows) + 1), dtype=object)
-    return Sheet(headings, table, body[:SAMPLE_ROWS])
+    cells: dict[int, Cells] = {
+        position: pd.Series([row[position] for row in body], dtype=object)
+        for position in sought.wanted(headings)
+    }
+    return Sheet(headings, cells, np.arange(header + 2, len(rows) + 1), body[:SAMPLE_ROWS])

@@ -1,70 +1,63 @@
-"""A Canvas quiz's Student Analysis report."""
+"""What is particular to Canvas: a classic quiz's Student Analysis, and the gradebook."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
+
+from ebbtrace.arrays import Flags, Floats
 from ebbtrace.errors import InputError
-from ebbtrace.logs.export import Export
-from ebbtrace.logs.formats.header import DATE, Sought
-from ebbtrace.logs.formats.roles import plain
-from ebbtrace.logs.formats.table import Table
-from ebbtrace.logs.systems import wide
-from ebbtrace.logs.systems.wide import NUMBER, Question, matching
+from ebbtrace.logs.formats.header import DATE, NO_VOTE
+from ebbtrace.logs.systems.gradebook import take_row_of_maxima
+from ebbtrace.logs.systems.layout import NUMBER, UNMARKED, Attempts, Marks, matching, number
+from ebbtrace.logs.systems.people import split_classes
 
 # A question's id and text head the answers, and its maximum heads the points beside them.
 _QUESTION = re.compile(r"\d+:(\s.*)?", re.DOTALL)
 _MAXIMUM = re.compile(rf"(?P<points>{NUMBER})(\.\d+)?")  # pandas numbers a repeated heading.
-_NEW_QUIZZES = {"itemid", "itemtype", "earnedpoints"}
+_SECTION_PLACES = {4: 2, 5: 3, 6: 3, 7: 4}
+"""The section's place, by the number of columns before the time. Fewer are an anonymous survey."""
 
 
-def fits(headings: Sequence[str]) -> bool:
-    return bool(_places(headings)) or set(map(plain, headings)) >= _NEW_QUIZZES | {"sectionnames"}
-
-
-def _places(headings: Sequence[str]) -> dict[int, float]:
-    """Give the place and the maximum of each column of points."""
+def questions(headings: Sequence[str]) -> dict[int, Marks]:
     return {
-        place: wide.number(found["points"])
+        place: Marks(before, number(found["points"]))
         for place, (before, heading) in enumerate(pairwise(headings), 1)
         if _QUESTION.fullmatch(before) and (found := _MAXIMUM.fullmatch(heading))
     }
 
 
-def read(table: Table, sought: Sought) -> Export:
-    places, questions = _places(table.headings), []
-    if not places:
-        raise InputError(
-            f"{table.name} is from Canvas's New Quizzes, whose report is not read. "
-            "Save a table with a column for each question, headed like Q1 /4."
-        )
-    _refuse_unpaired(table, places)
-    for place, maximum in places.items():
-        column = table.column_at(place)
-        scores = wide.marks(column, maximum, ~column.has_no_value())
-        questions.append(Question(table.headings[place - 1], scores))
-
-    front = table.headings[: min(places) - 1]
-    if matching(front, "submitted"):
-        named = {"learner": "id", "name": "name", "class": "section", "time": "submitted"}
-        roles = {role: matching(front, pattern) for role, pattern in named.items()}
-        roles["learner"] = roles["learner"] or roles["name"]
-    else:
-        roles = _by_position(table, front)
-    if roles.get("class") and (ids := matching(front, "sectionid")):
-        # A learner's sections are joined with commas, which one section's name may also hold.
-        sections, several = table.column(roles["class"] or "").by_row(), table.column(ids).by_row()
-        joined = sections.mask(several.str.contains(","), sections.str.replace(", ", "|"))
-        table = table.with_column(roles["class"] or "", joined)
-    # Question ids are Canvas's own, so they need no quiz's name to tell them apart.
-    return wide.lengthened("Canvas", table, sought, roles, questions, quiz="")
+def prepare(attempts: Attempts) -> None:
+    _refuse_unpaired(attempts)
+    table = attempts.table
+    front = table.headings[: min(attempts.marks) - 1]
+    ids = matching(front, "sectionid")
+    if not matching(front, "submitted"):
+        # Another language has the same columns: name, id, section and its id, with some optional.
+        dated = (h for h in front[-2:] if table.column(h).matches(f"(?:{DATE}).*").any())
+        if time := next(dated, None):
+            attempts.roles.setdefault("time", time)
+        section = _SECTION_PLACES.get(front.index(time) if time else 0)
+        if section and table.column(front[1]).matches(r"\d*(\.0)?").all():
+            attempts.roles = {"name": front[0], "class": front[section]} | attempts.roles
+            attempts.table, ids = (
+                table.with_column("id", table.column(front[1])),
+                front[section + 1],
+            )
+    if ids:
+        split_classes(attempts, table.column(ids))
 
 
-def _refuse_unpaired(table: Table, places: dict[int, float]) -> None:
+def _refuse_unpaired(attempts: Attempts) -> None:
     """Stop at a question or a maximum whose other half was edited, rather than drop its marks."""
-    for place, heading in enumerate(table.headings[:-1]):
+    table = attempts.table
+    for place, heading in enumerate(attempts.headings[:-1]):
         is_question = bool(_QUESTION.fullmatch(heading))
-        if (is_question or _MAXIMUM.fullmatch(heading)) and place + is_question not in places:
+        if (
+            is_question or _MAXIMUM.fullmatch(heading)
+        ) and place + is_question not in attempts.marks:
             # A passage of text is listed as a question, and has no points.
             if table.column_at(place + is_question).matches(r"(0(\.0)?)?").all():
                 continue
@@ -74,12 +67,65 @@ def _refuse_unpaired(table: Table, places: dict[int, float]) -> None:
             )
 
 
-def _by_position(table: Table, front: Sequence[str]) -> dict[str, str | None]:
-    """Read another language: name and id come first, and the time is last but for the attempt."""
-    dated = (h for h in front[-2:] if table.column(h).matches(f"(?:{DATE}).*").any())
-    is_named = len(front) > 5
-    return {
-        "learner": front[1] if is_named else None,
-        "name": front[0] if is_named else None,
-        "time": next(dated, None),
-    }
+def leave_out_unmarked_essays(attempts: Attempts) -> None:
+    """Canvas writes 0 for an essay that awaits marking, and for one that was given 0.
+
+    It counts every essay in `n correct`, which shows the questions that are essays. Where most of
+    what was written for one has 0, the marking is not done.
+    """
+    table, places = attempts.table, list(attempts.marks)
+    after = max(places) + 1
+    if len(list(filter(None, attempts.headings[after:]))) < 3:
+        return
+    counted = table.column_at(after)
+    points = np.array([question.points for question in attempts.questions]).T
+    surplus = counted.texts.numbers()[counted.codes] - (points > 0).sum(axis=1)
+    # A passage of text counts as correct too, and so adds the same to every row.
+    surplus -= sum(
+        bool(_QUESTION.fullmatch(heading)) and at + 1 not in places
+        for at, heading in enumerate(attempts.headings)
+    )
+    if not (surplus > 0).any():
+        return
+    is_zero = points == 0
+    for at, is_essay in enumerate(_essays(is_zero[surplus >= 0], surplus[surplus >= 0])):
+        question, is_written = attempts.questions[at], ~table.column_at(places[at] - 1).is_empty()
+        doubtful = is_zero[:, at] & is_written & (surplus > 0)
+        if is_essay == 0 or not doubtful.any() or not question.marks.maximum:
+            continue
+        name = repr(question.marks.name[:40])
+        if doubtful.sum() <= is_written.sum() / 2:
+            note = f"Some essays under {name} count as 0. If they await marking, download again."
+            attempts.notes += [note] * bool(is_essay == 1)
+        elif is_essay == 1 and not attempts.sought.private:
+            question.left_out[UNMARKED] = is_zero[:, at] & (surplus > 0)
+        else:
+            raise InputError(
+                f"{table.name}: {name} may be an essay that awaits marking, for which Canvas "
+                f"writes 0. {NO_VOTE * attempts.sought.private} Mark the essays and download the "
+                "report again. If they are marked, delete the file's last three columns."
+            )
+
+
+def _essays(is_zero: Flags, surplus: Floats) -> Floats:
+    """Find the questions whose zeros add up to each row's surplus. A fraction means doubt."""
+    from scipy.optimize import nnls
+
+    alike = defaultdict[bytes, list[int]](list)
+    for question, zeros in enumerate(is_zero.T):
+        alike[zeros.tobytes()].append(question)
+    counts, _ = nnls(is_zero[:, [group[0] for group in alike.values()]].astype(float), surplus)
+    shares = np.zeros(is_zero.shape[1])
+    for group, count in zip(alike.values(), counts, strict=True):
+        shares[group] = min(round(count) / len(group), 1)
+    return shares
+
+
+def prepare_gradebook(attempts: Attempts) -> None:
+    label, ids = attempts.table.column_at(0), attempts.table.column(attempts.table.find("id") or "")
+    # The rows of posting policies and of maxima have no id, so neither can be a learner's.
+    is_maxima = label.says("(?i)points possible") & ids.is_empty()
+    take_row_of_maxima(attempts, is_maxima)
+    attempts.is_layout |= label.is_empty() & ids.is_empty()
+    attempts.left_out["Canvas's Test Student"] = label.says("Student, Test|Test Student")
+    split_classes(attempts)

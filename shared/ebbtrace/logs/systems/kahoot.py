@@ -1,14 +1,16 @@
 """The sheet of raw data in a Kahoot report."""
 
+import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from ebbtrace.logs.export import Export
-from ebbtrace.logs.formats.header import Sought
+from ebbtrace.logs.formats.column import Column, one_name
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
-from ebbtrace.logs.systems.wide import matching
+from ebbtrace.logs.systems.layout import matching
 from ebbtrace.names import name_key
 
 # `Correct` is no score: in some versions it is a running count.
@@ -20,38 +22,41 @@ def fits(headings: Sequence[str]) -> bool:
     return all(matching(headings, each) for each in ("player", "question", _STATUS))
 
 
-def read(table: Table, sought: Sought) -> Export:
-    def texts(pattern: str) -> "pd.Series[str]":
+def read(table: Table) -> Export:
+    def column(pattern: str) -> Column:
         heading = matching(table.headings, pattern)
-        empty = pd.Series("", range(len(table.rows)), dtype="str")
-        return table.column(heading).by_row() if heading else empty
+        return table.column(heading) if heading else table.column_at(0).filled("")
 
     # The first sheet has the game's title, and a row for the day on which it was played.
     cover = [[str(cell) for cell in row if cell != ""] for row in table.cover]
     played = next((row[1] for row in cover if row[1:] and plain(row[0]) == "playedon"), None)
-    title = (cover[0][0] if played and cover[0] else table.title).replace("|", "/")
-    label = texts("questionnumber")
-    question = (label.str.replace(r"\D.*", "", regex=True) + ". " + texts("question")).str.strip()
-    question = question.str.replace("|", "/").str.removeprefix(". ")
-    is_silent = texts("answer").eq("") & bool(matching(table.headings, "answer"))
-    left_out = {
-        "no right answer to the question": label.str.fullmatch(_UNMARKED).to_numpy(dtype=bool),
-        "no answer": (is_silent | texts(_STATUS).str.match("(?i)unanswered|time")).to_numpy(),
-    }
-    added = {"item": f"{title}: " + question, "quiz": pd.Series(title, question.index)}
-    if played:
-        added["time"] = pd.Series(played, question.index)
-    usual = {"learner": "player", "correct": matching(table.headings, _STATUS) or ""}
+    title = one_name(cover[0][0] if played and cover[0] else table.title)
+    label, player, status = map(column, ("questionnumber", "player", _STATUS))
+    question = Column.combined([label, column("question")], _numbered)
     # Only the seconds that an answer took tell one game from another with the same questions.
-    took = texts("answertimeseconds")
-    identity = question + "\n" + took.mask(took == "", title)
-    player = texts("player")
-    spellings = player.groupby([question, player.map(name_key)]).transform("nunique")
-    table.column(matching(table.headings, "player") or "").refuse_rows(
-        (spellings > 1).to_numpy(), "is too like another player's nickname. Rename one of them."
+    identity = Column.combined(
+        [question, column("answertimeseconds")], lambda asked, took: f"{asked}\n{took or title}"
     )
-    left_out["a repeat"] = (player + identity + texts(_STATUS)).duplicated().to_numpy()
-    for role, cells in added.items():
-        usual[role] = {"item": "(question and game)", "quiz": "(game)"}.get(role, "Played on")
-        table = table.with_column(usual[role], cells)
+    alike = Column.keys([question, player.mapped(name_key)])
+    _, first, own = np.unique(alike, return_index=True, return_inverse=True)
+    player.refuse_rows(
+        player.codes != player.codes[first][own],
+        "is too like another player's nickname. Rename one of them.",
+    )
+    is_silent = column("answer").is_empty() & bool(matching(table.headings, "answer"))
+    left_out = {
+        "no right answer to the question": label.says(_UNMARKED),
+        "no answer": is_silent | status.says("(?i)(unanswered|time).*"),
+        "a repeat": pd.Index(Column.keys([player, identity, status])).duplicated(),
+    }
+    usual = {"learner": player.heading, "correct": status.heading, "quiz": "(game)"}
+    usual |= {"item": "(question and game)"} | ({"time": "Played on"} if played else {})
+    table = table.with_column(usual["item"], question.mapped(lambda asked: f"{title}: {asked}"))
+    table = table.with_column("(game)", player.filled(title))
+    table = table.with_column("Played on", player.filled(played or ""))
     return Export(table, usual, left_out, system="Kahoot", question=question, identity=identity)
+
+
+def _numbered(label: str, question: str) -> str:
+    number = re.sub(r"\D.*", "", label)
+    return one_name(f"{number}. {question}".strip().removeprefix(". "))

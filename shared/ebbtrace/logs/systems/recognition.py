@@ -3,58 +3,83 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from types import ModuleType
+from functools import lru_cache
 
 import numpy as np
 
+from ebbtrace.errors import InputError
 from ebbtrace.logs.export import Export
 from ebbtrace.logs.formats.header import Sought
+from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
-from ebbtrace.logs.systems import canvas, google_forms, gradebook, kahoot, moodle, research, xapi
+from ebbtrace.logs.systems import gradebook, kahoot, research, wide, xapi
+from ebbtrace.logs.systems.layout import Layout
+from ebbtrace.logs.systems.layouts import LAYOUTS, refusal
 
-HEADINGS = research.HEADINGS | {"section", "sectionid"}
-"""These plain headings are worth parsing, besides the ones that name a role."""
-_SYSTEMS = (xapi, kahoot, google_forms, canvas, moodle)
 _PLAIN_LOG = Sought(("learner", "concept", "correct"))
 
 
 def is_export(headings: Sequence[str], sought: Sought) -> bool:
-    return bool(_systems(headings)) or _is_gradebook(headings, sought)
+    return xapi.fits(headings) or _is_kahoot(headings) or bool(_layout(headings, sought))
 
 
 def recognise(table: Table, sought: Sought, out_of: float | None) -> Export:
+    if xapi.fits(table.headings):
+        return xapi.read(table, sought)
     # JSON gives only the known keys' cells, and is never one of the wide tables.
     if len(table.cells) == len(table.headings):
-        for system in _systems(table.headings):
-            export: Export = system.read(_tidied(table), sought)
-            return export
-        if _is_gradebook(table.headings, sought):
-            return gradebook.read(_tidied(table), sought, out_of)
+        if _is_kahoot(table.headings):
+            return kahoot.read(_tidied(table))
+        if layout := _layout(table.headings, sought):
+            return wide.read(layout, _tidied(table), sought, out_of)
+    if problem := is_refused(table.headings, sought):
+        raise InputError(f"{table.name} {problem}")
     return research.recognise(table, sought)
 
 
-def _systems(headings: Sequence[str]) -> list[ModuleType]:
-    fitting = [system for system in _SYSTEMS if system.fits(headings)]
-    return [] if fitting and _PLAIN_LOG.has_roles(headings) else fitting
+def is_refused(headings: Sequence[str], sought: Sought) -> str | None:
+    is_log = "correct" in sought.chosen or _PLAIN_LOG.has_roles(headings)
+    return None if is_log else refusal(headings)
 
 
-def _is_gradebook(headings: Sequence[str], sought: Sought) -> bool:
+def _is_kahoot(headings: Sequence[str]) -> bool:
+    return kahoot.fits(headings) and not _PLAIN_LOG.has_roles(headings)
+
+
+def _layout(headings: Sequence[str], sought: Sought) -> Layout | None:
     """A table that has every role of a log, or whose scores were named, has a row per answer."""
+    layout, scores = _system(tuple(headings)), sought.chosen.get("correct")
+    if layout:
+        own = {plain(headings[place]) for place in layout.marks(headings)} if scores else {}
+        return layout if not scores or {plain(scores)} == own else None
     if "correct" in sought.chosen or sought.has_roles(headings):
-        return False
+        return None
     is_named = sought.chosen.get("learner", "").split("+")[-1] in set(headings) - {""}
-    return gradebook.fits(headings) or (is_named and gradebook.has_questions(headings))
+    fits = gradebook.fits(headings) or (is_named and gradebook.questions(headings))
+    return gradebook.LAYOUT if fits and not refusal(headings) else None
+
+
+@lru_cache(256)
+def _system(headings: tuple[str, ...]) -> Layout | None:
+    fitting = next((layout for layout in LAYOUTS if layout.fits(headings)), None)
+    return None if fitting and _PLAIN_LOG.has_roles(headings) else fitting
 
 
 def _tidied(table: Table) -> Table:
-    """Drop the row numbers that pandas adds, and the header again where files were joined."""
+    """Drop the row numbers that pandas adds, empty rows, and the header where it comes again."""
     first = int(bool(re.fullmatch("(Unnamed: 0)?", table.headings[0])))
     places = range(first, len(table.headings))
-    keep = ~np.all([table.column_at(place).repeats_heading() for place in places[:2]], axis=0)
-    for column in map(table.column_at, places if not keep.all() else ()):
+    cells = {place - first: table.cells[place] for place in places}
+    table = replace(table, headings=table.headings[first:], cells=cells)
+    leading = [table.column_at(place) for place in range(min(2, len(places)))]
+    is_header = np.all([column.repeats_heading() for column in leading], axis=0)
+    is_blank = np.all([column.is_empty() for column in leading], axis=0)
+    if not (is_header | is_blank).any():
+        return table
+    for column in map(table.column_at, table.cells):
+        is_blank &= column.is_empty()
         column.refuse_rows(
-            ~keep & ~column.repeats_heading() & ~column.is_empty() & bool(column.heading),
+            is_header & ~column.repeats_heading() & ~column.is_empty() & bool(column.heading),
             "heads another quiz. Keep each quiz in a file of its own, and give their folder.",
         )
-    cells = {place - first: table.cells[place][keep].reset_index(drop=True) for place in places}
-    return replace(table, headings=table.headings[first:], cells=cells, rows=table.rows[keep])
+    return replace(table.select(~is_header & ~is_blank), headers=table.rows[is_header].tolist())

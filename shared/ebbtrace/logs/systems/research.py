@@ -1,7 +1,6 @@
 """The research data sets: ASSISTments, DataShop, FORGET-SE and pyKT."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -45,15 +44,14 @@ def _with_skills(table: Table, sought: Sought) -> Table:
     heading, id_heading = table.find("skill_name") or table.find("skill"), table.find("skill_id")
     if heading is None:
         return table
-    names = table.column(heading).by_row().replace(["noskill", "NA"], "")
+    names = table.column(heading).by_row().series().replace(["noskill", "NA"], "")
     if id_heading is None:
         return table.with_column(heading, names)
     ids = table.column(id_heading)
-    pairs = pd.DataFrame({"id": ids.by_row(), "name": names})
+    pairs = pd.DataFrame({"id": ids.by_row().series(), "name": names})
     name_of: dict[str, str] = dict(pairs[names != ""].drop_duplicates("id").itertuples(index=False))
-    texts = ["|".join(name_of.get(id_, id_) for id_ in text.split("_")) for text in ids.texts]
-    skills = replace(ids, texts=pd.Series(texts, dtype="str")).by_row()
-    skills = skills.mask(ids.has_no_value(), names)
+    named = ids.mapped(lambda text: "|".join(name_of.get(id_, id_) for id_ in text.split("_")))
+    skills = named.by_row().series().mask(ids.has_no_value(), names)
     listed = pairs["id"].str.replace("_", "|", regex=False).mask(ids.has_no_value(), "")
     if sought.private:
         own = (names + listed.str.replace(r"^[^|]*", "", regex=True)).mask(names == "", listed)
@@ -79,9 +77,9 @@ def _datashop(table: Table) -> Export:
         number = table.column(attempt)
         left_out["a later attempt"] = np.greater(number.numbers(), 1)[number.codes]
     if outcome := table.find("First Attempt") or table.find("Outcome"):
-        words = table.column(outcome)
-        texts = words.texts.str.lower().replace(_OUTCOMES).replace(".*hint.*", "hint", regex=True)
-        table = table.with_column(outcome, replace(words, texts=texts).by_row())
+        words = table.column(outcome).mapped(str.lower)
+        words = words.mapped(lambda word: "hint" if "hint" in word else _OUTCOMES.get(word, word))
+        table = table.with_column(outcome, words)
     return Export(_with_models_joined(table), usual, left_out)
 
 

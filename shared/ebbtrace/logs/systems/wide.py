@@ -1,125 +1,204 @@
-"""Tables with a row for each attempt at a quiz, and a column for each question."""
+"""The one reader of tables that have a row for each attempt, and columns for each question."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ebbtrace import limits
-from ebbtrace.arrays import Flags, Floats
-from ebbtrace.errors import InputError
-from ebbtrace.logs.export import Export
-from ebbtrace.logs.formats.column import Column
+from ebbtrace.arrays import Flags, Integers
+from ebbtrace.errors import NoAnswersError
+from ebbtrace.logs.export import FILE_NAME, Export
+from ebbtrace.logs.formats.column import Cells, Column, one_name
 from ebbtrace.logs.formats.header import Sought
-from ebbtrace.logs.formats.roles import plain
+from ebbtrace.logs.formats.roles import named_heading, plain
 from ebbtrace.logs.formats.table import Table
-from ebbtrace.logs.scores import read_points
+from ebbtrace.logs.formats.texts import Texts
+from ebbtrace.logs.pasted import refuse_pasted_copy
+from ebbtrace.logs.systems.layout import Attempts, Layout, Question, matching
+from ebbtrace.logs.systems.marks import read_question, scores_of
+from ebbtrace.logs.systems.people import choose_learner, with_name
 
-NUMBER = r"\d+(?:[.,]\d+)?"
-FIRST_NAME = "(first|given|fore)name|vorname|prénom"
-SURNAME = "(last|family|sur)name|nachname|apellidos?|nom"
-_ADDED = {"item": "(question)", "correct": "(score)", "quiz": "(quiz)"}
-
-
-class Question(NamedTuple):
-    name: str
-    scores: Floats
-    """Each attempt's score from 0 to 1, or NaN where it has no answer."""
+_ASSIGNMENT_ID = re.compile(r"(?<=.) \(\d{2,}\)$")
+_FIRST_VERSION = ("", "A", "1")
 
 
-def number(text: str) -> float:
-    return float(text.replace(",", "."))
+def read(layout: Layout, table: Table, sought: Sought, out_of: float | None) -> Export:
+    if not len(table.rows):
+        raise NoAnswersError(f"{table.name} has column names but no answers.")
+    attempts = Attempts(layout, table, sought, out_of, layout.marks(table.headings))
+    _find_roles(attempts)
+    layout.prepare(attempts)
+    choose_learner(attempts)
+    attempts.questions = [read_question(attempts, *each) for each in attempts.marks.items()]
+    layout.finish(attempts)
+    has_no_marks = np.isnan([question.points for question in attempts.questions]).all(axis=0)
+    attempts.is_layout |= has_no_marks & attempts.table.column(attempts.roles["learner"]).is_empty()
+    _leave_out_unscored(attempts)
+    _mention_other_columns(attempts, table)
+    return _lengthened(attempts)
 
 
-def matching(headings: Sequence[str], *patterns: str) -> str | None:
-    """Give the first heading that fits the earliest of `patterns`, once it is made plain."""
-    fitting = (h for pattern in patterns for h in headings if re.fullmatch(pattern, plain(h)))
-    return next(fitting, None)
+def _find_roles(attempts: Attempts) -> None:
+    layout, chosen = attempts.layout, attempts.sought.chosen
+    table, name = with_name(attempts.table, layout.roles.get("name", ""))
+    table = attempts.table = table.with_joins(chosen.values())
+    roles = {role: matching(table.headings, form) for role, form in layout.roles.items()}
+    roles |= {"name": name}
+    roles |= {
+        r: own and named_heading(table.name, table.headings, own) for r, own in chosen.items()
+    }
+    attempts.roles = {role: heading for role, heading in roles.items() if heading}
+    attempts.keys = list(filter(None, map(attempts.column, layout.attempt or ())))
 
 
-def marks(column: Column, maximum: float, is_mark: Flags) -> Floats:
-    """Read a system's own marks, which a penalty or a bonus can take outside their range."""
-    scores, kept = np.full(len(column.codes), np.nan), is_mark & (maximum > 0)
-    scores[kept] = read_points(column.select(kept), maximum).clip(0, 1)
-    return scores
+def _leave_out_unscored(attempts: Attempts) -> None:
+    """Take out what is worth no points, such as a pledge, or a form's question for the name."""
+    in_play, asked = attempts.in_play(), {plain(h) for h in attempts.roles.values()}
+    for question in list(attempts.questions):
+        is_role = plain(question.marks.name) in asked and np.isnan(question.points).all()
+        is_pointless = question.maximum[in_play] <= 0
+        if is_role or (is_pointless.any() and not (question.maximum[in_play] > 0).any()):
+            attempts.questions.remove(question)
+            # A bubble sheet is padded with questions that the quiz does not have.
+            if (not is_role and "maximum" not in question.beside) or attempts.layout.is_course:
+                attempts.unread[question.marks.name] = "no points to gain"
+    if not attempts.questions:
+        raise NoAnswersError(f"{attempts.table.name} has no question that is worth any points.")
 
 
-def with_full_name(table: Table, first: str, last: str) -> tuple[Table, str]:
-    heading = f"{first}+{last}"
-    names = table.column(first).by_row() + " " + table.column(last).by_row()
-    return table.with_column(heading, names.str.strip()), heading
+def _mention_other_columns(attempts: Attempts, table: Table) -> None:
+    """Name each column that is not accounted for and has numbers, which could be marks."""
+    roles = {part for heading in attempts.roles.values() for part in (heading, *heading.split("+"))}
+    for place, heading in enumerate(table.headings):
+        if heading in attempts.known or heading in roles or heading in attempts.unread:
+            continue
+        if heading and re.fullmatch(attempts.layout.others, plain(heading)):
+            continue
+        column = table.column_at(place).select(attempts.in_play())
+        if "Total Pts" in heading or not np.isnan(column.texts.numbers()).all():
+            attempts.unread[heading or f"column {place + 1}"] = "no maximum mark in the heading"
 
 
-def with_name(table: Table, pattern: str) -> tuple[Table, str | None]:
-    """Find the column of learners' names, which fits `pattern` or is made of two."""
-    last = matching(table.headings, SURNAME)
-    first = matching(table.headings, FIRST_NAME, "name|nombre")
-    if first and last:
-        return with_full_name(table, first, last)
-    return table, matching(table.headings, pattern, "nom")
+def _lengthened(attempts: Attempts) -> Export:
+    """Give each question of each attempt a row."""
+    layout, table, questions = attempts.layout, attempts.table, attempts.questions
+    limits.check_shape(table.name, rows=len(table.rows) * len(questions))
+    kept = np.flatnonzero(~attempts.is_layout)
+    row, place = np.repeat(kept, len(questions)), np.tile(np.arange(len(questions)), len(kept))
 
+    def of_rows(column: Column) -> Column:
+        return column.select(row)
 
-def lengthened(
-    system: str,
-    table: Table,
-    sought: Sought,
-    roles: Mapping[str, str | None],
-    questions: Sequence[Question],
-    *,
-    left_out: Mapping[str, Flags] | None = None,
-    attempt: "pd.Series[str] | str | None" = "",
-    quiz: str | None = None,
-) -> Export:
-    """Give each question of each attempt a row. `attempt` tells apart two that end together.
+    def of_questions(texts: list[str]) -> Column:
+        codes, distinct = Texts.of(texts).numbered()
+        return Column(table.name, "", distinct, codes[place], table.rows[row])
 
-    With None, nothing tells one quiz from another but its name.
-    Items are named after the `quiz`, which is the file's name unless it is given.
-    """
-    usual = {role: heading for role, heading in roles.items() if heading}
-    if "learner" not in usual and not sought.chosen.get("learner"):
-        raise InputError(
-            f"{table.name} is a {system} export with no name or email column, so it does not say "
-            "who answered. Collect email addresses, or name the column with --column learner=NAME."
+    def of_both(role: str) -> Column:
+        absent = questions[0].column.filled("")
+        return Column.stacked([each.beside.get(role, absent) for each in questions], place, row)
+
+    headings = {*attempts.roles.values(), table.find("date") or ""}
+    columns = {heading: of_rows(table.column(heading)) for heading in sorted(headings - {""})}
+    roles = {role: heading for role, heading in attempts.roles.items() if role != "version"}
+    names = of_questions(_told_apart(questions))
+    if any("wording" in question.beside for question in questions):
+        names = Column.combined([of_both("wording"), names], lambda own, n: _tidied(own) or n)
+    if version := attempts.roles.get("version"):
+        names = Column.combined([names, columns[version]], _with_version)
+    if any("time" in question.beside for question in questions) and "time" not in roles:
+        roles["time"], columns["(time)"] = "(time)", of_both("time")
+
+    quiz = _quizzes(attempts, names, columns)
+    items = names
+    if not (layout.is_course or layout.has_global_items):
+        is_own = "concept" in roles and "concept" not in attempts.sought.chosen
+        topic = columns[roles["concept"]] if is_own else names.filled("")
+        items = Column.combined(
+            [quiz, topic, names], lambda q, t, n: f"{q}: {t} {n}" if t else f"{q}: {n}"
         )
-    attempts, count = len(table.rows), len(questions)
-    limits.check_shape(table.name, rows=attempts * count)
-    row, place = np.divmod(np.arange(attempts * count), max(count, 1))
-    kept = {*map(plain, (*usual.values(), *sought.named())), "date"}
-    places = [at for at, heading in enumerate(table.headings) if heading and plain(heading) in kept]
-    cells = [table.cells[at].iloc[row].reset_index(drop=True) for at in places]
+    in_play = attempts.in_play()
+    scores = np.array([scores_of(each, attempts, in_play) for each in questions])[place, row]
+    codes, values = pd.factorize(scores, use_na_sentinel=False)
+    written = Texts.of([str(value) for value in values.tolist()])
+    added = {"item": "(question)", "correct": "(score)", "quiz": quiz.heading}
+    columns |= {
+        "(question)": items,
+        "(score)": replace(names, texts=written, codes=codes),
+        quiz.heading: quiz,
+    }
+    left_out = {reason: rows[row] for reason, rows in attempts.left_out.items()}
+    for reason in sorted({reason for question in questions for reason in question.left_out}):
+        marked = [each.left_out.get(reason, np.zeros_like(in_play)) for each in questions]
+        left_out[reason] = np.array(marked)[place, row]
 
-    names = pd.Series(_told_apart(questions), dtype="str").take(place).reset_index(drop=True)
-    scores = np.array([question.scores for question in questions]).T.ravel()
-    prefix = (f"{table.title}: " if quiz is None else quiz).replace("|", "/")
-    items = prefix + names
-    if "concept" in usual:
-        topics = table.column(usual["concept"]).by_row().take(row).reset_index(drop=True)
-        items = prefix + topics + " " + names
-    title = table.title.replace("|", "/").replace("~~", "~")
-    cells += [items, pd.Series(scores), pd.Series(title, names.index)]
-    headings = [*(table.headings[at] for at in places), *_ADDED.values()]
-    if isinstance(attempt, pd.Series):
-        attempt = attempt.take(row).reset_index(drop=True)
+    time = columns.get(roles.get("time", "")) if attempts.sought.chosen.get("time") != "" else None
+    asked = names if layout.attempt is not None and time else items
+    key = [asked, *map(of_rows, attempts.keys)]
+    turn = _turns(attempts, [columns[roles["learner"]], *key], time, row, codes)
+    cells: dict[int, Cells] = dict(enumerate(columns.values()))
     return Export(
-        replace(table, headings=headings, cells=dict(enumerate(cells)), rows=table.rows[row]),
-        _ADDED | usual,
-        {reason: rows[row] for reason, rows in (left_out or {}).items()},
+        replace(table, headings=list(columns), cells=cells, rows=table.rows[row]),
+        roles | added,
+        left_out,
         has_global_ids=False,
-        system=system,
+        system=layout.system,
         question=names,
-        identity=items if attempt is None else names + "\n" + attempt,
+        identity=Column.combined([*key, turn], lambda *parts: "\n".join(parts)),
+        unread=attempts.unread,
+        notes=tuple(attempts.notes),
     )
 
 
-def _told_apart(questions: Sequence[Question]) -> list[str]:
-    """Number the questions that share their wording. A bar would make a list of a name."""
+def _quizzes(attempts: Attempts, names: Column, columns: dict[str, Column]) -> Column:
+    layout, title = attempts.layout, attempts.table.title
+    if layout.is_course:
+        return replace(names.mapped(lambda name: _ASSIGNMENT_ID.sub("", name)), heading="(quiz)")
+    title = one_name(re.sub(f"(?<=.)(?:{layout.ending})$", "", title))
+    if heading := attempts.roles.get("quiz"):
+        return columns[heading].mapped(lambda name: _tidied(name) or title)
+    return replace(names.filled(title), heading=FILE_NAME)
+
+
+def _turns(
+    attempts: Attempts, key: list[Column], time: Column | None, row: Integers, scores: Integers
+) -> Column:
+    """Number the answers that nothing else tells apart, as with two attempts in one minute.
+
+    The count starts again where another export was pasted below, so that its copies are known.
+    """
+    entries = Column.keys([*key, *filter(None, [time])])
+    if len(np.unique(entries)) == len(entries):
+        return key[0].filled("0")
+    rows = pd.DataFrame({"entry": entries, "part": attempts.table.part()[row], "score": scores})
+    if time is None:
+        refuse_pasted_copy(key[0], rows["part"].to_numpy(), entries * (scores.max() + 1) + scores)
+        rows["part"] = 0
+    is_single: Flags = attempts.is_single[row]
+    if time is not None:
+        is_single = is_single | time.says(r".*:\d\d:([1-5]\d|0[1-9]).*")
+    is_new = ~(rows.duplicated() & is_single)
+    turn = is_new.groupby([rows["entry"], rows["part"]]).cumsum() - 1
+    turn = turn.where(is_new, turn.groupby([rows[name] for name in rows]).transform("first"))
+    return Column.of(key[0].source, "", turn, key[0].rows)
+
+
+def _with_version(name: str, version: str) -> str:
+    """Another version of a paper has its questions in another order."""
+    return name if version in _FIRST_VERSION else f"{name} (key {version})"
+
+
+def _tidied(wording: str) -> str:
+    return " ".join(one_name(wording).split())
+
+
+def _told_apart(questions: list[Question]) -> list[str]:
+    """Number the questions that share their wording."""
     seen, names = Counter[str](), []
     for question in questions:
-        name = " ".join(question.name.replace("|", "/").split())
+        name = _tidied(question.marks.name)
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
