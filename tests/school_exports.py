@@ -93,10 +93,67 @@ def voiding(statement, actor="mailto:teacher@example.com"):
     }
 
 
+def microsoft(attempts):
+    front = ["Id", "Start time", "Completion time", "Email", "Name", "Total points"]
+    parts = ("", "Feedback - ", "Points - ")
+    rows = [[*front, *(f"{part}Why {n}? (out of 2)" for n in (1, 2, 3) for part in parts)]]
+    for number, (name, time, marks) in enumerate(attempts):
+        cells = [part for mark in marks for part in ("so", "", str(mark))]
+        rows.append([str(number), str(time), str(time), email(name), name, str(sum(marks)), *cells])
+    return rows
+
+
+def gradescope(attempts):
+    front = ["Name", "SID", "Email", "Total Score", "Status", "Submission Time"]
+    rows = [[*front, *(f"1.{n}: Why (so)? (2.0 pts)" for n in (1, 2, 3))]]
+    for name, time, marks in attempts:
+        front = [name, "", email(name), str(sum(marks)), "Ungraded", f"{time} -0500"]
+        rows.append([*front, *(f"{mark}.0" for mark in marks)])
+    return [*rows, ["Pupil Away", "", "away@example.com", "", "Missing"]]
+
+
+def zipgrade(attempts):
+    front = ["QuizName", "FirstName", "LastName", "ZipGradeID", "EarnedPts", "QuizCreated"]
+    rows = [[*front, *(f"{p}{n}" for n in (1, 2, 3, 4) for p in ("Stu", "EarnedPt", "PossPt"))]]
+    for name, time, marks in attempts:
+        cells = [part for mark in marks for part in ("A", str(mark), "2")]
+        front = ["Fractions", *name.split(" ", 1), "0", str(sum(marks)), f"{time:%b %d %Y} 9:00 AM"]
+        rows.append([*front, *cells, "", "0", "0"])
+    return rows
+
+
+def blackboard(attempts):
+    parts = ("Question ID", "Question", "Answer", "Possible Points", "Auto Score", "Manual Score")
+    rows = [["Username", "Last Name", "First Name", *(f"{p} {n}" for n in "123" for p in parts)]]
+    for name, _, marks in attempts:
+        cells = [
+            part
+            for n, mark in enumerate(marks, 1)
+            for part in (f"Question ID {n}", f"Why {n}?", "so", "2", "0", str(mark or ""))
+        ]
+        rows.append([email(name), *name.split(" ", 1)[::-1], *cells])
+    return rows
+
+
+def brightspace(attempts):
+    front = ["Username", "FirstName", "LastName", "Attempt #", "Attempt Start", "Attempt End"]
+    return [[*front, "Q #", "Q Type", "Q Text", "Answer", "Score", "Out Of"]] + [
+        [email(name), *name.split(" ", 1), "1", *[f"{time:%Y-%m-%d %H:%M}"] * 2, *question]
+        for name, time, marks in attempts
+        for n, mark in enumerate(marks, 1)
+        for question in ([str(n), "MC", f"Why {n}?", option, str(mark), "2"] for option in "ab")
+    ]
+
+
 TABLES = {layout.__name__: layout for layout in (moodle, canvas, forms, kahoot, gradebook)}
+ALL_TABLES = TABLES | {
+    layout.__name__: layout for layout in (microsoft, gradescope, zipgrade, blackboard, brightspace)
+}
 
 
 def exported(system, attempts):
     return (
-        json.dumps(statements(attempts)) if system == "xapi" else as_csv(TABLES[system](attempts))
+        json.dumps(statements(attempts))
+        if system == "xapi"
+        else as_csv(ALL_TABLES[system](attempts))
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import NoAnswersError
@@ -55,7 +56,7 @@ def find_columns(
         if "time" not in (*headings, *sought.chosen):
             headings |= _dated(table, set(headings.values()), sought.private)
         if "name" not in (*headings, *sought.chosen):
-            table = _with_names(table, headings)
+            table = _with_names(table, headings, sought.by_name)
     if sought.by_name:
         headings["learner"] = headings.get("name", headings["learner"])
     # A column named `correct` is a share already, whatever the question was worth.
@@ -127,7 +128,7 @@ def _dated(table: Table, taken: set[str], private: bool) -> dict[str, str]:
     return {"time": headings[0]} if is_date.any() and (throughout or private) else {}
 
 
-def _with_names(table: Table, headings: dict[str, str]) -> Table:
+def _with_names(table: Table, headings: dict[str, str], is_sure: bool) -> Table:
     """Add the learners' names to `headings`, if a column that could name anything is theirs."""
     free = [heading * (heading not in headings.values()) for heading in table.headings]
     named, heading = people.with_name(replace(table, headings=free), _MAY_BE_NAMES)
@@ -135,9 +136,7 @@ def _with_names(table: Table, headings: dict[str, str]) -> Table:
         return table
     names, learners = named.column(heading), table.column(headings["learner"])
     # A few learners change their name, but a question's name would change with every answer.
-    if len(np.unique(Column.keys([learners, names]))) > 1.5 * len(learners.texts):
-        return table
-    if len(names.texts) * 2 <= len(learners.texts):
-        return table
-    headings["name"] = heading
+    pairs = len(pd.unique(Column.keys([learners, names])))
+    if is_sure or (pairs <= 1.5 * len(learners.texts) and pairs < 2 * len(names.texts)):
+        headings["name"] = heading
     return table.with_column(heading, names)

@@ -67,6 +67,7 @@ def joined(logs: Sequence[Log], curriculum: Collection[str], private: bool, exac
         columns={role: name for log in reversed(logs) for role, name in log.columns.items()},
         skipped=dict(sum((Counter(log.skipped) for log in logs), Counter[str]())),
         unread_columns={name: why for log in logs for name, why in log.unread_columns.items()},
+        unread_sheets={name: why for log in logs for name, why in log.unread_sheets.items()},
         merged=sum(log.merged for log in logs),
         notes=tuple(dict.fromkeys(note for log in logs for note in log.notes)),
     )

@@ -22,6 +22,7 @@ def left_out(log: Log, named: bool = True) -> list[str]:
     return [
         *said,
         *_grouped("column", log.unread_columns, named),
+        *_grouped("sheet", log.unread_sheets, named),
         *_grouped("file", log.unread_files, named),
     ]
 

@@ -59,8 +59,9 @@ class Log:
     skipped: dict[str, int] = field(default_factory=dict)
     """Rows left out, by reason."""
     unread_columns: dict[str, str] = field(default_factory=dict)
+    unread_sheets: dict[str, str] = field(default_factory=dict)
     unread_files: dict[str, str] = field(default_factory=dict)
-    """Each column and file that was left out, with what it has that was the reason."""
+    """Each column, sheet and file that was left out, with what it has that was the reason."""
     class_lists: tuple[str, ...] = ()
     """The files that list learners and hold no answers."""
     merged: int = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -28,6 +29,7 @@ from ebbtrace.logs.systems import recognition
 from ebbtrace.logs.times import read_times, refuse_durations
 from ebbtrace.logs.topics import Topics
 
+_NO_TABLE = "no visible table of answers"
 # An intensity must fit a float32.
 _MOST_INTENSITY = 1e30
 
@@ -88,8 +90,11 @@ def read_part(
     log, answers = _log_of(found, about.select(keep), private, scoring, "time" in sought.chosen)
 
     used = {part.strip() for name in log.columns.values() for part in (name, *name.split("+"))}
+    sheets = {f"{Path(table.name).name}#{name}": _NO_TABLE for name in table.other_sheets}
     return Part(
-        replace(log, skipped=skipped, notes=notes, unread_columns=export.unread),
+        replace(
+            log, skipped=skipped, notes=notes, unread_columns=export.unread, unread_sheets=sheets
+        ),
         found["order"].select(answers) if "order" in found else None,
         export.identity and export.identity.select(keep).select(answers),
         export.voids,

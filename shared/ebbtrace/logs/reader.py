@@ -123,12 +123,12 @@ def read_for_run(
         if log.time is None and "time" not in chosen
     ]
     kinds = {name: e.kind for name, e in empty.items() if isinstance(e, OtherTableError)}
-    unread = {Path(name).name: "no answers" for name in empty if name not in kinds}
+    unread = {Path(name).name: "no marked answers" for name in empty if name not in kinds}
     unread |= dict.fromkeys(passed_over, "a form that is not read")
     log = replace(log, unread_files=unread)
     for sentence in (*left_out(log), *notes):
         logger.warning("%s", sentence)
-    notes += [f"{name} is {kind}, and holds no answers." for name, kind in kinds.items()]
+    notes += map(str, empty.values())
     class_lists = tuple(name for name, kind in kinds.items() if kind == CLASS_LIST)
     return replace(log, notes=(*log.notes, *notes), class_lists=class_lists)
 

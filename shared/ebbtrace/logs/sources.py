@@ -39,7 +39,7 @@ def listed(sources: Sources, concepts: object) -> tuple[list[TableSource], list[
             raise InputError(f"{source} is a folder with no table in it, such as a .csv or .xlsx.")
         tables += found
         others = set(paths).difference(found)
-        passed += [path.name for path in paths if path in others and _may_hold_answers(path)]
+        passed += [p.name + "/" * p.is_dir() for p in paths if p in others and _may_hold_answers(p)]
     if not tables:
         raise InputError("No log was given. Give a file, a folder or a DataFrame.")
     return tables, passed

@@ -56,7 +56,7 @@ def test_one_sitting_with_minutes_for_times_is_not_doubled():
     assert len(read_log(frame(item=list("abcabc"), time="2026-03-02 09:00"))) == 3
 
 
-@pytest.mark.parametrize("system", [*made.TABLES, "xapi"])
+@pytest.mark.parametrize("system", [*made.ALL_TABLES, "xapi"])
 def test_a_later_download_of_a_quiz_takes_the_place_of_the_earlier(tmp_path, system):
     attempts = list(made.attempts(NAMES))
     saved(tmp_path, made.exported(system, attempts[:2]), "quiz.csv")
@@ -103,7 +103,7 @@ def test_each_quiz_has_its_own_questions_and_other_files_are_passed_over(tmp_pat
     assert (found["learners"], found["items"], found["answers"]) == (3, 6, 18)
     assert found["concepts"] == ["week 1", "week 2"]
     assert found["left_out"][-2:] == [
-        "Left out 1 file with no answers: 'week 3.csv'.",
+        "Left out 1 file with no marked answers: 'week 3.csv'.",
         "Left out 1 file with a form that is not read: 'marks.numbers'.",
     ]
 

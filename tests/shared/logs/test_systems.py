@@ -31,7 +31,7 @@ def typed(cell):
     return float(cell) if cell.replace(".", "").isdigit() else cell
 
 
-@pytest.mark.parametrize("system", [*made.TABLES, "xapi"])
+@pytest.mark.parametrize("system", [*made.ALL_TABLES, "xapi"])
 def test_each_mark_reaches_its_learner(tmp_path, system):
     log = read_log(saved(tmp_path, made.exported(system, ATTEMPTS), "Fractions.csv"))
     found = {
@@ -48,13 +48,13 @@ def test_each_mark_reaches_its_learner(tmp_path, system):
 
 
 @pytest.mark.parametrize("form", RESAVED)
-@pytest.mark.parametrize("system", made.TABLES)
+@pytest.mark.parametrize("system", made.ALL_TABLES)
 def test_a_file_saved_again_reads_the_same(tmp_path, system, form):
-    rows = made.TABLES[system](ATTEMPTS)
+    rows = made.ALL_TABLES[system](ATTEMPTS)
     clean = read_log(saved(tmp_path, made.as_csv(rows)))
     again = saved(tmp_path, RESAVED[form](rows))
-    if (system, form) == ("gradebook", "twice"):
-        with pytest.raises(InputError, match="is on two rows"):
+    if form == "twice" and system in ("gradebook", "blackboard"):
+        with pytest.raises(InputError, match=r"is on two rows|the same rows follow"):
             read_log(again)
         return
     log = read_log(again)

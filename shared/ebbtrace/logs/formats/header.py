@@ -33,6 +33,8 @@ class Sheet(NamedTuple):
     """The first few rows, with every column."""
     cover: Sequence[Sequence[object]] = ()
     """The first few rows of a workbook's first sheet, where some exports say what they are of."""
+    others: Sequence[str] = ()
+    """The sheets of a workbook that have cells and were not read."""
 
     def dated(self) -> list[str]:
         """List the headings of the columns that begin with dates."""
@@ -113,10 +115,11 @@ class Sought:
         above = cells[: header + 1] if known[header] >= _LEAST_HEADINGS else cells
         header = next((row for row, each in enumerate(above) if self.is_export(each)), header)
         earlier = [row for row, count in enumerate(known[:header]) if count >= _LEAST_HEADINGS]
-        if self.private and earlier:
+        if earlier and (self.private or header > earlier[0] + 1):
             raise InputError(
                 f"{name}, row {header + 1}: this and row {earlier[0] + 1} both look like the "
-                f"header. {NO_VOTE} Delete the one that is not."
+                f"header. {f'{NO_VOTE} ' * self.private}Delete the one that is not, "
+                "or keep each table in a file of its own."
             )
         return header
 

@@ -35,6 +35,7 @@ class Table:
     cover: Sequence[Sequence[object]] = ()
     title: str = "Quiz"
     """The file's name without its folder and ending, and with the sheet's if one was chosen."""
+    other_sheets: Sequence[str] = ()
     headers: Sequence[int] = ()
     """The rows at which the header came again, if those have been taken out."""
 
@@ -92,7 +93,9 @@ def read_table(source: TableSource, sought: Sought) -> Table:
         name = os.fspath(source)
         sheet, title = read_file(name, sought), _title(Path(name))
     headings, title = [heading.strip() for heading in sheet.headings], title or Table.title
-    return Table(name, headings, sheet.cells, sheet.rows, sheet.dated(), sheet.cover, title)
+    return Table(
+        name, headings, sheet.cells, sheet.rows, sheet.dated(), sheet.cover, title, sheet.others
+    )
 
 
 def _title(path: Path) -> str:

@@ -18,11 +18,11 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
     if data.startswith(ZIP):
         check_size(name, data)
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+    worksheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     titles = [
         sheet.name
-        for sheet in book.sheets_metadata
-        if sheet.typ == calamine.SheetTypeEnum.WorkSheet
-        and (sheet.name == part or sheet.visible == calamine.SheetVisibleEnum.Visible)
+        for sheet in worksheets
+        if sheet.name == part or sheet.visible == calamine.SheetVisibleEnum.Visible
     ]
     sheets = {
         title: _below_header(name, rows, sought)
@@ -35,7 +35,10 @@ def read_workbook(name: str, data: bytes, sought: Sought, part: str) -> Sheet:
     # If no sheet fits, the one with the most wanted columns gives the most useful message.
     nearest = [title for title, sheet in sheets.items() if sought.is_refused(sheet.headings)][:1]
     nearest = nearest or sorted(sheets, key=lambda title: -len(sheets[title].cells))[:1]
-    sheet = sheets[choose(name, "sheets", fitting or nearest, "")]
+    chosen = choose(name, "sheets", fitting or nearest, "")
+    hidden = [sheet.name for sheet in worksheets if sheet.name not in titles]
+    others = [] if part else [title for title in (*sheets, *hidden) if title != chosen]
+    sheet = sheets[chosen]._replace(others=others)
     if len(titles) > 1 and sought.is_export(sheet.headings):
         return sheet._replace(cover=_rows(book, titles[0])[:SAMPLE_ROWS])
     return sheet

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,8 @@ def read(table: Table) -> Export:
     table = table.with_column(usual["item"], question.mapped(lambda asked: f"{title}: {asked}"))
     table = table.with_column("(game)", player.filled(title))
     table = table.with_column("Played on", player.filled(played or ""))
+    # The other sheets only sum up this one.
+    table = replace(table, other_sheets=())
     return Export(table, usual, left_out, system="Kahoot", question=question, identity=identity)
 
 

@@ -122,7 +122,7 @@ LAYOUTS = (
         headed(r"(?:[^:]+: )?(?P<name>.+?)(?<! total) \(Percentage\)", maximum=100),
         signs=("lastdownloadedfromthiscourse",),
         ids=moodle.IDS,
-        others=".*(real|percentage|letter|feedback|course|number)",
+        others="institution|department|.*(real|percentage|letter|feedback|course)",
         is_course=True,
     ),
     Layout(
@@ -144,7 +144,7 @@ LAYOUTS = (
         ids=(_EMAIL, "sid"),
         roles={"name": "name", "class": "sections?|sectionname"},
         beside={"maximum": "{}maxpoints", "time": "{}submissiontime"},
-        others="sid|section.*",
+        others="section.*|.*latenesshms",
         is_course=True,
     ),
     Layout(
@@ -169,7 +169,7 @@ LAYOUTS = (
         _blackboard_items,
         ids=("username", "studentid"),
         words={"(?i)(needs grading|in progress).*": UNMARKED, "(?i)exempt.*": _EXCUSED},
-        others="studentid|childcourseid|.*totalptsupto.*",
+        others="studentid|childcourseid|lastaccess|availability|.*totalptsupto.*",
         is_course=True,
     ),
     Layout(
@@ -191,7 +191,7 @@ LAYOUTS = (
         headed(rf"(?P<name>.+) Points Grade <\w+ MaxPoints:(?P<maximum>{NUMBER})\b.*>"),
         ids=("username", "orgdefinedid", _EMAIL),
         roles={"class": "sections"},
-        others="orgdefinedid|.*(numerator|denominator|weightedgrade|symbol).*",
+        others="endoflineindicator|.*(numerator|denominator|weightedgrade|schemesymbol).*",
         is_course=True,
         prepare=brightspace.prepare_gradebook,
     ),

@@ -90,28 +90,26 @@ def scores_of(question: Question, attempts: Attempts, in_play: Flags) -> Floats:
     return np.asarray(shares.clip(0, 1))
 
 
-def _unstated_maximum(question: Question, attempts: Attempts, rows: Flags) -> float:
+def _unstated_maximum(question: Question, attempts: Attempts, rows: Flags) -> Floats | float:
     """Where the answers are all right or wrong, a right one shows the maximum. Otherwise ask."""
-    earned, out_of = np.unique(question.points[rows & (question.points > 0)]), attempts.out_of
-    if attempts.layout.is_typed or not len(earned):
+    points, out_of, private = question.points, attempts.out_of, attempts.sought.private
+    is_earned = rows & (points > 0)
+    if attempts.layout.is_typed or not is_earned.any():
         return out_of or 1
-    heading, system = question.column.heading, attempts.layout.system
-    fix = f'Head the column "{heading[:60]} (out of 10)", with its maximum, or pass --out-of.'
-    if "verdict" in question.beside or not question.marks.name.strip("Q0123456789"):
-        fix = "Pass --out-of, or export the maxima too."
-    if attempts.sought.private:
-        question.column.refuse_rows(
-            rows & (question.points > (out_of or 1)),
-            f"is out of a maximum that {system} does not give. {NO_VOTE} {fix}",
+    fix = "Pass --out-of, if it is the same for all such questions."
+    if verdict := question.beside.get("verdict"):
+        is_full = is_earned & verdict.says("C")
+    else:
+        fix += ' Or end the heading with its own, as in "(out of 10)".'
+        is_full = is_earned & (
+            points == (out_of or 1) if private else np.ptp(points[is_earned]) == 0
         )
-        return out_of or 1
-    is_best = rows & (question.points == earned[-1])
-    verdict = question.beside.get("verdict")
-    if verdict.says("C")[is_best].any() if verdict else len(earned) == 1:
-        return float(earned[-1])
-    if not out_of or out_of < earned[-1]:
-        question.column.fail(
-            int((rows & (question.points == earned[0])).argmax()),
-            f"is part of the marks, and {system} does not say out of how many. {fix}",
-        )
-    return out_of
+    maximum = np.where(is_full, points, out_of or np.nan)
+    if is_full.any() and not private:
+        maximum[~is_full] = points[is_full].max()
+    question.column.refuse_rows(
+        is_earned & ~(points <= maximum),
+        f"may be part of the marks, and {attempts.layout.system} does not say out of how many. "
+        f"{f'{NO_VOTE} ' * private}{fix}",
+    )
+    return np.nan_to_num(maximum, nan=1)

@@ -3,11 +3,7 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from ebbtrace.errors import InputError
-from ebbtrace.logs.formats.column import Column
-from ebbtrace.logs.formats.header import DATE
 from ebbtrace.logs.systems.layout import NUMBER, Attempts, Marks, headed, matching
 
 STARTED = (
@@ -42,33 +38,31 @@ def _grade(headings: Sequence[str]) -> int | None:
 
 
 def prepare(attempts: Attempts) -> None:
-    table, chosen = attempts.table, attempts.sought.chosen
-    at = _grade(table.headings) or 0
-    # The state, the start, the end and the duration come before the grade in every language.
-    about = [table.column_at(place) for place in range(max(at - 4, 0), at + 1)]
-    dated = [column for column in about if column.matches(f".*(?:{DATE}|\\d:\\d\\d).*").any()]
-    if not matching(table.headings, STARTED) and "learner" not in chosen:
-        _ask_for_columns(attempts, dated)
+    table, at = attempts.table, _grade(attempts.headings) or 0
     attempts.known |= set(table.headings[: at + 1])
-    for place, heading in enumerate(table.headings[at + 1 :], at + 1):
+    for place, heading in enumerate(attempts.headings[at + 1 :], at + 1):
         if place not in attempts.marks and re.search(rf"\S/{NUMBER}$", heading):
             attempts.unread[heading] = "a subtotal"
+    # The start, the end and the duration come before the grade in every language.
+    *facts, grade = (table.column_at(place) for place in range(max(at - 3, 0), at + 1))
+    started, ended = attempts.column(STARTED), attempts.column(COMPLETED)
+    if started is None:
+        started, ended = facts[:2]
+        if "learner" not in attempts.sought.chosen:
+            _ask_for_columns(attempts, ended.heading)
 
     # Averages have nothing in those columns, and someone who made no attempt has dashes.
-    *facts, grade = about
-    attempts.is_layout |= np.all([column.has_no_value() for column in facts[-3:]], axis=0)
-    is_open = grade.says("[-–]")
-    if "time" in attempts.roles:
-        is_open = is_open | table.column(attempts.roles["time"]).has_no_value()
+    attempts.is_layout |= started.has_no_value() & (ended or started).has_no_value()
+    is_open = grade.says("[-–]") | (ended.has_no_value() if ended else False)
     attempts.left_out["no finished attempt"] = is_open
 
     # Minutes and digits survive however a spreadsheet rewrites the rest.
-    minutes = [column.mapped(_minute) for column in dated[:2]]
-    spent = [column.mapped(_digits) for column in facts[-2:] if column not in dated]
-    attempts.keys = [*minutes[:1], *spent]
-    if minutes[1:]:
+    times = {started.heading, ended and ended.heading}
+    spent = [column.mapped(_digits) for column in facts[-2:] if column.heading not in times]
+    attempts.keys = [started.mapped(_minute), *spent]
+    if ended:
         # One learner's attempts do not overlap, so only one can span the turn of a minute.
-        attempts.is_single = ~minutes[0].by_row().equal(minutes[1].by_row())
+        attempts.is_single = ~started.by_row().equal(ended.by_row())
 
 
 def _minute(time: str) -> str:
@@ -79,11 +73,10 @@ def _digits(duration: str) -> str:
     return " ".join(re.findall(r"\d+", duration))
 
 
-def _ask_for_columns(attempts: Attempts, dated: list[Column]) -> None:
+def _ask_for_columns(attempts: Attempts, time: str) -> None:
     table = attempts.table
     emails = (h for h in table.headings[:8] if h and table.column(h).matches(".+@.+").any())
     learner = next(emails, "+".join(table.headings[1::-1]))
-    time = dated[-1].heading if dated else "NAME"
     raise InputError(
         f"{table.name} is a Moodle report in a language that is not known. If these say who "
         f'answered and when they finished, pass --column "learner={learner}" '

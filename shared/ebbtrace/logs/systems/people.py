@@ -31,7 +31,10 @@ def with_name(table: Table, pattern: str) -> tuple[Table, str | None]:
     # Microsoft Forms leaves its own column empty, and numbers a question of the same name.
     heading = matching(table.headings, pattern)
     asked = heading and matching(table.headings, rf"(your|full|student)?(?:{pattern})\d")
-    return table, asked if asked and table.column(heading or "").is_empty().all() else heading
+    if heading and asked:
+        own, typed = table.column(heading), table.column(asked)
+        table = table.with_column(heading, own.by_row().masked(own.is_empty(), typed.by_row()))
+    return table, heading
 
 
 def choose_learner(attempts: Attempts) -> None:

@@ -17,7 +17,7 @@ from ebbtrace.logs.formats.roles import named_heading, plain
 from ebbtrace.logs.formats.table import Table
 from ebbtrace.logs.formats.texts import Texts
 from ebbtrace.logs.pasted import refuse_pasted_copy
-from ebbtrace.logs.systems.layout import Attempts, Layout, Question, matching
+from ebbtrace.logs.systems.layout import Attempts, Layout, Marks, matching
 from ebbtrace.logs.systems.marks import read_question, scores_of
 from ebbtrace.logs.systems.people import choose_learner, with_name
 
@@ -32,6 +32,7 @@ def read(layout: Layout, table: Table, sought: Sought, out_of: float | None) -> 
     _find_roles(attempts)
     layout.prepare(attempts)
     choose_learner(attempts)
+    attempts.marks = _told_apart(attempts.marks)
     attempts.questions = [read_question(attempts, *each) for each in attempts.marks.items()]
     layout.finish(attempts)
     has_no_marks = np.isnan([question.points for question in attempts.questions]).all(axis=0)
@@ -70,7 +71,7 @@ def _leave_out_unscored(attempts: Attempts) -> None:
 
 
 def _mention_other_columns(attempts: Attempts, table: Table) -> None:
-    """Name each column that is not accounted for and has numbers, which could be marks."""
+    """Name each column that is not accounted for, and could hold marks."""
     roles = {part for heading in attempts.roles.values() for part in (heading, *heading.split("+"))}
     for place, heading in enumerate(table.headings):
         if heading in attempts.known or heading in roles or heading in attempts.unread:
@@ -78,7 +79,11 @@ def _mention_other_columns(attempts: Attempts, table: Table) -> None:
         if heading and re.fullmatch(attempts.layout.others, plain(heading)):
             continue
         column = table.column_at(place).select(attempts.in_play())
-        if "Total Pts" in heading or not np.isnan(column.texts.numbers()).all():
+        if attempts.layout.is_typed or attempts.layout.is_course:
+            may_be_marks = not column.has_no_value().all()
+        else:
+            may_be_marks = not np.isnan(column.texts.numbers()).all()
+        if may_be_marks:
             attempts.unread[heading or f"column {place + 1}"] = "no maximum mark in the heading"
 
 
@@ -103,7 +108,7 @@ def _lengthened(attempts: Attempts) -> Export:
     headings = {*attempts.roles.values(), table.find("date") or ""}
     columns = {heading: of_rows(table.column(heading)) for heading in sorted(headings - {""})}
     roles = {role: heading for role, heading in attempts.roles.items() if role != "version"}
-    names = of_questions(_told_apart(questions))
+    names = of_questions([question.marks.name for question in questions])
     if any("wording" in question.beside for question in questions):
         names = Column.combined([of_both("wording"), names], lambda own, n: _tidied(own) or n)
     if version := attempts.roles.get("version"):
@@ -194,11 +199,11 @@ def _tidied(wording: str) -> str:
     return " ".join(one_name(wording).split())
 
 
-def _told_apart(questions: list[Question]) -> list[str]:
+def _told_apart(columns: dict[int, Marks]) -> dict[int, Marks]:
     """Number the questions that share their wording."""
-    seen, names = Counter[str](), []
-    for question in questions:
-        name = _tidied(question.marks.name)
+    seen, named = Counter[str](), {}
+    for place, marks in columns.items():
+        name = _tidied(marks.name)
         seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names
+        named[place] = marks._replace(name=name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return named
