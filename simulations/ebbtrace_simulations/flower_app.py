@@ -29,6 +29,7 @@ from ebbtrace.model.model import Privacy
 from ebbtrace.progress import track
 from ebbtrace.storage.documents import explaining
 from ebbtrace.storage.outputs import check_target
+from ebbtrace.training.counting import common_items_of, publicity_of
 from ebbtrace.training.fitting import with_curriculum
 from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.app import server_app
@@ -144,7 +145,7 @@ server = ServerApp()
 def _train(grid: Grid, context: Context) -> None:
     settings = Settings.of(context.run_config)
     check_target(settings.out, settings.force)
-    _, curriculum, terms = prepare(settings)
+    clients, curriculum, terms = prepare(settings)
     nodes = _nodes(grid, terms.schools)
     coordinator = Coordinator(curriculum, terms, run="0", seed=settings.seed)
     ticks = track(range(terms.rounds), "Training across schools, on Ray", terms.rounds)
@@ -156,5 +157,11 @@ def _train(grid: Grid, context: Context) -> None:
         judge=False,
     )
     app(grid, context)
-    # Whoever knows the seed knows the noise, so the result is not private.
-    save_model(replace(coordinator.model, privacy=Privacy()), settings.out)
+    # Whoever knows the seed knows the noise, so the result is not private and hides no name.
+    model = replace(
+        coordinator.model,
+        privacy=Privacy(),
+        common_items=common_items_of(clients.log),
+        publicity=publicity_of(clients.log, curriculum, settings.curriculum is not None),
+    )
+    save_model(model, settings.out)

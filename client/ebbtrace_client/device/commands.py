@@ -8,7 +8,6 @@ import typer
 import ebbtrace
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_written
-from ebbtrace.progress import logger
 from ebbtrace_client.device.folder import check_folder
 
 app = typer.Typer()
@@ -25,11 +24,6 @@ def export(
     """Write a bundle that runs a model on a laptop or in a browser."""
     check_folder(out, force)
     facts = ebbtrace.export(model, out, force=force)
-    if facts["privacy"]["kind"] != "private":
-        logger.warning(
-            "This model is un-noised: it has no privacy guarantee. For devices outside the "
-            "school, export a federation's shared.ebb."
-        )
     if not as_json:
         show_facts(facts)
     show_written(out, as_json, **facts)

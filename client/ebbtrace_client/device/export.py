@@ -9,9 +9,10 @@ from ebbtrace.errors import RunError
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
+from ebbtrace.progress import logger
 from ebbtrace.storage.outputs import PathLike
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
-from ebbtrace_client.device.graphs.catalogue import build_graphs
+from ebbtrace_client.device.graphs.catalogue import NEEDS_READOUT, build_graphs
 from ebbtrace_client.device.graphs.inputs import item_values, state_fields
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
@@ -20,6 +21,7 @@ from ebbtrace_client.device.runtime.sealing import checksum, seal
 from ebbtrace_client.device.shipping import shipped_files
 
 _CHECKED_ANSWERS = 200
+_NAMES_SHOWN = 20
 _TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
 
 
@@ -27,16 +29,37 @@ _TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
 def export(
     model: ModelSource, out: PathLike, *, force: bool = False, engine: EngineName | None = None
 ) -> dict[str, Any]:
-    """Write the folder that runs `model` on a device, without the items that few learners met."""
+    """Write the folder that runs `model` on a device, without what few learners met.
+
+    It logs a warning if the model is un-noised.
+    """
     check_folder(Path(out), force)
     whole = load_model(model)
     model = whole.redacted()
+    written = write_bundle(model, Path(out))
+    _warn_of(model)
+    return {
+        "privacy": model.privacy.model_dump(),
+        "concepts": len(model.curriculum.concepts),
+        "concepts_left_out": len(whole.curriculum.concepts) - len(model.curriculum.concepts),
+        "concepts_made_typical": len(model.publicity.rare),
+        "items": len(model.curriculum.items),
+        "items_left_out": len(whole.curriculum.items) - len(model.curriculum.items),
+        **written,
+    }
+
+
+def write_bundle(model: Model, out: Path) -> dict[str, Any]:
+    """Write the whole of `model`, and check the bundle against the package."""
     graphs = {name: graph.SerializeToString() for name, graph in build_graphs(model).items()}
     contents = {f"{name}.onnx": graph for name, graph in graphs.items()}
     contents |= shipped_files()
     contents[MANIFEST] = seal("bundle", _manifest(model, graphs))
 
-    with replacing_folder(Path(out), contents) as draft:
+    with replacing_folder(out, contents) as draft:
+        if NEEDS_READOUT not in graphs:
+            # The last bundle's graph would stay, with the values of another model.
+            (draft / f"{NEEDS_READOUT}.onnx").unlink(missing_ok=True)
         parity = measure_parity(model, Bundle(draft), varied_answers(model, _CHECKED_ANSWERS))
         if not all(found <= most for found, most in zip(parity, _TOLERANCE, strict=True)):
             raise RunError(
@@ -45,14 +68,25 @@ def export(
                 "Install the versions in constraints.txt, and export again."
             )
     return {
-        "privacy": model.privacy.model_dump(),
-        "concepts": len(model.curriculum.concepts),
-        "items": len(model.curriculum.items),
-        "items_left_out": len(whole.curriculum.items) - len(model.curriculum.items),
         "bytes": sum(map(len, contents.values())),
         "forecast_error": parity.forecast,
         "gradient_error": parity.gradient,
     }
+
+
+def _warn_of(model: Model) -> None:
+    if model.privacy.kind != "private":
+        logger.warning(
+            "This model is un-noised: it has no privacy guarantee. For devices outside the "
+            "school, export a federation's shared.ebb."
+        )
+    if names := model.publicity.unvouched(model.curriculum.concepts):
+        logger.warning(
+            "The bundle names %s%s, but an earlier ebbtrace did not record how many learners met "
+            "each. If a name could give a learner away, run `ebbtrace fit` again and export that.",
+            ", ".join(map(repr, names[:_NAMES_SHOWN])),
+            " and others that `ebbtrace inspect` lists" if names[_NAMES_SHOWN:] else "",
+        )
 
 
 def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:

@@ -71,6 +71,8 @@ class Standing:
     unknown: tuple[str, ...]
     """The log's concepts that the model was not trained on."""
     zone: timezone = UTC
+    is_narrowed: bool = False
+    """Whether one class or school was asked for, even if the log holds no other."""
 
     @classmethod
     def read(
@@ -93,10 +95,15 @@ class Standing:
         if not (inside := members(log, only)).all():
             log = log.select(inside[log.learner])
             moments = None if moments is None else moments[inside]
-        warn_of_unknown_items(log, model.curriculum)
+        is_narrowed, known = any(name is not None for name in only.values()), model.curriculum
+        if is_narrowed:
+            # The warning quotes one of the model's items, which must not be another child's.
+            quotable = model.common_items.union(log.items)
+            known = known.with_items(tuple(filter(quotable.__contains__, known.items)))
+        warn_of_unknown_items(log, known)
         chances = Chances.of(model, log.concepts)
         unknown = tuple(sorted(set(log.concepts) - chances.readout.concepts.keys()))
-        standing = cls(chances, log, whole, moments, target, unknown, zone)
+        standing = cls(chances, log, whole, moments, target, unknown, zone, is_narrowed)
         for notice in standing.notices():
             logger.warning("%s", notice)
         return standing
@@ -126,6 +133,14 @@ class Standing:
     @property
     def concepts(self) -> tuple[str, ...]:
         return self.model.curriculum.concepts
+
+    @cached_property
+    def named(self) -> Integers:
+        """The concepts that may be named. A class is told none that only others met."""
+        if not self.is_narrowed:
+            return np.arange(len(self.concepts))
+        own = self.model.publicity.listed.union(self.log.concepts)
+        return np.flatnonzero([name in own for name in self.concepts])
 
     @property
     def dates(self) -> Support:
@@ -225,7 +240,7 @@ class Standing:
         moment = None if self.moment is None else pd.Timestamp(self.moment, unit="s", tz=self.zone)
         return {
             "learners": len(self.log.learners),
-            "concepts": len(self.concepts),
+            "concepts": len(self.named),
             "at": None if moment is None else moment.isoformat(timespec="seconds"),
             "target": self.target,
             "review_dates": self.dates.model_dump(),

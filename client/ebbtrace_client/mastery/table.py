@@ -43,7 +43,8 @@ def mastery(
     then, and `mastery` is what would be left of it a week later. A bare date covers that whole
     day, and the default is the log's last time. A mapping gives each learner a time of their own,
     and leaves out those whom it does not name. `class_` and `school` keep only their own
-    learners. The table's `attrs` say what the data support.
+    learners, and only the concepts that those met or a curriculum lists. The table's `attrs` say
+    what the data support.
     """
     standing = Standing.read(model, log, at, target, {"class": class_, "school": school}, reading)
     table = pd.concat(blocks(standing), ignore_index=True)
@@ -62,12 +63,13 @@ def blocks(standing: Standing) -> Iterator[pd.DataFrame]:
         "class": pd.Index(["|".join(own) or NO_CLASS for own in groups_of(log, "class")]),
         "school": pd.Index(["|".join(own) or NO_SCHOOL for own in groups_of(log, "school")]),
     }
-    at_once = max(PAIRS_AT_ONCE // len(concepts), 1)
+    at_once = max(PAIRS_AT_ONCE // len(standing.named), 1)
     firsts = range(0, len(ids), at_once)
     for first in track(firsts, "Reading each learner", len(firsts)) if firsts[1:] else firsts:
-        shape = min(at_once, len(ids) - first), len(concepts)
-        row, concept = np.indices(shape).reshape(2, -1)
-        found = standing.figures(learner := first + row, concept)
+        shape = min(at_once, len(ids) - first), len(standing.named)
+        row, column = np.indices(shape).reshape(2, -1)
+        learner, concept = first + row, standing.named[column]
+        found = standing.figures(learner, concept)
         # Rank 1 is the lowest chance. Unpractised concepts get none, or the hardest would lead.
         practised = pd.DataFrame(np.where(found.answers > 0, found.chance, np.nan).reshape(shape))
         rank = practised.rank(axis="columns", method="first").to_numpy().ravel()
@@ -97,11 +99,13 @@ def _benefit(standing: Standing) -> Callable[[Figures], Floats]:
     """Give what the ODE says one practice answer adds to a learner's chances, to first order."""
     model, known = standing.model, torch.as_tensor(standing.chances.is_known)
     parameters, scheme = model.parameters, SCHEMES[model.architecture.scheme]
-    slope, difficulty = positive(parameters, "slope").numpy(), per_concept(parameters, "difficulty")
-    own_gain = own_practice(model)[1].numpy()
+    named = torch.as_tensor(standing.named)
+    slope = positive(parameters, "slope")[named].numpy()
+    difficulty = per_concept(parameters, "difficulty")[named]
+    own_gain = own_practice(model)[1][named].numpy()
     if transfers := standing.transfer.supported:
         gains = scheme.practise(unit_transfer(model).T, interference(parameters))[1]
-        gains = (gains * torch.outer(known, known).fill_diagonal_(False)).T
+        gains = (gains * torch.outer(known, known).fill_diagonal_(False)).T[named[:, None], named]
 
     def benefit(found: Figures) -> Floats:
         # The level k at which the ODE would give this chance on a typical question.

@@ -15,6 +15,7 @@ from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.training.controls import judge
+from ebbtrace.training.counting import publicity_after
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.tuning_prior import choose_prior
@@ -62,4 +63,5 @@ def tune_log(shared: Model, log: Log, seed: int, description: str | None = None)
     # Beside the shared model, a value that a few of this school's learners moved would show them.
     here = common(own.curriculum.items, learners)
     common_items = (shared.common_items - set(log.items)) | here
-    return reconciled(replace(model, privacy=Privacy(), common_items=common_items))
+    model = replace(model, common_items=common_items, publicity=publicity_after(shared, log))
+    return reconciled(replace(model, privacy=Privacy()))

@@ -14,6 +14,7 @@ from ebbtrace.federation.messages import LEAST_SHARE, Plan
 from ebbtrace.federation.terms import Task, Terms
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
+from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.training.adam import AdamState
@@ -125,6 +126,7 @@ class Coordinator:
             privacy=self.terms.privacy(now.spent, now.earlier),
             common_items=common(self._stepped.curriculum.items, now.item_learners.tolist()),
             verdict=now.verdict,
+            publicity=Publicity().listing(self._curriculum.concepts),
         )
         if now.items is None:
             return model

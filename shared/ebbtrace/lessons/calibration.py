@@ -10,12 +10,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ebbtrace.arrays import Floats
 from ebbtrace.lessons.chances import Chances
-from ebbtrace.lessons.course import UNSEEN_DOUBT, usual_topic
 from ebbtrace.lessons.cuts import returns, sample
 from ebbtrace.lessons.ease import fit_eases
 from ebbtrace.logs.log import Log
 from ebbtrace.model.model import Model
-from ebbtrace.model.readout import Readout, Weights
+from ebbtrace.model.readout import UNSEEN_DOUBT, Readout, Weights, usual_topic
 from ebbtrace.progress import stage
 
 _MOST_ANSWERS = 1_000_000

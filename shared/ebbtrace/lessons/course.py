@@ -5,25 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor
 from torch.nn.functional import pad
 
 from ebbtrace.arrays import Floats
 from ebbtrace.model import dynamics
 from ebbtrace.model.model import Model
-from ebbtrace.model.readout import BANDS, Readout, Topic
+from ebbtrace.model.readout import BANDS, UNSEEN_DOUBT, Readout, Topic, usual_topic
 from ebbtrace.model.transfer import edges, own_practice, unit_transfer
 
 TEACHERS = 3
 """A concept is credited with transfer from at most this many others."""
-UNSEEN_DOUBT = 1.5
-"""The variance of the ease of a concept that nobody has answered."""
 
 _FIRST_ANSWERS = 6
 """The ODE's typical learner is taken over so many first answers on a concept."""
 _ODE_DOUBT = 0.5
-_USUAL_BANDS = 0.8 * ndtri((np.arange(BANDS) + 0.5) / BANDS)
 
 
 class Course(NamedTuple):
@@ -127,11 +123,6 @@ def readout_of(model: Model) -> Readout:
     }
     typical = usual_topic(float(np.mean([topic.bands for topic in topics.values()])), UNSEEN_DOUBT)
     return Readout(concepts=topics, typical=typical, items=items)
-
-
-def usual_topic(ease: float, doubt: float, trust: float = 1.0) -> Topic:
-    """Describe a concept whose questions are not known, but only their mean ease."""
-    return Topic(ease=ease, bands=(ease + _USUAL_BANDS).tolist(), doubt=doubt, trust=trust)
 
 
 def bands_of(eases: Floats) -> tuple[float, ...]:

@@ -15,12 +15,12 @@ from scipy.special import expit, logit
 from ebbtrace.arrays import Floats, Integers, count_distinct, distinct
 from ebbtrace.engine.marked import Marked
 from ebbtrace.lessons.chances import Chances
-from ebbtrace.lessons.course import UNSEEN_DOUBT, bands_of, usual_topic
+from ebbtrace.lessons.course import bands_of
 from ebbtrace.lessons.effects import Nesting
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.marks import passed_on
 from ebbtrace.model.model import COMMON
-from ebbtrace.model.readout import Readout, Topic
+from ebbtrace.model.readout import HALF_TRUST, Readout, Topic, typical_of
 
 # Prior variances of the ease of the whole log, a concept and a question, and of one already known.
 _OVERALL, _CONCEPT, _QUESTION, _KNOWN = 5.0, 0.6, 0.8, 0.3
@@ -29,9 +29,6 @@ _SPREAD_PENALTY = 3.0
 """On the squared log of each of the two variances, over its usual value."""
 _ANSWERS_FOR_SPREADS = 30_000
 _FEW_QUESTIONS = 4
-_HALF_TRUST = 15
-"""The ODE has half the say on a new question once its concept has so many, if their eases have a
-variance of 1. For a new concept, it needs so many concepts."""
 
 
 class _Entries(NamedTuple):
@@ -150,7 +147,7 @@ def _readout(
 
     # Where few concepts have a second question, the spread of questions is taken to be 1.
     squares, freedom = (by_item[distinct(item)] ** 2).sum(), (questions - 1).clip(min=0).sum()
-    needed = _HALF_TRUST * (squares + _FEW_QUESTIONS) / (freedom + _FEW_QUESTIONS)
+    needed = HALF_TRUST * (squares + _FEW_QUESTIONS) / (freedom + _FEW_QUESTIONS)
 
     topics = dict(known.concepts)
     own = np.split(ease[np.argsort(concept, kind="stable")], counts.cumsum()[:-1])
@@ -164,7 +161,6 @@ def _readout(
             doubt=1 / (1 / (before.doubt if before else _CONCEPT) + information[place]),
             trust=trust,
         )
-    overall = float(np.mean([topic.bands for topic in topics.values()]))
-    typical = usual_topic(overall, UNSEEN_DOUBT, len(topics) / (len(topics) + _HALF_TRUST))
+    typical = typical_of(topics.values())
     items = known.items | dict(zip(log.items, by_item[1:].tolist(), strict=True))
     return known.model_copy(update={"concepts": topics, "typical": typical, "items": items})

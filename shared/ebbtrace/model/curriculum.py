@@ -73,6 +73,13 @@ class Curriculum(Record):
         links = {item: self.links[item] for item in items if item in self.links}
         return self.model_copy(update={"items": items, "links": links})
 
+    def with_concepts(self, concepts: tuple[str, ...]) -> "Curriculum":
+        """This curriculum with only these of its concepts, and no mention of the others."""
+        kept, pairs = set(concepts), self.prerequisites
+        pairs = pairs and tuple(pair for pair in pairs if kept.issuperset(pair))
+        fewer = self.model_copy(update={"concepts": concepts, "prerequisites": pairs, "links": {}})
+        return fewer.linking(self.links)
+
     def fingerprint(self) -> str:
         """Hash all that a round depends on. Links only decide what is shown afterwards."""
         return hashlib.sha256(self.model_dump_json(exclude={"links"}).encode()).hexdigest()

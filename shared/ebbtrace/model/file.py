@@ -15,6 +15,7 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.parameters import Layout, format_version
+from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.readout import Readout
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.storage.documents import Record
@@ -33,6 +34,7 @@ class _Header(Record):
     common_items: list[str]
     verdict: Verdict | None
     readout: Readout | None = None
+    publicity: Publicity | None = None
     sha256: str
     """The checksum of the tensors, taken in the order of their names."""
 
@@ -67,6 +69,7 @@ def to_bytes(model: Model) -> bytes:
         common_items=sorted(model.common_items),
         verdict=model.verdict,
         readout=model.readout,
+        publicity=model.publicity,
         sha256=_checksum(tensors),
     )
     return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
@@ -111,8 +114,17 @@ def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
     vector = Layout(*sizes, header.architecture).migrated(tensors)
     if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
         raise ValueError("the tensors have changed")
-    findings = frozenset(header.common_items), header.verdict, header.readout
+    publicity = header.publicity or _evident_publicity(header)
+    findings = frozenset(header.common_items), header.verdict, header.readout, publicity
     return Model(header.curriculum, header.architecture, vector, header.privacy, *findings)
+
+
+def _evident_publicity(header: _Header) -> Publicity:
+    """Formats 1 and 2 count no concept's learners, but may show that a curriculum lists it."""
+    if header.privacy.kind == "private":
+        return Publicity().listing(header.curriculum.concepts)
+    pairs = header.curriculum.prerequisites or ()
+    return Publicity().listing(name for pair in pairs for name in pair)
 
 
 def _checksum(tensors: dict[str, torch.Tensor]) -> str:

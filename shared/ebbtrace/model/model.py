@@ -9,9 +9,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ebbtrace.errors import InputError
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.parameters import Layout, Parameters
+from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.readout import Readout
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.storage.documents import Record
@@ -31,8 +33,8 @@ class Privacy(Record):
     """For a model that began from an earlier one: ε for a learner who was in all their runs."""
 
 
-def common(items: Sequence[str], learners: Iterable[float]) -> frozenset[str]:
-    return frozenset(item for item, n in zip(items, learners, strict=True) if round(n) >= COMMON)
+def common(names: Sequence[str], learners: Iterable[float]) -> frozenset[str]:
+    return frozenset(name for name, n in zip(names, learners, strict=True) if round(n) >= COMMON)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,7 @@ class Model:
     """Whether the data that the model was trained on support its forgetting and transfer."""
     readout: Readout | None = field(default=None, repr=False)
     """How chances are read from the marks. Without one, the ODE's own difficulties stand in."""
+    publicity: Publicity = field(default_factory=Publicity, repr=False)
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
@@ -85,8 +88,35 @@ class Model:
         return replace(self, architecture=architecture, vector=vector)
 
     def redacted(self) -> "Model":
-        """This model without the items whose values could give a few learners' answers away."""
-        return self.with_only(self.common_items)
+        """This model without the items and concepts that could give a few learners away.
+
+        A rare concept whose name is public keeps that, and becomes a typical one.
+        """
+        model, rare = self.with_only(self.common_items), self.publicity.rare
+        if not rare:
+            return model
+        names, secret = self.curriculum.concepts, self.publicity.secret
+        kept = [index for index, name in enumerate(names) if name not in secret]
+        if not kept:
+            raise InputError(
+                f"Fewer than {COMMON} learners met each of this model's concepts, so their names "
+                "could give a learner away. List them in a CSV file with the column `concept`, "
+                "and run `ebbtrace fit` again with --curriculum FILE."
+            )
+        curriculum = model.curriculum.with_concepts(tuple(names[i] for i in kept))
+        is_rare, parameters = torch.tensor([name in rare for name in names]), dict(model.parameters)
+        for name, block in model.layout.blocks.items():
+            if block.kind in ("concept", "factor"):
+                values = parameters[name].clone()
+                values[is_rare] = block.centre
+                parameters[name] = values[kept]
+        return replace(
+            model,
+            curriculum=curriculum,
+            vector=model.layout.pack(parameters),
+            readout=model.readout and model.readout.without(rare),
+            publicity=self.publicity.with_only(curriculum.concepts),
+        )
 
     def with_only(self, names: Container[str]) -> "Model":
         """This model with only those of its items that are among `names`."""

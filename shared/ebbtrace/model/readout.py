@@ -4,14 +4,24 @@
 share of a concept's questions will this learner get right next time?
 """
 
+from collections.abc import Collection, Container
+from statistics import NormalDist
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field, FiniteFloat
 
 from ebbtrace.storage.documents import Record
 
 BANDS = 5
 """A concept's questions are summed up in this many bands of ease, each as often asked."""
+UNSEEN_DOUBT = 1.5
+"""The variance of the ease of a concept that nobody has answered."""
+HALF_TRUST = 15
+"""The ODE has half the say on a new question once its concept has so many, if their eases have a
+variance of 1. For a new concept, it needs so many concepts."""
+
+_USUAL_BANDS = np.array([NormalDist(0, 0.8).inv_cdf((n + 0.5) / BANDS) for n in range(BANDS)])
 
 _Weight = Annotated[FiniteFloat, Field(ge=0)]
 _Positive = Annotated[FiniteFloat, Field(gt=0)]
@@ -50,6 +60,17 @@ class Topic(Record):
     """The ODE's share in the forecast of a question that the model does not know."""
 
 
+def usual_topic(ease: float, doubt: float, trust: float = 1.0) -> Topic:
+    """Describe a concept whose questions are not known, but only their mean ease."""
+    return Topic(ease=ease, bands=(ease + _USUAL_BANDS).tolist(), doubt=doubt, trust=trust)
+
+
+def typical_of(topics: Collection[Topic]) -> Topic:
+    """Describe a concept that nobody has answered, by those that were fitted."""
+    overall = float(np.mean([topic.bands for topic in topics]))
+    return usual_topic(overall, UNSEEN_DOUBT, len(topics) / (len(topics) + HALF_TRUST))
+
+
 class Readout(Record):
     concepts: dict[str, Topic]
     typical: Topic
@@ -67,3 +88,9 @@ class Readout(Record):
     def with_only(self, items: tuple[str, ...]) -> "Readout":
         kept = {name: self.items[name] for name in items if name in self.items}
         return self.model_copy(update={"items": kept, "fitted_to": ""})
+
+    def without(self, concepts: Container[str]) -> "Readout":
+        kept = {name: topic for name, topic in self.concepts.items() if name not in concepts}
+        # Beside the others, a mean that included a concept would give it away again.
+        typical = typical_of(kept.values()) if kept else self.typical
+        return self.model_copy(update={"concepts": kept, "typical": typical})

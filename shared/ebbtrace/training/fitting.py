@@ -23,6 +23,7 @@ from ebbtrace.model.parameters import Kind
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.progress import logger
 from ebbtrace.training.controls import judge
+from ebbtrace.training.counting import publicity_of
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.prior_search import Ladder, loosen
@@ -71,6 +72,8 @@ def fit(
         verdict=True,
         description="Fitting",
     )
+    if curriculum is not None:
+        model = replace(model, publicity=model.publicity.listing(names.concepts))
     return with_readout(model, answers, seed)
 
 
@@ -103,8 +106,8 @@ def fit_log(
     if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
         prior = loosen(model, histories, prior, _ladders(model), seed)
     model = train(model, histories, prior, schedule, seed, description)
-    common_items = common(curriculum.items, learners)
-    return reconciled(replace(model, vector=model.vector.cpu(), common_items=common_items))
+    model = replace(model, vector=model.vector.cpu(), publicity=publicity_of(log, curriculum))
+    return reconciled(replace(model, common_items=common(curriculum.items, learners)))
 
 
 def _ladders(model: Model) -> list[Ladder]:

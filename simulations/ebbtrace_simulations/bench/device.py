@@ -13,7 +13,7 @@ from ebbtrace.logs.reader import read_log
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.progress import logger
 from ebbtrace.training.fitting import curriculum_for, fit_log
-from ebbtrace_client.device.export import export
+from ebbtrace_client.device.export import write_bundle
 from ebbtrace_client.device.parity import measure_parity, varied_answers
 from ebbtrace_client.device.runtime.ebbtrace_device import Answer, Bundle
 from ebbtrace_simulations.bench import device_probe
@@ -35,9 +35,9 @@ def bench_device(
     history = [answer._replace(item=f"new {turn}") for turn, answer in enumerate(history)]
     lengths = [max(longest // share, 1) for share in (16, 4, 1)]
     with TemporaryDirectory() as scratch:
-        bundle = Path(scratch)
-        size = export(model, bundle)["bytes"]
-        parity = measure_parity(model.redacted(), Bundle(bundle), varied_answers(model, answers))
+        bundle, shipped = Path(scratch), model.redacted()
+        size = write_bundle(shipped, bundle)["bytes"]
+        parity = measure_parity(shipped, Bundle(bundle), varied_answers(model, answers))
         logger.info("Timing the bundle in a process of its own")
         measured = probe(bundle, history, lengths)
     memory = [point["arrays_kib"] for point in measured["adjoint"]]

@@ -1,6 +1,7 @@
 """Whether personal tuning helps: tune on each learner's first half, and score the second."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -13,7 +14,7 @@ from ebbtrace.model.model import Model
 from ebbtrace.progress import track
 from ebbtrace.training.fitting import fit
 from ebbtrace.training.metrics import log_loss_gain, log_losses
-from ebbtrace_client.device.export import export
+from ebbtrace_client.device.export import write_bundle
 from ebbtrace_client.device.runtime.ebbtrace_device import STUDY, Answer, Bundle, Learner
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
@@ -68,7 +69,8 @@ def split_learners(log: Log, seed: int) -> tuple[Log, Log, Log]:
 
 def bundle_of(model: Model) -> Bundle:
     with TemporaryDirectory() as folder:
-        export(model, folder)
+        # This bundle goes to nobody, so a log too small for `export` can be measured too.
+        write_bundle(model.with_only(model.common_items), Path(folder))
         return Bundle(folder)
 
 

@@ -31,6 +31,7 @@ from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.model.model import Model
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.storage.documents import explaining
+from ebbtrace.training.counting import publicity_of
 from ebbtrace.training.fitting import fit_log, usable_device, warn_if_too_small, with_curriculum
 from ebbtrace.training.metrics import Scores
 from ebbtrace_client.school.tuning import tune_log
@@ -161,13 +162,14 @@ def simulate(
         # Seeded noise earns no label, but a school tunes by the label that it would be sent.
         as_sent = replace(private, privacy=terms.privacy(PLANNED))
         scores["private_tuned"] = {**score_tuned(as_sent), **spent}
+    # Without a curriculum, these schools' names are only the log's.
+    publicity = publicity_of(pooled, names, is_listed=curriculum is not None)
+    # The run without noise trains on every learner, so its verdict is the pooled log's.
+    shared = reconciled(replace(by_round[-1], verdict=central.verdict, publicity=publicity))
     return Simulation(
         scores=scores,
         by_round=[trial.score(model) for model in by_round],
-        # The run without noise trains on every learner, so its verdict is the pooled log's.
-        model=with_readout(
-            reconciled(replace(by_round[-1], verdict=central.verdict)), pooled, seed
-        ),
+        model=with_readout(shared, pooled, seed),
         findings=findings(judged, cohort),
         setting={
             "learners": len(answers.learners),

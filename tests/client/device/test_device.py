@@ -79,7 +79,7 @@ def test_a_bare_device_matches_the_package_and_autograd(name, bare_python, tmp_p
 
 def test_a_model_of_one_concept_and_no_items(tmp_path):
     log = ebbtrace.generate_cohort(learners=2, concepts=1, answers=6).log.drop(columns="item")
-    facts = ebbtrace.export(ebbtrace.fit(log, epochs=1), tmp_path)
+    facts = ebbtrace.export(ebbtrace.fit(log, curriculum=log[["concept"]], epochs=1), tmp_path)
     assert (facts["concepts"], facts["items"]) == (1, 0)
     assert list(Learner(tmp_path).mastery()) == ["concept 1"]
 

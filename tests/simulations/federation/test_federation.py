@@ -141,6 +141,7 @@ def test_every_way_of_training_knows_which_items_rest_on_few_learners(
     rare = cohort.log[:18].assign(item=["rare", min(common)] * 9)
     shared = federate(Clients(log, log.learner % 3), curriculum, terms_for(curriculum, 3, 1))[-1]
     assert set(shared.redacted().curriculum.items) == model.common_items == common
+    assert shared.publicity.listed == model.publicity.common == set(curriculum.concepts)
     tuned = ebbtrace.tune(model, rare)
     assert set(tuned.redacted().curriculum.items) == common - {min(common)}
     others = cohort.log[cohort.log["item"].isin(tuned.common_items)]

@@ -20,6 +20,9 @@ from ebbtrace_client.device.tracing.scanning import scan
 
 Graphs = dict[str, onnx.ModelProto]
 
+NEEDS_READOUT = "forecast_new"
+"""Without a readout this graph is left out, and the ODE alone forecasts every question."""
+
 # Tracing tells the example's axes apart by their sizes, which all differ and lie in VARIABLE.
 _KNOWN, _CONCEPTS, _OCCURRING, _ANSWERS, _QUESTIONS = 107, 113, 101, 127, 131
 _STATE = State._fields
@@ -28,8 +31,7 @@ _BY_QUESTION = ("item", "item_gap", "item_counters")
 
 def build_graphs(model: Model) -> Graphs:
     weights, graphs = weights_of(model), _graphs(model.architecture)
-    # Without a readout, the ODE alone forecasts every question.
-    wanted = (name for name in graphs if model.readout or name != "forecast_new")
+    wanted = (name for name in graphs if model.readout or name != NEEDS_READOUT)
     return {name: bind(graphs[name], weights) for name in wanted}
 
 
