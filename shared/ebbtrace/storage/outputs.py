@@ -2,13 +2,14 @@
 
 import os
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ebbtrace.errors import InputError
+from ebbtrace.storage.drafts import draft_of, sweep
+from ebbtrace.storage.unlocked_drafts import sweep_unlocked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,8 +23,17 @@ OWNER_ONLY = 0o600
 _FORMULA = re.compile(r"\s*(?!-[0-9]+\Z)[=+@-]")
 
 
+def remove_leftovers(path: Path) -> None:
+    """Remove the drafts that killed runs left beside an output, or within it."""
+    target = path.resolve()
+    sweep(target.parent)
+    sweep_unlocked(target)
+    sweep(target)
+
+
 def check_target(path: Path, force: bool, *, folder: bool = False) -> None:
     """Refuse an output that cannot be written, before the work that makes it."""
+    remove_leftovers(path)
     if path.exists() and path.is_dir() != folder:
         found, wanted = ("file", "folder") if folder else ("folder", "file")
         raise InputError(f"{path} is a {found}. Give --out the name of a {wanted}.")
@@ -50,16 +60,13 @@ def replacing(path: PathLike, mode: int = 0o666) -> Iterator[Path]:
     """Yield a new file to fill, which takes the place of `path` if nothing goes wrong."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
-    with naming(path):
-        try:
-            draft.touch(mode, exist_ok=False)
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    sweep_unlocked(target)
+    with naming(path), draft_of(target) as draft:
+        draft.touch(mode, exist_ok=False)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
 
 
 def write_bytes(path: PathLike, content: bytes, mode: int = 0o666) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ebbtrace.errors import InputError
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.model import Model
 from ebbtrace.progress import track
+from ebbtrace.storage.drafts import scratch_folder
 from ebbtrace.training.fitting import fit
 from ebbtrace.training.metrics import log_loss_gain, log_losses
 from ebbtrace_client.device.export import write_bundle
@@ -68,9 +69,9 @@ def split_learners(log: Log, seed: int) -> tuple[Log, Log, Log]:
 
 
 def bundle_of(model: Model) -> Bundle:
-    with TemporaryDirectory() as folder:
+    with scratch_folder(Path(gettempdir(), "bundle")) as folder:
         # This bundle goes to nobody, so a log too small for `export` can be measured too.
-        write_bundle(model.with_only(model.common_items), Path(folder))
+        write_bundle(model.with_only(model.common_items), folder)
         return Bundle(folder)
 
 

@@ -12,7 +12,6 @@ import traceback
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 
@@ -20,6 +19,7 @@ from ebbtrace import flower
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.flower.ray import RunConfig, run_on_ray
 from ebbtrace.progress import logger
+from ebbtrace.storage.drafts import scratch_folder
 
 SWITCHES = {
     **flower.SWITCHES,
@@ -39,9 +39,8 @@ def run(config: RunConfig) -> None:
     if find_spec("ray") is None:
         raise InputError('Ray is not installed. In the ebbtrace folder: pip install ".[ray]"')
     # Not TMPDIR: Ray's sockets go here, and a socket's path may have only about 100 bytes.
-    with TemporaryDirectory(prefix="ebbtrace-", dir="/tmp") as folder:
-        home = Path(folder)
-        command = [sys.executable, "-P", "-m", __name__, folder, json.dumps(config)]
+    with scratch_folder(Path("/tmp/r")) as home:
+        command = [sys.executable, "-P", "-m", __name__, str(home), json.dumps(config)]
         with subprocess.Popen(
             command,
             env=_environment(home),

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from .drafts import draft_of
 
 VERSIONS = {"bundle": 3, "state": 3}
 PathLike = str | os.PathLike[str]
@@ -56,12 +57,9 @@ def write_file(path: PathLike, content: bytes) -> None:
     target = Path(path).resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise InputError(f"{path} cannot be written. Name a file in a folder that exists.")
-    handle, draft = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
-    try:
-        with os.fdopen(handle, "wb") as file:
+    with draft_of(target) as draft:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)
             file.flush()
-            os.fsync(handle)
-        Path(draft).replace(target)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+            os.fsync(file.fileno())
+        draft.replace(target)
