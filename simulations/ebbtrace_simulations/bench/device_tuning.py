@@ -1,7 +1,8 @@
 """Whether personal tuning helps: tune on each learner's first half, and score the second."""
 
 from collections.abc import Sequence
-from tempfile import TemporaryDirectory
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from ebbtrace.errors import InputError
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.model import Model
 from ebbtrace.progress import track
+from ebbtrace.storage.drafts import scratch_folder
 from ebbtrace.training.fitting import fit
 from ebbtrace.training.metrics import log_loss_gain, log_losses
-from ebbtrace_client.device.export import export
+from ebbtrace_client.device.export import write_bundle
 from ebbtrace_client.device.runtime.ebbtrace_device import STUDY, Answer, Bundle, Learner
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
@@ -67,8 +69,9 @@ def split_learners(log: Log, seed: int) -> tuple[Log, Log, Log]:
 
 
 def bundle_of(model: Model) -> Bundle:
-    with TemporaryDirectory() as folder:
-        export(model, folder)
+    with scratch_folder(Path(gettempdir(), "bundle")) as folder:
+        # This bundle goes to nobody, so a log too small for `export` can be measured too.
+        write_bundle(model.with_only(model.common_items), folder)
         return Bundle(folder)
 
 
