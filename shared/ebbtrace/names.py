@@ -9,6 +9,7 @@ from functools import lru_cache
 FLOAT_ID = r"^([0-9]+)\.0$"
 """A spreadsheet, or pandas, writes the id 7 as 7.0."""
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _WORD = re.compile(r"[^\W\d_]{3}")
 
 
@@ -24,9 +25,12 @@ def name_key(name: str) -> str:
     is_typed = " " in name or name in (name.lower(), name.upper(), name.title())
     if not ((is_typed or "@" in name) and _WORD.search(name)):
         return name
-    # Only full-width letters are normalised: the rest of NFKC would confuse `x²` with `x2`.
-    narrow = re.sub("[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
-    return narrow.translate(_STRAIGHT).casefold().removesuffix(".")
+    return narrow(name).translate(_STRAIGHT).casefold().removesuffix(".")
+
+
+def narrow(text: str) -> str:
+    """Write full-width letters and signs as others do. All of NFKC would make `x2` of `x²`."""
+    return text if text.isascii() else text.translate(_NARROW)
 
 
 def as_listed(

@@ -27,7 +27,7 @@ from ebbtrace.logs.scores import read_out_of_column, read_scores
 from ebbtrace.logs.spelling import refuse_two_spellings, respelt
 from ebbtrace.logs.systems import recognition
 from ebbtrace.logs.times import read_times, refuse_durations
-from ebbtrace.logs.topics import Topics
+from ebbtrace.logs.topics import SKIP, Topics
 
 _NO_TABLE = "no visible table of answers"
 # An intensity must fit a float32.
@@ -68,10 +68,11 @@ def read_part(
     found = find_columns(export, sought, out_of, bool(topics))
     # The cells are the largest thing in memory.
     export = replace(export, table=(table := replace(export.table, cells={})))
-    notes, is_listed = export.notes, False
+    notes, left_out, is_listed = export.notes, export.left_out, False
     if topics:
         asked = found | ({"question": export.question} if export.question else {})
         about, listed = RowConcepts.from_topics(topics, asked, curriculum, private)
+        left_out = left_out | {f"{SKIP} for a topic": listed & about.is_empty()}
         if (is_listed := bool(listed.any())) and listed.all():
             found.pop("concept", None)
     else:
@@ -80,7 +81,7 @@ def read_part(
 
     must_agree = found.keys() - sought.chosen.keys() if private else set()
     try:
-        keep, skipped = _usable_rows(found, about, export.left_out, must_agree)
+        keep, skipped = _usable_rows(found, about, left_out, must_agree)
     except NoAnswersError as error:
         raise OnlyVoidsError(str(error), export.voids) from None
     found = {role: column.select(keep) for role, column in found.items()}
@@ -218,7 +219,10 @@ def _usable_rows(
         reasons = ", ".join(f"{count} with {reason}" for reason, count in skipped.items())
         raise NoAnswersError(
             f"{found['learner'].source} has no answers: its rows are {reasons or 'empty'}. "
-            "Fill them in, or choose other columns with --column."
+            + (
+                "Fill them in, or choose other columns with --column."
+                * skipped.keys().isdisjoint(left_out)
+            )
         )
     return keep, skipped
 

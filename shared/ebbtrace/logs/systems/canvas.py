@@ -122,10 +122,8 @@ def _essays(is_zero: Flags, surplus: Floats) -> Floats:
 
 
 def prepare_gradebook(attempts: Attempts) -> None:
-    label, ids = attempts.table.column_at(0), attempts.table.column(attempts.table.find("id") or "")
+    has_no_id = attempts.table.column(attempts.table.find("id") or "").is_empty()
     # The rows of posting policies and of maxima have no id, so neither can be a learner's.
-    is_maxima = label.says("(?i)points possible") & ids.is_empty()
-    take_row_of_maxima(attempts, is_maxima)
-    attempts.is_layout |= label.is_empty() & ids.is_empty()
-    attempts.left_out["Canvas's Test Student"] = label.says("Student, Test|Test Student")
+    take_row_of_maxima(attempts, attempts.labelled("(?i)points possible") & has_no_id)
+    attempts.left_out["Canvas's Test Student"] = attempts.labelled("Student, Test|Test Student")
     split_classes(attempts)

@@ -1,7 +1,6 @@
 """A teacher's own table: a row for each learner, and a column for each question."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -15,6 +14,7 @@ from ebbtrace.logs.formats.roles import best_matches, has_role
 from ebbtrace.logs.systems.layout import NUMBER, Attempts, Layout, Marks, matching, number
 from ebbtrace.logs.systems.people import SURNAME, refuse_shared_ids
 from ebbtrace.logs.systems.totals import LABEL, leave_out_totals
+from ebbtrace.names import narrow
 
 _UNIT = r"(?:pts?|points?|marks?)\.?"
 _QUESTIONS = [
@@ -30,7 +30,6 @@ _QUESTIONS = [
     )
 ]
 _ASSIGNMENT = re.compile(r".+ \(\d+\)")  # Its maximum is in a row below.
-_SUMMARY = r"(?i)((class|group|overall) )?(average|avg\.?|mean|median|totals?|% correct):?"
 _MAXIMA = (
     r"(?i)points possible|max(imum|\.)? (points|marks?|score)|maximum|out of"
     r"|full marks|marks available"
@@ -52,11 +51,8 @@ def questions(headings: Sequence[str]) -> dict[int, Marks]:
 @lru_cache(4096)
 def _parsed(heading: str) -> Marks | None:
     """Give a question's name and any maximum, or None if this heading is no question's."""
-    # Some keyboards type full-width brackets. The rest of NFKC would confuse `x²` with `x2`.
-    narrow = re.sub("[！-～]", lambda wide: unicodedata.normalize("NFKC", wide[0]), heading[:300])
-    found = next(
-        filter(None, (form.fullmatch(" ".join(narrow.split())) for form in _QUESTIONS)), None
-    )
+    text = " ".join(narrow(heading[:300]).split())
+    found = next(filter(None, (form.fullmatch(text) for form in _QUESTIONS)), None)
     return found and Marks(found["name"], number(found["maximum"]) if found["maximum"] else None)
 
 
@@ -67,9 +63,11 @@ def take_row_of_maxima(attempts: Attempts, is_maxima: Flags) -> None:
     for place, heading in enumerate(attempts.table.headings if is_maxima.any() else ()):
         marks = attempts.marks.get(place)
         if marks or (attempts.layout.is_typed and heading and heading not in roles):
-            texts = attempts.table.column_at(place).select(is_maxima).texts.tolist()
-            if stated := next((text for text in texts if re.fullmatch(NUMBER, text)), None):
-                attempts.marks[place] = Marks(marks.name if marks else heading, number(stated))
+            stated = (
+                attempts.table.column_at(place).select(is_maxima).mapped(narrow).texts.numbers()
+            )
+            if len(stated := stated[stated >= 0]):
+                attempts.marks[place] = Marks(marks.name if marks else heading, float(stated[0]))
     attempts.marks = dict(sorted(attempts.marks.items()))
 
 
@@ -83,17 +81,12 @@ def _prepare(attempts: Attempts) -> None:
     attempts.marks = {at: m for at, m in attempts.marks.items() if table.headings[at] not in named}
     attempts.known |= {h for h in free if has_role(h) and not best_matches("correct", [h])}
 
-    # Rows of averages and maxima are labelled in the first column, or where the names are.
-    labels = [table.column_at(0), *map(table.column, filter(None, [attempts.roles.get("name")]))]
-    is_maxima, is_summary = (
-        np.any([label.says(pattern) for label in labels], axis=0) for pattern in (_MAXIMA, _SUMMARY)
-    )
+    is_maxima = attempts.labelled(_MAXIMA)
     if attempts.sought.private:
-        labels[0].refuse_rows(
+        table.column_at(0).refuse_rows(
             is_maxima, f"gives every row's maximum. {NO_VOTE} Head each question like Q1 /4."
         )
     take_row_of_maxima(attempts, is_maxima)
-    attempts.left_out["an average or a total for a name"] = is_summary
     if not attempts.marks:
         raise InputError(f"{table.name} has no column for a question. Head each one like Q1 /4.")
 

@@ -12,6 +12,7 @@ from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
+from ebbtrace.names import narrow
 
 NUMBER = r"\d+(?:[.,]\d+)?"
 UNMARKED = "no mark yet"
@@ -111,6 +112,13 @@ class Attempts:
         heading = matching(self.table.headings, *patterns)
         return None if heading is None else self.table.column(heading)
 
+    def labelled(self, pattern: str) -> Flags:
+        """Mark the rows that say `pattern` in the first column, or in place of a name."""
+        names = map(self.table.column, filter(None, [self.roles.get("name")]))
+        return np.asarray(
+            np.any([c.says(pattern) for c in (self.table.column_at(0), *names)], axis=0)
+        )
+
     def in_play(self) -> Flags:
         return np.asarray(~np.any([self.is_layout, *self.left_out.values()], axis=0))
 
@@ -130,10 +138,11 @@ def matching(headings: Sequence[str], *patterns: str) -> str | None:
 
 def headed(pattern: str, name: str = "{name}", maximum: float | None = None) -> FindMarks:
     """Find marks by their whole heading, which has a `name` and perhaps a `maximum` or a `key`."""
-    form = re.compile(pattern, re.DOTALL)
+    form = re.compile(pattern, re.DOTALL | re.IGNORECASE)
 
     def find(headings: Sequence[str]) -> dict[int, Marks]:
-        found = {at: fit.groupdict() for at, fit in enumerate(map(form.fullmatch, headings)) if fit}
+        fits = (form.fullmatch(narrow(heading)) for heading in headings)
+        found = {place: fit.groupdict() for place, fit in enumerate(fits) if fit}
         return {
             place: Marks(
                 name.format_map(parts),

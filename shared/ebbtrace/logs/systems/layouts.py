@@ -3,14 +3,16 @@
 import re
 from collections.abc import Sequence
 
+from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.systems import brightspace, canvas, moodle
 from ebbtrace.logs.systems.layout import NUMBER, UNMARKED, Attempts, Layout, Marks, headed, matching
+from ebbtrace.names import narrow
 
 _EMAIL = "email(address)?"
 _EXCUSED = "a learner who was excused"
 _BRACKET = re.compile(r"(?P<question>.*) \[(?P<word>[^\[\]]+)\](\.\d+)?", re.DOTALL)
 _BLACKBOARD = re.compile(
-    r"(?P<name>.+) \[Total Pts: (?P<maximum>[\d.,]+) ?"
+    r"(?i)(?P<name>.+) \[Total Pts: (?P<maximum>[\d.,]+) ?"
     r"(?P<shown>Score|Percentage|Complete.*|)\] \|\d+"
 )
 
@@ -37,11 +39,22 @@ def _google_time(attempts: Attempts) -> None:
 
 def _blackboard_items(headings: Sequence[str]) -> dict[int, Marks]:
     """A calculated column is out of `up to` some number, and so is not found."""
-    found = {at: fit for at, fit in enumerate(map(_BLACKBOARD.fullmatch, headings)) if fit}
+    fits = (_BLACKBOARD.fullmatch(narrow(heading)) for heading in headings)
+    found = {place: fit for place, fit in enumerate(fits) if fit}
     return {
-        place: Marks(fit["name"], 100 if fit["shown"] == "Percentage" and most else most)
+        place: Marks(fit["name"], 100 if plain(fit["shown"]) == "percentage" and most else most)
         for place, fit in found.items()
         for most in [float(re.sub(r",(?=\d{3})", "", fit["maximum"]).replace(",", "."))]
+    }
+
+
+def _gradescope_assignments(headings: Sequence[str]) -> dict[int, Marks]:
+    names = set(map(plain, headings))
+    return {
+        place: Marks(heading, key=heading)
+        for place, heading in enumerate(headings)
+        if plain(heading)
+        and {f"{plain(heading)}{e}" for e in ("maxpoints", "submissiontime")} <= names
     }
 
 
@@ -115,6 +128,7 @@ LAYOUTS = (
         attempt=(),
         # Moodle counts a question that was left blank as 0. Any word says that a mark is awaited.
         words={"[-–]": 0, r"\D+": UNMARKED},
+        others=".*",
         prepare=moodle.prepare,
     ),
     Layout(
@@ -132,15 +146,11 @@ LAYOUTS = (
         ids=(_EMAIL, "sid"),
         roles={"name": "name", "class": "sections?|sectionname", "time": "submissiontime"},
         attempt=("submissionid",),
-        others="sid|totalscore|maxpoints|submission.*|viewcount|section.*",
+        others=".*",
     ),
     Layout(
         "Gradescope course",
-        lambda headings: {
-            place: Marks(heading, key=heading)
-            for place, heading in enumerate(headings[:-1])
-            if headings[place + 1] == f"{heading} - Max Points"
-        },
+        _gradescope_assignments,
         ids=(_EMAIL, "sid"),
         roles={"name": "name", "class": "sections?|sectionname"},
         beside={"maximum": "{}maxpoints", "time": "{}submissiontime"},

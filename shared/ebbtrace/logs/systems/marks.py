@@ -12,8 +12,9 @@ from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.scores import RIGHT, WRONG
 from ebbtrace.logs.systems.layout import Attempts, Layout, Marks, Question, matching, number
+from ebbtrace.names import narrow
 
-_NUMBER = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)"
+_NUMBER = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 # Moodle puts an apostrophe before a minus, so that spreadsheets see no formula.
 _MARK = re.compile(rf"'?(?P<points>{_NUMBER}) ?(?:(?P<percent>%)|/ ?(?P<maximum>{_NUMBER}))?")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\.\d)")
@@ -30,7 +31,7 @@ class _Cell(NamedTuple):
 
 @lru_cache(10_000)
 def _cell(text: str, layout: Layout) -> _Cell:
-    if mark := _MARK.fullmatch(_THOUSANDS.sub("", text.replace("−", "-"))):
+    if mark := _MARK.fullmatch(_THOUSANDS.sub("", narrow(text).replace("−", "-"))):
         most = 100 if mark["percent"] else number(mark["maximum"] or "nan")
         return _Cell(number(mark["points"]), most)
     word = text.lower()

@@ -10,6 +10,7 @@ STARTED = (
     "started(on)?|begonnen(am)?|comenzado(el)?|commencé(le)?|iniciad[oa](em)?|iniziato|gestart"
 )
 COMPLETED = "completed|beendet|finalizado|terminé|completo|terminada|completato|voltooid"
+_DURATION = "duration|timetaken|dauer|verbrauchtezeit|duración|durée|t[ie]+mp[os].*|tijdsduur"
 IDS = (
     ".*(mail|correo|courriel).*",
     "username|anmeldename|nombredeusuario",
@@ -28,7 +29,7 @@ def questions(headings: Sequence[str]) -> dict[int, Marks]:
     grade = _grade(headings)
     if grade is None:
         return {}
-    is_known = matching(headings[:grade], STARTED)
+    is_known = matching(headings, STARTED)
     found = _QUESTIONS(headings) or (_UNSPACED(headings) if is_known else {})
     return found if found and (is_known or _LEAST_BEFORE_GRADE <= grade < min(found)) else {}
 
@@ -39,15 +40,15 @@ def _grade(headings: Sequence[str]) -> int | None:
 
 def prepare(attempts: Attempts) -> None:
     table, at = attempts.table, _grade(attempts.headings) or 0
-    attempts.known |= set(table.headings[: at + 1])
-    for place, heading in enumerate(attempts.headings[at + 1 :], at + 1):
-        if place not in attempts.marks and re.search(rf"\S/{NUMBER}$", heading):
+    for place, heading in enumerate(attempts.headings):
+        if place != at and place not in attempts.marks and re.search(rf"\S/{NUMBER}$", heading):
             attempts.unread[heading] = "a subtotal"
+    attempts.known.add(table.headings[at])
     # The start, the end and the duration come before the grade in every language.
     *facts, grade = (table.column_at(place) for place in range(max(at - 3, 0), at + 1))
-    started, ended = attempts.column(STARTED), attempts.column(COMPLETED)
+    started, ended, spent = map(attempts.column, (STARTED, COMPLETED, _DURATION))
     if started is None:
-        started, ended = facts[:2]
+        started, ended, spent = facts
         if "learner" not in attempts.sought.chosen:
             _ask_for_columns(attempts, ended.heading)
 
@@ -57,9 +58,7 @@ def prepare(attempts: Attempts) -> None:
     attempts.left_out["no finished attempt"] = is_open
 
     # Minutes and digits survive however a spreadsheet rewrites the rest.
-    times = {started.heading, ended and ended.heading}
-    spent = [column.mapped(_digits) for column in facts[-2:] if column.heading not in times]
-    attempts.keys = [started.mapped(_minute), *spent]
+    attempts.keys = [started.mapped(_minute), (spent or started.filled("")).mapped(_digits)]
     if ended:
         # One learner's attempts do not overlap, so only one can span the turn of a minute.
         attempts.is_single = ~started.by_row().equal(ended.by_row())

@@ -58,7 +58,10 @@ def _compared(
     is_worth_them = False
     # Where everyone has nothing or everything, any question would pass for a total.
     is_telling = is_named or bool(((own > 0) & (own != most)).any())
-    for count, points, maximum in _runs(question, attempts, rows):
+    for count, points, is_whole, maximum in _runs(question, attempts, rows):
+        # A mark may have been rubbed out after the total was typed.
+        if is_named and is_whole.any():
+            points = np.where(is_whole, points, np.maximum(points, own))
         is_equal = most is None or np.isnan(maximum) or np.isclose(most, maximum)
         is_worth_them |= bool(is_equal and count > 1)
         if is_telling and (is_named or count > 1) and is_equal and np.allclose(own, points):
@@ -73,16 +76,17 @@ def _compared(
 
 def _runs(
     question: Question, attempts: Attempts, rows: Flags
-) -> Iterator[tuple[int, Floats, float]]:
-    """Yield the size, sum and maximum of each run of columns that the question could add up."""
+) -> Iterator[tuple[int, Floats, Flags, float]]:
+    """Yield each run of columns that it could add up: the size, sums, full rows and maximum."""
     at = attempts.questions.index(question)
     before, after = attempts.questions[:at][::-1], attempts.questions[at + 1 :]
     plain = [q for q in (*before, *after) if not _SAYS_TOTAL.fullmatch(q.marks.name)]
     stem = question.marks.name.split()[0].lower()
     parts = [q for q in plain if q.marks.name.lower().startswith(stem)]
     for run in (before[:_LONGEST_RUN], after[:_LONGEST_RUN], plain, parts):
-        points, maximum = np.zeros(rows.sum()), 0.0
+        points, is_whole, maximum = np.zeros(rows.sum()), np.ones(rows.sum(), dtype=bool), 0.0
         for count, other in enumerate(run, 1):
             points = points + np.nan_to_num(other.points[rows])
+            is_whole = is_whole & ~np.isnan(other.points[rows])
             maximum += other.marks.maximum or attempts.out_of or 1
-            yield count, points, maximum
+            yield count, points, is_whole, maximum

@@ -22,6 +22,8 @@ from ebbtrace.logs.systems.marks import read_question, scores_of
 from ebbtrace.logs.systems.people import choose_learner, with_name
 
 _ASSIGNMENT_ID = re.compile(r"(?<=.) \(\d{2,}\)$")
+_ADDED_QUESTION = re.compile(r"[^\d].*\D\s+/ ?\d+")
+_SUMMARY = r"(?i)((class|group|overall|grand) )?(average|avg\.?|mean|median|totals?|% correct):?"
 _FIRST_VERSION = ("", "A", "1")
 
 
@@ -31,6 +33,10 @@ def read(layout: Layout, table: Table, sought: Sought, out_of: float | None) -> 
     attempts = Attempts(layout, table, sought, out_of, layout.marks(table.headings))
     _find_roles(attempts)
     layout.prepare(attempts)
+    # Mean is also a surname, but someone who has it has an id too.
+    ids = attempts.column(*layout.ids)
+    has_id = ~ids.is_empty() & ~ids.says(_SUMMARY) if ids else np.False_
+    attempts.left_out["an average or a total for a name"] = attempts.labelled(_SUMMARY) & ~has_id
     choose_learner(attempts)
     attempts.marks = _told_apart(attempts.marks)
     attempts.questions = [read_question(attempts, *each) for each in attempts.marks.items()]
@@ -72,19 +78,18 @@ def _leave_out_unscored(attempts: Attempts) -> None:
 
 def _mention_other_columns(attempts: Attempts, table: Table) -> None:
     """Name each column that is not accounted for, and could hold marks."""
+    layout, asked = attempts.layout, {marks.name for marks in attempts.marks.values()}
     roles = {part for heading in attempts.roles.values() for part in (heading, *heading.split("+"))}
+    accounted = attempts.known | roles | attempts.unread.keys()
+    reason = "no maximum mark in the heading" if layout.is_typed else "no marks that can be read"
     for place, heading in enumerate(table.headings):
-        if heading in attempts.known or heading in roles or heading in attempts.unread:
+        # A teacher may have added a question of her own to an export.
+        is_added = _ADDED_QUESTION.fullmatch(heading) and not any(heading in each for each in asked)
+        is_known = heading and re.fullmatch(layout.others, plain(heading)) and not is_added
+        if heading in accounted or is_known:
             continue
-        if heading and re.fullmatch(attempts.layout.others, plain(heading)):
-            continue
-        column = table.column_at(place).select(attempts.in_play())
-        if attempts.layout.is_typed or attempts.layout.is_course:
-            may_be_marks = not column.has_no_value().all()
-        else:
-            may_be_marks = not np.isnan(column.texts.numbers()).all()
-        if may_be_marks:
-            attempts.unread[heading or f"column {place + 1}"] = "no maximum mark in the heading"
+        if not table.column_at(place).has_no_value()[attempts.in_play()].all():
+            attempts.unread[heading or f"column {place + 1}"] = reason
 
 
 def _lengthened(attempts: Attempts) -> Export:
