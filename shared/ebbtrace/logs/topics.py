@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import PurePath
 from typing import NamedTuple, Self
 
 from ebbtrace import limits
@@ -12,7 +13,8 @@ from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.column import JOINER
 from ebbtrace.logs.formats.table import ENDING, TableSource, read_columns
 from ebbtrace.logs.spelling import concept_lists
-from ebbtrace.names import item_key, name_key
+from ebbtrace.model.curriculum import Curriculum, Placement
+from ebbtrace.names import as_listed, item_key, name_key
 from ebbtrace.storage.outputs import as_before_writing
 
 SKIP = "(skip)"
@@ -37,6 +39,17 @@ def own_topic(quiz: str) -> str:
     return quiz if bare == name else bare
 
 
+def school_among(name: str, schools: Collection[str]) -> str | None:
+    """Find a school by a name that may be a file's, such as `st-marys` for `St Mary's`."""
+    return as_listed([name], schools, lambda each: re.sub(r"[\W_]", "", each).casefold()).get(name)
+
+
+def school_of_file(path: str, schools: Collection[str]) -> str | None:
+    """Find the school that a file's folder, or a folder around that, is named after."""
+    named = (school_among(part, schools) for part in reversed(PurePath(path).parent.parts))
+    return next(filter(None, named), None)
+
+
 class TopicRow(NamedTuple):
     quiz: str
     """Empty for a question in any quiz."""
@@ -51,17 +64,21 @@ class Topics:
     rows: Sequence[TopicRow]
     behind: "Topics | None" = None
     """This is asked about whatever the rows do not list."""
+    schools: Mapping[str, "Topics"] = field(default_factory=dict)
+    """Each school's own rows, which at that school come before `rows`."""
+    asks: bool = True
+    """Whether to stop at a quiz that `schools` disagree on. If not, it counts as not listed."""
 
     @classmethod
     def read(cls, source: TableSource, curriculum: Collection[str] = ()) -> Self:
-        columns = read_columns(source, required=["concept"], optional=["quiz", "item"])
+        columns = read_columns(source, required=["concept"], optional=["quiz", "item", "school"])
         concept = columns.pop("concept")
-        if not columns:
+        if not columns.keys() - {"school"}:
             raise InputError(
                 f"{concept.source} has no item or quiz column. "
                 "Add one, to say what each concept is given to."
             )
-        cells = dict.fromkeys(("quiz", "item"), [""] * len(concept.codes))
+        cells = dict.fromkeys(("quiz", "item", "school"), [""] * len(concept.codes))
         for role, column in columns.items():
             column = column.on_one_line().as_ids()
             limits.check_names(concept.source, items=column.count_names())
@@ -69,12 +86,67 @@ class Topics:
         concept = concept.unbracketed()
         lists = [frozenset(map(as_before_writing, s)) for s in concept_lists(concept, curriculum)]
         rows = zip(cells["quiz"], cells["item"], (lists[c] for c in concept.codes), strict=True)
-        return cls(concept.source, [TopicRow(*row) for row in rows if row[0] or row[1]])
+        owned = zip(cells["school"], map(TopicRow._make, rows), strict=True)
+        return cls._by_school(concept.source, owned)
+
+    @classmethod
+    def of(cls, curriculum: Curriculum, school: str | None = None) -> "Topics":
+        """Give what a curriculum says of a school's quizzes, or else what no two schools dispute.
+
+        Its links are asked last, since a model also takes those from the logs that it is fitted to.
+        """
+        # A bare `Q. 1` in one quiz's row must not come back as a link that holds in every quiz.
+        placed = {item for row in curriculum.placements for item in row.items}
+        links = [
+            TopicRow("", item, frozenset(concepts))
+            for item, concepts in curriculum.links.items()
+            if item not in placed
+        ]
+        topics = cls.placing(curriculum.placements)
+        topics = replace(topics, behind=cls(topics.source, links), asks=False)
+        return topics if school is None else topics.at(school)
+
+    @classmethod
+    def placing(cls, placements: Iterable[Placement]) -> Self:
+        rows = (
+            (row.school, TopicRow(row.quiz, item, frozenset(row.concepts or [SKIP])))
+            for row in placements
+            for item in row.items or [""]
+        )
+        return cls._by_school("The curriculum", rows)
+
+    @classmethod
+    def _by_school(cls, source: str, rows: Iterable[tuple[str, TopicRow]]) -> Self:
+        owned = defaultdict[str, list[TopicRow]](list)
+        for school, row in rows:
+            if row.quiz or row.item:
+                owned[school_among(school, owned) or school].append(row)
+        everyones = owned.pop("", [])
+        return cls(source, everyones, schools={name: cls(source, owned[name]) for name in owned})
+
+    def at(self, school: str) -> "Topics":
+        """Give the rows that hold at one school: its own, and then everyone's."""
+        name = school_among(school, self.schools)
+        return self._at[name] if name else self._everyones
+
+    def for_file(self, path: str) -> "Topics":
+        """Give the rows of the school that a file's folder is named after, if there is one."""
+        name = school_of_file(path, self.schools)
+        return self._at[name] if name else self
+
+    @cached_property
+    def _everyones(self) -> "Topics":
+        return replace(self, schools={}) if self.schools else self
+
+    @cached_property
+    def _at(self) -> dict[str, "Topics"]:
+        return {name: replace(own, behind=self._everyones) for name, own in self.schools.items()}
 
     @cached_property
     def concepts(self) -> frozenset[str]:
         own = frozenset[str]().union(*(row.concepts for row in self.rows))
-        return own | (self.behind.concepts if self.behind else frozenset())
+        others = (*self.schools.values(), *filter(None, [self.behind]))
+        return own.union(*(topics.concepts for topics in others))
 
     @cached_property
     def lists_of_items(self) -> dict[str, frozenset[str]]:
@@ -87,6 +159,9 @@ class Topics:
 
         The most particular row wins. One that is to be left out gets no concepts.
         """
+        if self.schools:
+            answers = zip(asked, *(own.given(asked) for own in self._at.values()), strict=True)
+            return [self._agreed(quiz or item, said) for (quiz, item, _), *said in answers]
         whole = self.lists_of_items.keys() & {item for _, item, _ in asked}
         listed = self._listed(whole) if whole else self._usual
         quizzes = {quiz: _names_of(quiz) for quiz in {quiz for quiz, _, _ in asked}}
@@ -103,13 +178,25 @@ class Topics:
             return [other if first is None else first for first, other in pairs]
         return found
 
+    def _agreed(self, name: str, said: Sequence[frozenset[str] | None]) -> frozenset[str] | None:
+        schools = dict(zip(said, self._at, strict=True))
+        schools.pop(None, None)
+        if len(schools) > 1 and self.asks:
+            first, second, *_ = schools.values()
+            raise InputError(
+                f"{self.source} gives {name!r} one topic at {first!r} and another at {second!r}. "
+                "Whose answers are these? Put each school's files in a folder named after it, "
+                "or keep only one school's rows."
+            )
+        return next(iter(schools)) if len(schools) == 1 else None
+
     def has_row_for(self, quiz: str) -> bool:
         """Say whether a row is about the whole of this quiz, even if its concept is empty."""
         return not self._whole_quizzes.isdisjoint(_names_of(quiz))
 
     @cached_property
     def _whole_quizzes(self) -> set[str]:
-        return {_quiz_key(row.quiz) for row in self.rows if not row.item}
+        return {quiz_key(row.quiz) for row in self.rows if not row.item}
 
     @cached_property
     def _usual(self) -> dict[tuple[str, str], frozenset[str]]:
@@ -121,15 +208,15 @@ class Topics:
             is_list = cell in self.lists_of_items and cell not in whole
             for item in self.lists_of_items[cell] if is_list else [item_key(cell)]:
                 if concepts and (quiz or item):
-                    listed[quiz and _quiz_key(quiz), item] |= concepts
+                    listed[quiz and quiz_key(quiz), item] |= concepts
         return dict(listed)
 
 
-def _quiz_key(name: str) -> str:
+def quiz_key(name: str) -> str:
     return name_key(re.sub(f"(?i)(?<=.){ENDING}$", "", name)).casefold()
 
 
 def _names_of(quiz: str) -> list[str]:
     """List the names by which a row may call a quiz, the most exact first."""
     names = (quiz, re.sub(f"(?<=.){_SECOND_DOWNLOAD}", "", quiz), own_topic(quiz))
-    return list(dict.fromkeys(map(_quiz_key, names))) if quiz else []
+    return list(dict.fromkeys(map(quiz_key, names))) if quiz else []

@@ -13,6 +13,18 @@ from ebbtrace.storage.documents import Record
 Links = dict[str, tuple[str, ...]]
 
 
+class Placement(Record):
+    """The concepts of a quiz, or of some items, for logs that do not name them."""
+
+    school: str = ""
+    """Empty if it holds at every school."""
+    quiz: str = ""
+    items: tuple[str, ...] = ()
+    """With none, it is about the whole quiz."""
+    concepts: tuple[str, ...]
+    """With none, the answers are left out."""
+
+
 class Curriculum(Record):
     """Concepts and items, in the order of the model's parameters."""
 
@@ -23,6 +35,9 @@ class Curriculum(Record):
 
     links: Links = Field(default={}, exclude_if=lambda links: not links)
     """The concepts of each item, as far as they are known."""
+
+    placements: tuple[Placement, ...] = Field(default=(), exclude_if=lambda rows: not rows)
+    """The rows of a table that names quizzes or schools. Logs are read by them."""
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -36,6 +51,8 @@ class Curriculum(Record):
         linked = {name for concepts in self.links.values() for name in concepts}
         if not (self.links.keys() <= set(self.items) and linked <= set(self.concepts)):
             raise ValueError("a link names an item or a concept that is not listed")
+        if not {name for row in self.placements for name in row.concepts} <= set(self.concepts):
+            raise ValueError("a quiz is given a concept that is not listed")
         return self
 
     @property
@@ -72,6 +89,11 @@ class Curriculum(Record):
         """This curriculum with `items` in place of its own, and with only their links."""
         links = {item: self.links[item] for item in items if item in self.links}
         return self.model_copy(update={"items": items, "links": links})
+
+    def for_school(self, name: str) -> "Curriculum":
+        """This curriculum without what it says of other schools' own quizzes."""
+        own = tuple(row for row in self.placements if row.school in ("", name))
+        return self.model_copy(update={"placements": own})
 
     def fingerprint(self) -> str:
         """Hash all that a round depends on. Links only decide what is shown afterwards."""

@@ -6,7 +6,8 @@ import pytest
 import school_exports as made
 from ebbtrace import read_log
 from ebbtrace.logs.reader import read_for_run
-from ebbtrace.logs.topics import own_topic
+from ebbtrace.logs.topics import Topics, own_topic
+from ebbtrace.model.curriculum import Curriculum, Placement
 from log_files import answers, saved
 
 ATTEMPTS = list(made.attempts(["Pupil One"]))
@@ -63,3 +64,27 @@ def test_a_folders_table_of_topics_and_class_list_are_no_logs(tmp_path):
     people = saved(tmp_path, "First name,Last name,Email address,Groups\nA,B,c@d.e,7A", "7.csv")
     log = read_log(tmp_path)
     assert (len(log), log.class_lists, log.unread_files) == (3, (str(people),), {})
+
+
+DISTRICT = Curriculum(
+    concepts=("Angles", "Ratios", "Sums"),
+    items=("Bank: Q. 1", "Q. 2"),
+    links={"Bank: Q. 1": ("Sums",), "Q. 2": ("Angles",)},
+    placements=(
+        Placement(school="North", quiz="Quiz 8", concepts=("Angles",)),
+        Placement(school="South", quiz="Quiz 8", concepts=("Ratios",)),
+        Placement(school="South", quiz="Wk2", concepts=("Sums",)),
+        Placement(quiz="Survey", concepts=()),
+        Placement(quiz="Other", items=("Q. 2",), concepts=("Angles",)),
+    ),
+)
+
+
+@pytest.mark.parametrize(
+    ("school", "own"),
+    [("North", [{"Angles"}, None]), ("south", [{"Ratios"}, {"Sums"}]), (None, [None, {"Sums"}])],
+)
+def test_a_curriculum_gives_a_school_its_own_topics_and_everyones(school, own):
+    asked = [(quiz, f"{quiz}: Q. 1", "Q. 1") for quiz in ("Quiz 8", "Wk2", "Bank", "Survey")]
+    found = Topics.of(DISTRICT, school).given([*asked, ("New", "New: Q. 2", "Q. 2")])
+    assert found == [*own, {"Sums"}, set(), None]
