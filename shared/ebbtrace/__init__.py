@@ -24,6 +24,7 @@ _HOMES = {
     "load_benchmark": "ebbtrace_simulations.cohorts.datasets",
     "load_model": "ebbtrace.model.file",
     "mastery": "ebbtrace_client.mastery.table",
+    "merge_curricula": "ebbtrace.logs.curriculum_merge",
     "predict": "ebbtrace.analysis.prediction",
     "read_log": "ebbtrace.logs.reader",
     "report": "ebbtrace_client.report.page",

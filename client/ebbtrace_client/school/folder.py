@@ -72,6 +72,9 @@ class SchoolFolder:
         self.policy().check(invitation.terms)
         return invitation
 
+    def name(self) -> str:
+        return Request.read(self._joined(self.request_file)).school
+
     def policy(self) -> Policy:
         return Policy.read(self._joined(self._policy_file))
 

@@ -1,5 +1,6 @@
 """`ebbtrace school run`: take part in a run, keep its model, tune it, and judge it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.reader import read_for_run
 from ebbtrace.logs.sources import Sources
 from ebbtrace.logs.summary import check
+from ebbtrace.logs.topics import Topics
 from ebbtrace.model.file import load_model, save_model
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
@@ -35,7 +37,7 @@ _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 def check_log(folder: SchoolFolder, source: Sources, reading: ReadOptions) -> dict[str, Any]:
     """Report how a run would read the log, without sending anything."""
     invitation = folder.invitation()
-    log, inside = _read(source, invitation, reading)
+    log, inside = _read(source, invitation, folder.name(), reading)
     # The appended False is what NO_ITEM, being −1, selects.
     unlisted = np.append(~pd.Index(log.items).isin(invitation.curriculum.items), False)
     return {
@@ -58,7 +60,7 @@ def take_part(
         own_key = public_pem(folder.key().public_key())
         trust = Trust(folder.roster_file, invitation.members, own_key, roster)
         ledger, last = folder.ledger(), folder.outcome()
-        log, inside = _read(source, invitation, reading)
+        log, inside = _read(source, invitation, folder.name(), reading)
         is_test = kept_back(log, private_pem(folder.key()))
         if last and not last.comparison and ledger.entries[-1].kind != NEW_PERIOD:
             logger.info("Finishing run %s. Run again afterwards to join another.", last.run)
@@ -90,18 +92,28 @@ def take_part(
     }
 
 
-def _read(source: Sources, invitation: Invitation, reading: ReadOptions) -> tuple[Log, Flags]:
+def _read(
+    source: Sources, invitation: Invitation, school: str, reading: ReadOptions
+) -> tuple[Log, Flags]:
     """Read the log, and mark the answers that are within the curriculum."""
     private = invitation.terms.budget is not None
-    log = read_for_run(source, invitation.curriculum.concepts, private, **reading)
-    log = spelt_as(log, invitation.curriculum)
-    inside = within(log, invitation.curriculum)
-    outside = sorted(set(log.concepts) - set(invitation.curriculum.concepts))
+    curriculum, table = invitation.curriculum.for_school(school), reading.get("concepts")
+    if table is not None:
+        topics = table if isinstance(table, Topics) else Topics.read(table, curriculum.concepts)
+        if topics.schools or curriculum.placements:
+            behind = Topics.placing(curriculum.placements).at(school)
+            reading = reading | {"concepts": topics.at(school).before(behind)}
+    log = spelt_as(read_for_run(source, curriculum.concepts, private, **reading), curriculum)
+    inside = within(log, curriculum)
+    outside = sorted(set(log.concepts) - set(curriculum.concepts))
     names = ", ".join(map(repr, outside[:20])) + (" and more" if outside[20:] else "")
     if not inside.any():
+        fix = "Check --column concept=NAME, or use --concepts."
+        if invitation.curriculum.placements and any(log.quizzes):
+            fix = f"Ask the coordinator to add {school}'s draft, with `curriculum --extend`."
         raise InputError(
-            f"No answer is within the curriculum, which has {invitation.curriculum.concepts[0]!r} "
-            f"where the log has {names}. Check --column concept=NAME, or use --concepts."
+            f"No answer is within the curriculum, which has {curriculum.concepts[0]!r} "
+            f"where the log has {names}. {fix}"
         )
     if log.time is None:
         logger.warning(
@@ -123,11 +135,13 @@ def _join_rounds(
     patience: float,
 ) -> None:
     """Answer the coordinator's rounds, and return once the shared model is on disk."""
-    ended, failure = False, None
+    ended, failure, name = False, None, folder.name()
 
     def on_ending(plan: Plan, model: Model | None) -> None:
         nonlocal ended, failure
         if model:
+            # Whoever is handed this file then need not say which school's quizzes they have.
+            model = replace(model, curriculum=model.curriculum.for_school(name))
             if plan.rounds_done < plan.terms.all_rounds:
                 logger.warning("The budget ran out after round %d.", plan.rounds_done)
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):

@@ -49,7 +49,8 @@ def create(
 ) -> None:
     """Make a federation and its invitation."""
     from ebbtrace.federation.accounting import Budget
-    from ebbtrace.logs.curriculum_file import read_curriculum
+    from ebbtrace.logs.curriculum_doubts import doubts
+    from ebbtrace.logs.curriculum_file import CurriculumTable
     from ebbtrace.storage.documents import explaining
     from ebbtrace_server.admin.folder import FederationFolder, OwnCertificate
 
@@ -59,14 +60,10 @@ def create(
     with explaining("This budget does not work"):
         budget = None if no_noise else Budget(epsilon=epsilon, delta=delta)
     federation = FederationFolder(folder)
-    names = read_curriculum(curriculum)
-    if not names.items:
-        logger.warning(
-            "The curriculum lists no items, so the shared model cannot tell an easy question from "
-            "a hard one. `ebbtrace curriculum` drafts one that does."
-        )
+    members = [name.strip() for name in school]
+    table = CurriculumTable.read(curriculum).among(members)
     invitation = federation.create(
-        names,
+        table.curriculum(),
         address,
         school,
         budget,
@@ -76,6 +73,8 @@ def create(
         own=own,
         force=force,
     )
+    for doubt in doubts(table, members):
+        logger.warning("%s", doubt)
     show_facts(
         {**invitation.summary(), "send_to_schools": str(federation.invitation_file)}, as_json
     )

@@ -1,6 +1,7 @@
 """Commands on one log or one model. They reach torch through the lazy API, only when run."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -21,21 +22,47 @@ def check(log: arg.LogFile, reading: ReadOptions, as_json: arg.Json = False) -> 
     show_facts(ebbtrace.check(log, **reading), as_json)
 
 
-@app.command(epilog="Example: ebbtrace curriculum answers.csv --out curriculum.csv")
+@app.command(epilog="Example: ebbtrace curriculum North.csv South.csv --out curriculum.csv")
 @arg.with_reading
 def curriculum(
-    log: arg.LogFile,
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="LOG...", help="One school's log, or several schools' drafts."),
+    ],
     out: arg.CsvOut,
     reading: ReadOptions,
+    extend: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A curriculum to add what is new to.")
+    ] = None,
+    school: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose it all is. [default: each file's name]"),
+    ] = None,
+    shared_questions: Annotated[
+        bool, typer.Option("--shared-questions", help="One name is one question at every school.")
+    ] = False,
     least_learners: Annotated[
         int, typer.Option(min=1, help="Leave out names that fewer learners met.")
     ] = LEAST_LEARNERS_IN_DRAFT,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
-    """Draft a federation's curriculum from one log."""
+    """Draft a curriculum from a log, merge schools' drafts, or extend one."""
+    from ebbtrace.logs.curriculum_sources import one_log
+
     check_target(out, force)
-    write_csv(out, ebbtrace.draft_curriculum(log, least_learners=least_learners, **reading))
+    log = None if extend or school or shared_questions else one_log(sources, reading)
+    if log is None:
+        table = ebbtrace.merge_curricula(
+            {school: sources} if school else sources,
+            extend=extend,
+            shared_questions=shared_questions,
+            least_learners=least_learners,
+            **reading,
+        )
+    else:
+        table = ebbtrace.draft_curriculum(log, least_learners=least_learners)
+    write_csv(out, table)
     show_written(out, as_json)
 
 

@@ -63,6 +63,8 @@ class Log:
     """Each column and file that was left out, with what it has that was the reason."""
     class_lists: tuple[str, ...] = ()
     """The files that list learners and hold no answers."""
+    has_topics: bool = False
+    """Whether a table gave the answers their concepts, which no curriculum then changes."""
     merged: int = 0
     """Rows that repeated an answer for another of its concepts."""
     duplicates: int = 0

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ebbtrace.arrays import count_distinct, distinct
 from ebbtrace.logs.concepts import RowConcepts
+from ebbtrace.logs.curriculum_placing import placed
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.model.curriculum import Curriculum, Links
 from ebbtrace.names import as_listed, item_key
@@ -14,7 +15,8 @@ from ebbtrace.progress import logger
 
 
 def spelt_as(log: Log, curriculum: Curriculum) -> Log:
-    """Respell the concepts and items that `curriculum` knows. Each name is matched by itself."""
+    """Give quizzes their topics, and respell the names that `curriculum` knows, each by itself."""
+    log = placed(log, curriculum)
     concepts = as_listed(log.concepts, curriculum.concepts)
     if any(name != listed for name, listed in concepts.items()):
         log = RowConcepts.of(log, concepts).on(log)

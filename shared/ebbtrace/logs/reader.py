@@ -86,7 +86,7 @@ def read_for_run(
     if concepts is None or isinstance(concepts, Topics):
         topics = concepts
     else:
-        topics = Topics.read(concepts, curriculum)
+        topics = Topics.read(concepts, curriculum).for_files(tables)
     parts, voids, empty = _read_each(tables, curriculum, private, reading, topics)
     if topics and topics.rows and not any(part.is_listed for part in parts):
         logger.warning(
@@ -119,7 +119,7 @@ def read_for_run(
     kinds = {name: e.kind for name, e in empty.items() if isinstance(e, OtherTableError)}
     unread = {Path(name).name: "no answers" for name in empty if name not in kinds}
     unread |= dict.fromkeys(passed_over, "a form that is not read")
-    log = replace(log, unread_files=unread)
+    log = replace(log, unread_files=unread, has_topics=topics is not None)
     for sentence in (*left_out(log), *notes):
         logger.warning("%s", sentence)
     notes += [f"{name} is {kind}, and holds no answers." for name, kind in kinds.items()]

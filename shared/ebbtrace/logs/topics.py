@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
 from pathlib import PurePath
 from typing import NamedTuple, Self
 
@@ -39,13 +40,23 @@ def own_topic(quiz: str) -> str:
     return quiz if bare == name else bare
 
 
+def bare_question(quiz: str, item: str) -> str:
+    return item.removeprefix(f"{quiz}: ")
+
+
 def school_among(name: str, schools: Collection[str]) -> str | None:
     """Find a school by a name that may be a file's, such as `st-marys` for `St Mary's`."""
-    return as_listed([name], schools, lambda each: re.sub(r"[\W_]", "", each).casefold()).get(name)
+    return as_listed([name], schools, _school_key).get(name)
+
+
+def _school_key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold() or name
 
 
 def school_of_file(path: str, schools: Collection[str]) -> str | None:
     """Find the school that a file's folder, or a folder around that, is named after."""
+    if not schools:
+        return None
     named = (school_among(part, schools) for part in reversed(PurePath(path).parent.parts))
     return next(filter(None, named), None)
 
@@ -129,10 +140,15 @@ class Topics:
         name = school_among(school, self.schools)
         return self._at[name] if name else self._everyones
 
-    def for_file(self, path: str) -> "Topics":
-        """Give the rows of the school that a file's folder is named after, if there is one."""
-        name = school_of_file(path, self.schools)
-        return self._at[name] if name else self
+    def for_files(self, tables: Iterable[TableSource]) -> "Topics":
+        """Give one school's rows, if all the files are in a folder that is named after it."""
+        paths = (str(table) if isinstance(table, str | PathLike) else "" for table in tables)
+        names = {school_of_file(path, self.schools) for path in paths}
+        return self._at[name] if len(names) == 1 and (name := names.pop()) else self
+
+    def before(self, other: "Topics") -> "Topics":
+        """Give these, with `other` to ask last."""
+        return replace(self, behind=self.behind.before(other) if self.behind else other)
 
     @cached_property
     def _everyones(self) -> "Topics":
@@ -145,12 +161,20 @@ class Topics:
     @cached_property
     def concepts(self) -> frozenset[str]:
         own = frozenset[str]().union(*(row.concepts for row in self.rows))
-        others = (*self.schools.values(), *filter(None, [self.behind]))
-        return own.union(*(topics.concepts for topics in others))
+        return own.union(*(other.concepts for other in self._others))
 
     @cached_property
     def lists_of_items(self) -> dict[str, frozenset[str]]:
         """The cells that join several items, unless a log has an item with that very name."""
+        theirs = (pair for other in self._others for pair in other.lists_of_items.items())
+        return dict(theirs) | self._lists
+
+    @property
+    def _others(self) -> list["Topics"]:
+        return [*self.schools.values(), *filter(None, [self.behind])]
+
+    @cached_property
+    def _lists(self) -> dict[str, frozenset[str]]:
         cells = {row.item for row in self.rows if re.search(JOINER, row.item)}
         return {cell: frozenset(map(item_key, re.split(JOINER, cell))) - {""} for cell in cells}
 
@@ -162,7 +186,7 @@ class Topics:
         if self.schools:
             answers = zip(asked, *(own.given(asked) for own in self._at.values()), strict=True)
             return [self._agreed(quiz or item, said) for (quiz, item, _), *said in answers]
-        whole = self.lists_of_items.keys() & {item for _, item, _ in asked}
+        whole = self._lists.keys() & {item for _, item, _ in asked}
         listed = self._listed(whole) if whole else self._usual
         quizzes = {quiz: _names_of(quiz) for quiz in {quiz for quiz, _, _ in asked}}
         found: list[frozenset[str] | None] = []
@@ -185,8 +209,7 @@ class Topics:
             first, second, *_ = schools.values()
             raise InputError(
                 f"{self.source} gives {name!r} one topic at {first!r} and another at {second!r}. "
-                "Whose answers are these? Put each school's files in a folder named after it, "
-                "or keep only one school's rows."
+                "Whose answers are these? Give one school's exports, in a folder named after it."
             )
         return next(iter(schools)) if len(schools) == 1 else None
 
@@ -205,8 +228,8 @@ class Topics:
     def _listed(self, whole: Collection[str]) -> dict[tuple[str, str], frozenset[str]]:
         listed = defaultdict[tuple[str, str], frozenset[str]](frozenset)
         for quiz, cell, concepts in self.rows:
-            is_list = cell in self.lists_of_items and cell not in whole
-            for item in self.lists_of_items[cell] if is_list else [item_key(cell)]:
+            is_list = cell in self._lists and cell not in whole
+            for item in self._lists[cell] if is_list else [item_key(cell)]:
                 if concepts and (quiz or item):
                     listed[quiz and quiz_key(quiz), item] |= concepts
         return dict(listed)

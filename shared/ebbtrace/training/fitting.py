@@ -57,6 +57,7 @@ def fit(
     """Train a model on every answer in `log`, and judge whether the log supports its parameters.
 
     `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
+    If it names quizzes, it also gives them their topics.
     """
     answers, names = with_curriculum(read_log(log, **reading), curriculum)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
@@ -129,7 +130,7 @@ def with_curriculum(log: Log, source: TableSource | None) -> tuple[Log, Curricul
     if missing := sorted(set(log.concepts) - set(curriculum.concepts)):
         raise InputError(
             f"The curriculum lacks {len(missing)} of the log's concepts, such as {missing[0]!r}. "
-            "Add a row for each."
+            "Add a row for each, as `ebbtrace curriculum --extend` does."
         )
     return log, curriculum.including((), log.items).linking(links_in(log))
 

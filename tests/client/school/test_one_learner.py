@@ -369,6 +369,18 @@ def test_a_newcomer_to_a_folder_of_exports_stays_within_the_clip(start, system):
     assert moved(folder("Pupil New"), folder()) <= CLIP
 
 
+def test_no_learner_changes_how_the_invitations_rows_place_anothers_answers(start, run):
+    own = {"school": ["A", "B"], "quiz": "Quiz 8", "concept": ["Fractions", "Algebra"]}
+    pd.concat([pd.read_csv("concepts.csv"), pd.DataFrame(own)]).to_csv("own.csv", index=False)
+    where = ("--curriculum", "own.csv", "--address", "localhost:8443", "--force")
+    run("server", "create", "fed", *where, "--school", "A", "--school", "B", "--school", "C")
+    run("school", "join", "A", "fed/invitation.json", "--name", "A", "--force")
+    ours = SCHOOL.drop(columns="concept").assign(quiz="Quiz 8", school="", item="own")
+    theirs = NEWCOMER.drop(columns="concept").assign(quiz="QUIZ 8", school="B", item="own")
+    with_, without = (start(FORMATS["csv"](log)) for log in (pd.concat([theirs, ours]), ours))
+    assert 0 < moved(with_, without) <= CLIP
+
+
 def test_no_learner_voids_anothers_answer_or_settles_what_a_file_is(start):
     found = made.statements(made.attempts(["Pupil A", "Pupil B"]))
     voided = json.dumps([*found, made.voiding(found[0], found[-1]["actor"]["mbox"])])

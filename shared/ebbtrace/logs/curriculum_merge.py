@@ -1,0 +1,259 @@
+"""One curriculum from several schools' drafts, with a row for each quiz."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Unpack
+
+import pandas as pd
+
+from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, ReadOptions
+from ebbtrace.logs.curriculum_draft import NO_TOPIC
+from ebbtrace.logs.curriculum_file import QUESTIONS, CurriculumTable, Row, questions_of
+from ebbtrace.logs.curriculum_names import resembling, some, suggested_topic, topic_key, unplaced
+from ebbtrace.logs.curriculum_sources import Drafts, read_drafts
+from ebbtrace.logs.formats.header import Sought
+from ebbtrace.logs.formats.roles import plain
+from ebbtrace.logs.formats.table import TableSource, read_table
+from ebbtrace.logs.topics import SKIP, Topics, bare_question, quiz_key, school_among
+from ebbtrace.names import name_key
+from ebbtrace.progress import logger
+from ebbtrace.storage.outputs import as_before_writing
+
+_COLUMNS = ("school", "quiz", "concept", "note", "prerequisites", "item", QUESTIONS)
+_LONGEST_CELL = 30_000
+"""Excel cuts a cell off soon after this."""
+_WHOLE = ""
+
+Concepts = frozenset[str]
+
+
+@dataclass
+class _Quiz:
+    """What is new of one school's quiz, or of its concepts that belong to no quiz."""
+
+    school: str
+    name: str
+    concepts: dict[str, Concepts] = field(default_factory=dict)
+    """Those of each item, and under _WHOLE of the rest."""
+    note: str = ""
+
+
+class _Spelling:
+    """The district's name for each topic, which is the first that it meets."""
+
+    def __init__(self, reviewed: Sequence[str]) -> None:
+        self._reviewed = set(reviewed)
+        self._first = {
+            key: {key(name): name for name in reversed(reviewed)} for key in (name_key, topic_key)
+        }
+
+    def of(self, topics: Concepts, of_a_quiz: bool) -> Concepts:
+        """A log that names its own concepts is matched to these, so they change only in case."""
+        for name in sorted(topics):
+            for key, first in self._first.items():
+                first.setdefault(key(name), name)
+        key = topic_key if of_a_quiz else name_key
+        return frozenset(n if n in self._reviewed else self._first[key][key(n)] for n in topics)
+
+
+def merge_curricula(
+    drafts: Drafts,
+    *,
+    extend: TableSource | None = None,
+    shared_questions: bool = False,
+    least_learners: int = LEAST_LEARNERS_IN_DRAFT,
+    **reading: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Give one table with a row for each school's quiz, and a suggested `concept` to review.
+
+    `drafts` is a list of files or folders that are named after their schools, or a dict from each
+    school to its draft. A log is drafted first, with `least_learners`.
+    `extend` is a curriculum whose rows are all kept, and after which only what it lacks is added.
+    `shared_questions` says that quizzes and items of one name are the same at every school.
+    """
+    old = CurriculumTable("", {}, []) if extend is None else CurriculumTable.read(extend)
+    schools = () if shared_questions else None if extend is None else old.schools
+    tables = read_drafts(drafts, schools, least_learners, reading)
+    reviewed = sorted(set[str]().union(*(row.concepts for row in old.rows)))
+    spelling = _Spelling(reviewed)
+    quizzes = _new_quizzes(tables, old, spelling, shared_questions)
+    _mark_for_review(quizzes, reviewed)
+    rows = [row for quiz in quizzes for row in _rows(quiz)]
+    rows += _other_rows(tables, old, spelling, rows)
+    new = pd.DataFrame(rows, columns=list(_COLUMNS), dtype="str").fillna("")
+    new = new.assign(fine=new["note"].eq(""), key=new["concept"].str.casefold())
+    new = new.sort_values(["fine", "key", "school", "quiz", "item"], ignore_index=True)
+    _say_what_is_new(quizzes, len(new), is_extension=extend is not None)
+    new = new[list(_COLUMNS)]
+    return new if extend is None else _after(extend, old, new)
+
+
+def _new_quizzes(
+    tables: Sequence[CurriculumTable], old: CurriculumTable, spelling: _Spelling, shared: bool
+) -> list[_Quiz]:
+    listed, schools = Topics.placing(old.placements()), old.schools
+    everyones = {item for _, item, _ in questions_of([r for r in old.rows if not r.school])}
+    found: dict[tuple[str, str], _Quiz] = {}
+    taken = set[str]()
+    for drafted, quiz, concepts in (each for table in tables for each in _drafted(table)):
+        school = "" if shared else school_among(drafted, schools) or drafted
+        schools += [school] * (school not in schools)
+        asked = [(quiz, item, bare_question(quiz, item)) for item in concepts]
+        known = dict(zip(concepts, listed.at(school).given(asked), strict=True))
+        common = dict(zip(concepts, listed.at("").given(asked), strict=True))
+        placed = {each for each in known.values() if each}
+        for item, own in concepts.items():
+            if school and common[item] is not None:
+                taken.add(quiz or item)
+            # A question that is added to a quiz of everyone's is everyone's too.
+            is_added = not school and known[item] and item and item not in everyones
+            if known[item] is not None and not is_added:
+                continue
+            new = found.setdefault((school, quiz_key(quiz)), _Quiz(school, quiz))
+            if known[item] or (quiz and len(placed) == 1):
+                own = known[item] or min(placed)
+            elif own == {quiz} and not suggested_topic(quiz):
+                own, new.note = frozenset([unplaced(quiz, school) if school else quiz]), NO_TOPIC
+            else:
+                own = frozenset([suggested_topic(quiz) or quiz]) if own == {quiz} else own
+                own = spelling.of(own, bool(quiz))
+            if new.concepts.setdefault(item, own) != own:
+                new.note = f"Review: {drafted or 'a draft'} has {item or 'it'} on {_cell(own)}"
+    if taken:
+        logger.warning(
+            "The curriculum lists %s for every school, so a draft's own counts as the same. If it "
+            "is not, fill in the school of the rows that are there, and extend again.",
+            some(sorted(taken)),
+        )
+    return list(found.values())
+
+
+def _drafted(table: CurriculumTable) -> Iterator[tuple[str, str, dict[str, Concepts]]]:
+    """Give each school and quiz of a draft, with the concepts of its items."""
+    topics, groups = Topics.placing(table.placements()), defaultdict(list)
+    for row in table.rows:
+        groups[row.school, row.quiz or _quiz_behind(row)].append(row)
+    for (school, quiz), rows in groups.items():
+        asked = questions_of([row._replace(quiz=quiz) for row in rows])
+        if quiz and not all(row.items for row in rows):
+            asked.append((quiz, _WHOLE, ""))
+        given = zip(asked, topics.at(school).given(asked), strict=True)
+        yield school, quiz, {item: concepts or frozenset() for (_, item, _), concepts in given}
+
+
+def _quiz_behind(row: Row) -> str:
+    """Find the quiz on a row that has a file's name for its concept, and no `quiz` cell."""
+    name = min(row.concepts, default="")
+    is_quiz = row.items and all(item.startswith(f"{name}: ") for item in row.items)
+    return name if is_quiz and suggested_topic(name) != name else ""
+
+
+def _mark_for_review(quizzes: Sequence[_Quiz], reviewed: Sequence[str]) -> None:
+    """Ask about each topic that only one school has, if another's name is much like it."""
+    owners = defaultdict[str, set[str]](set, {topic: {"", "reviewed"} for topic in reviewed})
+    for quiz in quizzes:
+        for topic in set[str]().union(*quiz.concepts.values()) if quiz.note != NO_TOPIC else ():
+            owners[topic].add(quiz.school)
+    words = {topic: set(topic_key(topic).split()) for topic in owners}
+    for quiz in quizzes:
+        topic = min(_usual(quiz), default="")
+        if quiz.name and topic and not quiz.note and len(owners[topic]) == 1:
+            others = [other for other in owners if other != topic]
+            within = (other for other in others if words[other] < words[topic])
+            if like := resembling(topic, others) or next(within, None):
+                quiz.note = f"Review: is this {like}?"
+
+
+def _usual(quiz: _Quiz) -> Concepts:
+    return quiz.concepts.get(_WHOLE, Counter(quiz.concepts.values()).most_common(1)[0][0])
+
+
+def _rows(quiz: _Quiz) -> Iterator[dict[str, str]]:
+    """Give a row for the whole quiz, and one for each set of its items that is on other topics."""
+    start = {"school": quiz.school, "quiz": quiz.name, "note": quiz.note}
+    usual, apart = _usual(quiz) if quiz.name else None, defaultdict[Concepts, list[str]](list)
+    for item, concepts in quiz.concepts.items():
+        if item != _WHOLE:
+            apart[concepts].append(item)
+    if usual is not None:
+        for cell in _cells(apart.pop(usual, [])):
+            yield start | {"concept": _cell(usual), QUESTIONS: cell}
+    for concepts, items in apart.items():
+        for cell in _cells(items):
+            yield start | {"concept": _cell(concepts), "item": cell}
+
+
+def _other_rows(
+    tables: Sequence[CurriculumTable],
+    old: CurriculumTable,
+    spelling: _Spelling,
+    rows: Sequence[dict[str, str]],
+) -> list[dict[str, str]]:
+    """Give a row to each concept that has no items, and to each that a draft gave prerequisites."""
+    reviewed = set[str]().union(*(row.concepts for row in old.rows))
+    listed = reviewed.union(*(row["concept"].split("|") for row in rows))
+    needs = defaultdict[str, set[str]](set)
+    for row in (row for table in tables for row in table.rows):
+        if row.prerequisites or not (row.quiz or row.items):
+            before = spelling.of(row.prerequisites, bool(row.quiz))
+            for concept in spelling.of(row.concepts, bool(row.quiz)) - reviewed:
+                needs[concept] |= before - {concept}
+    for concept in set[str]().union(*needs.values()):
+        needs.setdefault(concept, set())
+    return [
+        {"concept": concept, "prerequisites": "|".join(sorted(before))}
+        for concept, before in needs.items()
+        if before or concept not in listed
+    ]
+
+
+def _cell(concepts: Concepts) -> str:
+    return "|".join(sorted(concepts)) or SKIP
+
+
+def _cells(items: Sequence[str]) -> list[str]:
+    cells = [""]
+    for item in sorted(items):
+        if len(cells[-1]) + len(item) >= _LONGEST_CELL and cells[-1]:
+            cells.append("")
+        cells[-1] += f"|{item}" if cells[-1] else item
+    return cells
+
+
+def _after(source: TableSource, old: CurriculumTable, new: pd.DataFrame) -> pd.DataFrame:
+    """Put `new` after the curriculum's own rows, which keep every cell under every heading."""
+    headings = read_table(source, Sought(["concept"])).headings
+    table = read_table(source, Sought(["concept"], extra=list(map(plain, headings))))
+    places = [at for at in table.cells if table.headings[at]]
+    cells = (map(as_before_writing, table.column_at(at).by_row().tolist()) for at in places)
+    named = [table.headings[at] for at in places]
+    kept = pd.DataFrame(list(zip(*cells, strict=True)), columns=named, dtype="str")
+    new = new.rename(columns={"note": table.find("note") or "note", **old.headings})
+    added = [heading for heading in new if heading not in named and new[heading].ne("").any()]
+    whole = pd.concat([kept, new.reindex(columns=named)], ignore_index=True)
+    return whole.assign(**{str(h): [""] * len(kept) + new[h].tolist() for h in added}).fillna("")
+
+
+def _say_what_is_new(quizzes: Sequence[_Quiz], rows: int, is_extension: bool) -> None:
+    if is_extension:
+        logger.info("Rows added at the end: %d.", rows)
+    if not quizzes:
+        return
+    schools = defaultdict[str, set[str]](set)
+    for quiz in quizzes:
+        for topic in set[str]().union(*quiz.concepts.values()):
+            schools[topic].add(quiz.school)
+    own = sorted({quiz.school for quiz in quizzes} - {""})
+    logger.info(
+        "Topics suggested: %d. Read the concept of each row, and write one topic alike throughout.",
+        len(schools),
+    )
+    if own:
+        logger.info(
+            "The schools are %s, and none shares a question with another. If they use one question "
+            "bank, pass --shared-questions.",
+            some(own),
+        )
+    if marked := [f"{quiz.school}: {quiz.name}".strip(": ") for quiz in quizzes if quiz.note]:
+        logger.warning("The note column asks you to review %s.", some(marked))
