@@ -20,11 +20,12 @@ def doubts(table: CurriculumTable, members: Sequence[str]) -> list[str]:
     for row in rows:
         for concept in row.concepts:
             schools[concept].add(row.school)
+    files = _named_after_files(rows)
     signs = [
         *_one_draft(table),
         *_on_two_topics(rows),
-        *_named_after_files(rows),
-        *_twins(schools),
+        *[f"these topics are quizzes' names: {some(files)}. Give each its topic."] * bool(files),
+        *_twins({topic: schools[topic] for topic in schools.keys() - files}),
         *_apart(schools, members),
     ]
     said = [f"{table.source} looks unmerged: {sign}" for sign in signs]
@@ -62,7 +63,7 @@ def _on_two_topics(rows: Sequence[Row]) -> Iterator[str]:
                     return
 
 
-def _named_after_files(rows: Sequence[Row]) -> Iterator[str]:
+def _named_after_files(rows: Sequence[Row]) -> list[str]:
     names = set[str]()
     for row in rows:
         quizzes = {found[1] for found in map(_QUIZ_OF_ITEM.fullmatch, row.items) if found}
@@ -72,8 +73,7 @@ def _named_after_files(rows: Sequence[Row]) -> Iterator[str]:
                 names.add(quiz)
             names |= row.concepts & {unplaced(quiz, row.school)}
         names |= {name for name in row.concepts if own_topic(name) != name and name.count("-") > 1}
-    if names:
-        yield f"these topics are quizzes' names: {some(sorted(names))}. Give each its topic."
+    return sorted(names)
 
 
 def _twins(schools: dict[str, set[str]]) -> Iterator[str]:
@@ -83,8 +83,7 @@ def _twins(schools: dict[str, set[str]]) -> Iterator[str]:
     for at, topic in enumerate(own):
         # A school that has both `Alkanes` and `Alkenes` knows them apart.
         elsewhere = (other for other in own[:at] if schools[other].isdisjoint(schools[topic]))
-        if suggested_topic(topic):
-            pairs.append((resembling(topic, elsewhere) or topic, topic))
+        pairs.append((resembling(topic, elsewhere) or topic, topic))
     if twins := list(dict.fromkeys(f"{a} / {b}" for a, b in pairs if a != b)):
         yield f"these topics may be one: {some(twins)}. If so, write them alike."
 

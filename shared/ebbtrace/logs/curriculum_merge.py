@@ -10,7 +10,14 @@ import pandas as pd
 from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, ReadOptions
 from ebbtrace.logs.curriculum_draft import NO_TOPIC
 from ebbtrace.logs.curriculum_file import QUESTIONS, CurriculumTable, Row, questions_of
-from ebbtrace.logs.curriculum_names import resembling, some, suggested_topic, topic_key, unplaced
+from ebbtrace.logs.curriculum_names import (
+    overlapping,
+    resembling,
+    some,
+    suggested_topic,
+    topic_key,
+    unplaced,
+)
 from ebbtrace.logs.curriculum_sources import Drafts, read_drafts
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
@@ -150,19 +157,22 @@ def _quiz_behind(row: Row) -> str:
 
 
 def _mark_for_review(quizzes: Sequence[_Quiz], reviewed: Sequence[str]) -> None:
-    """Ask about each topic that only one school has, if another's name is much like it."""
-    owners = defaultdict[str, set[str]](set, {topic: {"", "reviewed"} for topic in reviewed})
+    """Ask about each new topic that only one school has, and offer one whose name is like it."""
+    owners = defaultdict[str, set[str]](set)
     for quiz in quizzes:
         for topic in set[str]().union(*quiz.concepts.values()) if quiz.note != NO_TOPIC else ():
             owners[topic].add(quiz.school)
-    words = {topic: set(topic_key(topic).split()) for topic in owners}
+    alone = {topic for topic in owners if len(owners[topic]) == 1}.difference(reviewed)
+    # A topic that is settled is the better one to offer.
+    topics = [*reviewed, *sorted(owners, key=lambda topic: (-len(owners[topic]), topic))]
+    has_others = bool(reviewed) or len({quiz.school for quiz in quizzes}) > 1
     for quiz in quizzes:
-        topic = min(_usual(quiz), default="")
-        if quiz.name and topic and not quiz.note and len(owners[topic]) == 1:
-            others = [other for other in owners if other != topic]
-            within = (other for other in others if words[other] < words[topic])
-            if like := resembling(topic, others) or next(within, None):
+        if quiz.name and not quiz.note and (topic := min(_usual(quiz) & alone, default="")):
+            others = [other for other in topics if other != topic]
+            if like := resembling(topic, others) or overlapping(topic, others):
                 quiz.note = f"Review: is this {like}?"
+            elif has_others:
+                quiz.note = "Review: a new topic" if reviewed else "Review: no other school has it"
 
 
 def _usual(quiz: _Quiz) -> Concepts:

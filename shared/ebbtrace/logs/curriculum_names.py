@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 
+from ebbtrace import limits
 from ebbtrace.logs.topics import own_topic
 from ebbtrace.names import name_key
 
@@ -35,6 +37,7 @@ _KIND_AT_AN_END = re.compile(
     rf"(?i)^(?:(?:{_KIND})[ -]+)+(?:on |about )?|(?:[ -]+(?:{_KIND}))+(?: [a-c])?$"
 )
 _LEAST_LIKENESS = 0.85
+_STEM = 6
 _MOST_NAMES = 5
 
 
@@ -56,6 +59,7 @@ def unplaced(quiz: str, school: str) -> str:
     return f"{quiz} ({school})"
 
 
+@lru_cache(limits.CONCEPTS)
 def topic_key(topic: str) -> str:
     """Reduce a name to what `Ratio & proportion` and `ratios and proportions` share."""
     key = name_key(topic.replace("&", " and ").replace("-", " ").replace("_", " ").strip())
@@ -64,13 +68,23 @@ def topic_key(topic: str) -> str:
 
 def resembling(topic: str, others: Iterable[str]) -> str | None:
     """Find a name that this may be a slip for. Names whose numbers differ are not alike."""
-    matcher = SequenceMatcher(b=topic_key(topic))
+    matcher, numbers = SequenceMatcher(b=topic_key(topic)), re.findall(r"\d+", topic)
     for other in others:
-        if re.findall(r"\d+", other) == re.findall(r"\d+", topic):
+        if re.findall(r"\d+", other) == numbers:
             matcher.set_seq1(topic_key(other))
             if matcher.quick_ratio() >= _LEAST_LIKENESS and matcher.ratio() >= _LEAST_LIKENESS:
                 return other
     return None
+
+
+def overlapping(topic: str, others: Iterable[str]) -> str | None:
+    """Find a name that has all of this one's words, or only its words, going by how they begin."""
+
+    def stems(name: str) -> set[str]:
+        return {word[:_STEM] for word in topic_key(name).split()}
+
+    own = stems(topic)
+    return next((other for other in others if own <= stems(other) or stems(other) <= own), None)
 
 
 def some(names: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from ebbtrace.arrays import Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.concepts import RowConcepts
+from ebbtrace.logs.export import BY_TITLE
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.topics import SKIP, Topics, bare_question, school_among, school_of_file
 from ebbtrace.model.curriculum import Curriculum
@@ -55,7 +56,8 @@ def placed(log: Log, curriculum: Curriculum) -> Log:
     if left := int((~keep).sum()):
         logger.warning("Left out %d answers, which the curriculum gives %s.", left, _SKIPPED)
         log = replace(log, skipped=log.skipped | {_SKIPPED: left})
-    return replace(concepts.select(keep).on(log.select(keep)), has_topics=True)
+    notes = tuple(note for note in log.notes if note != BY_TITLE)
+    return replace(concepts.select(keep).on(log.select(keep)), notes=notes, has_topics=True)
 
 
 def _schools(log: Log, topics: Topics) -> tuple[list[str], Integers]:

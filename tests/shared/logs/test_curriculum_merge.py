@@ -86,13 +86,13 @@ def test_each_schools_quiz_has_one_row_and_namesakes_stay_apart(shell, sources):
     assert f"review 'North: {QUIZ_8}', 'South: " in shell(f"curriculum {sources} --out c.csv").err
     merged = table("c.csv")
     assert merged[["school", "concept"]].to_numpy().tolist() == [
+        ["East", "Angles"],
         ["North", f"{QUIZ_8} (North)"],
         ["South", f"{QUIZ_8} (South)"],
-        ["East", "Angles"],
         *([school, "Fractions"] for school in sorted(QUIZZES)),
     ]
-    assert merged["note"].ne("").tolist() == [True] * 2 + [False] * 4
-    assert merged["questions"][0] == "|".join(f"{QUIZ_8}: Q. {n}" for n in (1, 2, 3))
+    assert merged["note"].ne("").tolist() == [True] * 3 + [False] * 3
+    assert merged["questions"][1] == "|".join(f"{QUIZ_8}: Q. {n}" for n in (1, 2, 3))
     assert read_curriculum(merged).items == ()
     assert "topics are quizzes' names" in shell(f"{CREATE} --curriculum c.csv").err
 
@@ -168,10 +168,10 @@ def test_questions_are_shared_only_when_someone_says_so(shell):
     shared = ebbtrace.merge_curricula(DRAFTS, shared_questions=True)
     assert (len(shared), set(shared["school"]), len(read_curriculum(shared).items)) == (5, {""}, 15)
     reviewed = table()
-    reviewed.loc[0, "school"] = ""
-    with pytest.raises(ebbtrace.InputError, match="South's own here, and every school's on row 0"):
+    reviewed.loc[1, "school"] = ""
+    with pytest.raises(ebbtrace.InputError, match="South's own here, and every school's on row 1"):
         read_curriculum(reviewed)
-    assert read_curriculum(reviewed.drop(index=1)).links == {
+    assert read_curriculum(reviewed.drop(index=2)).links == {
         f"{QUIZ_8}: Q. {n}": ("Angles",) for n in (1, 2, 3)
     }
 
@@ -276,5 +276,5 @@ def test_a_generated_curriculum_raises_no_doubt(shell):
 
 def test_a_school_that_is_no_member_stops_the_coordinator(shell):
     Path("c.csv").write_text(reviewed_with("North,", "north,")().replace("East,", "Est,"))
-    assert "row 4: 'Est' is not one of" in shell(f"{CREATE} --curriculum c.csv", status=2).err
+    assert "row 2: 'Est' is not one of" in shell(f"{CREATE} --curriculum c.csv", status=2).err
     assert not Path("fed").exists()
