@@ -120,7 +120,7 @@ def _new_quizzes(
             new = found.setdefault((school, quiz_key(quiz)), _Quiz(school, quiz))
             if known[item] or (quiz and len(placed) == 1):
                 own = known[item] or min(placed)
-            elif own == {quiz} and not suggested_topic(quiz):
+            elif own in ({quiz}, {unplaced(quiz, drafted)}) and not suggested_topic(quiz):
                 own, new.note = frozenset([unplaced(quiz, school) if school else quiz]), NO_TOPIC
             else:
                 own = frozenset([suggested_topic(quiz) or quiz]) if own == {quiz} else own
@@ -259,7 +259,7 @@ def _say_what_is_new(quizzes: Sequence[_Quiz], rows: int, is_extension: bool) ->
         "Topics suggested: %d. Read the concept of each row, and write one topic alike throughout.",
         len(schools),
     )
-    if own:
+    if own[1:]:
         logger.info(
             "The schools are %s, and none shares a question with another. If they use one question "
             "bank, pass --shared-questions.",
