@@ -41,7 +41,7 @@ class CurriculumTable:
     @classmethod
     def read(cls, source: TableSource) -> Self:
         """Read a table with a `concept` column. Names in a cell are joined by `|` or `~~`."""
-        table = read_table(source, Sought(["concept"], extra=[QUESTIONS]))
+        table = read_table(source, Sought(["concept"], extra=QUESTIONS))
         headings = find_roles(table.name, table.headings, required=["concept"], optional=OPTIONAL)
         if "quiz" in headings and (heading := table.find(QUESTIONS)):
             headings[QUESTIONS] = heading

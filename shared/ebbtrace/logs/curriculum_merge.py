@@ -1,15 +1,24 @@
 """One curriculum from several schools' drafts, with a row for each quiz."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Unpack
 
 import pandas as pd
 
 from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, ReadOptions
 from ebbtrace.logs.curriculum_draft import NO_TOPIC
-from ebbtrace.logs.curriculum_file import QUESTIONS, CurriculumTable, Row, questions_of
+from ebbtrace.logs.curriculum_file import CurriculumTable, Row, questions_of
+from ebbtrace.logs.curriculum_layout import (
+    WHOLE,
+    Concepts,
+    NewQuiz,
+    appended,
+    concept_cell,
+    for_review,
+    rows_of,
+    usual_concepts,
+)
 from ebbtrace.logs.curriculum_names import (
     overlapping,
     resembling,
@@ -19,31 +28,10 @@ from ebbtrace.logs.curriculum_names import (
     unplaced,
 )
 from ebbtrace.logs.curriculum_sources import Drafts, read_drafts
-from ebbtrace.logs.formats.header import Sought
-from ebbtrace.logs.formats.roles import plain
-from ebbtrace.logs.formats.table import TableSource, read_table
-from ebbtrace.logs.topics import SKIP, Topics, bare_question, quiz_key, school_among
+from ebbtrace.logs.formats.table import TableSource
+from ebbtrace.logs.topics import Topics, bare_question, quiz_key, school_among
 from ebbtrace.names import name_key
 from ebbtrace.progress import logger
-from ebbtrace.storage.outputs import as_before_writing
-
-_COLUMNS = ("school", "quiz", "concept", "note", "prerequisites", "item", QUESTIONS)
-_LONGEST_CELL = 30_000
-"""Excel cuts a cell off soon after this."""
-_WHOLE = ""
-
-Concepts = frozenset[str]
-
-
-@dataclass
-class _Quiz:
-    """What is new of one school's quiz, or of its concepts that belong to no quiz."""
-
-    school: str
-    name: str
-    concepts: dict[str, Concepts] = field(default_factory=dict)
-    """Those of each item, and under _WHOLE of the rest."""
-    note: str = ""
 
 
 class _Spelling:
@@ -86,22 +74,18 @@ def merge_curricula(
     spelling = _Spelling(reviewed)
     quizzes = _new_quizzes(tables, old, spelling, shared_questions)
     _mark_for_review(quizzes, reviewed)
-    rows = [row for quiz in quizzes for row in _rows(quiz)]
+    rows = [row for quiz in quizzes for row in rows_of(quiz)]
     rows += _other_rows(tables, old, spelling, rows)
-    new = pd.DataFrame(rows, columns=list(_COLUMNS), dtype="str").fillna("")
-    new = new.assign(fine=new["note"].eq(""), key=new["concept"].str.casefold())
-    new = new.sort_values(["fine", "key", "school", "quiz", "item"], ignore_index=True)
-    _say_what_is_new(quizzes, len(new), is_extension=extend is not None)
-    new = new[list(_COLUMNS)]
-    return new if extend is None else _after(extend, old, new)
+    _say_what_is_new(quizzes, len(rows), is_extension=extend is not None)
+    return for_review(rows) if extend is None else appended(extend, old, for_review(rows))
 
 
 def _new_quizzes(
     tables: Sequence[CurriculumTable], old: CurriculumTable, spelling: _Spelling, shared: bool
-) -> list[_Quiz]:
+) -> list[NewQuiz]:
     listed, schools = Topics.placing(old.placements()), old.schools
     everyones = {item for _, item, _ in questions_of([r for r in old.rows if not r.school])}
-    found: dict[tuple[str, str], _Quiz] = {}
+    found: dict[tuple[str, str], NewQuiz] = {}
     taken = set[str]()
     for drafted, quiz, concepts in (each for table in tables for each in _drafted(table)):
         school = "" if shared else school_among(drafted, schools) or drafted
@@ -117,7 +101,8 @@ def _new_quizzes(
             is_added = not school and known[item] and item and item not in everyones
             if known[item] is not None and not is_added:
                 continue
-            new = found.setdefault((school, quiz_key(quiz)), _Quiz(school, quiz))
+            new = found.setdefault((school, quiz_key(quiz)), NewQuiz(school, quiz))
+            new.has_row = listed.at(school).has_row_for(quiz)
             if known[item] or (quiz and len(placed) == 1):
                 own = known[item] or min(placed)
             elif own in ({quiz}, {unplaced(quiz, drafted)}) and not suggested_topic(quiz):
@@ -126,7 +111,9 @@ def _new_quizzes(
                 own = frozenset([suggested_topic(quiz) or quiz]) if own == {quiz} else own
                 own = spelling.of(own, bool(quiz))
             if new.concepts.setdefault(item, own) != own:
-                new.note = f"Review: {drafted or 'a draft'} has {item or 'it'} on {_cell(own)}"
+                new.note = (
+                    f"Review: {drafted or 'a draft'} has {item or 'it'} on {concept_cell(own)}"
+                )
     if taken:
         logger.warning(
             "The curriculum lists %s for every school, so a draft's own counts as the same. If it "
@@ -144,7 +131,7 @@ def _drafted(table: CurriculumTable) -> Iterator[tuple[str, str, dict[str, Conce
     for (school, quiz), rows in groups.items():
         asked = questions_of([row._replace(quiz=quiz) for row in rows])
         if quiz and not all(row.items for row in rows):
-            asked.append((quiz, _WHOLE, ""))
+            asked.append((quiz, WHOLE, ""))
         given = zip(asked, topics.at(school).given(asked), strict=True)
         yield school, quiz, {item: concepts or frozenset() for (_, item, _), concepts in given}
 
@@ -156,7 +143,7 @@ def _quiz_behind(row: Row) -> str:
     return name if is_quiz and suggested_topic(name) != name else ""
 
 
-def _mark_for_review(quizzes: Sequence[_Quiz], reviewed: Sequence[str]) -> None:
+def _mark_for_review(quizzes: Sequence[NewQuiz], reviewed: Sequence[str]) -> None:
     """Ask about each new topic that only one school has, and offer one whose name is like it."""
     owners = defaultdict[str, set[str]](set)
     for quiz in quizzes:
@@ -167,31 +154,12 @@ def _mark_for_review(quizzes: Sequence[_Quiz], reviewed: Sequence[str]) -> None:
     topics = [*reviewed, *sorted(owners, key=lambda topic: (-len(owners[topic]), topic))]
     has_others = bool(reviewed) or len({quiz.school for quiz in quizzes}) > 1
     for quiz in quizzes:
-        if quiz.name and not quiz.note and (topic := min(_usual(quiz) & alone, default="")):
+        if quiz.name and not quiz.note and (topic := min(usual_concepts(quiz) & alone, default="")):
             others = [other for other in topics if other != topic]
             if like := resembling(topic, others) or overlapping(topic, others):
                 quiz.note = f"Review: is this {like}?"
             elif has_others:
                 quiz.note = "Review: a new topic" if reviewed else "Review: no other school has it"
-
-
-def _usual(quiz: _Quiz) -> Concepts:
-    return quiz.concepts.get(_WHOLE, Counter(quiz.concepts.values()).most_common(1)[0][0])
-
-
-def _rows(quiz: _Quiz) -> Iterator[dict[str, str]]:
-    """Give a row for the whole quiz, and one for each set of its items that is on other topics."""
-    start = {"school": quiz.school, "quiz": quiz.name, "note": quiz.note}
-    usual, apart = _usual(quiz) if quiz.name else None, defaultdict[Concepts, list[str]](list)
-    for item, concepts in quiz.concepts.items():
-        if item != _WHOLE:
-            apart[concepts].append(item)
-    if usual is not None:
-        for cell in _cells(apart.pop(usual, [])):
-            yield start | {"concept": _cell(usual), QUESTIONS: cell}
-    for concepts, items in apart.items():
-        for cell in _cells(items):
-            yield start | {"concept": _cell(concepts), "item": cell}
 
 
 def _other_rows(
@@ -218,34 +186,7 @@ def _other_rows(
     ]
 
 
-def _cell(concepts: Concepts) -> str:
-    return "|".join(sorted(concepts)) or SKIP
-
-
-def _cells(items: Sequence[str]) -> list[str]:
-    cells = [""]
-    for item in sorted(items):
-        if len(cells[-1]) + len(item) >= _LONGEST_CELL and cells[-1]:
-            cells.append("")
-        cells[-1] += f"|{item}" if cells[-1] else item
-    return cells
-
-
-def _after(source: TableSource, old: CurriculumTable, new: pd.DataFrame) -> pd.DataFrame:
-    """Put `new` after the curriculum's own rows, which keep every cell under every heading."""
-    headings = read_table(source, Sought(["concept"])).headings
-    table = read_table(source, Sought(["concept"], extra=list(map(plain, headings))))
-    places = [at for at in table.cells if table.headings[at]]
-    cells = (map(as_before_writing, table.column_at(at).by_row().tolist()) for at in places)
-    named = [table.headings[at] for at in places]
-    kept = pd.DataFrame(list(zip(*cells, strict=True)), columns=named, dtype="str")
-    new = new.rename(columns={"note": table.find("note") or "note", **old.headings})
-    added = [heading for heading in new if heading not in named and new[heading].ne("").any()]
-    whole = pd.concat([kept, new.reindex(columns=named)], ignore_index=True)
-    return whole.assign(**{str(h): [""] * len(kept) + new[h].tolist() for h in added}).fillna("")
-
-
-def _say_what_is_new(quizzes: Sequence[_Quiz], rows: int, is_extension: bool) -> None:
+def _say_what_is_new(quizzes: Sequence[NewQuiz], rows: int, is_extension: bool) -> None:
     if is_extension:
         logger.info("Rows added at the end: %d.", rows)
     if not quizzes:

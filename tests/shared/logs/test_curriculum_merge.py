@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -12,10 +13,12 @@ from ebbtrace.federation.invitation import Invitation
 from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.curriculum_names import suggested_topic
 from ebbtrace.logs.matching import spelt_as
+from ebbtrace.logs.topics import Topics
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import from_bytes, to_bytes
 from ebbtrace.model.model import Model
 from ebbtrace.training.fitting import with_curriculum
+from ebbtrace_client.school import node
 from log_files import answers, frame
 
 QUIZ_8 = "M7-Quiz 8-grades"
@@ -113,6 +116,20 @@ def test_a_school_is_read_by_its_own_rows_without_an_option(shell):
     assert (found["concepts"], found["answers"]) == (["Angles"], 60)
 
 
+def test_a_schools_copy_of_the_model_has_no_other_schools_rows(shell, monkeypatch):
+    def deliver(invitation, key, gatekeeper, *_):
+        plan = SimpleNamespace(run="run", rounds_done=1000, terms=invitation.terms)
+        gatekeeper._on_ending(plan, Model.untrained(invitation.curriculum, Architecture(), 0))
+        raise ebbtrace.InputError("Enough.")
+
+    monkeypatch.setattr(node, "serve", deliver)
+    shell(f"{CREATE} --curriculum all.csv")
+    shell("school join home fed/invitation.json --name South")
+    shell("school run home South", status=2)
+    curriculum = ebbtrace.load_model("home/shared.ebb").curriculum
+    assert Topics.of(curriculum).given([(QUIZ_8, "", "")]) == [{"Ratios"}]
+
+
 def test_the_rows_are_part_of_what_the_schools_agree_to(shell):
     shell(f"{CREATE} --curriculum all.csv")
     path = Path("fed/invitation.json")
@@ -198,6 +215,20 @@ def test_extending_everyones_rows_says_what_it_took_for_the_same_quiz(shell):
     said = shell("curriculum South.csv --extend North.csv --out c.csv").err
     assert f"lists '{QUIZ_8}' for every school" in said
     assert table("c.csv")["school"].tolist() == [""] * 6 + ["South"]
+
+
+def test_a_new_question_in_everyones_quiz_is_shared_too():
+    old = pd.DataFrame({"quiz": ["Wk1"], "concept": "Sums", "questions": "Wk1: Q. 1"})
+    draft = pd.DataFrame({"quiz": "Wk1", "concept": "Wk1", "item": ["Wk1: Q. 1", "Wk1: Q. 2"]})
+    extended = ebbtrace.merge_curricula([draft], extend=old, shared_questions=True)
+    assert extended["item"].tolist() == ["", "Wk1: Q. 2"]
+    assert read_curriculum(extended).links == dict.fromkeys(draft["item"], ("Sums",))
+
+
+def test_drafts_without_a_quiz_column_keep_their_namesakes_apart():
+    draft = pd.DataFrame({"concept": ["Quiz 8"], "item": "Quiz 8: Q. 1"})
+    merged = ebbtrace.merge_curricula({"A": draft, "B": draft})
+    assert read_curriculum(merged).concepts == ("Quiz 8 (A)", "Quiz 8 (B)")
 
 
 def test_a_draft_serves_as_a_table_of_concepts_and_as_a_curriculum(shell):
