@@ -68,8 +68,8 @@ def merge_curricula(
     `shared_questions` says that quizzes and items of one name are the same at every school.
     """
     old = CurriculumTable("", {}, []) if extend is None else CurriculumTable.read(extend)
-    schools = () if shared_questions else None if extend is None else old.schools
-    tables = read_drafts(drafts, schools, least_learners, reading)
+    schools = None if extend is None else old.schools
+    tables = read_drafts(drafts, schools, shared_questions, least_learners, reading)
     reviewed = sorted(set[str]().union(*(row.concepts for row in old.rows)))
     spelling = _Spelling(reviewed)
     quizzes = _new_quizzes(tables, old, spelling, shared_questions)

@@ -38,11 +38,16 @@ def one_log(paths: Sequence[Path], reading: ReadOptions) -> Log | None:
 
 
 def read_drafts(
-    drafts: Drafts, schools: Collection[str] | None, least_learners: int, reading: ReadOptions
+    drafts: Drafts,
+    schools: Collection[str] | None,
+    shared: bool,
+    least_learners: int,
+    reading: ReadOptions,
 ) -> list[CurriculumTable]:
     """Read or make each draft, and give its rows their school.
 
     `schools` are those of a curriculum that is being extended. A log must then be one of theirs.
+    Where questions are `shared`, no school need be known.
     """
     tables, named_after = [], dict[str, str]()
     for school, source in _by_school(drafts):
@@ -52,7 +57,7 @@ def read_drafts(
         else:
             draft = draft_curriculum(source, least_learners=least_learners, **reading)
             table = CurriculumTable.read(draft)
-        if school is None and "school" not in table.headings:
+        if school is None and "school" not in table.headings and not shared:
             school = _school_of(source, None if is_draft else schools)
             if (
                 school
