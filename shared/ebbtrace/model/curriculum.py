@@ -95,6 +95,14 @@ class Curriculum(Record):
         own = tuple(row for row in self.placements if row.school in ("", name))
         return self.model_copy(update={"placements": own})
 
+    def with_concepts(self, concepts: tuple[str, ...]) -> "Curriculum":
+        """This curriculum with only these of its concepts, and no mention of the others."""
+        kept, pairs = set(concepts), self.prerequisites
+        pairs = pairs and tuple(pair for pair in pairs if kept.issuperset(pair))
+        rows = tuple(row for row in self.placements if kept.issuperset(row.concepts))
+        fewer = {"concepts": concepts, "prerequisites": pairs, "placements": rows}
+        return self.model_copy(update={**fewer, "links": {}}).linking(self.links)
+
     def fingerprint(self) -> str:
         """Hash all that a round depends on. Links only decide what is shown afterwards."""
         return hashlib.sha256(self.model_dump_json(exclude={"links"}).encode()).hexdigest()
