@@ -93,3 +93,12 @@ def assert_gradient_close(found, wanted):
 
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def accessibility_faults(page):
+    axe = NODE_MODULES / "axe-core" / "axe.min.js"
+    if not axe.exists():
+        unavailable("Run `npm install --no-save axe-core`.")
+    page.evaluate(axe.read_text(encoding="utf-8"))
+    return page.evaluate("""async () => (await axe.run({ preload: false })).violations
+        .map((fault) => `${fault.id}: ${fault.nodes[0].html}`)""")

@@ -23,7 +23,7 @@ _SHORT_LIST = 3
 _Table = Floats | Integers | Flags
 
 
-def payload(standing: Standing) -> dict[str, object]:
+def payload(standing: Standing, names: wording.Names) -> dict[str, object]:
     """Pack the page's data. Tables have an entry for each practised pair, learner by learner.
 
     Days are counted from the report's own, which is day 0.
@@ -62,8 +62,8 @@ def payload(standing: Standing) -> dict[str, object]:
         "ids": standing.log.learners,
         "learners": wording.names(standing),
         "classes": _classes(standing),
-        "concepts": [wording.concept(name) for name in concepts],
-        "groups": _groups(standing, last, concepts),
+        "concepts": [names.concept(name) for name in concepts],
+        "groups": _groups(standing, last, concepts, names),
         "target": round(100 * standing.target, 6),
         "stuckBelow": round(100 * standing.stuck_below, 6),
         "timed": moments is not None,
@@ -108,7 +108,9 @@ def _classes(standing: Standing) -> list[str]:
     return ["; ".join(names) for names in own]
 
 
-def _groups(standing: Standing, last: Standing | None, concepts: list[str]) -> list[object]:
+def _groups(
+    standing: Standing, last: Standing | None, concepts: list[str], names: wording.Names
+) -> list[object]:
     every, whole = groups(standing), standing.whole
     now, then = Findings(whole, every), None if last is None else Findings(last.whole, every)
     row = {id_: learner for learner, id_ in enumerate(standing.log.learners)}
@@ -147,7 +149,7 @@ def _groups(standing: Standing, last: Standing | None, concepts: list[str]) -> l
                 "alone": sorted(row[id_] for id_ in now.alone(group)),
                 "failed": {column[name]: classes for name, classes in now.failed(group).items()},
                 "missed": missed,
-                "hardest": hardest(standing, members),
+                "hardest": hardest(standing, members, names),
             }
         )
     return found

@@ -13,7 +13,9 @@ _LEAST_LEARNERS = 5
 _HARDEST = 10
 
 
-def hardest(standing: Standing, members: list[int]) -> list[dict[str, object]]:
+def hardest(
+    standing: Standing, members: list[int], names: wording.Names
+) -> list[dict[str, object]]:
     """List the questions on which these learners' first tries went worst."""
     log = standing.log
     own = ranges(standing.histories.offsets[members], standing.histories.lengths[members])
@@ -23,25 +25,30 @@ def hardest(standing: Standing, members: list[int]) -> list[dict[str, object]]:
         "item": log.item,
         "right": log.correct,
         "set": log.concept_set,
+        "quiz": np.zeros_like(log.item) if log.quiz is None else log.quiz,
     }
     tries = pd.DataFrame({name: column[own] for name, column in columns.items()})
     items = (
         tries.drop_duplicates(["learner", "item"])
         .groupby("item", as_index=False)
-        .agg(right=("right", "sum"), tried=("right", "size"), concepts=("set", "first"))
+        .agg(
+            right=("right", "sum"),
+            tried=("right", "size"),
+            concepts=("set", "first"),
+            quiz=("quiz", "first"),
+        )
     )
     items = items[items["tried"] >= min(_LEAST_LEARNERS, len(members) / 2)]
     # One right and one wrong answer are added, so that 0 of 20 comes before 0 of 5.
     items = items.assign(ease=(items["right"] + 1) / (items["tried"] + 2))
+    worst = items.nsmallest(_HARDEST, "ease")
     return [
         {
-            "question": wording.named("Question", log.items[item]),
-            "concepts": [
-                wording.concept(log.concepts[each]) for each in log.concept_sets[concepts]
-            ],
+            "question": names.question(log.items[item], log.quizzes[quiz] if log.quizzes else ""),
+            "concepts": [names.concept(log.concepts[each]) for each in log.concept_sets[concepts]],
             "right": round(right, 1),
             "tried": tried,
         }
-        for item, right, tried, concepts, _ in items.nsmallest(_HARDEST, "ease").itertuples(False)
+        for item, right, tried, concepts, quiz, _ in worst.itertuples(False)
         if right < tried
     ]

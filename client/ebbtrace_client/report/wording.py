@@ -1,9 +1,10 @@
-"""Numbers and dates as the page says them."""
+"""Numbers, names and dates as the page says them."""
 
 from collections import Counter
 from datetime import datetime, timedelta
 
-from ebbtrace.logs.log import DAY
+from ebbtrace.logs.log import DAY, Log
+from ebbtrace.logs.topics import own_topic
 from ebbtrace_client.mastery.cutoff import has_calendar
 from ebbtrace_client.mastery.standing import Standing
 
@@ -22,8 +23,22 @@ def named(noun: str, name: str) -> str:
     return name if any(map(str.isalpha, name)) else f"{noun} {name}"
 
 
-def concept(name: str) -> str:
-    return named("Concept", name)
+class Names:
+    """Calls a log's concepts and questions by their quiz's own name, unless two would be alike."""
+
+    def __init__(self, log: Log) -> None:
+        short = {quiz: own_topic(quiz) for quiz in log.quizzes}
+        uses, self._concepts = Counter(short.values()), set(log.concepts)
+        self._short = {quiz: name for quiz, name in short.items() if uses[name] == 1}
+
+    def concept(self, name: str) -> str:
+        short = self._short.get(name, name)
+        return named("Concept", name if short in self._concepts else short)
+
+    def question(self, item: str, quiz: str) -> str:
+        if quiz in self._short and item.startswith(f"{quiz}: "):
+            item = self._short[quiz] + item.removeprefix(quiz)
+        return named("Question", item)
 
 
 def day(standing: Standing, ahead: float, year: bool = False) -> str:

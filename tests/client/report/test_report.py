@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import ebbtrace
 import school_exports as made
-from devices import unavailable
+from devices import accessibility_faults
 from ebbtrace_client.report.last_week import moment_before
 from problems import renamed
 from weekly_classes import listed as help_list
@@ -18,7 +18,6 @@ from weekly_classes import weekly
 MARKUP = "</script><script>alert(1)</script><img src=x onerror=alert(1)>"
 FORMULA = "=SUM(1)"
 START = pd.Timestamp("2026-03-02 09:00")
-AXE = Path(__file__).parents[3] / "node_modules" / "axe-core" / "axe.min.js"
 LONG = [f"Adding and subtracting fractions with unlike denominators, part {n}" for n in range(40)]
 
 
@@ -235,17 +234,12 @@ def test_long_names_are_whole_on_a_desk_a_phone_and_paper(visit, forgetful):
 
 @pytest.mark.parametrize("width", [1280, 360])
 def test_an_accessibility_checker_finds_nothing(visit, forgetful, cohort, width):
-    if not AXE.exists():
-        unavailable("Run `npm install --no-save axe-core`.")
     page = visit(forgetful, cohort.log)
     page.set_viewport_size({"width": width, "height": 800})
-    page.evaluate(AXE.read_text(encoding="utf-8"))
-    faults = """async () => (await axe.run({ preload: false })).violations
-        .map((fault) => `${fault.id}: ${fault.nodes[0].html}`)"""
-    assert page.evaluate(faults) == []
+    assert accessibility_faults(page) == []
     page.locator("#help a").first.click()
     expect(page.locator("#learner")).to_be_visible()
-    assert page.evaluate(faults) == []
+    assert accessibility_faults(page) == []
 
 
 def test_the_page_claims_only_what_it_shows_and_in_plain_words(visit, forgetful, model, cohort):

@@ -21,10 +21,18 @@ function matches() {
   return found.filter((learner) => inGroup.has(learner)).sort((a, b) => isExact(b) - isExact(a));
 }
 
+function silentMatches() {
+  const words = typed(byId("find").value).trim().split(/\s+/);
+  const silent = [...document.querySelectorAll("#silent bdi")].map((name) => name.textContent);
+  const found = silent.filter((name) => words.every((word) => typed(name).includes(word)));
+  return found.length ? [`No answers yet from ${found.join("; ")}.`] : [];
+}
+
 function drawFound() {
   const found = matches();
   const more = found.length > MOST_FOUND ? [`and ${found.length - MOST_FOUND} more: type more of the name.`] : [];
-  const otherwise = byId("find").value.trim() && !found.length ? ["No learner has such a name."] : [];
+  const otherwise = byId("find").value.trim() ? silentMatches() : [];
+  if (byId("find").value.trim() && !found.length && !otherwise.length) otherwise.push("No learner has such a name.");
   byId("found").replaceChildren(...found.slice(0, MOST_FOUND).map((learner) => link(learner)), ...more, ...otherwise);
 }
 

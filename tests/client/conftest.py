@@ -27,12 +27,12 @@ def visit(browser, tmp_path):
         for kind in ("dialog", "pageerror", "console"):
             page.on(kind, lambda event: events.append(event))
 
-        def open_report(model=None, log=None, **options):
+        def open_report(model=None, log=None, *, file=path, ready="#heat td", **options):
             if model:
-                ebbtrace.report(model, log, path, force=True, **options)
-            opened.add(path.as_uri())
-            page.goto(path.as_uri())
-            page.wait_for_selector("#heat td")
+                ebbtrace.report(model, log, file, force=True, **options)
+            opened.add(file.as_uri())
+            page.goto(file.as_uri())
+            page.wait_for_selector(ready)
             return page
 
         yield open_report
