@@ -100,3 +100,10 @@ def exported(system, attempts):
     return (
         json.dumps(statements(attempts)) if system == "xapi" else as_csv(TABLES[system](attempts))
     )
+
+
+def download(folder, quiz, names, week=0, system="moodle"):
+    """Save one week's export under the name that Moodle gives it, and give its attempts."""
+    sat = list(attempts(names, pd.Timestamp("2026-03-02") + pd.Timedelta(weeks=week), seed=week))
+    (folder / f"M7-{quiz}-grades.csv").write_bytes(exported(system, sat).encode())
+    return sat

@@ -31,6 +31,7 @@ _HOMES = {
     "save_model": "ebbtrace.model.file",
     "simulate": "ebbtrace_simulations.federation.simulation",
     "tune": "ebbtrace_client.school.tuning",
+    "weekly": "ebbtrace_client.weekly.routine",
 }
 __all__ = list(_HOMES)
 

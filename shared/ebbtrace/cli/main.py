@@ -18,6 +18,7 @@ from ebbtrace.progress import logger, signs_of_life, stage
 _FAILURE, _MISTAKE = 1, 2
 # Modules are given by name, since this package lies below the other three and imports none.
 _COMMANDS = (
+    "ebbtrace_client.weekly.commands",
     "ebbtrace.cli.commands",
     *(f"ebbtrace_client.{name}.commands" for name in ("mastery", "device", "school")),
     "ebbtrace_server.admin.commands",

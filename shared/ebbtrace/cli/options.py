@@ -65,9 +65,9 @@ Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
 
 
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+def with_reading(command: Callable[..., None], but: str = "") -> Callable[..., None]:
     """Give a command the options on how to read a log, in place of its `reading` parameter."""
-    shared = signature(_reading).parameters
+    shared = {name: each for name, each in signature(_reading).parameters.items() if name != but}
 
     @wraps(command)
     def run(**given: Any) -> None:

@@ -81,9 +81,7 @@ def write_csv(
     with replacing(path, mode) as draft:
         for number, block in enumerate(table if isinstance(table, Iterator) else [table]):
             text = block.select_dtypes(exclude=["number", "datetime", "bool"])
-            safe = {
-                str(n): text[n].astype("category").map(_inert, na_action="ignore") for n in text
-            }
+            safe = {str(n): text[n].astype("category").map(inert, na_action="ignore") for n in text}
             block.assign(**safe).to_csv(
                 draft,
                 mode="a" if number else "w",
@@ -98,5 +96,5 @@ def as_before_writing(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
