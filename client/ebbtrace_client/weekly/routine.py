@@ -1,6 +1,7 @@
 """The weekly run, from the folder's files to its pages."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,8 @@ from ebbtrace_client.weekly.models import model_for, shared_model, threads_for
 from ebbtrace_client.weekly.pages import write_pages
 from ebbtrace_client.weekly.settings import Settings
 from ebbtrace_client.weekly.topics_table import TopicsTable
+
+_LACKS_A_COLUMN = re.compile(r"has no \w+ column")
 
 
 @on_engine
@@ -73,7 +76,12 @@ def _read(folder: Path, table: TopicsTable, settings: Settings, before: Settings
     try:
         log = read_log(folder, **settings.reading(table.topics()))
     except InputError as error:
-        if settings != before:
+        if _LACKS_A_COLUMN.search(str(error)):
+            hint = (
+                "If it is a class list, give it only the headings Name and Class, in its first "
+                "row. If it is neither that nor an export, move it out of the folder."
+            )
+        elif settings != before:
             hint = "Options are remembered once the folder can be read, so give them all together."
         elif settings.options():
             hint = f"The folder remembers {settings.options()}. --forget takes that back."

@@ -36,7 +36,7 @@ OF_CLASS_LIST = {
 """The `plain` headings of each kind of column that a class list may have."""
 _WHO = re.compile("|".join(OF_CLASS_LIST[kind] for kind in ("first", "last", "name", "id")))
 _ANY = re.compile("|".join(OF_CLASS_LIST.values()))
-_MAYBE_MARKS = re.compile(r"\d|score|mark|point|total|result|grade(?!level)")
+_MAYBE_MARKS = re.compile(r"\d|score|mark|point|total|result|grade(?!level|$)")
 # `Word classes` and `Formal register` are quizzes.
 CLASS_LIST_NAME = re.compile(
     r"(?i)(?<![a-z])(class[ _-]?lists?|roster|participants)(?![a-z])"

@@ -130,6 +130,8 @@ def test_a_gradebook_without_times_is_enough(folder):
 def test_what_cannot_be_done_is_said_and_changes_nothing(run, folder):
     assert "is not a folder" in run("weekly", folder / "typo", status=2).err
     assert "is empty" in run("weekly", folder, status=2).err
+    (folder / "7A.csv").write_text("Pupil A\nPupil B\n")
+    assert "If it is a class list" in run("weekly", folder, status=2).err
     (folder / "7A.csv").write_text("Name\nPupil A\n")
     assert "Give the exports too" in run("weekly", folder, status=2).err
     download(folder, "Sums", PUPILS)
