@@ -11,7 +11,7 @@ import numpy as np
 from ebbtrace.arrays import distinct
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.topics import TopicRow, Topics, own_topic
+from ebbtrace.logs.topics import SKIP, TopicRow, Topics, bare_question, own_topic
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.names import as_listed
 from ebbtrace.progress import logger
@@ -42,7 +42,9 @@ class TopicsTable:
         self.files = others + [self.path] * (self.path in found)
         self._concepts = curriculum.concepts if curriculum else ()
         self._tables = [self._read(path) for path in self.files]
-        self._shared = _topics_of(curriculum) if curriculum else Topics("", [])
+        self._shared = Topics.of(curriculum) if curriculum else Topics("", [])
+        placements = curriculum.placements if curriculum else ()
+        self._skipped = sorted({i for row in placements if not row.concepts for i in row.items})
 
     def topics(self) -> Topics:
         return _one_behind_another([*self._tables, self._shared])
@@ -88,6 +90,14 @@ class TopicsTable:
         usual = Counter(topics or [fallback]).most_common(1)[0][0]
         pairs = zip(unlisted, topics, strict=True)
         others = [TopicRow(name, bare, each) for (_, _, bare), each in pairs if each != usual]
+        # What the model leaves out is not in the log, and the quiz's row would bring it back.
+        absent = [(quiz, item, item) for item in self._skipped]
+        answers = zip(self._skipped, own.given(absent), self._shared.given(absent), strict=True)
+        others += [
+            TopicRow(name, item, frozenset([SKIP]))
+            for item, hers, theirs in answers
+            if hers is None and theirs == frozenset()
+        ]
         return [TopicRow(name, "", usual), *(row for row in others if row.item)]
 
     def _add(self, rows: list[TopicRow]) -> None:
@@ -116,11 +126,6 @@ class TopicsTable:
         )
 
 
-def _topics_of(curriculum: Curriculum) -> Topics:
-    rows = [TopicRow("", item, frozenset(own)) for item, own in curriculum.links.items()]
-    return Topics("the model", rows)
-
-
 def _one_behind_another(tables: list[Topics]) -> Topics:
     """Chain the tables. The front has no rows, so the reader never asks why they list nothing."""
     behind = None
@@ -137,7 +142,7 @@ def _questions(log: Log) -> dict[str, list[_Asked]]:
     for key in distinct(log.quiz.astype(np.int64) * len(items) + log.item + 1).tolist():
         code, place = divmod(key, len(items))
         if quiz := log.quizzes[code]:
-            found[code].append((quiz, items[place], items[place].removeprefix(f"{quiz}: ")))
+            found[code].append((quiz, items[place], bare_question(quiz, items[place])))
     first = np.full(len(log.quizzes), np.inf)
     if (when := log.file if log.time is None else log.time) is not None:
         np.minimum.at(first, log.quiz, when)

@@ -22,7 +22,7 @@ from ebbtrace.logs.joining import joined
 from ebbtrace.logs.left_out import left_out
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.one_file import OnlyVoidsError, Part, read_part
-from ebbtrace.logs.other_tables import CLASS_LIST, OtherTableError
+from ebbtrace.logs.other_tables import CLASS_LIST, OtherTableError, unless_a_class_list
 from ebbtrace.logs.repeats import without_repeats
 from ebbtrace.logs.schools import refuse_mixed_ids, refuse_namesakes, refuse_shared_ids
 from ebbtrace.logs.sources import Sources, listed
@@ -144,7 +144,8 @@ def _read_each(
     parts, voids, empty = [], set[tuple[str, str]](), dict[str, NoAnswersError]()
     for table in tables:
         try:
-            parts.append(read_part(table, curriculum, private, reading, topics))
+            with unless_a_class_list(table):
+                parts.append(read_part(table, curriculum, private, reading, topics))
             voids |= parts[-1].voids
         except NoAnswersError as error:
             voids |= error.voids if isinstance(error, OnlyVoidsError) else set()

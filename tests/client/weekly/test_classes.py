@@ -44,7 +44,7 @@ TWO = {"7A": ["a"], "7B": ["b", "Pupil C"]}
         ),
         ({"mine.csv": "Name;Class\nPUPIL  A;7A\nBé Pupil;7B\n;\nPupil C;7b\n"}, TWO),
         ({"mine.csv": "Nom,Prénom,Classe\nA,Pupil,7A\nBE,Pupil,7B\nC,Pupil,7B\n"}, TWO),
-        ({"7A.csv": "Name\nA Pupil\n", "Class list - 7B.txt": "Pupil\nBe Pupil\nPupil C\n"}, TWO),
+        ({"7A.csv": "Name\nA, Pupil\n", "Class list - 7B.txt": "Pupil\nBe Pupil\nPupil C\n"}, TWO),
         (
             {"roster.csv": "Our pupils\n\nStudent,Lunch\nPupil A,y\nPupil Bé,n\nPupil C,n\n"},
             {"": ["a", "b", "Pupil C"]},

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ebbtrace import InputError, read_log
-from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.curriculum import Curriculum, Placement
 from ebbtrace_client.weekly.topics_table import TopicsTable
 from school_exports import download
 
@@ -129,3 +129,15 @@ def test_a_new_quiz_takes_the_shared_models_topics_and_an_old_one_is_pointed_out
         "M7-angles-grades,,Angles",
     ]
     assert updated(folder) == ({"Quiz 1", "Angles", "Area", "Ratios"}, [])
+
+
+def test_a_curriculums_rows_for_this_school_are_written_down_as_they_are_read(folder):
+    download(folder, "Quiz 8", PUPILS)
+    own = {"school": "North", "quiz": "M7-Quiz 8-grades"}
+    rows = Placement(**own, concepts=("Area",)), Placement(**own, items=("Q. 2",), concepts=())
+    shared = Curriculum(concepts=("Area",), placements=rows)
+    assert updated(folder, shared) == ({"Area"}, ["M7-Quiz 8-grades"])
+    assert (folder / "topics.csv").read_text("utf-8").splitlines()[1:] == [
+        "M7-Quiz 8-grades,,Area",
+        "M7-Quiz 8-grades,Q. 2,(skip)",
+    ]
