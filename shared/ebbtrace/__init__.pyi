@@ -2,10 +2,10 @@ from ebbtrace.analysis.auditing import audit as audit
 from ebbtrace.analysis.inspection import inspect as inspect
 from ebbtrace.analysis.prediction import evaluate as evaluate
 from ebbtrace.analysis.prediction import predict as predict
+from ebbtrace.curricula.draft import draft_curriculum as draft_curriculum
+from ebbtrace.curricula.merge import merge_curricula as merge_curricula
 from ebbtrace.errors import InputError as InputError
 from ebbtrace.errors import RunError as RunError
-from ebbtrace.logs.curriculum_draft import draft_curriculum as draft_curriculum
-from ebbtrace.logs.curriculum_merge import merge_curricula as merge_curricula
 from ebbtrace.logs.log import Log as Log
 from ebbtrace.logs.reader import read_log as read_log
 from ebbtrace.logs.summary import check as check

@@ -10,8 +10,8 @@ import pytest
 
 import ebbtrace
 from ebbtrace import limits
+from ebbtrace.curricula.file import read_curriculum
 from ebbtrace.errors import InputError
-from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.reader import read_log
 from ebbtrace.model import file as model_file
 from ebbtrace.model.curriculum import Curriculum

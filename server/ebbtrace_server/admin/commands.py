@@ -48,9 +48,9 @@ def create(
     as_json: arg.Json = False,
 ) -> None:
     """Make a federation and its invitation."""
+    from ebbtrace.curricula.doubts import doubts
+    from ebbtrace.curricula.file import CurriculumTable
     from ebbtrace.federation.accounting import Budget
-    from ebbtrace.logs.curriculum_doubts import doubts
-    from ebbtrace.logs.curriculum_file import CurriculumTable
     from ebbtrace.storage.documents import explaining
     from ebbtrace_server.admin.folder import FederationFolder, OwnCertificate
 

@@ -48,7 +48,7 @@ def curriculum(
     as_json: arg.Json = False,
 ) -> None:
     """Draft a curriculum from a log, merge schools' drafts, or extend one."""
-    from ebbtrace.logs.curriculum_sources import one_log
+    from ebbtrace.curricula.sources import one_log
 
     check_target(out, force)
     log = None if extend or school or shared_questions else one_log(sources, reading)

@@ -63,19 +63,19 @@ _UNAMBIGUOUS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b 
 _AMBIGUOUS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 _MONTHS = {
     name: names[:3]
-    for names in (  # English, German, Spanish, French and Portuguese.
-        "january januar enero janvier janeiro",
-        "february februar febrero février fevereiro",
-        "march märz marzo mars março",
-        "april abril avril",
-        "may mai mayo maio",
-        "june juni junio juin junho",
-        "july juli julio juillet julho",
-        "august agosto août",
-        "september sept septiembre septembre setembro",
-        "october oktober octubre octobre outubro",
+    for names in (  # English, German, Spanish, French, Portuguese, Italian and Dutch.
+        "january januar enero janvier janeiro gennaio januari",
+        "february februar febrero février fevereiro febbraio februari",
+        "march märz marzo mars março maart",
+        "april abril avril aprile",
+        "may mai mayo maio maggio mei",
+        "june juni junio juin junho giugno",
+        "july juli julio juillet julho luglio",
+        "august agosto août augustus",
+        "september sept septiembre septembre setembro settembre",
+        "october oktober octubre octobre outubro ottobre",
         "november noviembre novembre novembro",
-        "december dezember diciembre décembre dezembro",
+        "december dezember diciembre décembre dezembro dicembre",
     )
     for name in names.split()
 }

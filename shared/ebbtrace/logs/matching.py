@@ -7,8 +7,8 @@ import pandas as pd
 
 from ebbtrace.arrays import count_distinct, distinct
 from ebbtrace.logs.concepts import RowConcepts
-from ebbtrace.logs.curriculum_placing import placed
 from ebbtrace.logs.log import NO_ITEM, Log
+from ebbtrace.logs.placing import placed
 from ebbtrace.model.curriculum import Curriculum, Links
 from ebbtrace.names import as_listed, item_key
 from ebbtrace.progress import logger

@@ -24,10 +24,11 @@ SKIP = "(skip)"
 _SECOND_DOWNLOAD = r" ?\(\d+\)$"
 # Moodle names a download `course-quiz-grades`, with the last word in the teacher's language.
 _MOODLE_NAME = re.compile(
-    r"(?i:(?P<name>.+)-(?:grades|bewertung(?:en)?|calificaciones|notes|notas|valutazioni|cijfers))"
+    r"(?i)(?P<name>.+)-(?:grades|bewertung(?:en)?|calificaciones|notes|notas|valutazioni|cijfers"
+    r"|qualificacions|betyg|notlar|оценки|оцінки|成绩|評定|성적)"
 )
 _COURSE = re.compile(r".*?\S-(?=\S)(?:[A-Z\d_.]+-(?=\S))*")
-_CANVAS_ENDING = r"(?<=.) (?:Quiz|Survey) Student Analysis Report$"
+_ENDINGS = r"(?<=.)(?: (?:Quiz|Survey) Student Analysis Report|_scores)$"  # Canvas and Gradescope.
 
 
 def own_topic(quiz: str) -> str:
@@ -36,7 +37,7 @@ def own_topic(quiz: str) -> str:
     if found := _MOODLE_NAME.fullmatch(name):
         course = _COURSE.match(found["name"])
         return found["name"][course.end() if course else 0 :].strip()
-    bare = re.sub(_CANVAS_ENDING, "", name)
+    bare = re.sub(_ENDINGS, "", name)
     return quiz if bare == name else bare
 
 

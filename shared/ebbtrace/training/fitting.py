@@ -7,11 +7,11 @@ from typing import Unpack
 import torch
 
 from ebbtrace.choices import Clock, EngineName, Preset, ReadOptions, SchemeName
+from ebbtrace.curricula.file import read_curriculum
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
 from ebbtrace.errors import InputError
 from ebbtrace.lessons.calibration import with_readout
-from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import links_in, spelt_as

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace.choices import EngineName
+from ebbtrace.curricula.file import read_curriculum
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode
 from ebbtrace.errors import InputError
-from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.reader import read_log
 from ebbtrace.model.architecture import Architecture

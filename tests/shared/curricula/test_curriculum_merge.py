@@ -9,9 +9,9 @@ import pytest
 
 import ebbtrace
 import school_exports as made
+from ebbtrace.curricula.file import read_curriculum
+from ebbtrace.curricula.names import suggested_topic
 from ebbtrace.federation.invitation import Invitation
-from ebbtrace.logs.curriculum_file import read_curriculum
-from ebbtrace.logs.curriculum_names import suggested_topic
 from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.topics import Topics
 from ebbtrace.model.architecture import Architecture

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ebbtrace.logs.curriculum_file import CurriculumTable, Row
-from ebbtrace.logs.curriculum_names import resembling, some, suggested_topic, topic_key, unplaced
+from ebbtrace.curricula.file import CurriculumTable, Row
+from ebbtrace.curricula.names import resembling, some, suggested_topic, topic_key, unplaced
 from ebbtrace.logs.topics import own_topic, quiz_key
 
 _MERGE = "Give every school's draft to `ebbtrace curriculum`, which merges them."

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, ReadOptions
+from ebbtrace.curricula.names import suggested_topic, topic_key
 from ebbtrace.errors import InputError
-from ebbtrace.logs.curriculum_names import suggested_topic, topic_key
 from ebbtrace.logs.formats.column import JOINER
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.reader import LogSource, read_log

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ebbtrace.logs.curriculum_file import read_curriculum
+from ebbtrace.curricula.file import read_curriculum
 
 
 def test_a_draft_reads_back_as_the_logs_common_names(run):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from ebbtrace.choices import ReadOptions
+from ebbtrace.curricula.draft import draft_curriculum
+from ebbtrace.curricula.file import QUESTIONS, CurriculumTable
 from ebbtrace.errors import InputError
-from ebbtrace.logs.curriculum_draft import draft_curriculum
-from ebbtrace.logs.curriculum_file import QUESTIONS, CurriculumTable
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import best_matches
 from ebbtrace.logs.formats.table import TableSource, read_table

@@ -7,9 +7,9 @@ from typing import Unpack
 import pandas as pd
 
 from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, ReadOptions
-from ebbtrace.logs.curriculum_draft import NO_TOPIC
-from ebbtrace.logs.curriculum_file import CurriculumTable, Row, questions_of
-from ebbtrace.logs.curriculum_layout import (
+from ebbtrace.curricula.draft import NO_TOPIC
+from ebbtrace.curricula.file import CurriculumTable, Row, questions_of
+from ebbtrace.curricula.layout import (
     WHOLE,
     Concepts,
     NewQuiz,
@@ -19,7 +19,7 @@ from ebbtrace.logs.curriculum_layout import (
     rows_of,
     usual_concepts,
 )
-from ebbtrace.logs.curriculum_names import (
+from ebbtrace.curricula.names import (
     overlapping,
     resembling,
     some,
@@ -27,7 +27,7 @@ from ebbtrace.logs.curriculum_names import (
     topic_key,
     unplaced,
 )
-from ebbtrace.logs.curriculum_sources import Drafts, read_drafts
+from ebbtrace.curricula.sources import Drafts, read_drafts
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.topics import Topics, bare_question, quiz_key, school_among
 from ebbtrace.names import name_key

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ebbtrace.logs.curriculum_file import QUESTIONS, CurriculumTable
+from ebbtrace.curricula.file import QUESTIONS, CurriculumTable
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import TableSource, read_table

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from ebbtrace.curricula.file import read_curriculum
 from ebbtrace.errors import InputError
-from ebbtrace.logs.curriculum_file import read_curriculum
 from ebbtrace.model.curriculum import Curriculum
 from log_files import saved
 

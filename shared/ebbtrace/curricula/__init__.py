@@ -1,0 +1,1 @@
+"""Curriculum tables: reading one, and drafting, merging and checking them for review."""
