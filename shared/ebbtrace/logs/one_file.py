@@ -90,6 +90,7 @@ def read_part(
     scoring = ReadOptions(**{**reading, "out_of": None}) if export.system else reading
     log, answers = _log_of(found, about.select(keep), private, scoring, "time" in sought.chosen)
 
+    dated = table.dated() if log.time is None and export.system in (None, "gradebook") else ()
     used = {part.strip() for name in log.columns.values() for part in (name, *name.split("+"))}
     sheets = {f"{Path(table.name).name}#{name}": _NO_TABLE for name in table.other_sheets}
     return Part(
@@ -100,7 +101,7 @@ def read_part(
         export.identity and export.identity.select(keep).select(answers),
         export.voids,
         export.has_global_ids,
-        tuple(h for h in table.dated if h not in used and export.system in (None, "gradebook")),
+        tuple(heading for heading in dated if heading not in used),
         is_listed,
     )
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn, Self, TypeAlias
 
@@ -43,16 +43,17 @@ class Column:
     """Each row's index into `texts`."""
     rows: Integers
 
-    @classmethod
-    def of(cls, source: str, heading: str, cells: Cells, rows: Integers) -> Self:
+    @staticmethod
+    def of(source: str, heading: str, cells: Cells, rows: Integers) -> "Column":
         if isinstance(cells, Column):
-            return cls(source, heading, cells.texts, cells.codes, rows)
+            is_same = cells.heading == heading and cells.rows is rows
+            return cells if is_same else Column(source, heading, cells.texts, cells.codes, rows)
         codes, raw = (
             cells.numbered() if isinstance(cells, Texts) else _numbered(source, heading, cells)
         )
-        column = cls(source, heading, raw, codes, rows)
+        column = Column(source, heading, raw, codes, rows)
         column.refuse(
-            raw.lengths() > limits.FIELD_LENGTH,
+            column._lengths > limits.FIELD_LENGTH,
             f"is longer than the limit of {limits.FIELD_LENGTH:,} characters. Shorten it.",
         )
         # Differences that nobody can see would make two names of one.
@@ -66,7 +67,7 @@ class Column:
         some[codes] = np.arange(len(codes))
         parts = (column.texts.take(column.codes[some]).tolist() for column in columns)
         merged, texts = Texts.of(list(map(join, *parts))).numbered()
-        return replace(columns[0], texts=texts, codes=merged[codes])
+        return columns[0].holding(texts, merged[codes])
 
     @classmethod
     def stacked(cls, columns: Sequence[Self], which: Integers, row: Integers) -> Self:
@@ -74,7 +75,7 @@ class Column:
         starts = np.cumsum([0, *(len(column.texts) for column in columns)])
         merged, texts = Texts.joined([column.texts for column in columns]).numbered()
         codes = np.array([column.codes for column in columns])[which, row] + starts[which]
-        return replace(columns[0], texts=texts, codes=merged[codes], rows=columns[0].rows[row])
+        return columns[0].holding(texts, merged[codes], columns[0].rows[row])
 
     @staticmethod
     def keys(columns: "Sequence[Column]") -> Integers:
@@ -87,17 +88,22 @@ class Column:
 
     def rewritten(self, texts: Texts) -> Self:
         """Replace each text with its counterpart in `texts`, and merge those that become equal."""
-        if texts.equal(self.texts).all():
+        if texts.is_same_as(self.texts):
             return self
         codes, distinct = texts.numbered()
-        return replace(self, texts=distinct, codes=codes[self.codes])
+        return self.holding(distinct, codes[self.codes])
+
+    def holding(self, texts: Texts, codes: Integers, rows: Integers | None = None) -> Self:
+        """Give a column of the same file and heading, with other cells."""
+        rows = self.rows if rows is None else rows
+        return type(self)(self.source, self.heading, texts, codes, rows)
 
     def mapped(self, change: Callable[[str], str]) -> Self:
         return self.rewritten(self.texts.mapped(change))
 
     def filled(self, text: str) -> Self:
         """Give a column of the same rows, all of which say `text`."""
-        return replace(self, texts=Texts.of([text]), codes=np.zeros_like(self.codes))
+        return self.holding(Texts.of([text]), np.zeros(len(self.codes), np.int32))
 
     def by_row(self) -> Texts:
         return self.texts.take(self.codes)
@@ -108,9 +114,10 @@ class Column:
             return self
         codes = self.codes[keep]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
-        texts = self.texts if used.all() else self.texts.take(used)
-        renumbered = np.cumsum(used, dtype=np.int32) - 1
-        return replace(self, texts=texts, codes=renumbered[codes], rows=self.rows[keep])
+        if used.all():
+            return self.holding(self.texts, codes, self.rows[keep])
+        renumbered = used.cumsum(dtype=np.int32) - 1
+        return self.holding(self.texts.take(used), renumbered[codes], self.rows[keep])
 
     def matches(self, pattern: str) -> Flags:
         """Mark the texts that match `pattern` from start to end."""

@@ -57,7 +57,10 @@ def read_delimited(name: str, text: bytes, sought: Sought) -> Sheet:
             columns = [flat[place :: len(wanted)] for place in range(len(wanted))]
             batches.append(pa.record_batch(columns, schema=schema))
         table = pa.Table.from_batches(batches, schema)
-    body: dict[int, Cells] = dict(zip(wanted, map(Texts, table.columns), strict=True))
+    body: dict[int, Cells] = {
+        position: Texts(column.chunk(0) if column.num_chunks == 1 else column)
+        for position, column in zip(wanted, table.columns, strict=True)
+    }
     return Sheet(headings, body, np.arange(first_row, first_row + len(table)), sample)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -30,8 +30,8 @@ class Table:
     """Columns are keyed by position in `headings`. A file gives only those that were sought."""
     rows: Integers
     """Rows are numbered as in a spreadsheet, or from 0 in a DataFrame."""
-    dated: Sequence[str] = ()
-    """The headings of the columns that begin with dates, whether or not they were sought."""
+    dated: Callable[[], Sequence[str]] = tuple
+    """This lists the columns that begin with dates, whether or not they were sought."""
     cover: Sequence[Sequence[object]] = ()
     title: str = "Quiz"
     """The file's name without its folder and ending, and with the sheet's if one was chosen."""
@@ -94,7 +94,14 @@ def read_table(source: TableSource, sought: Sought) -> Table:
         sheet, title = read_file(name, sought), _title(Path(name))
     headings, title = [heading.strip() for heading in sheet.headings], title or Table.title
     return Table(
-        name, headings, sheet.cells, sheet.rows, sheet.dated(), sheet.cover, title, sheet.others
+        name,
+        headings,
+        sheet.cells,
+        sheet.rows,
+        sheet._replace(cells={}).dated,
+        sheet.cover,
+        title,
+        sheet.others,
     )
 
 

@@ -33,6 +33,11 @@ class Texts:
         chunks = (getattr(part.arrow, "chunks", [part.arrow]) for part in parts)
         return Texts(pa.chunked_array([chunk for each in chunks for chunk in each], _TEXT))
 
+    @staticmethod
+    def in_lines(parts: "Sequence[Texts]") -> "Texts":
+        """Join the texts that have the same place in each part, with a line for each."""
+        return Texts(pc.binary_join_element_wise(*map(_operand, (*parts, "\n"))))
+
     def __len__(self) -> int:
         return len(self.arrow)
 
@@ -67,6 +72,9 @@ class Texts:
 
     def is_ascii(self) -> bool:
         return bool(_flags(pc.string_is_ascii(self.arrow)).all())
+
+    def is_same_as(self, other: "Texts") -> bool:
+        return type(self.arrow) is type(other.arrow) and bool(self.arrow.equals(other.arrow))
 
     def equal(self, other: "Texts | str") -> Flags:
         return _flags(pc.equal(self.arrow, _operand(other)))

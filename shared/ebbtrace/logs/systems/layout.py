@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -129,6 +130,11 @@ def number(text: str) -> float:
 
 def matching(headings: Sequence[str], *patterns: str) -> str | None:
     """Give the first heading that fits the earliest of `patterns`, once it is made plain."""
+    return _matching(tuple(headings), patterns)
+
+
+@lru_cache(1024)
+def _matching(headings: tuple[str, ...], patterns: tuple[str, ...]) -> str | None:
     for fits in (re.compile(pattern).fullmatch for pattern in patterns if pattern):
         for heading in headings:
             if fits(plain(heading)):

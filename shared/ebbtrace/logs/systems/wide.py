@@ -136,7 +136,7 @@ def _lengthened(attempts: Attempts) -> Export:
     added = {"item": "(question)", "correct": "(score)", "quiz": quiz.heading}
     columns |= {
         "(question)": items,
-        "(score)": replace(names, texts=written, codes=codes),
+        "(score)": names.holding(written, codes),
         quiz.heading: quiz,
     }
     left_out = {reason: rows[row] for reason, rows in attempts.left_out.items()}
@@ -148,6 +148,7 @@ def _lengthened(attempts: Attempts) -> Export:
     asked = names if layout.attempt is not None and time else items
     key = [asked, *map(of_rows, attempts.keys)]
     turn = _turns(attempts, [columns[roles["learner"]], *key], time, row, codes)
+    identity, identities = Texts.in_lines([column.by_row() for column in (*key, turn)]).numbered()
     cells: dict[int, Cells] = dict(enumerate(columns.values()))
     return Export(
         replace(table, headings=list(columns), cells=cells, rows=table.rows[row]),
@@ -156,7 +157,7 @@ def _lengthened(attempts: Attempts) -> Export:
         has_global_ids=False,
         system=layout.system,
         question=names,
-        identity=Column.combined([*key, turn], lambda *parts: "\n".join(parts)),
+        identity=asked.holding(identities, identity),
         unread=attempts.unread,
         notes=tuple(attempts.notes),
     )
@@ -180,7 +181,7 @@ def _turns(
     The count starts again where another export was pasted below, so that its copies are known.
     """
     entries = Column.keys([*key, *filter(None, [time])])
-    if len(np.unique(entries)) == len(entries):
+    if np.diff(np.sort(entries)).all():
         return key[0].filled("0")
     rows = pd.DataFrame({"entry": entries, "part": attempts.table.part()[row], "score": scores})
     if time is None:
