@@ -33,7 +33,8 @@ def test_mypy_refuses_a_typo_in_a_name_a_keyword_or_a_value(tmp_path):
         "fit('log.csv', engine='quick')",
     ]
     (tmp_path / "user.py").write_text("\n".join(lines))
-    command = ["-m", "mypy", "--follow-imports=silent", tmp_path / "user.py"]
+    # With no option of its own, this run reuses the cache of the project's own check.
+    command = ["-m", "mypy", tmp_path / "user.py"]
     said = subprocess.run(
         [sys.executable, *command], cwd=ROOT, capture_output=True, text=True
     ).stdout

@@ -36,7 +36,7 @@ class Texts:
     @staticmethod
     def in_lines(parts: "Sequence[Texts]") -> "Texts":
         """Join the texts that have the same place in each part, with a line for each."""
-        return Texts(pc.binary_join_element_wise(*map(_operand, (*parts, "\n"))))
+        return Texts(pc.binary_join_element_wise(*map(_operand, parts), _operand("\n")))
 
     def __len__(self) -> int:
         return len(self.arrow)
