@@ -83,6 +83,7 @@ class Standing:
         target: float,
         only: dict[Role, str | None],
         reading: ReadOptions,
+        is_quiet: bool = False,
     ) -> "Standing":
         if not 0 < target < 1:
             raise InputError(f"--target is a chance between 0 and 1, such as 0.7, not {target:g}.")
@@ -104,7 +105,7 @@ class Standing:
         chances = Chances.of(model, log.concepts)
         unknown = tuple(sorted(set(log.concepts) - chances.readout.concepts.keys()))
         standing = cls(chances, log, whole, moments, target, unknown, zone, is_narrowed)
-        for notice in standing.notices():
+        for notice in () if is_quiet else standing.notices():
             logger.warning("%s", notice)
         return standing
 

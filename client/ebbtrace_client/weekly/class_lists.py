@@ -15,6 +15,7 @@ from ebbtrace.progress import logger
 
 _NO_CLASS = re.compile(r"(?i)no groups?|none|n/?a|-|")
 _STAFF = re.compile(r"(?i)(?!.*(student|pupil|learner)).*(teacher|instructor|manager)")
+_AGAIN = re.compile(r"(?<=.) ?\(\d+\)$")
 _NOT_OF_THE_CLASS = re.compile(r"(?i)courseid_\d+|^sheet ?\d+$| ?\(\d+\)$| - copy$")
 
 
@@ -32,7 +33,14 @@ class Pupil:
 
 
 def read_class_lists(paths: Sequence[str]) -> list[Pupil]:
-    pupils = [pupil for path in paths for each in _tables(path) for pupil in _pupils(*each)]
+    # In the folder's order a second download follows the first, and says where each pupil is now.
+    firsts = {path: Path(path).with_stem(_AGAIN.sub("", Path(path).stem)) for path in paths}
+    latest = {first if str(first) in paths else Path(path): path for path, first in firsts.items()}
+    for path in sorted(set(paths) - set(latest.values())):
+        logger.info("%s is not used, as it was downloaded again.", Path(path).name)
+    pupils = [
+        pupil for path in latest.values() for each in _tables(path) for pupil in _pupils(*each)
+    ]
     # By hand, one class gets typed as both 7a and 7A.
     uses, usual = Counter(name for pupil in pupils for name in pupil.classes), dict[str, str]()
     for name in sorted(uses, key=lambda name: (-uses[name], name)):

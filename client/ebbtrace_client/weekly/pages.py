@@ -60,7 +60,7 @@ def _page(class_: Class, log: Log, model: Model, target: float, remarks: Remarks
     # The page must not even name the other groups that its learners are in.
     is_other = np.isin(log.learner, class_.learners, invert=True).astype(np.int64)
     log = replace(log, classes=(title, NO_CLASS), class_=is_other, schools=(), school=None)
-    standing = Standing.read(model, log, None, target, {"class": title}, {})
+    standing = Standing.read(model, log, None, target, {"class": title}, {}, is_quiet=True)
     return render(standing, title, [], remarks)
 
 

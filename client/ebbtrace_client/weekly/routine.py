@@ -12,7 +12,7 @@ from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.reader import read_log
+from ebbtrace.logs.reader import read_for_run
 from ebbtrace.progress import logger
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import PathLike
@@ -22,7 +22,11 @@ from ebbtrace_client.weekly.pages import write_pages
 from ebbtrace_client.weekly.settings import Settings
 from ebbtrace_client.weekly.topics_table import TopicsTable
 
-_LACKS_A_COLUMN = re.compile(r"has no \w+ column")
+_LACKS_A_COLUMN = re.compile(r"(?s).* has no \w+ column.*?\.(?= (Name the right one|Add one))")
+_NO_OUT_OF = (
+    "weekly takes no --out-of, as that would hold for every quiz in the folder. "
+    "Write the maximum in the file."
+)
 
 
 @on_engine
@@ -48,6 +52,8 @@ def weekly(
         raise InputError(f"{folder} is empty. Put each quiz's export in it, and run this again.")
     if reading.pop("concepts", None) is not None:
         raise InputError(f"weekly takes no concepts=. Save that table as {folder / 'topics.csv'}.")
+    if reading.pop("out_of", None) is not None:
+        raise InputError(_NO_OUT_OF)
     (own := folder / ".ebbtrace").mkdir(0o700, exist_ok=True)
     with exclusive(own), _saying_each_thing_once():
         before = Settings() if forget else Settings.recalled(own / "settings.json")
@@ -60,6 +66,8 @@ def weekly(
         with threads_for(log):
             model, on_model = model_for(log, shared)
             logger.info("%s", on_model)
+            if not model.support("forgetting").supported:
+                logger.info("No review dates are given, as the answers do not yet show forgetting.")
             pages = write_pages(folder, log, classes, model, on_model, settings.target)
         settings.remember(own / "settings.json")
     if settings.options():
@@ -74,13 +82,17 @@ def weekly(
 
 def _read(folder: Path, table: TopicsTable, settings: Settings, before: Settings) -> Log:
     try:
-        log = read_log(folder, **settings.reading(table.topics()))
+        log = read_for_run(
+            folder, (), private=False, dating=True, **settings.reading(table.topics())
+        )
     except InputError as error:
-        if _LACKS_A_COLUMN.search(str(error)):
-            hint = (
-                "If it is a class list, give it only the headings Name and Class, in its first "
-                "row. If it is neither that nor an export, move it out of the folder."
-            )
+        if lacking := _LACKS_A_COLUMN.match(str(error)):
+            raise InputError(
+                f"{lacking[0]} If it holds marks, head its columns like Name, Q1 /4, Q2 /4. If it "
+                "is a class list, head them Name and Class. Otherwise move it out of the folder."
+            ) from error
+        if "--out-of" in str(error):
+            hint = _NO_OUT_OF
         elif settings != before:
             hint = "Options are remembered once the folder can be read, so give them all together."
         elif settings.options():

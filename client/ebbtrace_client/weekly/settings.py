@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ebbtrace.choices import DEFAULT_TARGET, DateOrder, OrderKind, ReadOptions
 from ebbtrace.errors import InputError
+from ebbtrace.logs.linking import BY_NAME
 from ebbtrace.logs.topics import Topics
 from ebbtrace.storage.documents import DamagedError, Document, explaining
 from ebbtrace.storage.outputs import OWNER_ONLY
@@ -16,7 +17,6 @@ from ebbtrace.storage.outputs import OWNER_ONLY
 class Settings(Document):
     columns: dict[str, str] = Field(default={})
     date_order: DateOrder | None = None
-    out_of: float | None = None
     order_kind: OrderKind | None = None
     timezone: str | None = None
     target: float = Field(default=DEFAULT_TARGET, gt=0, lt=1)
@@ -41,10 +41,9 @@ class Settings(Document):
 
     def reading(self, topics: Topics) -> ReadOptions:
         return ReadOptions(
-            columns=self.columns,
+            columns={"learner": BY_NAME} | self.columns,
             concepts=topics,
             date_order=self.date_order,
-            out_of=self.out_of,
             order_kind=self.order_kind,
             timezone=self.timezone,
         )

@@ -11,7 +11,15 @@ import numpy as np
 from ebbtrace.arrays import distinct
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.topics import SKIP, TopicRow, Topics, bare_question, own_topic
+from ebbtrace.logs.topics import (
+    SKIP,
+    TopicRow,
+    Topics,
+    bare_question,
+    names_of,
+    own_topic,
+    quiz_key,
+)
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.names import as_listed
 from ebbtrace.progress import logger
@@ -59,6 +67,7 @@ class TopicsTable:
             elif topic == frozenset([own_topic(quiz)]) and not as_listed(topic, self._concepts):
                 theirs = frozenset[str]().union(*filter(None, self._shared.given(asked)))
                 hidden |= {own_topic(quiz): "|".join(sorted(theirs))} if theirs else {}
+        self._point_out_idle_rows(_questions(log))
         if hidden:
             logger.warning(
                 "The model has a topic for %d of the quizzes that go by their own name, such as "
@@ -68,6 +77,24 @@ class TopicsTable:
         if rows := list(dict.fromkeys(rows)):
             self._add(rows)
         return list(dict.fromkeys(row.quiz for row in rows))
+
+    def _point_out_idle_rows(self, questions: dict[str, list[_Asked]]) -> None:
+        """Name the rows that fit nothing, as after a slip. What is skipped is not in the log."""
+        called = defaultdict[str, list[_Asked]](list)
+        for quiz, asked in questions.items():
+            for name in names_of(quiz):
+                called[name] += asked
+        for table in self._tables:
+            for row in table.rows:
+                is_idle = row.quiz and row.concepts and SKIP not in map(str.lower, row.concepts)
+                own = called[quiz_key(row.quiz)]
+                if is_idle and not any(Topics("", [row]).given(own)):
+                    hint = ", ".join(repr(bare[:40]) for _, _, bare in own[:12])
+                    logger.warning(
+                        "The row for %r in %s fits nothing. %s",
+                        *(f"{row.quiz} {row.item}".strip(), Path(table.source).name),
+                        f"That quiz has {hint}." if own else "No answers here are of that quiz.",
+                    )
 
     def _read(self, path: Path) -> Topics:
         try:
@@ -117,7 +144,7 @@ class TopicsTable:
         except InputError:
             problem = "It needs a column each for quiz, question and topic."
         else:
-            topics = [repr(topic) for _, item, topic in cells if not item]
+            topics = list(dict.fromkeys(repr(topic) for _, item, topic in cells if not item))
             listed = ", ".join(topics[:8]) + (" and more" if topics[8:] else "")
             logger.info("New in %s, where you may change each topic: %s.", self.path.name, listed)
             return

@@ -1,6 +1,7 @@
 """Finding the column for each role of a log."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -8,24 +9,23 @@ import numpy as np
 import pandas as pd
 
 from ebbtrace.choices import ReadOptions
-from ebbtrace.errors import NoAnswersError
+from ebbtrace.errors import InputError, NoAnswersError
 from ebbtrace.logs.export import FILE_NAME, Export
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import DATE, Sought
 from ebbtrace.logs.formats.roles import best_matches, find_roles, plain
 from ebbtrace.logs.formats.table import Table
+from ebbtrace.logs.linking import BY_NAME
 from ebbtrace.logs.systems import people, recognition, research
 from ebbtrace.logs.times import time_column
 
-BY_NAME = "(name)"
-"""As the learner's column, this means each file's own column of names."""
 SORTED_BY = ("time", "order")
 
 _OPTIONAL = ("item", "time", "order", "intensity", "school", "split", "class", "name", "maximum")
 _NAMES = ("learner", "concept", "quiz", "item", "school", "class", "name")
 _MAY_BE_TIMES = "(submitted|answered|completed)(at|on)?"
 _MAY_BE_NAMES = "(student|pupil|full|display)?name|student|pupil"
-_EXTRA = (*research.HEADINGS, _MAY_BE_TIMES, _MAY_BE_NAMES, people.FIRST_NAME, people.SURNAME)
+_EXTRA = "|".join((*research.HEADINGS, _MAY_BE_TIMES))
 
 
 def seeking(reading: ReadOptions, private: bool, has_topics: bool) -> Sought:
@@ -35,9 +35,10 @@ def seeking(reading: ReadOptions, private: bool, has_topics: bool) -> Sought:
     if by_name := chosen.get("learner") == BY_NAME:
         del chosen["learner"]
     subject = "concept" if not has_topics else "item" if private else "item|concept"
-    sought = Sought(("learner", subject, "correct"), chosen, "|".join(_EXTRA), private, by_name)
+    sought = Sought(("learner", subject, "correct"), chosen, _EXTRA, private, by_name)
     return replace(
         sought,
+        maybe_names=f"{_MAY_BE_NAMES}|{people.FIRST_NAME}|{people.SURNAME}",
         is_export=partial(recognition.is_export, sought=sought),
         is_refused=partial(recognition.is_refused, sought=sought),
     )
@@ -56,9 +57,9 @@ def find_columns(
         if "time" not in (*headings, *sought.chosen):
             headings |= _dated(table, set(headings.values()), sought.private)
         if "name" not in (*headings, *sought.chosen):
-            table = _with_names(table, headings, sought.by_name)
-    if sought.by_name:
-        headings["learner"] = headings.get("name", headings["learner"])
+            # A column that cannot be read as text names nobody.
+            with suppress(InputError):
+                table = _with_names(table, headings, sought.by_name)
     # A column named `correct` is a share already, whatever the question was worth.
     is_points = re.search("score|point|mark", plain(headings["correct"])) and not out_of
     if "maximum" not in sought.chosen and not is_points:

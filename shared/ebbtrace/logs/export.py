@@ -1,6 +1,8 @@
 """A table with a row for each answer, and what its layout says about how to read it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ebbtrace.arrays import Flags
 from ebbtrace.logs.formats.column import Column
@@ -27,6 +29,8 @@ class Export:
     """With the learner and the time, this knows an answer again in a file of another name."""
     voids: frozenset[tuple[str, str]] = frozenset()
     """Pairs of who withdrew an answer, and that answer's identity."""
+    statements: Sequence[tuple[Any, ...]] = ()
+    """What its xAPI statements say that may bear on those of another file."""
     unread: dict[str, str] = field(default_factory=dict)
     """The columns that were left out, each with its reason."""
     notes: tuple[str, ...] = ()

@@ -1,9 +1,9 @@
 """From one file or DataFrame to its answers, as they are written."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -40,17 +40,20 @@ class Part(NamedTuple):
     log: Log
     order: Column | None = None
     identity: Column | None = None
-    voids: frozenset[tuple[str, str]] = frozenset()
     has_global_ids: bool = True
     unused_times: tuple[str, ...] = ()
     is_listed: bool = False
     """Whether the table of topics lists anything in this file."""
 
 
-class OnlyVoidsError(NoAnswersError):
-    def __init__(self, message: str, voids: frozenset[tuple[str, str]]) -> None:
-        super().__init__(message)
-        self.voids = voids
+@dataclass
+class Statements:
+    """What xAPI files have said, even those without an answer, that bears on one another."""
+
+    voids: set[tuple[str, str]] = field(default_factory=set)
+    by_file: dict[str, Sequence[tuple[Any, ...]]] = field(default_factory=dict)
+    known: Sequence[tuple[Any, ...]] = ()
+    """All the files' statements, once each file has been read."""
 
 
 def read_part(
@@ -59,12 +62,15 @@ def read_part(
     private: bool,
     reading: ReadOptions,
     topics: Topics | None,
+    statements: Statements,
 ) -> Part:
     out_of, sought = reading.get("out_of"), seeking(reading, private, bool(topics))
     table = read_table(source, sought)
     if not sought.fits(table.headings) and (kind := kind_of(table.title, table.headings)):
         raise OtherTableError(table.name, kind)
-    export = recognition.recognise(table, sought, out_of)
+    export = recognition.recognise(table, replace(sought, statements=statements.known), out_of)
+    statements.voids |= export.voids
+    statements.by_file |= {table.name: export.statements} if export.statements else {}
     found = find_columns(export, sought, out_of, bool(topics))
     # The cells are the largest thing in memory.
     export = replace(export, table=(table := replace(export.table, cells={})))
@@ -80,10 +86,7 @@ def read_part(
         notes = (BY_TITLE, *notes) if "quiz" in found else notes
 
     must_agree = found.keys() - sought.chosen.keys() if private else set()
-    try:
-        keep, skipped = _usable_rows(found, about, left_out, must_agree)
-    except NoAnswersError as error:
-        raise OnlyVoidsError(str(error), export.voids) from None
+    keep, skipped = _usable_rows(found, about, left_out, must_agree)
     found = {role: column.select(keep) for role, column in found.items()}
     if "learner" in must_agree:
         refuse_two_spellings(found["learner"])
@@ -99,7 +102,6 @@ def read_part(
         ),
         found["order"].select(answers) if "order" in found else None,
         export.identity and export.identity.select(keep).select(answers),
-        export.voids,
         export.has_global_ids,
         tuple(heading for heading in dated if heading not in used),
         is_listed,

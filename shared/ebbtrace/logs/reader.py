@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from numbers import Real
 from pathlib import Path
 from typing import Unpack
@@ -13,21 +14,22 @@ import pandas as pd
 from ebbtrace.arrays import Flags, Integers
 from ebbtrace.choices import DateOrder, OrderKind, ReadOptions
 from ebbtrace.errors import InputError, NoAnswersError
-from ebbtrace.logs.columns import BY_NAME
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.formats.texts import Texts
 from ebbtrace.logs.joining import joined
 from ebbtrace.logs.left_out import left_out
+from ebbtrace.logs.linking import BY_NAME, linked
 from ebbtrace.logs.log import Log
-from ebbtrace.logs.one_file import OnlyVoidsError, Part, read_part
+from ebbtrace.logs.one_file import Part, Statements, read_part
 from ebbtrace.logs.other_tables import CLASS_LIST, OtherTableError, unless_a_class_list
 from ebbtrace.logs.repeats import without_repeats
-from ebbtrace.logs.schools import refuse_mixed_ids, refuse_namesakes, refuse_shared_ids
+from ebbtrace.logs.schools import refuse_namesakes, refuse_shared_ids
 from ebbtrace.logs.sources import Sources, listed
 from ebbtrace.logs.strays import on_one_clock, refuse_stray_times
 from ebbtrace.logs.topics import Topics
+from ebbtrace.logs.undated import with_days
 from ebbtrace.progress import logger, stage
 
 LogSource = Sources | Log
@@ -75,12 +77,17 @@ def read_log(
 
 @stage("Reading the log")
 def read_for_run(
-    source: Sources, curriculum: Collection[str], private: bool, **reading: Unpack[ReadOptions]
+    source: Sources,
+    curriculum: Collection[str],
+    private: bool,
+    dating: bool = False,
+    **reading: Unpack[ReadOptions],
 ) -> Log:
     """Read a log as `read_log` does, with its concepts spelt as in a federation's `curriculum`.
 
     The clip bounds what a learner changes only if their rows have no say in how anyone else's are
     read. So where `read_log` would go by what other rows hold, a `private` reading stops.
+    With `dating`, files without times get a day, if others have times.
     """
     _check_options(reading)
     concepts = reading.get("concepts")
@@ -89,17 +96,30 @@ def read_for_run(
         topics = concepts
     else:
         topics = Topics.read(concepts, curriculum).for_files(tables)
-    parts, voids, empty = _read_each(tables, curriculum, private, reading, topics)
+    statements = Statements()
+    parts, empty = _read_each(tables, curriculum, private, reading, topics, statements)
+    if len(statements.by_file) > 1:
+        # A record store's pages may part an activity from its name, or from its parts.
+        statements.known = [each for own in statements.by_file.values() for each in own]
+        parts, empty = _read_each(tables, curriculum, private, reading, topics, statements)
     if topics and topics.rows and not any(part.is_listed for part in parts):
         logger.warning(
             "%s lists nothing in this log, such as %r. Write the names alike in both.",
             *(topics.source, max(parts[0].log.items or parts[0].log.quizzes or ["its items"])),
         )
     chosen = reading.get("columns") or {}
-    is_named = str(chosen.get("learner", BY_NAME)).strip() != BY_NAME
+    by_name = str(chosen.get("learner")).strip() == BY_NAME
+    is_named, logs = "learner" in chosen and not by_name, [part.log for part in parts]
+    if by_name or not (is_named or all(part.has_global_ids for part in parts)):
+        logs = linked(logs, by_name) if logs[1:] or logs[0].names else logs
+    logs = with_days(logs) if dating else logs
+    parts = [part._replace(log=log) for part, log in zip(parts, logs, strict=True)]
+    # The later file's copy of an answer is kept, and should be one that has been given a topic.
+    if logs[0].time is not None:
+        parts.sort(key=lambda part: part.is_listed)
     log, order, identity, identities = _together(parts, curriculum, private, is_named)
     log = on_one_clock(log)
-    if voids:
+    if voids := statements.voids:
         stands = _not_voided(
             log, pd.Index([*identities.tolist(), ""]).take(identity), voids, private
         )
@@ -112,7 +132,6 @@ def read_for_run(
     if local := [part.log.columns for part in parts if not part.has_global_ids]:
         refuse_shared_ids(log, log.files[0] if len(parts) == 1 else "The log")
         if not is_named:
-            refuse_mixed_ids([part.log for part in parts])
             refuse_namesakes(log, next((each for each in local if "class" in each), local[0]))
     unused = dict.fromkeys(heading for part in parts for heading in part.unused_times)
     notes = [
@@ -128,7 +147,7 @@ def read_for_run(
     log = replace(log, unread_files=unread, has_topics=topics is not None)
     for sentence in (*left_out(log), *notes):
         logger.warning("%s", sentence)
-    notes += map(str, empty.values())
+    notes += [f"{n} is {kinds[n]}." if n in kinds else str(error) for n, error in empty.items()]
     class_lists = tuple(name for name, kind in kinds.items() if kind == CLASS_LIST)
     return replace(log, notes=(*log.notes, *notes), class_lists=class_lists)
 
@@ -139,20 +158,19 @@ def _read_each(
     private: bool,
     reading: ReadOptions,
     topics: Topics | None,
-) -> tuple[list[Part], set[tuple[str, str]], dict[str, NoAnswersError]]:
-    """Give the tables that have answers, all that is voided, and why the rest have none."""
-    parts, voids, empty = [], set[tuple[str, str]](), dict[str, NoAnswersError]()
+    statements: Statements,
+) -> tuple[list[Part], dict[str, NoAnswersError]]:
+    """Give the tables that have answers, and why the rest have none."""
+    parts, empty = [], dict[str, NoAnswersError]()
     for table in tables:
         try:
             with unless_a_class_list(table):
-                parts.append(read_part(table, curriculum, private, reading, topics))
-            voids |= parts[-1].voids
+                parts.append(read_part(table, curriculum, private, reading, topics, statements))
         except NoAnswersError as error:
-            voids |= error.voids if isinstance(error, OnlyVoidsError) else set()
             empty["a DataFrame" if isinstance(table, pd.DataFrame) else str(table)] = error
     if not parts:
         raise InputError(str(min(empty.values(), key=lambda e: isinstance(e, OtherTableError))))
-    return parts, voids, empty
+    return parts, empty
 
 
 def _together(
@@ -161,7 +179,8 @@ def _together(
     """Give one sorted log, the codes of each answer's order and identity, and those identities."""
     order, orders = _coded([(part.order, len(part.log)) for part in parts])
     identity, identities = _coded([(part.identity, len(part.log)) for part in parts])
-    if len(parts) == 1:
+    # Linking may have given two of one file's learners the same id.
+    if len(parts) == 1 and all(one < other for one, other in pairwise(parts[0].log.learners)):
         return parts[0].log, order, identity, identities
     log = joined([part.log for part in parts], curriculum, private, private and learner_is_named)
     if log.time is not None:

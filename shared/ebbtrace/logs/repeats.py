@@ -5,16 +5,18 @@ Except where it says otherwise, each rule looks at one learner's rows alone, as 
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
 from ebbtrace import limits
-from ebbtrace.arrays import Floats, Integers
+from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.concepts import RowConcepts
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.log import DAY, NO_ITEM, Log
+from ebbtrace.logs.undated import STAMP
 
 _LEAST_LUCK = 1e-6
 _Held = dict[tuple[int, int], list[float]]
@@ -25,6 +27,10 @@ def without_repeats(log: Log, order: Integers, identity: Integers, private: bool
     """Count each answer once. `order` and `identity` number each row's, or are −1."""
     if log.time is None and log.file is None:
         return log
+    if (is_outdated := _in_a_newer_download(log, order, identity)).any():
+        kept, count = log.select(~is_outdated), int(is_outdated.sum())
+        log = replace(kept, skipped=log.skipped | {"another mark in a newer download": count})
+        order, identity = order[~is_outdated], identity[~is_outdated]
     if log.time is None:
         rows = _facts(log, np.arange(len(log)), order, identity)
         is_known = identity >= 0
@@ -84,6 +90,25 @@ def without_repeats(log: Log, order: Integers, identity: Integers, private: bool
         log = _refusing_crowded(RowConcepts.of(log, {}).pooled(first).on(log))
     gone = np.concatenate([copies.to_numpy(), others])
     return _without(log, gone, duplicates=len(copies), merged=len(others))
+
+
+def _in_a_newer_download(log: Log, order: Integers, identity: Integers) -> Flags:
+    """Mark the answers that were marked again, where the files' names say which is newer."""
+    is_outdated = np.zeros(len(log), dtype=bool)
+    stamps = [STAMP.search(PurePath(name).name) for name in log.files]
+    if log.file is None or sum(map(bool, stamps)) < 2:
+        return is_outdated
+    is_stamped = np.array(list(map(bool, stamps)))[log.file]
+    rows = _facts(log, np.flatnonzero(is_stamped & (identity >= 0)), order, identity)
+    series, when = zip(
+        *((STAMP.sub("", s.string), s[0]) if s else ("", "") for s in stamps), strict=True
+    )
+    rows = rows.assign(series=np.take(series, rows["file"]), when=np.take(when, rows["file"]))
+    rows["time"] = 0 if log.time is None else log.time[rows.index]
+    answers = rows.sort_values("when").groupby(["series", "learner", "time", "question"])
+    newest = answers[["score", "when"]].transform("last").loc[rows.index]
+    is_outdated[rows.index] = (rows["score"] != newest["score"]) & (rows["when"] < newest["when"])
+    return is_outdated
 
 
 def _comparable_times(log: Log, time: Floats) -> Floats:
@@ -169,7 +194,8 @@ def _refuse_two_scores(log: Log, rows: pd.DataFrame) -> None:
         one, other = (log.place(answer) for answer in clash.index[:2])
         raise InputError(
             f"{one} and {other} give different scores for the same answer. "
-            "If it was marked again, leave the older export out."
+            "If it was marked again, leave the older export out. "
+            "If they are two quizzes of one name, rename one."
         )
 
 

@@ -1,7 +1,6 @@
 """The `school` and `class` columns, and learners who occur in more than one of either."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,50 +10,15 @@ from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.spelling import respelt
-from ebbtrace.names import name_key
 
 NO_SCHOOL, NO_CLASS = "(no school)", "(no class)"
 _MOST_RETURNS = 2
-_REGISTER_DIGITS = 3
 
 
 def read_groups(column: Column, none: str) -> tuple[tuple[str, ...], Integers]:
     """Return the names and each row's index into them. An empty cell is named `none`."""
     names, codes = respelt(column.mapped(lambda name: name or none)).names()
     return names, codes.astype(np.int64)
-
-
-def refuse_mixed_ids(logs: Sequence[Log]) -> None:
-    """Stop where one learner seems to go by two ids, or two learners by one register number."""
-    by_name = {
-        name_key(name): log for log in logs for name in log.learners if name not in log.names
-    }
-    by_name |= {name_key(i): log for log in logs for i, name in log.names.items() if i == name}
-    called: dict[str, tuple[str, Log]] = {}
-    known_as: dict[str, tuple[str, Log]] = {}
-    for log in logs:
-        for id_, name in log.names.items():
-            earlier, other = called.setdefault(id_, (name, log))
-            first_id, first = known_as.setdefault(name_key(name), (id_, log))
-            if id_ != name and name_key(name) in by_name:
-                problem = f"is {id_!r} here, and goes by name in {by_name[name_key(name)].files[0]}"
-            elif len(id_) <= _REGISTER_DIGITS and name_key(earlier) != name_key(name):
-                problem = f"is {id_!r} here, as {earlier!r} is in {other.files[0]}"
-            elif (
-                _kind(first_id) != _kind(id_) and first.columns["learner"] != log.columns["learner"]
-            ):
-                problem = f"is {id_!r} here, and {first_id!r} in {first.files[0]}"
-            else:
-                continue
-            raise InputError(
-                f"{log.files[0]}: {name!r} {problem}. Give each learner one id in every file, "
-                'or go by names with --column "learner=(name)".'
-            )
-
-
-def _kind(id_: str) -> tuple[bool, bool]:
-    """Tell an email address, a number and a username apart, as different systems use them."""
-    return "@" in id_, id_.isdigit()
 
 
 def refuse_namesakes(log: Log, columns: dict[str, str]) -> None:

@@ -189,11 +189,12 @@ class Topics:
             return [self._agreed(quiz or item, said) for (quiz, item, _), *said in answers]
         whole = self._lists.keys() & {item for _, item, _ in asked}
         listed = self._listed(whole) if whole else self._usual
-        quizzes = {quiz: _names_of(quiz) for quiz in {quiz for quiz, _, _ in asked}}
+        quizzes = {quiz: names_of(quiz) for quiz in {quiz for quiz, _, _ in asked}}
         found: list[frozenset[str] | None] = []
         for quiz, *names in asked:
             own, (item, bare) = quizzes[quiz], map(item_key, names)
             keys = [(each, name) for name in (item, bare) if name for each in (*own, "")]
+            keys += [(each, _by_number(bare)) for each in own if bare]
             keys += [key for each in own for key in ((each, ""), ("", quiz))]
             concepts = next((listed[key] for key in keys if key in listed), None)
             is_skipped = concepts and any(name.lower() == SKIP for name in concepts)
@@ -216,7 +217,7 @@ class Topics:
 
     def has_row_for(self, quiz: str) -> bool:
         """Say whether a row is about the whole of this quiz, even if its concept is empty."""
-        return not self._whole_quizzes.isdisjoint(_names_of(quiz))
+        return not self._whole_quizzes.isdisjoint(names_of(quiz))
 
     @cached_property
     def _whole_quizzes(self) -> set[str]:
@@ -232,15 +233,21 @@ class Topics:
             is_list = cell in self._lists and cell not in whole
             for item in self._lists[cell] if is_list else [item_key(cell)]:
                 if concepts and (quiz or item):
-                    listed[quiz and quiz_key(quiz), item] |= concepts
+                    for name in {item, _by_number(item) if quiz else item}:
+                        listed[quiz and quiz_key(quiz), name] |= concepts
         return dict(listed)
+
+
+def _by_number(question: str) -> str:
+    """Within one quiz, `Q. 7`, `Q7` and `7` are the same question."""
+    return re.sub(r"(?i)^(?:[^\W\d]|question)?[.:]? ?(\d+)$", r"#\1", question)
 
 
 def quiz_key(name: str) -> str:
     return name_key(re.sub(f"(?i)(?<=.){ENDING}$", "", name)).casefold()
 
 
-def _names_of(quiz: str) -> list[str]:
+def names_of(quiz: str) -> list[str]:
     """List the names by which a row may call a quiz, the most exact first."""
     names = (quiz, re.sub(f"(?<=.){_SECOND_DOWNLOAD}", "", quiz), own_topic(quiz))
     return list(dict.fromkeys(map(quiz_key, names))) if quiz else []

@@ -152,3 +152,32 @@ def test_report_too_says_what_was_left_out_and_names_no_file_to_one_class(folder
         assert "Left out 1 file" in text
         assert ("Pupil Z" in text) == (class_ is None)
         assert "-grades" not in text
+
+
+def test_paper_marks_without_dates_or_addresses_join_the_exports(run, folder, unfitted):
+    download(folder, "Sums", PUPILS[:3])
+    download(folder, "Ratios", PUPILS[:3], week=1)
+    (folder / "Paper.csv").write_text('Name,Q1 /3\n"A, Pupil",2\nPupil B,3\n')
+    done = run("weekly", folder)
+    assert "(3 answered)" in done.out
+    assert "Paper.csv gives no dates, so its new marks count as of 2026-03-09" in done.err
+    assert "no --out-of" in run("weekly", folder, "--out-of", 3, status=2).err
+
+
+def test_her_rows_hold_for_copies_and_are_pointed_out_if_they_fit_nothing(run, folder, unfitted):
+    download(folder, "Quiz 2", PUPILS[:3])
+    original = folder / "M7-Quiz 2-grades.csv"
+    for name in ("M7-Quiz 2-grades - Copy.csv", "Spare.csv"):
+        (folder / name).write_bytes(original.read_bytes())
+    rows = "quiz,question,topic\nQuiz 2,,Sums\nQuiz 2,Q3,Ratios\nQuiz 2,Q. 18,Area\n"
+    (folder / "topics.csv").write_text(rows)
+    said = run("weekly", folder).err
+    assert re.findall("The row for (.*) in", said) == ["'Quiz 2 Q. 18'"]
+    assert (folder / "topics.csv").read_text() == rows
+
+
+def test_a_class_list_that_is_downloaded_again_takes_the_earlier_ones_place(folder, unfitted):
+    download(folder, "Sums", PUPILS[:2])
+    (folder / "participants.csv").write_text("Name,Groups\nPupil A,7A\nPupil B,7A\n")
+    (folder / "participants (1).csv").write_text("Name,Groups\nPupil A,7A\nPupil B,7B\n")
+    assert [page["learners"] for page in ebbtrace.weekly(folder)["pages"]] == [1, 1]

@@ -1,6 +1,7 @@
 """A row, column or file is left out only on proof, and then every command says so."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from ebbtrace import InputError, check, read_log, save_model
 from ebbtrace.logs.reader import read_for_run
 from log_files import answers, frame, saved, workbook
 
+CASES = Path(__file__).with_name("cases")
 MOODLE = (
     "Last name,First name,Email address,Status,Started,Completed,Duration,Grade/2.00,"
     "Q. 1 /1.00,Q. 2 /1.00,Q. 3 /0.00\n"
@@ -87,9 +89,9 @@ def test_a_column_is_a_total_only_if_its_values_are_the_sum(tmp_path, text, ques
 
 def test_a_total_that_does_not_add_up_is_asked_about(tmp_path):
     text = "Student,A /5,B /5,{}Total /10\nAnn,5,4,9\nBo,2,1,4"
-    with pytest.raises(InputError, match=r"not the sum.* head it like 'Q3 Total /10'"):
+    with pytest.raises(InputError, match=r"not the sum.* head it like 'Q3. Total /10'"):
         scores(tmp_path, text.format(""))
-    assert len(scores(tmp_path, text.format("Q3 "))) == 6
+    assert len(scores(tmp_path, text.format("Q3. "))) == 6
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,57 @@ def test_two_systems_that_know_a_learner_differently_are_asked_about(tmp_path):
         saved(tmp_path, made.exported(system, made.attempts(["Pupil A"], day)), f"{system}.csv")
     with pytest.raises(InputError, match=r'--column "learner=\(name\)"'):
         read_log(tmp_path)
-    assert read_log(tmp_path, columns={"learner": "(name)"}).learners == ("Pupil A",)
+    assert read_log(tmp_path, columns={"learner": "(name)"}).learners == ("pupil.a@example.com",)
+
+
+def test_names_link_files_but_never_join_namesakes(tmp_path):
+    saved(
+        tmp_path, "Email,Name,Q1\na@x.org,Pupil A,1\nb@x.org,Pupil A,0\nc@x.org,Pupil C,1", "1.csv"
+    )
+    saved(tmp_path, 'Name,Q1\n"C, Pupil",0', "2.csv")
+    by_name = {"learner": "(name)"}
+    assert read_log(tmp_path, columns=by_name).learners == ("a@x.org", "b@x.org", "c@x.org")
+    saved(tmp_path, "Name,Q1\nPupil A,0", "3.csv")
+    with pytest.raises(InputError, match=r"3.csv: 'Pupil A' may be 'a@x.org' or 'b@x.org'"):
+        read_log(tmp_path, columns=by_name)
+    saved(tmp_path, "Name,Email,Q1\nPupil A,b@x.org,0\nPupil C,,1", "3.csv")
+    assert np.bincount(read_log(tmp_path, columns=by_name).learner).tolist() == [1, 2, 3]
+
+
+def test_a_newer_download_of_a_gradebook_has_the_last_word(tmp_path):
+    text = "Student,ID,SIS Login ID,Sums (81)\nPoints Possible,,,4\nPupil,7,p,{}"
+    for day, mark in (("09T0900", 1), ("16T0900", 1), ("16T1400", 3)):
+        saved(tmp_path, text.format(mark), f"2026-03-{day}_Grades-M7.csv")
+    log = read_log(tmp_path)
+    assert (log.correct.tolist(), log.skipped) == ([0.75], {"another mark in a newer download": 2})
+
+
+def test_a_whole_on_another_page_is_known_by_its_parts(tmp_path):
+    *parts, whole = json.loads((CASES / "xapi-h5p-summary-total.json").read_text())
+    earlier = whole | {"id": "earlier", "timestamp": "2026-03-01T09:00:00Z"}
+    saved(tmp_path, json.dumps([earlier, *parts]), "1.json")
+    saved(tmp_path, json.dumps([whole]), "2.json")
+    assert [row[1::2] for row in answers(read_log(tmp_path))] == [
+        ("Ratios", score) for score in (0.5, 1, 0)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "marks"),
+    [
+        ("Name,1,2,3\nAnn,1,0,1", [1, 0, 1]),
+        ("Name,Score\nAnn,3/4", [0.75]),
+        ("Student,Topic,Q1,Q2,Mark\nAnn,Sums,1,0,1", [1, 0]),
+        ("Student,ID,Section,Q1 (4),Essay /10\nAnn,7,7A,2,3", [0.5, 0.3]),
+        ("Student,Q1a /2,Q1b /3,Q1 /5,Q2 /5\nAnn,1,3,4,4", [0.5, 1, 0.8]),
+        ("Student,A /10,B /10,C /10,Average /10\nAnn,4,,7,6", [0.4, 0.7]),
+        ("Student,Q1,Q2\nAnn,1,0\nBo,0/0,1", [1, 0, 1]),
+        (MOODLE.replace("Q. 2", "Q. 1.1") + "A,P,a@x.org,,9/9/26,9/9/26,,1,'-,1,-", [0, 1]),
+        ('Username,"Sums [Total Pts: 2,000 Score] |2"\npa,"1,000"', [0.5]),
+    ],
+)
+def test_marks_as_they_are_typed_or_written(tmp_path, text, marks):
+    assert scores(tmp_path, text) == marks
 
 
 def test_an_email_that_was_given_once_is_the_same_learners(tmp_path):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ebbtrace.arrays import Integers
 from ebbtrace.errors import InputError
@@ -60,7 +60,11 @@ class Sought:
     private: bool = False
     """Whether to stop wherever one learner's rows could change how another's are read."""
     by_name: bool = False
-    """Whether learners go by their names, even where a file gives ids."""
+    """Whether names link the learners of different files."""
+    statements: Sequence[tuple[Any, ...]] = ()
+    """What the xAPI statements of all the files say."""
+    maybe_names: str = "(?!)"
+    """A pattern of the plain headings that are kept in case they name learners."""
     is_export: Callable[[Sequence[str]], bool] = lambda _: False
     """Says whether these are the headings of a school's export, which is read whole."""
     is_refused: Callable[[Sequence[str]], object] = lambda _: None
@@ -76,13 +80,21 @@ class Sought:
 
     def known(self, headings: Iterable[str]) -> list[int]:
         """The positions of the headings that mean something by themselves."""
-        named, is_extra = set(map(plain, self.named())), re.compile(self.extra).fullmatch
+        named, is_extra = (
+            set(map(plain, self.named())),
+            re.compile(f"{self.extra}|{self.maybe_names}").fullmatch,
+        )
         return [
             position
             for position, heading in enumerate(headings)
             if heading.strip()
             and (has_role(heading) or plain(heading) in named or is_extra(plain(heading)))
         ]
+
+    def is_spare(self, heading: str) -> bool:
+        """Say whether a column could only give names to show, and so may hold anything."""
+        is_needed = self.by_name or has_role(heading) or heading in self.named()
+        return not is_needed and bool(re.fullmatch(self.maybe_names, plain(heading)))
 
     def fits(self, headings: Sequence[str]) -> bool:
         return self._is_export(headings) or self.has_roles(headings)

@@ -42,6 +42,8 @@ def read_json(name: str, text: bytes, sought: Sought) -> Sheet:
         headings = list(keys)
         for position in sought.known(headings):
             values = pd.Series([each.get(headings[position]) for each in batch.values()], dtype="O")
+            if sought.is_spare(headings[position]):
+                values = values.where(lambda cells: cells.map(lambda cell: isinstance(cell, str)))
             if position not in columns:
                 columns[position] = [Texts.of([""] * len(rows))]
             columns[position].append(as_text(name, headings[position], values))
@@ -63,7 +65,8 @@ def _with_the_same_keys(
     for row, record in records:
         keys = wanted(tuple(record))
         first = first or (row, keys)
-        if keys != first[1] and (odd := _unsettled(keys, first[1], named)):
+        odd = _unsettled(keys, first[1], named) if keys != first[1] else []
+        if odd := [key for key in odd if not sought.is_spare(key)]:
             raise InputError(
                 f"{name}, row {row}: only one of this row and row {first[0]} has the key "
                 f"{min(odd)!r}. {NO_VOTE} Give it to every row or to none, with null for empty, "

@@ -41,7 +41,7 @@ _HEADINGS = {
         "max(imum)?(points|marks?|score)?|(points|marks)(possible|available)|possiblepoints|outof",
     ),
     "item": ("items?", "itemid", "problemid", "questionid|qid", "question|problem"),
-    "quiz": ("quiz(name|title)?", "(assessment|assignment)(name|title)?"),
+    "quiz": tuple(f"{a}{b}" for a in ("quiz", "assessment", "assignment") for b in ("name", "")),
     "time": ("time", "timestamp", "firsttransactiontime", "datetime", "date", "starttime"),
     "order": ("order", "orderid"),
     "intensity": ("intensity",),

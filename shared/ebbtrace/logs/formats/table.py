@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from glob import escape
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +19,7 @@ from ebbtrace.logs.formats.roles import find_roles, named_heading, plain
 
 TableSource = str | os.PathLike[str] | pd.DataFrame
 ENDING = r"\.(csv|tsv|txt|xlsx|xls|ods|json|jsonl|ndjson|parquet|gz|bz2|xz|zst|zip)"
+_COPY = re.compile(r"(?<=.)( - Copy| copy( \d+)?)?( ?\(\d+\))?$")
 _ENDINGS = re.compile(f"(?i)({ENDING})+(?=#|$)")
 
 
@@ -106,9 +108,14 @@ def read_table(source: TableSource, sought: Sought) -> Table:
 
 
 def _title(path: Path) -> str:
-    # A browser adds (1) to the name of a second download.
-    first = path.with_name(re.sub(r"(?<=.) ?\(\d+\)(?=\.\w+$)", "", path.name))
-    return _ENDINGS.sub("", (first if first.is_file() else path).name)
+    """Give a file's name, or its original's if it is a copy or a second download of one."""
+    title = _ENDINGS.sub("", path.name)
+    first = _COPY.sub("", title)
+    if first != title and any(
+        _ENDINGS.sub("", other.name) == first for other in path.parent.glob(f"{escape(first)}.*")
+    ):
+        return first
+    return title
 
 
 def read_columns(

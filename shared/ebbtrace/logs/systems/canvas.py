@@ -36,8 +36,8 @@ def prepare(attempts: Attempts) -> None:
     ids = matching(front, "sectionid")
     if not matching(front, "submitted"):
         # Another language has the same columns: name, id, section and its id, with some optional.
-        dated = (h for h in front[-2:] if table.column(h).matches(f"(?:{DATE}).*").any())
-        if time := next(dated, None):
+        dated = [h for h in front[-2:] if table.column(h).matches(f"(?:{DATE}).*").any()]
+        if time := None if dated[1:] else next(iter(dated), None):
             attempts.roles.setdefault("time", time)
         section = _SECTION_PLACES.get(front.index(time) if time else 0)
         if section and table.column(front[1]).matches(r"\d*(\.0)?").all():
@@ -85,13 +85,16 @@ def leave_out_unmarked_essays(attempts: Attempts) -> None:
         bool(_QUESTION.fullmatch(heading)) and at + 1 not in places
         for at, heading in enumerate(attempts.headings)
     )
-    if not (surplus > 0).any():
+    # So may a question that is worth nothing.
+    is_free = np.array([marks.maximum == 0 for marks in attempts.marks.values()])
+    least = surplus - (~np.isnan(points[:, is_free])).sum(axis=1)
+    if not (least > 0).any():
         return
-    is_zero = points == 0
-    for at, is_essay in enumerate(_essays(is_zero[surplus >= 0], surplus[surplus >= 0])):
+    is_zero, is_telling = (points == 0) & ~is_free, least >= is_free.any()
+    for at, is_essay in enumerate(_essays(is_zero[is_telling], least[is_telling])):
         question, is_written = attempts.questions[at], ~table.column_at(places[at] - 1).is_empty()
         doubtful = is_zero[:, at] & is_written & (surplus > 0)
-        if is_essay == 0 or not doubtful.any() or not question.marks.maximum:
+        if is_essay == 0 or not doubtful.any():
             continue
         name = repr(question.marks.name[:40])
         if doubtful.sum() <= is_written.sum() / 2:
@@ -122,8 +125,21 @@ def _essays(is_zero: Flags, surplus: Floats) -> Floats:
 
 
 def prepare_gradebook(attempts: Attempts) -> None:
-    has_no_id = attempts.table.column(attempts.table.find("id") or "").is_empty()
+    ids = attempts.table.column(attempts.table.find("id") or "")
     # The rows of posting policies and of maxima have no id, so neither can be a learner's.
-    take_row_of_maxima(attempts, attempts.labelled("(?i)points possible") & has_no_id)
+    take_row_of_maxima(attempts, attempts.labelled("(?i)points possible") & ids.is_empty())
+    # Totals, which may have a number in brackets too, are read only.
+    attempts.marks = {
+        at: marks for at, marks in attempts.marks.items() if marks.maximum is not None
+    }
+    if not attempts.marks:
+        raise InputError(
+            f"{attempts.table.name} is a Canvas gradebook without its row of Points Possible. "
+            "Export it again."
+        )
     attempts.left_out["Canvas's Test Student"] = attempts.labelled("Student, Test|Test Student")
     split_classes(attempts)
+    if attempts.sought.by_name and (login := attempts.column("sisloginid")):
+        # Other systems know a learner by their address, and not by Canvas's number.
+        cells = ids.by_row().masked(login.says(".+@.+"), login.by_row())
+        attempts.table = attempts.table.with_column(ids.heading, cells)

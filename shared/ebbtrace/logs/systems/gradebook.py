@@ -12,7 +12,7 @@ from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.roles import best_matches, has_role
 from ebbtrace.logs.systems.layout import NUMBER, Attempts, Layout, Marks, matching, number
-from ebbtrace.logs.systems.people import SURNAME, refuse_shared_ids
+from ebbtrace.logs.systems.people import FIRST_NAME, SURNAME, refuse_shared_ids
 from ebbtrace.logs.systems.totals import LABEL, leave_out_totals
 from ebbtrace.names import narrow
 
@@ -41,11 +41,21 @@ _OWN_ROLES = ("class", "school", "time", "concept", "quiz")
 
 def fits(headings: Sequence[str]) -> bool:
     has_learner = matching(headings, _IDS, _NAMES, SURNAME)
-    return bool(has_learner) and any(_parsed(h) or _ASSIGNMENT.fullmatch(h) for h in headings)
+    return bool(has_learner and (questions(headings) or any(map(_ASSIGNMENT.fullmatch, headings))))
 
 
 def questions(headings: Sequence[str]) -> dict[int, Marks]:
-    return {place: marks for place, marks in enumerate(map(_parsed, headings)) if marks}
+    found = {place: marks for place, marks in enumerate(map(_parsed, headings)) if marks}
+    numbers = {at: heading.removesuffix(".0") for at, heading in enumerate(headings)}
+    numbers = {at: text for at, text in numbers.items() if text.isdigit()}
+    if list(numbers.values()) == [str(n) for n in range(1, max(len(numbers), 2) + 1)]:
+        found |= {place: Marks(f"Q{text}") for place, text in numbers.items()}
+    # With nothing to say what each row is about, a column of marks is the whole quiz's.
+    lone = matching(headings, "marks?|score|points")
+    others = (heading for heading in headings if heading and heading != lone)
+    if lone and all(matching([h], _IDS, _NAMES, FIRST_NAME, SURNAME, "class|date") for h in others):
+        found = {headings.index(lone): Marks(lone)}
+    return dict(sorted(found.items()))
 
 
 @lru_cache(4096)
@@ -63,11 +73,14 @@ def take_row_of_maxima(attempts: Attempts, is_maxima: Flags) -> None:
     for place, heading in enumerate(attempts.table.headings if is_maxima.any() else ()):
         marks = attempts.marks.get(place)
         if marks or (attempts.layout.is_typed and heading and heading not in roles):
-            stated = (
-                attempts.table.column_at(place).select(is_maxima).mapped(narrow).texts.numbers()
-            )
-            if len(stated := stated[stated >= 0]):
-                attempts.marks[place] = Marks(marks.name if marks else heading, float(stated[0]))
+            column = attempts.table.column_at(place).select(is_maxima).mapped(narrow)
+            stated = column.texts.numbers()[column.codes]
+            if len(given := stated[stated >= 0]):
+                column.refuse_rows(
+                    (stated >= 0) & (stated != given[0]),
+                    "is another maximum than above. Keep each table in a file of its own.",
+                )
+                attempts.marks[place] = Marks(marks.name if marks else heading, float(given[0]))
     attempts.marks = dict(sorted(attempts.marks.items()))
 
 
@@ -77,6 +90,8 @@ def _prepare(attempts: Attempts) -> None:
     for role in _OWN_ROLES:
         if role not in chosen and (found := best_matches(role, free)):
             attempts.roles[role] = found[0]
+    # The same quiz in another of her files is another sitting, unless the times say otherwise.
+    attempts.keys = [table.column_at(0).filled(table.title * ("time" not in attempts.roles))]
     named = set(attempts.roles.values())
     attempts.marks = {at: m for at, m in attempts.marks.items() if table.headings[at] not in named}
     attempts.known |= {h for h in free if has_role(h) and not best_matches("correct", [h])}

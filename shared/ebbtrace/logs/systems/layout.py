@@ -1,6 +1,7 @@
 """How to describe a school system's table of marks, and such a table while it is being read."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -60,6 +61,7 @@ class Layout:
     """Whether each column is a quiz of its own."""
     has_global_items: bool = False
     """Whether a question's name holds the system's id, and so needs no quiz's name before it."""
+    gives_maxima: bool = True
     is_typed: bool = False
     """Whether a person made the table, so that an odd cell is more likely a slip."""
     prepare: Callable[["Attempts"], None] = lambda _: None
@@ -102,6 +104,9 @@ class Attempts:
     def __post_init__(self) -> None:
         self.headings = self.table.headings
         """The file's own, without those of the columns that are added to `table`."""
+        self.places = defaultdict[str, list[int]](list)
+        for place, heading in enumerate(self.headings):
+            self.places[plain(heading)].append(place)
         self.is_layout = np.zeros(len(self.table.rows), dtype=bool)
         """The rows that by the system's own rules hold no answer, such as one of maxima."""
         self.is_single = self.is_layout.copy()

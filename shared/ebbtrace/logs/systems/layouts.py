@@ -13,7 +13,7 @@ _EXCUSED = "a learner who was excused"
 _BRACKET = re.compile(r"(?P<question>.*) \[(?P<word>[^\[\]]+)\](\.\d+)?", re.DOTALL)
 _BLACKBOARD = re.compile(
     r"(?i)(?P<name>.+) \[Total Pts: (?P<maximum>[\d.,]+) ?"
-    r"(?P<shown>Score|Percentage|Complete.*|)\] \|\d+"
+    r"(?P<shown>Score|Percentage|Complete.*|)\] \|(?P<id>\d+)"
 )
 
 
@@ -42,7 +42,10 @@ def _blackboard_items(headings: Sequence[str]) -> dict[int, Marks]:
     fits = (_BLACKBOARD.fullmatch(narrow(heading)) for heading in headings)
     found = {place: fit for place, fit in enumerate(fits) if fit}
     return {
-        place: Marks(fit["name"], 100 if plain(fit["shown"]) == "percentage" and most else most)
+        place: Marks(
+            "{name} ({id})".format_map(fit.groupdict()),
+            100 if plain(fit["shown"]) == "percentage" and most else most,
+        )
         for place, fit in found.items()
         for most in [float(re.sub(r",(?=\d{3})", "", fit["maximum"]).replace(",", "."))]
     }
@@ -94,6 +97,7 @@ LAYOUTS = (
             "|oradicompletamento|tijdvanvoltooien",
         },
         attempt=("id",),
+        gives_maxima=False,
         nobody="(?i)anonym(ous|e)?|an[óô]nim[oa]|anoniem",
         others=".*",
         ending=r" ?\(\d+-\d+\)( ?\(\d+\))?",
@@ -112,12 +116,13 @@ LAYOUTS = (
     Layout(
         "Canvas gradebook",
         headed(r"(?P<name>.+ \(\d+\))"),
-        signs=("id", "sisloginid|sisuserid|section", "student|lastname"),
+        signs=("id", "sisloginid|sisuserid|(current|final)score", "student|lastname"),
         ids=("id",),
-        roles={"name": "student", "class": "section"},
+        roles={"name": "student", "class": "section", "time": "date"},
         words={"(?i)ex": _EXCUSED},
         others=".*(id|account|score|points|grade|status)",
         is_course=True,
+        has_global_items=True,
         prepare=canvas.prepare_gradebook,
     ),
     Layout(
@@ -133,7 +138,7 @@ LAYOUTS = (
     ),
     Layout(
         "Moodle gradebook",
-        headed(r"(?:[^:]+: )?(?P<name>.+?)(?<! total) \(Percentage\)", maximum=100),
+        headed(r"(?![^:]* total \()(?:[^:]+: )?(?P<name>.+?) \(Percentage\)", maximum=100),
         signs=("lastdownloadedfromthiscourse",),
         ids=moodle.IDS,
         others="institution|department|.*(real|percentage|letter|feedback|course)",
@@ -160,7 +165,9 @@ LAYOUTS = (
     Layout(
         "ZipGrade",
         headed(
-            r"(?:Points|EarnedPt|Q|#(?=\d+ Points Earned))(?P<key>\d+)(?: Points Earned)?", "Q{key}"
+            r"(?:Points|EarnedPt|Q|#(?=\d+ Points Earned))(?P<key>\d+)(?: Points Earned)?"
+            rf"(?:\s\(out of (?P<maximum>{NUMBER})\))?",
+            "Q{key}",
         ),
         signs=("zipgradeid|prikey1|1primaryanswer",),
         ids=("zipgradeid|studentid",),
@@ -171,6 +178,7 @@ LAYOUTS = (
             "version": "keyversion",
         },
         beside={"maximum": "posspt{}|{}pointspossible", "verdict": "mark{}|{}grademark"},
+        gives_maxima=False,
         nobody="0",
         others=".*",
     ),
@@ -181,6 +189,7 @@ LAYOUTS = (
         words={"(?i)(needs grading|in progress).*": UNMARKED, "(?i)exempt.*": _EXCUSED},
         others="studentid|childcourseid|lastaccess|availability|.*totalptsupto.*",
         is_course=True,
+        has_global_items=True,
     ),
     Layout(
         "Blackboard",

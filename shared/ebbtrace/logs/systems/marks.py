@@ -11,14 +11,17 @@ from ebbtrace.logs.formats.column import NO_VALUE, Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.scores import RIGHT, WRONG
-from ebbtrace.logs.systems.layout import Attempts, Layout, Marks, Question, matching, number
+from ebbtrace.logs.systems.layout import Attempts, Layout, Marks, Question, number
 from ebbtrace.names import narrow
 
-_NUMBER = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
-# Moodle puts an apostrophe before a minus, so that spreadsheets see no formula.
-_MARK = re.compile(rf"'?(?P<points>{_NUMBER}) ?(?:(?P<percent>%)|/ ?(?P<maximum>{_NUMBER}))?")
+_NUMBER = r"[-+]?(?:[0-9]{1,20}(?:[.,][0-9]{0,20})?|[.,][0-9]{1,20})(?:[eE][-+]?[0-9]{1,2})?"
+_MARK = re.compile(rf"(?P<points>{_NUMBER}) ?(?:(?P<percent>%)|/ ?(?P<maximum>{_NUMBER}))?")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\.\d)")
 _NOT_A_MARK = "a word in place of a mark"
+_BY_BEST_MARK = (
+    "Where a file gives no maxima, and all who gained points on a question gained the same, "
+    'that counts as full marks. If it is not, end the heading like "(out of 10)".'
+)
 _MOST_EXTRA_CREDIT = 1.25
 """Past this share of its maximum, a typed mark is taken for a slip."""
 
@@ -31,6 +34,8 @@ class _Cell(NamedTuple):
 
 @lru_cache(10_000)
 def _cell(text: str, layout: Layout) -> _Cell:
+    # Moodle puts an apostrophe before a minus, so that spreadsheets see no formula.
+    text = text.removeprefix("'")
     if mark := _MARK.fullmatch(_THOUSANDS.sub("", narrow(text).replace("−", "-"))):
         most = 100 if mark["percent"] else number(mark["maximum"] or "nan")
         return _Cell(number(mark["points"]), most)
@@ -49,12 +54,14 @@ def _cell(text: str, layout: Layout) -> _Cell:
 
 def read_question(attempts: Attempts, place: int, marks: Marks) -> Question:
     table, layout = attempts.table, attempts.layout
-    column, key = table.column_at(place), re.escape(plain(marks.key))
-    headings = {
-        role: matching(table.headings, form.replace("{}", key))
-        for role, form in layout.beside.items()
-    }
-    beside = {role: table.column(heading) for role, heading in headings.items() if heading}
+    column, beside = table.column_at(place), {}
+    for role, forms in layout.beside.items():
+        names = forms.replace("{}", plain(marks.key)).split("|")
+        # `HW 1.1` and `HW 11` are alike once they are plain, so the nearest counts.
+        if places := [at for name in names for at in attempts.places.get(name, ())]:
+            beside[role] = table.column_at(min(places, key=lambda at: abs(at - place - 1)))
+    if (marks.maximum or 0) >= 1000:
+        column = column.mapped(lambda text: re.sub(r"(?<=\d),(?=\d{3})", "", text))
     attempts.known |= {column.heading, *(each.heading for each in beside.values())}
     if override := beside.get("override"):
         cells = column.by_row().masked(~override.has_no_value(), override.by_row())
@@ -93,24 +100,27 @@ def scores_of(question: Question, attempts: Attempts, in_play: Flags) -> Floats:
 
 def _unstated_maximum(question: Question, attempts: Attempts, rows: Flags) -> Floats | float:
     """Where the answers are all right or wrong, a right one shows the maximum. Otherwise ask."""
-    points, out_of, private = question.points, attempts.out_of, attempts.sought.private
-    is_earned = rows & (points > 0)
-    if attempts.layout.is_typed or not is_earned.any():
-        return out_of or 1
-    fix = "Pass --out-of, if it is the same for all such questions."
-    if verdict := question.beside.get("verdict"):
+    points, layout, private = question.points, attempts.layout, attempts.sought.private
+    is_earned, verdict = rows & (points > 0), question.beside.get("verdict")
+    if layout.is_typed or not is_earned.any() or (attempts.out_of and not verdict):
+        return attempts.out_of or 1
+    fix = "Pass --out-of, if every question has the same maximum."
+    if not layout.gives_maxima:
+        fix = f'End the heading with its maximum, as in "(out of 10)". Or p{fix[1:]}'
+    if verdict:
         is_full = is_earned & verdict.says("C")
+    elif layout.gives_maxima:
+        is_full = np.zeros_like(rows)
     else:
-        fix += ' Or end the heading with its own, as in "(out of 10)".'
-        is_full = is_earned & (
-            points == (out_of or 1) if private else np.ptp(points[is_earned]) == 0
-        )
-    maximum = np.where(is_full, points, out_of or np.nan)
-    if is_full.any() and not private:
-        maximum[~is_full] = points[is_full].max()
+        is_full = is_earned & (points == 1 if private else np.ptp(points[is_earned]) == 0)
+    maximum = np.where(is_full, points, attempts.out_of or np.nan)
+    if len(full := np.unique(points[is_full])) == 1 and not private:
+        maximum[~is_full] = full[0]
+        if not verdict and full[0] != 1:
+            attempts.notes.append(_BY_BEST_MARK)
     question.column.refuse_rows(
         is_earned & ~(points <= maximum),
-        f"may be part of the marks, and {attempts.layout.system} does not say out of how many. "
+        "may be part of the marks, and the file does not say out of how many. "
         f"{f'{NO_VOTE} ' * private}{fix}",
     )
     return np.nan_to_num(maximum, nan=1)

@@ -19,6 +19,8 @@ IDS = (
 
 # The words differ by language, as in `F 1 /2,00` or `Q:1 /2.00`, but the shape does not.
 _QUESTIONS = headed(rf"(?P<name>[^\W\d]+[.:]? ?\d+\w?)\s+/ *(?P<maximum>{NUMBER})")
+# A teacher may number the questions in her own way, as in `Q. 1.1` or `Q. A`.
+_SPACED = headed(rf"(?P<name>.{{0,99}}\S)\s+/ *(?P<maximum>{NUMBER})")
 _UNSPACED = headed(rf"(?P<name>[^\W\d]+[.:]? ?\d+\w?)/(?P<maximum>{NUMBER})")
 _GRADE = re.compile(rf"[^\W\d]+(?: [^\W\d]+)?/{NUMBER}")
 _LEAST_BEFORE_GRADE = 6
@@ -30,8 +32,9 @@ def questions(headings: Sequence[str]) -> dict[int, Marks]:
     if grade is None:
         return {}
     is_known = matching(headings, STARTED)
-    found = _QUESTIONS(headings) or (_UNSPACED(headings) if is_known else {})
-    return found if found and (is_known or _LEAST_BEFORE_GRADE <= grade < min(found)) else {}
+    if not is_known and not _LEAST_BEFORE_GRADE <= grade < min(_QUESTIONS(headings), default=0):
+        return {}
+    return _SPACED(headings) or _UNSPACED(headings)
 
 
 def _grade(headings: Sequence[str]) -> int | None:

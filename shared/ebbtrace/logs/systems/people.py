@@ -18,6 +18,7 @@ SURNAME = (
     "(student|pupil)?(last|family|sur)name|nachname|apellidos?|nom(defamille)?|cognome|achternaam"
     "|apelido|sobrenome"
 )
+_LONGEST_LIST = 1000
 _BETWEEN_CLASSES = "(?:,? and |, ?)"
 
 
@@ -50,7 +51,7 @@ def choose_learner(attempts: Attempts) -> None:
             "not say who answered. Collect email addresses, or name the column with "
             "--column learner=NAME."
         )
-    best, *others = [*({} if name and attempts.sought.by_name else headings), *filter(None, [name])]
+    best, *others = [*headings, *filter(None, [name])]
     learner, in_play = _ids(table.column(best), layout.nobody), attempts.in_play()
     for other in others:
         if not (is_missing := learner.is_empty() & in_play).any():
@@ -94,8 +95,10 @@ def split_classes(attempts: Attempts, counts: Column | None = None) -> None:
 
 
 def _classes(text: str, size: int, alone: Collection[str]) -> list[str]:
-    if size == 1 or len(parts := text.split(", ")) == size:
-        return [text] if size == 1 else parts
+    if len(parts := text.split(", ")) == size:
+        return parts
+    if size == 1 or len(text) > _LONGEST_LIST:
+        return [text]
     for cut in re.finditer(_BETWEEN_CLASSES, text):
         first, rest = text[: cut.start()], text[cut.end() :]
         if first in alone:

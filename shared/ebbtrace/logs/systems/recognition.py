@@ -13,7 +13,7 @@ from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import Table
 from ebbtrace.logs.systems import gradebook, kahoot, research, wide, xapi
-from ebbtrace.logs.systems.layout import Layout
+from ebbtrace.logs.systems.layout import Layout, matching
 from ebbtrace.logs.systems.layouts import LAYOUTS, refusal
 
 _PLAIN_LOG = Sought(("learner", "concept", "correct"))
@@ -52,7 +52,7 @@ def _layout(headings: Sequence[str], sought: Sought) -> Layout | None:
     if layout:
         own = {plain(headings[place]) for place in layout.marks(headings)} if scores else {}
         return layout if not scores or {plain(scores)} == own else None
-    if "correct" in sought.chosen or sought.has_roles(headings):
+    if "correct" in sought.chosen or _is_log(headings, sought, gradebook.LAYOUT):
         return None
     is_named = sought.chosen.get("learner", "").split("+")[-1] in set(headings) - {""}
     fits = gradebook.fits(headings) or (is_named and gradebook.questions(headings))
@@ -62,7 +62,15 @@ def _layout(headings: Sequence[str], sought: Sought) -> Layout | None:
 @lru_cache(256)
 def _system(headings: tuple[str, ...]) -> Layout | None:
     fitting = next((layout for layout in LAYOUTS if layout.fits(headings)), None)
-    return None if fitting and _PLAIN_LOG.has_roles(headings) else fitting
+    return None if fitting and _is_log(headings, _PLAIN_LOG, fitting) else fitting
+
+
+def _is_log(headings: Sequence[str], sought: Sought, layout: Layout) -> bool:
+    """Beside several questions, a column of points or marks is their total, and not a log's."""
+    if not sought.has_roles(headings):
+        return False
+    is_points = not matching(headings, ".*correct.*|outcome")
+    return not (is_points and len(layout.marks(headings)) > 1)
 
 
 def _tidied(table: Table) -> Table:

@@ -2,91 +2,105 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ebbtrace.arrays import Flags, Floats
+from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.header import NO_VOTE
-from ebbtrace.logs.systems.layout import Attempts, Question
+from ebbtrace.logs.systems.layout import Attempts
 
 LABEL = r"(?:q|qn|question|item|task|problem)[ ._#-]*\d+(?:\.\d+|\([a-z]+\)|[a-z]{0,3})"
 
-_WORDS = r"total|overall|sum|average|avg|mean|grade|score|marks?|points|result|percent(age)?|%"
-_MAY_BE_TOTAL = re.compile(rf"(?i).*(total|overall).*|(\w+ )?({_WORDS})")
 _SAYS_TOTAL = re.compile(
-    r"(?i)((grand|sub|final|current|test|quiz) ?)?(total|overall|grade|percent(age)?)"
-    r"( (score|marks?|points|grade))?"
+    r"(\w+ ){0,2}(sub|grand )?total( score| marks?| points| grade)?"
+    r"|(final |current |overall )?(overall|grade|average|avg|percent(age)?)( score| marks?| grade)?"
 )
-_TOTAL = "the total of other columns"
+_MAY_BE_TOTAL = re.compile(r".*total.*|(\w+ )?(sum|mean|score|marks?|points|result|%)")
 _LONGEST_RUN = 200
 
 
+class _Marks(NamedTuple):
+    names: list[str]
+    points: Floats
+    """A row for each question, and a column for each attempt. A blank is NaN."""
+    maxima: Floats
+    is_question: Flags
+
+
 def leave_out_totals(attempts: Attempts) -> None:
-    rows, questions = attempts.in_play(), list(attempts.questions)
+    questions, rows = attempts.questions, attempts.in_play()
+    marks = _Marks(
+        [question.marks.name.lower() for question in questions],
+        np.array([question.points[rows] for question in questions]),
+        np.array([question.marks.maximum or attempts.out_of or np.nan for question in questions]),
+        np.ones(len(questions), dtype=bool),
+    )
+    says_so = [bool(_SAYS_TOTAL.fullmatch(name)) for name in marks.names]
     # Those that are named like totals go first, so that they are not in the way of other sums.
-    for question in sorted(
-        questions, key=lambda each: not _MAY_BE_TOTAL.fullmatch(each.marks.name)
-    ):
-        name, heading = question.marks.name, question.column.heading
-        is_named = bool(_MAY_BE_TOTAL.fullmatch(name))
-        if len(attempts.questions) == 1 or (re.match(LABEL, name.lower()) and not is_named):
-            continue
-        is_proven, is_worth_them = _compared(question, attempts, rows, is_named)
-        if attempts.sought.private and is_proven != bool(_SAYS_TOTAL.fullmatch(name)):
+    for at in sorted(range(len(questions)), key=lambda at: not says_so[at]):
+        if marks.is_question.sum() == 1:
+            break
+        agreeing, heading = _agreement(marks, at, says_so), questions[at].column.heading
+        if attempts.sought.private and (agreeing == 1) != says_so[at]:
             problem = f"may or may not be a total. {NO_VOTE}"
-        elif is_proven:
-            attempts.questions.remove(question)
-            attempts.unread[heading] = _TOTAL
+        elif agreeing == 1:
+            marks.is_question[at], attempts.unread[heading] = False, "the total of other columns"
             continue
-        elif _SAYS_TOTAL.fullmatch(name) or (is_worth_them and re.fullmatch(_WORDS, name.lower())):
-            problem = "is headed like a total, but is not the sum of the questions on every row."
+        elif says_so[at] or agreeing > 1 / 2:
+            problem = "looks like a total, but is not the sum of the questions on every row."
         else:
             continue
         raise InputError(
             f"{attempts.table.name}: the column {heading!r} {problem} If it is a total, delete it. "
-            f"If it is a question, head it like 'Q{len(questions)} {heading}'."
+            f"If it is a question, head it like 'Q{len(questions)}. {heading}'."
         )
+    attempts.questions = [questions[at] for at in np.flatnonzero(marks.is_question)]
 
 
-def _compared(
-    question: Question, attempts: Attempts, rows: Flags, is_named: bool
-) -> tuple[bool, bool]:
-    """Say whether the column adds up some others, and whether it is worth as much as some."""
-    rows = rows & ~np.isnan(question.points)
-    own, most = question.points[rows], question.marks.maximum
-    is_worth_them = False
-    # Where everyone has nothing or everything, any question would pass for a total.
-    is_telling = is_named or bool(((own > 0) & (own != most)).any())
-    for count, points, is_whole, maximum in _runs(question, attempts, rows):
-        # A mark may have been rubbed out after the total was typed.
-        if is_named and is_whole.any():
-            points = np.where(is_whole, points, np.maximum(points, own))
-        is_equal = most is None or np.isnan(maximum) or np.isclose(most, maximum)
-        is_worth_them |= bool(is_equal and count > 1)
-        if is_telling and (is_named or count > 1) and is_equal and np.allclose(own, points):
-            return True, True
-        # An average or a percentage is a sum too, on another scale and rounded.
-        if is_named and most and count > 1 and maximum > 0:
-            rounding = 0.5 if most >= 20 else 0.05
-            if np.allclose(own, points * most / maximum, rtol=0, atol=rounding + 1e-9):
-                return True, True
-    return False, is_worth_them
+def _agreement(marks: _Marks, at: int, says_so: list[bool]) -> float:
+    """Give the largest share of the rows on which a column adds up one run of others."""
+    name, most = marks.names[at], marks.maxima[at]
+    rows = ~np.isnan(marks.points[at])
+    is_named = says_so[at] or bool(_MAY_BE_TOTAL.fullmatch(name))
+    own, best = marks.points[at, rows], 0.0
+    # Where a learner has nothing or everything, any question would pass for a total.
+    is_telling = says_so[at] | ((own > 0) & (own != most))
+    if not is_telling.any():
+        return float(says_so[at])
+    for run in _runs(marks, at, says_so):
+        points, maxima = marks.points[run][:, rows], np.nan_to_num(marks.maxima[run], nan=1)
+        sums, is_long = np.nancumsum(points, axis=0), np.arange(len(run)) >= ("total" not in name)
+        is_worth = is_long & (np.isclose(maxima.cumsum(), most) | np.isnan(most))
+        fits = [np.isclose(sums[is_worth], own)]
+        if is_named and len(run) > 1:
+            # An average or a percentage is a sum too, on another scale, with or without blanks.
+            places = next((n for n in range(3) if np.allclose(own, own.round(n))), 3)
+            for worth in (maxima.sum(), maxima @ ~np.isnan(points)):
+                scaled = sums[-1] * most / np.maximum(worth, 1e-9)
+                slack = 0.5 * 10.0**-places * (says_so[at] or most >= 20 or places > 0)
+                fits.append(np.isclose(own, scaled, rtol=0, atol=slack + 1e-9)[None])
+        agrees = np.concatenate(fits)
+        if agrees.all(axis=1).any():
+            return 1
+        # Slips are looked for only in a total of all the rest, as some short run may agree by luck.
+        if len(run) == marks.is_question.sum() - 1 and is_worth[-1] and len(own) > 2:
+            best = max(best, float((np.isclose(sums[-1], own) & is_telling).mean()))
+    return best
 
 
-def _runs(
-    question: Question, attempts: Attempts, rows: Flags
-) -> Iterator[tuple[int, Floats, Flags, float]]:
-    """Yield each run of columns that it could add up: the size, sums, full rows and maximum."""
-    at = attempts.questions.index(question)
-    before, after = attempts.questions[:at][::-1], attempts.questions[at + 1 :]
-    plain = [q for q in (*before, *after) if not _SAYS_TOTAL.fullmatch(q.marks.name)]
-    stem = question.marks.name.split()[0].lower()
-    parts = [q for q in plain if q.marks.name.lower().startswith(stem)]
-    for run in (before[:_LONGEST_RUN], after[:_LONGEST_RUN], plain, parts):
-        points, is_whole, maximum = np.zeros(rows.sum()), np.ones(rows.sum(), dtype=bool), 0.0
-        for count, other in enumerate(run, 1):
-            points = points + np.nan_to_num(other.points[rows])
-            is_whole = is_whole & ~np.isnan(other.points[rows])
-            maximum += other.marks.maximum or attempts.out_of or 1
-            yield count, points, is_whole, maximum
+def _runs(marks: _Marks, at: int, says_so: list[bool]) -> Iterator[Integers]:
+    """Yield the runs of columns, any beginning of which the column could add up."""
+    others = np.flatnonzero(marks.is_question)
+    before, after = others[others < at][::-1][:_LONGEST_RUN], others[others > at][:_LONGEST_RUN]
+    label = re.match(LABEL, name := marks.names[at])
+    stem = re.compile(re.escape(label[0] if label else name.split()[0]) + r"(?!\d)")
+    near = np.sort(np.concatenate([before, after]))
+    runs = [np.array([other for other in near if stem.match(marks.names[other])], dtype=np.int64)]
+    # A numbered question can only be the total of its own parts.
+    if not label:
+        runs += [before, after]
+        if says_so[at] or not (len(before) and len(after)):
+            runs.append(np.array([o for o in others if o != at and not says_so[o]], dtype=np.int64))
+    return (run for run in runs if len(run))

@@ -17,13 +17,16 @@ from ebbtrace.logs.formats.roles import named_heading, plain
 from ebbtrace.logs.formats.table import Table
 from ebbtrace.logs.formats.texts import Texts
 from ebbtrace.logs.pasted import refuse_pasted_copy
-from ebbtrace.logs.systems.layout import Attempts, Layout, Marks, matching
+from ebbtrace.logs.systems.layout import Attempts, Layout, Marks, Question, matching
 from ebbtrace.logs.systems.marks import read_question, scores_of
 from ebbtrace.logs.systems.people import choose_learner, with_name
 
-_ASSIGNMENT_ID = re.compile(r"(?<=.) \(\d{2,}\)$")
+_ASSIGNMENT_ID = re.compile(r"(?<=.) \(\d+\)$")
 _ADDED_QUESTION = re.compile(r"[^\d].*\D\s+/ ?\d+")
-_SUMMARY = r"(?i)((class|group|overall|grand) )?(average|avg\.?|mean|median|totals?|% correct):?"
+_SUMMARY = (
+    r"(?i)((class|group|overall|grand) )?"
+    r"(average|avg\.?|mean|median|highest|lowest|totals?|% correct)( marks?| scores?)?:?"
+)
 _FIRST_VERSION = ("", "A", "1")
 
 
@@ -43,7 +46,6 @@ def read(layout: Layout, table: Table, sought: Sought, out_of: float | None) -> 
     layout.finish(attempts)
     has_no_marks = np.isnan([question.points for question in attempts.questions]).all(axis=0)
     attempts.is_layout |= has_no_marks & attempts.table.column(attempts.roles["learner"]).is_empty()
-    _leave_out_unscored(attempts)
     _mention_other_columns(attempts, table)
     return _lengthened(attempts)
 
@@ -61,19 +63,15 @@ def _find_roles(attempts: Attempts) -> None:
     attempts.keys = list(filter(None, map(attempts.column, layout.attempt or ())))
 
 
-def _leave_out_unscored(attempts: Attempts) -> None:
-    """Take out what is worth no points, such as a pledge, or a form's question for the name."""
-    in_play, asked = attempts.in_play(), {plain(h) for h in attempts.roles.values()}
-    for question in list(attempts.questions):
-        is_role = plain(question.marks.name) in asked and np.isnan(question.points).all()
-        is_pointless = question.maximum[in_play] <= 0
-        if is_role or (is_pointless.any() and not (question.maximum[in_play] > 0).any()):
-            attempts.questions.remove(question)
-            # A bubble sheet is padded with questions that the quiz does not have.
-            if (not is_role and "maximum" not in question.beside) or attempts.layout.is_course:
-                attempts.unread[question.marks.name] = "no points to gain"
-    if not attempts.questions:
-        raise NoAnswersError(f"{attempts.table.name} has no question that is worth any points.")
+def _is_unscored(question: Question, attempts: Attempts, in_play: Flags) -> Flags:
+    """Mark where a question is worth no points, as a pledge is, or a form's one for the name."""
+    is_role = plain(question.marks.name) in map(plain, attempts.roles.values())
+    unscored = (question.maximum <= 0) | (is_role & np.isnan(question.points))
+    # A bubble sheet is padded with questions that the quiz does not have.
+    is_padding = "maximum" in question.beside and not attempts.layout.is_course
+    if unscored[in_play].all() and in_play.any() and not (is_role or is_padding):
+        attempts.unread[question.marks.name] = "no points to gain"
+    return unscored
 
 
 def _mention_other_columns(attempts: Attempts, table: Table) -> None:
@@ -82,13 +80,14 @@ def _mention_other_columns(attempts: Attempts, table: Table) -> None:
     roles = {part for heading in attempts.roles.values() for part in (heading, *heading.split("+"))}
     accounted = attempts.known | roles | attempts.unread.keys()
     reason = "no maximum mark in the heading" if layout.is_typed else "no marks that can be read"
+    in_play = attempts.in_play()
     for place, heading in enumerate(table.headings):
         # A teacher may have added a question of her own to an export.
         is_added = _ADDED_QUESTION.fullmatch(heading) and not any(heading in each for each in asked)
         is_known = heading and re.fullmatch(layout.others, plain(heading)) and not is_added
         if heading in accounted or is_known:
             continue
-        if not table.column_at(place).has_no_value()[attempts.in_play()].all():
+        if not table.column_at(place).has_no_value()[in_play].all():
             attempts.unread[heading or f"column {place + 1}"] = reason
 
 
@@ -96,15 +95,19 @@ def _lengthened(attempts: Attempts) -> Export:
     """Give each question of each attempt a row."""
     layout, table, questions = attempts.layout, attempts.table, attempts.questions
     limits.check_shape(table.name, rows=len(table.rows) * len(questions))
-    kept = np.flatnonzero(~attempts.is_layout)
-    row, place = np.repeat(kept, len(questions)), np.tile(np.arange(len(questions)), len(kept))
+    in_play = attempts.in_play()
+    is_unscored = np.array([_is_unscored(each, attempts, in_play) for each in questions])
+    row, place = np.nonzero(~(is_unscored | attempts.is_layout).T)
+    if not len(row):
+        raise NoAnswersError(f"{table.name} has no attempt at a question that is worth points.")
 
     def of_rows(column: Column) -> Column:
         return column.select(row)
 
     def of_questions(texts: list[str]) -> Column:
         codes, distinct = Texts.of(texts).numbered()
-        return Column(table.name, "", distinct, codes[place], table.rows[row])
+        used = Column(table.name, "", distinct, codes, codes).select(place)
+        return Column.of(table.name, "", used, table.rows[row])
 
     def of_both(role: str) -> Column:
         absent = questions[0].column.filled("")
@@ -129,7 +132,6 @@ def _lengthened(attempts: Attempts) -> Export:
         items = Column.combined(
             [quiz, topic, names], lambda q, t, n: f"{q}: {t} {n}" if t else f"{q}: {n}"
         )
-    in_play = attempts.in_play()
     scores = np.array([scores_of(each, attempts, in_play) for each in questions])[place, row]
     codes, values = pd.factorize(scores, use_na_sentinel=False)
     written = Texts.of([str(value) for value in values.tolist()])
@@ -166,7 +168,8 @@ def _lengthened(attempts: Attempts) -> Export:
 def _quizzes(attempts: Attempts, names: Column, columns: dict[str, Column]) -> Column:
     layout, title = attempts.layout, attempts.table.title
     if layout.is_course:
-        return replace(names.mapped(lambda name: _ASSIGNMENT_ID.sub("", name)), heading="(quiz)")
+        bare = names.mapped(lambda name: _ASSIGNMENT_ID.sub("", name))
+        return replace(bare if layout.has_global_items else names, heading="(quiz)")
     title = one_name(re.sub(f"(?<=.)(?:{layout.ending})$", "", title))
     if heading := attempts.roles.get("quiz"):
         return columns[heading].mapped(lambda name: _tidied(name) or title)
