@@ -81,7 +81,7 @@ class Bench:
         return self.sum.run(self.coordinator.count_release)
 
     def assert_sum_of(self, total, names):
-        given = self.coordinator.plan.task, self.coordinator.parameters, 1
+        given = self.coordinator.plan.kind, self.coordinator.parameters, 1
         expected = sum(self.schools[name].update(*given) for name in names)
         np.testing.assert_allclose(total.vector, expected, rtol=0, atol=3 * masks.RESOLUTION)
         assert total.schools == len(names)

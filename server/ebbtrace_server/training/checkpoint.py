@@ -6,16 +6,17 @@ that adds parameters: they begin at the values that leave the model as it was.
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ebbtrace.federation.rounds.difficulties import Items
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.adam import AdamState
-from ebbtrace_server.training.items import Items
 
 
 class Tensors(NamedTuple):
@@ -24,17 +25,18 @@ class Tensors(NamedTuple):
     adam: AdamState
     item_learners: Tensor
     fitted: tuple[Tensor, ...]
-    followed: Tensor | None = None
+    warm_start: Tensor | None = None
     items: Items | None = None
+    kept: Mapping[str, Tensor] = MappingProxyType({})
 
 
 def write_tensors(tensors: Tensors, layout: Layout) -> dict[str, str]:
-    adam, item_learners, fitted, followed, items = tensors
+    adam, item_learners, fitted, warm_start, items, kept = tensors
     vectors = {"vector": adam.vector, "mean": adam.mean}
     vectors |= {f"fitted_{number}": vector for number, vector in enumerate(fitted)}
-    named = {"item_learners": item_learners}
-    if followed is not None:
-        vectors["followed"] = followed
+    named = {"item_learners": item_learners} | {f"kept/{name}": kept[name] for name in kept}
+    if warm_start is not None:
+        vectors["followed"] = warm_start
     if items:
         named |= {f"items/{name}": values for name, values in items._asdict().items()}
     if adam.step:
@@ -71,9 +73,10 @@ def read_tensors(texts: Mapping[str, str], built: Architecture, version: int, st
         square = torch.cat([vector("square", new=0), *squares])
         adam = AdamState(adam.vector, vector("mean", new=0), square, step)
     parts = sorted({name.partition("/")[0] for name in named if name.startswith("fitted_")})
-    followed = vector("followed") if "followed/start" in named else None
+    warm_start = vector("followed") if "followed/start" in named else None
     items = Items(*(named[f"items/{n}"] for n in Items._fields)) if "items/start" in named else None
-    return Tensors(adam, named["item_learners"], tuple(map(vector, parts)), followed, items)
+    kept = {name.removeprefix("kept/"): named[name] for name in named if name.startswith("kept/")}
+    return Tensors(adam, named["item_learners"], tuple(map(vector, parts)), warm_start, items, kept)
 
 
 def name_tensors(texts: Sequence[str], built: Architecture, step: int) -> dict[str, str]:

@@ -6,18 +6,18 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from ebbtrace.federation.rounds.census import Census
+from ebbtrace.federation.rounds.difficulties import ItemBudget
+from ebbtrace.federation.rounds.progress import Progress
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.storage.documents import DamagedError, Document
-from ebbtrace_server.training.census import Census
 from ebbtrace_server.training.checkpoint import Tensors, name_tensors, read_tensors, write_tensors
-from ebbtrace_server.training.coordinator import Progress
-from ebbtrace_server.training.items import ItemBudget
 
 State = Literal["waiting", "training", "finished", "failed"]
 WAITING = "waiting for schools"
-_KEPT_AS_THEY_ARE = ("releases", "spent", "earlier", "item_budget", "census", "verdict")
+_KEPT_AS_THEY_ARE = ("releases", "spent", "item_budget", "census", "verdict")
 
 
 class Run(Document):
@@ -33,6 +33,7 @@ class Run(Document):
     spent: float = Field(ge=0, le=1)
     """The share of the privacy budget that those releases spent."""
     earlier: float | None = None
+    """The progress's `previous_noise_multiplier`."""
     item_budget: ItemBudget
     census: Census
     verdict: Verdict | None
@@ -60,7 +61,13 @@ class Run(Document):
     def progress(self) -> Progress:
         tensors = read_tensors(self.tensors, self.terms.architecture, self.model_format, self.step)
         kept = {name: getattr(self, name) for name in _KEPT_AS_THEY_ARE}
-        return Progress(self.id, *tensors, len(self.round_seconds), **kept)
+        return Progress(
+            self.id,
+            *tensors,
+            len(self.round_seconds),
+            previous_noise_multiplier=self.earlier,
+            **kept,
+        )
 
     @model_validator(mode="after")
     def _check_tensors(self) -> Self:
@@ -77,6 +84,7 @@ class Run(Document):
         tensors = Tensors(*(getattr(now, name) for name in Tensors._fields))
         return {
             "id": now.run,
+            "earlier": now.previous_noise_multiplier,
             "step": now.adam.step,
             "model_format": format_version(),
             "tensors": write_tensors(tensors, layout),

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.terms import PLANNED, Task, Terms
+from ebbtrace.federation.terms import PLANNED, Terms
 from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
 from ebbtrace.model import file as model_file
 from ebbtrace.model.model import Model
 from ebbtrace.storage.documents import Record
 
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION = 3
 ROUND = "train"
 ENDING = "query"
 """The two types of message: a stage of a round, and the news that the run is over."""
@@ -71,9 +71,10 @@ class Plan(Record):
     """The number of sums that have been asked for so far, retries included."""
     spent: float = Field(ge=0, le=1)
     """The share of the budget that those sums spent."""
-    earlier: float | None = Field(gt=0)
+    previous_noise_multiplier: float | None = Field(gt=0)
     """The noise multiplier that stands for the runs behind the starting model, if any."""
-    task: Task
+    kind: str = Field(max_length=100)
+    """The name of this round's kind."""
     share: float = Field(ge=LEAST_SHARE, le=1)
     """The share of the budget that this round's sum spends."""
 

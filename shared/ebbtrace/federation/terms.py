@@ -1,7 +1,6 @@
 """The public settings of a run. No school's data has a say in any of them."""
 
 import math
-from enum import StrEnum, auto
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -17,16 +16,6 @@ LEAST_SCHOOLS = 3
 MOST_ROUNDS = 10_000
 PLANNED = 0.97
 """A run without retries spends this share of its budget. The rest can retry its last round."""
-
-
-class Task(StrEnum):
-    """What a round is for. The last three give the model its verdict."""
-
-    TRAIN = auto()
-    ITEMS = auto()
-    REFIT_WITHOUT_GAPS = auto()
-    REFIT_WITHOUT_TRANSFER = auto()
-    JUDGE = auto()
 
 
 def default_quorum(schools: int) -> int:
@@ -93,17 +82,18 @@ class Terms(Record):
         """Give the noise that each school adds, so that a quorum less its colluders adds enough."""
         return self.noise_multiplier(share) / math.sqrt(max(self.quorum - self.colluders, 1))
 
-    def privacy(self, spent: float, earlier: float | None = None) -> Privacy:
+    def privacy(self, spent: float, previous_noise_multiplier: float | None = None) -> Privacy:
         """Give the guarantee of a model whose sums spent this share of the budget between them.
 
-        `earlier` is the one noise multiplier that stands for the runs behind its starting model.
+        `previous_noise_multiplier` stands for the runs behind its starting model.
         """
         if self.budget is None:
             return Privacy()
         own, delta = [self.noise_multiplier(spent)] if spent else [], self.budget.delta
+        previous = previous_noise_multiplier
         return Privacy(
             kind="private",
             epsilon=epsilon_spent(own, delta),
             delta=delta,
-            epsilon_all_terms=earlier and epsilon_spent([*own, earlier], delta),
+            epsilon_all_terms=previous and epsilon_spent([*own, previous], delta),
         )

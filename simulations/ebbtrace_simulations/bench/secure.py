@@ -16,16 +16,16 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from ebbtrace.federation import stages
-from ebbtrace.federation import update as public
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.invitation import Invitation, Request, public_pem
 from ebbtrace.federation.messages import Refusal, read_plan, read_vector
 from ebbtrace.federation.roster import Roster
+from ebbtrace.federation.rounds.progress import Setting
+from ebbtrace.federation.rounds.schedule import rounds_of
 from ebbtrace.federation.stages import Stage
 from ebbtrace.flower import ConfigRecord, Error, Message, RecordDict
 from ebbtrace.flower.supernode import INTERRUPTIONS, SuperNode
 from ebbtrace.model.curriculum import Curriculum
-from ebbtrace.model.model import Model
 from ebbtrace_client.school.outgoing.masking import Attempt
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.admin.service import Service
@@ -107,16 +107,14 @@ def _play(invitation: Invitation, lost: int) -> None:
     roster, terms, curriculum = Roster(keys=keys), invitation.terms, invitation.curriculum
     # The schools share two cores, so a signature that one has checked is good for all.
     vars(roster)["has_signed"] = cache(roster.has_signed)
-    stepped = public.stepped_part(Model.untrained(curriculum, terms.architecture, 0), terms)
+    setting = Setting(curriculum, terms)
+    sizes = {kind.name: kind.sizes(setting) for kind in rounds_of(setting)}
     one_at_a_time, attempts = threading.Lock(), {}
 
     def answer(seat: int, request: Message) -> Message:
         plan = read_plan(request.content, terms)
         fields = request.content.config_records[stages.RECORD]
-        stage, (asked, due) = (
-            Stage(str(fields["name"])),
-            public.sizes(plan.task, stepped, curriculum, terms),
-        )
+        stage, (asked, due) = Stage(str(fields["name"])), sizes[plan.kind]
         if stage is Stage.KEYS:
             parameters, noise = read_vector(request.content, asked), np.random.default_rng(seat)
             attempts[seat] = Attempt(

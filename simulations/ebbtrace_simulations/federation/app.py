@@ -15,9 +15,9 @@ def client_app(school_of: Callable[[Context], School]) -> ClientApp:
     def train(request: Message, context: Context) -> Message:
         school = school_of(context)
         plan = read_plan(request.content, school.terms)
-        parameters = read_vector(request.content, school.sizes(plan.task)[0])
+        parameters = read_vector(request.content, school.sizes(plan.kind)[0])
         return Message(
-            write_vector(school.update(plan.task, parameters, plan.share)), reply_to=request
+            write_vector(school.update(plan.kind, parameters, plan.share)), reply_to=request
         )
 
     return app

@@ -1,34 +1,24 @@
 """Running a federation on this machine: message by message, or all clients in one solve."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from ebbtrace.arrays import Floats
 from ebbtrace.federation.messages import ROUND, read_vector, write_request
+from ebbtrace.federation.rounds.mechanism import Entropy
 from ebbtrace.federation.terms import Terms
 from ebbtrace.flower import Grid, Message
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.progress import track
-from ebbtrace_client.school.outgoing.release import Entropy, School
+from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_simulations.federation.app import client_app
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.grid import FIRST_NODE, LocalGrid
-
-
-class _Everyone(School):
-    """This school stands in for `count` schools at once, and adds all their shares of the noise."""
-
-    count = 1
-
-    def _noise(self, size: int, share: float) -> Floats:
-        return super()._noise(size, share) * math.sqrt(self.count)
 
 
 def plain_sum(grid: Grid, coordinator: Coordinator, nodes: Iterable[int] | None = None) -> Sum:
@@ -69,8 +59,8 @@ def federate(
     @lru_cache(maxsize=1 if batched else None)
     def school_of(members: bytes) -> School:
         present = np.frombuffer(members, dtype=bool)
-        school = _Everyone(*clients.logs(present), curriculum, terms, noise_source, device)
-        school.count = int(present.sum())
+        school = School(*clients.logs(present), curriculum, terms, noise_source, device)
+        school.stands_for = int(present.sum())
         return school
 
     def collect(grid: Grid, coordinator: Coordinator) -> Sum:
@@ -80,7 +70,7 @@ def federate(
             return plain_sum(grid, coordinator, (FIRST_NODE + np.flatnonzero(present)).tolist())
         coordinator.count_release()
         everyone = school_of(present.tobytes())
-        total = everyone.update(plan.task, coordinator.parameters, plan.share)
+        total = everyone.update(plan.kind, coordinator.parameters, plan.share)
         return Sum(total, int(present.sum()), plan.share)
 
     judge = clients.held_out is not None

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
@@ -15,12 +15,20 @@ from ebbtrace.engine import stacks as stacking
 from ebbtrace.engine.choice import engine_for, using_engine
 from ebbtrace.engine.cpu import direct
 from ebbtrace.federation.accounting import Budget, epsilon_spent
-from ebbtrace.federation.terms import Task, Terms
+from ebbtrace.federation.rounds.items import ItemSums
+from ebbtrace.federation.rounds.kind import Group, Learners
+from ebbtrace.federation.rounds.mechanism import Dense, Part, Pooled, Sparse, noised_sum
+from ebbtrace.federation.rounds.progress import Setting
+from ebbtrace.federation.rounds.schedule import rounds_of
+from ebbtrace.federation.rounds.steps import NoisyStep
+from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.training import controls
 from ebbtrace.training.controls import without_transfer
 from ebbtrace.training.fitting import curriculum_for
 from ebbtrace.training.objective import forecast, loss_gradient
-from ebbtrace_client.school.outgoing.release import School, clipped_sum, kept_back, within
+from ebbtrace_client.school.outgoing.release import School, kept_back, within
 from ebbtrace_server.training.coordinator import Coordinator
 from problems import ARCHITECTURES, random_histories, random_model, school_of
 
@@ -51,6 +59,10 @@ def without_items(model, histories):
 
 def private_terms(curriculum, schools=10, **options):
     return Terms.of(curriculum, Architecture(), schools, Budget(), **options)
+
+
+ONE_ITEM = Curriculum(concepts=("x",), items=("q",))
+KINDS = {kind.name: kind for kind in rounds_of(Setting(ONE_ITEM, private_terms(ONE_ITEM)))}
 
 
 @pytest.mark.parametrize(
@@ -92,45 +104,86 @@ def test_a_learner_whose_gradient_overflows_spoils_nobody_elses(bound):
     histories = random_histories((30, 20, 10))
     histories = replace(histories, item=0 * histories.item)
     histories.correct[35] = np.nan
+    setting = Setting(model.curriculum, Terms.of(model.curriculum, model.architecture, 3, Budget()))
+
+    def clipped_sum(model, histories):
+        values = KINDS["train"].values(setting, [model], Learners(histories, bytes))
+        gradients = (each for each in values if each[0] == "gradient")
+        return noised_sum(KINDS["train"].parts(setting), gradients, 0)
+
     others = clipped_sum(model, histories.take(np.array([0, 2])))
-    assert others.norm() > 0.5
+    assert np.linalg.norm(others) > 0.5
     torch.testing.assert_close(clipped_sum(model, histories), others, rtol=0, atol=1e-5)
 
 
-@settings(max_examples=25)
-@given(
-    answers=st.sampled_from([1, 30, 3000]),
-    correct=st.sampled_from([0, 1]),
-    gap=st.sampled_from([0, 60, 3e6]),
-    spread=st.sampled_from([0, 1, 30]),
-    name=st.sampled_from(["a first", "learner 30b", "z last"]),
-    task=st.sampled_from([Task.TRAIN, Task.ITEMS, Task.REFIT_WITHOUT_GAPS]),
-    items=st.sampled_from([1, 30]),
-)
-def test_one_learner_moves_an_update_by_at_most_the_clip(
-    cohort, curriculum, answers, correct, gap, spread, name, task, items
+@pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
+def test_one_learner_moves_every_kind_of_update_by_at_most_the_clip(
+    cohort, curriculum, kind, monkeypatch
 ):
-    terms = private_terms(curriculum)
-    parameters = Coordinator(curriculum, terms, "0", seed=0).parameters
-    parameters += spread * np.random.default_rng(0).normal(size=len(parameters)).clip(-1.4, 1.4)
+    # A learner's shuffle is random whoever else is there. Here it must also be the same draw.
+    monkeypatch.setattr(
+        controls, "shuffle_within_learners", lambda who, _: np.lexsort((-np.arange(len(who)), who))
+    )
+    terms, moves = private_terms(curriculum), []
     others = cohort.log.assign(time=cohort.log["time"].astype("int64"), order=0)
-    extra = pd.DataFrame({"time": 1.7e9 + gap * np.arange(answers) / answers}).assign(
-        learner=name,
-        concept="concept 1|concept 3",
-        correct=correct,
-        order=np.arange(answers),
-        item=np.resize(curriculum.items[:items], answers),
+    others = others[others["learner"].isin(others["learner"].unique()[:8])]
+    start, items = np.split(
+        Coordinator(curriculum, terms, "0", seed=0).parameters, [-len(curriculum.items)]
     )
-    with_, without = (
-        school_of(ebbtrace.read_log(table), curriculum, terms, constant_entropy).update(
-            task, parameters, 1
+    start = np.concatenate([*[start] * kind.models_sent, items])
+
+    @settings(max_examples=10)
+    @example(answers=3000, correct=1, gap=3e6, spread=1, name="z last", items=30, group=0)
+    @example(answers=30, correct=0, gap=3e6, spread=1, name="a first", items=30, group=1)
+    @given(
+        answers=st.sampled_from([1, 30, 3000]),
+        correct=st.sampled_from([0, 1]),
+        gap=st.sampled_from([0, 60, 3e6]),
+        spread=st.sampled_from([0, 1, 30]),
+        name=st.sampled_from(["a first", "learner 30b", "z last"]),
+        items=st.sampled_from([1, 30]),
+        group=st.integers(0, 1),
+    )
+    def check(answers, correct, gap, spread, name, items, group):
+        request = start + spread * np.random.default_rng(0).normal(size=len(start)).clip(-1.4, 1.4)
+        extra = pd.DataFrame({"time": 1.7e9 + gap * np.arange(answers) / answers}).assign(
+            learner=name,
+            concept="concept 1|concept 3",
+            correct=correct,
+            order=np.arange(answers),
+            item=np.resize(curriculum.items[:items], answers),
         )
-        for table in (pd.concat([others, extra]), others)
-    )
-    moved = np.linalg.norm(with_ - without)
-    assert moved <= 1 + 1e-5
-    if answers == 3000 and spread == 0:
-        assert moved > 0.96
+        own = [*kind.groups, *(each for each in Group if each not in kind.groups)][group]
+        without, with_ = (ebbtrace.read_log(t) for t in (others, pd.concat([others, extra])))
+        before, after = (
+            School(*logs, curriculum, terms, constant_entropy).update(
+                kind.name, request.astype(np.float32), 1
+            )
+            for logs in ([without] * 2, [with_ if each is own else without for each in Group])
+        )
+        moves.append(np.linalg.norm(after - before))
+        # A learner whom the ledger does not charge for this round must have no part in it.
+        assert moves[-1] <= (1 + 1e-5) * (own in kind.groups)
+
+    check()
+    assert max(moves) > (0.96 if isinstance(kind, NoisyStep | ItemSums) else 0.5)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        Dense(torch.tensor([[30.0, -40.0]])),
+        Sparse(np.zeros(2, int), np.arange(2), np.array([30.0, -40.0]), has_repeats=False),
+        Sparse(np.zeros(9, int), np.zeros(9, int), np.full(9, 0.3)),
+    ],
+)
+def test_the_mechanism_clips_whatever_a_kind_gives_it(values):
+    parts = {"a": Part(2, 0.6), "b": Part(2, 0.8)}
+    assert np.linalg.norm(noised_sum(parts, [("a", values)], 0)) == pytest.approx(0.6)
+    with pytest.raises(ValueError, match="by more than 1"):
+        noised_sum(parts | {"c": Part(1, 0.1)}, [("a", values)], 0)
+    with pytest.raises(ValueError, match="cannot be clipped"):
+        noised_sum(parts, [("a", Pooled(torch.zeros(2)))], 0)
 
 
 @pytest.mark.parametrize("engine", ["fused", "reference"])
@@ -150,18 +203,6 @@ def test_a_learner_with_a_new_concept_changes_nobody_elses_forecast(engine, sche
     with using_engine(engine):
         with_, without = forecast(model, everyone), forecast(model, everyone.take(np.arange(4)))
     torch.testing.assert_close(with_[:-1], without, rtol=0, atol=1e-12, equal_nan=True)
-
-
-def test_one_learner_moves_the_verdicts_sums_by_at_most_the_clip(cohort, curriculum):
-    terms, log = private_terms(curriculum), ebbtrace.read_log(cohort.log)
-    one, nobody = log.select(log.learner == 0), log.select(log.learner < 0)
-    size = school_of(one, curriculum, terms).sizes(Task.JUDGE)[0]
-    parameters = 3 * np.random.default_rng(0).normal(size=size)
-    with_, without = (
-        School(log, held_out, curriculum, terms, constant_entropy).update(Task.JUDGE, parameters, 1)
-        for held_out in (one, nobody)
-    )
-    assert 0.5 < np.linalg.norm(with_ - without) <= 1 + 1e-9
 
 
 def test_no_learner_decides_which_others_are_kept_back():
@@ -188,12 +229,9 @@ def test_a_quorum_less_its_colluders_makes_the_whole_noise(
     )
     entropy = np.random.default_rng(0).bytes
     school = school_of(log.select(log.learner < 0), curriculum, terms, entropy)
-    parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
+    parameters = np.zeros(school.sizes("train")[0], np.float32)
     noise = np.ravel(
-        [
-            sum(school.update(Task.TRAIN, parameters, 0.04) for _ in range(honest))
-            for _ in range(300)
-        ]
+        [sum(school.update("train", parameters, 0.04) for _ in range(honest)) for _ in range(300)]
     )
     claimed = 5 / optimize.brentq(lambda mu: closed_form_epsilon(mu, 1e-6) - 4, 0.1, 5)
     assert noise.std() == pytest.approx(claimed, rel=0.01)
@@ -207,9 +245,7 @@ def test_a_real_school_draws_fresh_noise_on_the_fused_kernel(cohort, curriculum,
         np.random.seed(0)
         torch.manual_seed(0)
         school = school_of(ebbtrace.read_log(cohort.log), curriculum, private_terms(curriculum))
-        updates.append(
-            school.update(Task.TRAIN, np.zeros(school.sizes(Task.TRAIN)[0], np.float32), 1)
-        )
+        updates.append(school.update("train", np.zeros(school.sizes("train")[0], np.float32), 1))
     assert (updates[0] != updates[1]).all()
 
 

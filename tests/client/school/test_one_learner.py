@@ -20,13 +20,12 @@ import school_exports as made
 from ebbtrace.cli.main import main
 from ebbtrace.federation.invitation import private_pem
 from ebbtrace.federation.messages import RefusedError
-from ebbtrace.federation.terms import Task
+from ebbtrace.federation.rounds.mechanism import gaussian_noise
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
 from ebbtrace.training import controls
 from ebbtrace_client.school import node
-from ebbtrace_client.school.outgoing.release import gaussian_noise
 from log_files import workbook
 
 TAUGHT = ("Fractions", "Géométrie", "1", *(f"Topic {n}" for n in range(1, 18)))
@@ -229,11 +228,11 @@ def parameters(spread=0.0, seed=0, **blocks):
     return (vector + spread * torch.tensor(noise).float()).clamp(-50, 50).numpy()
 
 
-def moved(with_, without, vector=None, tasks=(Task.TRAIN, Task.ITEMS)):
+def moved(with_, without, vector=None, tasks=("train", "items")):
     """The most by which any of these tasks' vectors differ."""
     vector, lengths = parameters() if vector is None else vector, []
     for task in tasks:
-        refits = [vector[: -len(ITEMS)]] * 2 * (task is Task.JUDGE)
+        refits = [vector[: -len(ITEMS)]] * 2 * (task == "judge")
         sent = task, np.concatenate([*refits, vector]), 1
         lengths.append(np.linalg.norm(with_.update(*sent) - without.update(*sent)))
     return np.max(lengths)
@@ -329,16 +328,16 @@ def test_a_concept_is_matched_to_the_curriculum_however_it_is_typed(start, run):
     assert (found["concepts"], found["answers_outside_curriculum"]) == (sorted(TAUGHT), 0)
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", ["train", "items", "judge"])
 @pytest.mark.parametrize("value", [3e38, -51])
 def test_parameters_outside_the_public_range_are_refused(start, task, value):
     school, vector = start(FORMATS["csv"](SCHOOL)), parameters()
-    vector[-1 if task is Task.ITEMS else 200] = value
+    vector[-1 if task == "items" else 200] = value
     with pytest.raises(RefusedError, match="public range"):
         moved(school, school, vector, [task])
 
 
-@pytest.mark.parametrize("task", [Task.TRAIN, Task.ITEMS])
+@pytest.mark.parametrize("task", ["train", "items"])
 def test_steep_parameters_find_no_rounding_error_to_amplify(start, task):
     school = pupils([f"pupil {n}" for n in range(150)], 80, seed=2).assign(correct="0.5")
     school["concept"] = np.random.default_rng(0).choice(TAUGHT, len(school))
@@ -428,7 +427,7 @@ def test_any_awkward_learner_stops_the_school_or_stays_within_the_clip(start, fo
         )
         ran.append(not isinstance(with_, str))
         if ran[-1]:
-            tasks = Task.TRAIN, Task.ITEMS, Task.JUDGE
+            tasks = "train", "items", "judge"
             assert moved(with_, without, parameters(spread), tasks) <= CLIP
 
     check()

@@ -135,11 +135,11 @@ def test_a_false_roster_from_the_start_when_the_school_insists(bench):
     assert bench.attempt().schools == 5
 
 
-@pytest.mark.parametrize("change", ["parameters", "share", "task", "run", "releases", "roster"])
+@pytest.mark.parametrize("change", ["parameters", "share", "kind", "run", "releases", "roster"])
 def test_a_different_model_or_plan_for_one_school(bench, change):
     plan, parameters = bench.coordinator.plan, bench.coordinator.parameters.copy()
     parameters[0] = np.nextafter(parameters[0], 9)
-    changes = {"share": plan.share * 2, "task": "refit_without_gaps", "run": "1", "releases": 9}
+    changes = {"share": plan.share * 2, "kind": "refit_without_gaps", "run": "1", "releases": 9}
     other = type(plan)(**dict(plan) | {k: v for k, v in changes.items() if k == change})
     fewer = Roster(keys={name: bench.roster.keys[name] for name in "ABCD"}).model_dump_json()
     own = {"parameters": {"parameters": parameters}, "roster": {"roster": fewer}}.get(change, {})

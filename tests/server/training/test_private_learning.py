@@ -8,16 +8,15 @@ import torch
 
 import ebbtrace
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.terms import PLANNED, Task, Terms
-from ebbtrace.federation.update import COUNTED
+from ebbtrace.federation.rounds import difficulties as items
+from ebbtrace.federation.rounds.census import COUNTED, Census
+from ebbtrace.federation.terms import PLANNED, Terms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.training.fitting import curriculum_for
-from ebbtrace_server.training import items, schedule
-from ebbtrace_server.training.census import Census
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_server.training.run_record import Run
 from ebbtrace_server.training.start import carried_over, may_follow
@@ -71,13 +70,16 @@ def test_items_get_the_budget_only_where_it_buys_something():
 @pytest.mark.parametrize("rounds", [1, 2, 7, 40])
 @pytest.mark.parametrize("wanted", [-1, 0.4, 1])
 def test_a_run_without_retries_spends_exactly_what_was_planned(rounds, wanted):
-    terms = Terms.of(Curriculum(concepts=("x",)), Architecture(), 3, Budget(), rounds)
-    tasks, spent = schedule.tasks_of(terms, items_apart=True), 0
-    assert (len(tasks), tasks[0]) == (terms.all_rounds, Task.TRAIN)
-    for done in range(len(tasks)):
-        spent += (share := schedule.share_of_next(tasks[done:], spent, wanted))
-        assert share > 1e-4
-    assert spent == pytest.approx(PLANNED)
+    names = Curriculum(concepts=("x",), items=("q",))
+    terms = Terms.of(names, Architecture(), 3, Budget(), rounds)
+    coordinator = Coordinator(names, terms, "0", 0)
+    assert coordinator.plan.kind == "train"
+    for done in range(terms.all_rounds):
+        budget = items.ItemBudget(wanted=wanted)
+        coordinator.progress = coordinator.progress._replace(rounds_done=done, item_budget=budget)
+        assert coordinator.plan.share > 1e-4
+        coordinator.count_release()
+    assert coordinator.plan.spent == pytest.approx(PLANNED)
 
 
 @pytest.mark.parametrize(
@@ -165,7 +167,7 @@ def test_a_run_resumed_before_every_round_ends_as_an_unbroken_one(cohort, model,
                 coordinator = Coordinator(names, terms, "0", 0)
                 coordinator.progress = Run.read(tmp_path / "run.json").progress()
             plan = coordinator.plan
-            total = school.update(plan.task, coordinator.parameters, plan.share)
+            total = school.update(plan.kind, coordinator.parameters, plan.share)
             coordinator.count_release()
             coordinator.apply(Sum(total, 3, plan.share))
         models.append(coordinator.model)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import ebbtrace
 from ebbtrace import flower
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.terms import Task, Terms
+from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.fitting import curriculum_for
@@ -42,7 +42,7 @@ def test_summed_gradients_do_not_depend_on_the_division(log, curriculum, school)
     parameters = Coordinator(curriculum, terms, "0", seed=0).parameters.astype(np.float64)
 
     def update(part):
-        return school_of(part, curriculum, terms).update(Task.TRAIN, parameters, 1)
+        return school_of(part, curriculum, terms).update("train", parameters, 1)
 
     total = sum(map(update, divide(log, np.array(school))))
     np.testing.assert_allclose(total, update(log), rtol=0, atol=1e-9)
@@ -54,7 +54,7 @@ def test_a_schools_items_do_not_turn_rare_in_a_round_that_it_misses(log, curricu
     for counted in (True, False):
         coordinator = Coordinator(curriculum, terms, "0", seed=0)
         for number in range(4):
-            total = school.update(Task.TRAIN, coordinator.parameters, 1)
+            total = school.update("train", coordinator.parameters, 1)
             if number == 3 and not counted:
                 total[-len(curriculum.items) :] = 0
             coordinator.apply(Sum(total, schools=1, share=1))
@@ -171,6 +171,6 @@ def test_a_batch_adds_the_noise_of_all_its_clients(log, curriculum):
     terms, nobody = terms_for(curriculum, 60, 3, Budget()), log.select(log.learner < 0)
     school = _Everyone(nobody, nobody, curriculum, terms, np.random.default_rng(0).bytes)
     school.count = 49
-    parameters = np.zeros(school.sizes(Task.TRAIN)[0], np.float32)
-    noise = [school.update(Task.TRAIN, parameters, 0.1) for _ in range(20)]
+    parameters = np.zeros(school.sizes("train")[0], np.float32)
+    noise = [school.update("train", parameters, 0.1) for _ in range(20)]
     assert np.std(noise) == pytest.approx(7 * terms.noise_of_each(0.1), rel=0.03)

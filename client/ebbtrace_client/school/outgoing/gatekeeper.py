@@ -94,18 +94,18 @@ class Gatekeeper:
 
     def _begin(self, plan: Plan, content: RecordDict) -> Attempt:
         roster = Roster.model_validate_json(str(content.config_records[stages.RECORD]["roster"]))
-        seat, (asked, due) = self._trust.seat_in(roster), self._school.sizes(plan.task)
+        seat, (asked, due) = self._trust.seat_in(roster), self._school.sizes(plan.kind)
         parameters = read_vector(content, asked)
 
         def update() -> Floats:
-            vector = self._school.update(plan.task, parameters, plan.share)
+            vector = self._school.update(plan.kind, parameters, plan.share)
             return vector.reshape(due)
 
         return Attempt(plan, parameters, roster, seat, self._key, update)
 
     def _label(self, plan: Plan) -> Privacy:
         """Label a model by the coordinator's count, unless this school's ledger shows more."""
-        claimed = plan.terms.privacy(plan.spent, plan.earlier)
+        claimed = plan.terms.privacy(plan.spent, plan.previous_noise_multiplier)
         if claimed.epsilon is None or claimed.delta is None:
             return claimed
         behind = self._ledger.updates_behind(plan.run)
@@ -120,4 +120,6 @@ class Gatekeeper:
         if not math.isfinite(spent):
             return Privacy()
         precision = sum(noise**-2 for noise in behind)
-        return plan.terms.privacy(precision * plan.terms.noise_multiplier(1) ** 2, plan.earlier)
+        return plan.terms.privacy(
+            precision * plan.terms.noise_multiplier(1) ** 2, plan.previous_noise_multiplier
+        )

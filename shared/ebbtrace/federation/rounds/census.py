@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.update import COUNTED, PRACTISED
 from ebbtrace.model.verdict import Support
 from ebbtrace.storage.documents import Record
 
+COUNTED = 0.2
+"""What each learner adds to one of two counts: of those with time between answers, or without."""
+PRACTISED = 0.15
+"""What each learner shares out among the concepts, which says how much can be learned of each."""
 _SURE = 3
 
 

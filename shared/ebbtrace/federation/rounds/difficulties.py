@@ -5,6 +5,7 @@ its sum of information. The noise hides most items' W, so it is inferred beside 
 W that is fitted to all the items. An item with no signal keeps the difficulty that it began with.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,12 @@ import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.update import INFORMATION_UNIT
 from ebbtrace.storage.documents import Record
 
+SURPRISE_CLIP = math.sqrt(0.93)
+INFORMATION_CLIP = math.sqrt(1 - SURPRISE_CLIP**2)
+INFORMATION_UNIT = 2 * INFORMATION_CLIP
+"""A learner's information is about half as long as their surprise. This fits it to its own clip."""
 _SPREAD = 1.1
 """The prior's standard deviation of a difficulty, in logits."""
 _LEAST_UNKNOWN = 0.25

@@ -6,15 +6,34 @@ is the pooled gradient however the learners are divided, and it can be masked an
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.update import LARGEST_PARAMETER, units
+from ebbtrace.federation.rounds.kind import LARGEST_PARAMETER
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.adam import Adam, AdamState
 from ebbtrace.training.objective import Prior
+
+# A block's weight decides how much of the clip it takes. Traits would take most of it, and say
+# little. Transfer starts near nothing, where its gradient is tiny and needs a large weight. So
+# does the passing share: if noise holds it at its start, the forgetting rates come out too high.
+_WEIGHTS = {
+    "shared": 0.5,
+    "concept": 1.3,
+    "factor": 0.2,
+    "item": 0.0,
+    "network": 0.7,
+    "concept_traits": 0.0,
+    "output_weights": 0.1,
+    "passing_share": 3.0,
+    "cross_transfer": 1.0,
+    "transfer_to": 6.0,
+    "transfer_from": 6.0,
+}
+_CLIP_IN_LOSS_UNITS = 3.0
 
 _RATE, _BETAS, _NOISY_BETAS = 0.08, (0.5, 0.8), (0.6, 0.9)
 # Under noise, what has the weakest signal takes the shortest steps.
@@ -43,24 +62,30 @@ _ENOUGH_SIGNAL = 50.0
 """With this many learners for each unit of that noise, a concept's transfer moves at half pace."""
 
 
-def plain_step(
-    state: AdamState, gradient: Tensor, layout: Layout, prior: Prior, steps: int, pace: Tensor
-) -> AdamState:
+class Step(NamedTuple):
+    state: AdamState
+    gradient: Tensor
+    layout: Layout
+    prior: Prior
+    steps: int
+    """How many steps the stage takes in all."""
+    pace: Tensor
+
+
+def units(layout: Layout) -> Tensor:
+    """What each entry of a learner's gradient is multiplied by before it is clipped."""
+    return layout.look_up(_WEIGHTS) / _CLIP_IN_LOSS_UNITS
+
+
+def plain_step(step: Step) -> AdamState:
+    state, gradient, layout, prior, steps, pace = step
     optimiser = Adam(pace * _RATE * layout.paces(), steps, _BETAS, [*layout.entangled().values()])
     return _within_range(optimiser.apply(state, gradient + prior.gradient(state.vector)))
 
 
-def noisy_step(
-    state: AdamState,
-    clipped: Tensor,
-    layout: Layout,
-    prior: Prior,
-    steps: int,
-    pace: Tensor,
-    noise: float,
-    concept_learners: Floats,
-) -> AdamState:
-    """Step on a sum of `clipped` gradients, in which each entry has this much `noise`."""
+def noisy_step(step: Step, noise: float, concept_learners: Floats) -> AdamState:
+    """Step on a sum of clipped gradients, in which each entry has this much `noise`."""
+    state, clipped, layout, prior, steps, pace = step
     unit, noise_left = units(layout), noise / math.sqrt(steps)
     per_unit = torch.where(unit > 0, 1 / unit, 0)
     extra = noise_left * per_unit * layout.look_up(_SHRINKAGE)
