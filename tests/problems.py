@@ -87,7 +87,7 @@ def solve(engine, model, histories, **options):
 
 def school_of(log, curriculum, terms, *entropy):
     """With nothing kept back."""
-    return School(log, log.select(log.learner < 0), curriculum, terms, *entropy)
+    return School(log, log.select(log.learner < 0), curriculum, terms, *entropy, lot="a lot")
 
 
 def renamed(model, *first):

@@ -98,7 +98,9 @@ def prepare(settings: Settings) -> Federation:
     log, curriculum = with_curriculum(read_log(files, **reading), settings.curriculum)
     school = assign_schools(log, "random", settings.schools, settings.seed)
     architecture = choose_architecture(has_rests(log), settings.preset, settings.scheme)
-    terms = Terms.of(curriculum, architecture, settings.schools, budget, settings.rounds)
+    terms = Terms.of(
+        curriculum, architecture, settings.schools, budget, settings.rounds, has_verdict=False
+    )
     return Federation(Clients(log, school[log.learner]), curriculum, terms)
 
 

@@ -1,5 +1,6 @@
 """A school's folder: its key, its policy, its ledger, and the invitation that it accepted."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Any
@@ -108,6 +109,14 @@ class SchoolFolder:
         if not isinstance(key, ec.EllipticCurvePrivateKey):
             raise InputError(f"{self._key_file} is not usable. Delete it, and join with --force.")
         return key
+
+    def lot_secret(self) -> bytes:
+        """Give the secret that draws the kept-back learners. Once made, it outlives the key."""
+        path = self.path / "lot.secret"
+        if not path.exists() or len(path.read_bytes()) != hashlib.sha256().digest_size:
+            # As HMAC hashes a long key, this draws the same lots as the key itself.
+            write_bytes(path, hashlib.sha256(private_pem(self.key())).digest(), OWNER_ONLY)
+        return path.read_bytes()
 
     def _joined(self, path: Path) -> Path:
         if not self.has_joined():

@@ -9,7 +9,7 @@ import pandas as pd
 from ebbtrace.arrays import Flags
 from ebbtrace.choices import ReadOptions
 from ebbtrace.errors import InputError, RunError
-from ebbtrace.federation.invitation import Invitation, private_pem, public_pem
+from ebbtrace.federation.invitation import Invitation, public_pem
 from ebbtrace.federation.messages import Plan, Refusal
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.matching import spelt_as
@@ -27,7 +27,7 @@ from ebbtrace_client.school.folder import Outcome, SchoolFolder
 from ebbtrace_client.school.outcome import compare
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
-from ebbtrace_client.school.outgoing.release import School, kept_back, within
+from ebbtrace_client.school.outgoing.release import Lot, School, within
 from ebbtrace_client.school.outgoing.trust import Trust
 from ebbtrace_client.school.tuning import tune
 
@@ -61,13 +61,14 @@ def take_part(
         trust = Trust(folder.roster_file, invitation.members, own_key, roster)
         ledger, last = folder.ledger(), folder.outcome()
         log, inside = _read(source, invitation, folder.name(), reading)
-        is_test = kept_back(log, private_pem(folder.key()))
+        lot = Lot(folder.lot_secret(), (reading.get("columns") or {}).get("learner", ""))
+        is_test = lot.kept_back(log)
         if last and not last.comparison and ledger.entries[-1].kind != NEW_PERIOD:
             logger.info("Finishing run %s. Run again afterwards to join another.", last.run)
             ledger.confirm_ending(last.run)
         else:
             parts = log.select(inside & ~is_test), log.select(inside & is_test)
-            school = School(*parts, invitation.curriculum, invitation.terms)
+            school = School(*parts, invitation.curriculum, invitation.terms, lot=lot.name)
             _join_rounds(folder, invitation, trust, ledger, school, patience)
 
         shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
@@ -77,7 +78,10 @@ def take_part(
                 "next starts with --new."
             )
         logger.info("Tuning the shared model, and testing it on held-out learners.")
-        tuned, comparison = tune(shared, log), compare(shared, log, is_test)
+        # The kept-back learners are a fair test only of a model that has not seen them.
+        judged = folder.path / "runs" / f"{run}-judged.ebb"
+        comparison = compare(load_model(judged) if judged.exists() else shared, log, is_test)
+        tuned = tune(shared, log)
         for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
             save_model(tuned, path)
         Outcome(run=run, comparison=comparison).write(folder.outcome_file, OWNER_ONLY)
@@ -137,13 +141,16 @@ def _join_rounds(
     """Answer the coordinator's rounds, and return once the shared model is on disk."""
     ended, failure, name = False, None, folder.name()
 
-    def on_ending(plan: Plan, model: Model | None) -> None:
+    def on_ending(plan: Plan, model: Model | None, judged: Model | None) -> None:
         nonlocal ended, failure
         if model:
             # Whoever is handed this file then need not say which school's quizzes they have.
             model = replace(model, curriculum=model.curriculum.for_school(name))
             if plan.rounds_done < plan.terms.all_rounds:
                 logger.warning("The budget ran out after round %d.", plan.rounds_done)
+            if judged:
+                judged = replace(judged, curriculum=judged.curriculum.for_school(name))
+                save_model(judged, folder.path / "runs" / f"{plan.run}-judged.ebb")
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)
             Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)

@@ -89,7 +89,8 @@ class Rounds:
         Only those not in `delivered` are waited for. If that is nobody, a school may have lost its
         copy, so all are.
         """
-        content, began = write_ending(coordinator.plan, coordinator.model), time.monotonic()
+        content = write_ending(coordinator.plan, coordinator.model, coordinator.judged_model)
+        began = time.monotonic()
         answered: set[int] = set()
         if set(self._enrolled().values()) <= set(delivered):
             delivered = ()

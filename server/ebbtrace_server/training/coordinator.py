@@ -10,9 +10,9 @@ from ebbtrace.arrays import Floats
 from ebbtrace.federation.messages import LEAST_SHARE, Plan
 from ebbtrace.federation.rounds import schedule
 from ebbtrace.federation.rounds.difficulties import Items
-from ebbtrace.federation.rounds.kind import Kind, Received
+from ebbtrace.federation.rounds.kind import KEPT_BACK_SHARE, Group, Kind, Received
 from ebbtrace.federation.rounds.mechanism import by_name
-from ebbtrace.federation.rounds.progress import Progress, Setting
+from ebbtrace.federation.rounds.progress import JUDGED, Progress, Setting
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
@@ -81,10 +81,22 @@ class Coordinator:
 
     @property
     def model(self) -> Model:
-        now, setting, architecture = self.progress, self._setting, self.terms.architecture
+        return self._model_at(self.progress)
+
+    @property
+    def judged_model(self) -> Model | None:
+        """The model as it was before the kept-back learners joined, if they have."""
+        now = self.progress
+        if JUDGED not in now.kept:
+            return None
+        items = now.items and now.items._replace(difficulty=now.kept[JUDGED])
+        return self._model_at(now._replace(adam=AdamState.at(now.fitted[0]), items=items))
+
+    def _model_at(self, now: Progress) -> Model:
+        setting, architecture = self._setting, self.terms.architecture
         if now.census.is_untimed:
             architecture = architecture.model_copy(update={"clock": "answers"})
-        model = replace(setting.stepped, vector=(*now.fitted, now.adam.vector)[0])
+        model = replace(setting.stepped, vector=now.trained)
         common_items = common(model.curriculum.items, now.item_learners.tolist())
         if now.items is not None:
             # The noise protects an item's learners, however few they are.
@@ -107,13 +119,21 @@ class Coordinator:
 
     def count_release(self) -> None:
         now, share = self.progress, self.plan.share if self.terms.budget else 0
-        self.progress = now._replace(releases=now.releases + 1, spent=now.spent + share)
+        account = self._to_come[0].account(self.terms)
+        self.progress = now._replace(
+            releases=now.releases + 1,
+            spent=now.spent + share * (account is not Group.KEPT_BACK),
+            kept_back_spent=now.kept_back_spent + share * (account is not Group.TRAINED),
+        )
 
     def apply(self, total: Sum) -> None:
         kind, *later = to_come = self._to_come
         noise = self.terms.noise_of_each(total.share) * math.sqrt(total.schools)
         sums = by_name(kind.parts(self._setting), total.vector)
-        received = Received(sums, noise, total.schools / self.terms.schools, total.share, to_come)
+        turnout = total.schools / self.terms.schools
+        if kind.account(self.terms) is Group.TRAINED:
+            turnout *= 1 - KEPT_BACK_SHARE
+        received = Received(sums, noise, turnout, total.share, to_come)
         now = kind.apply(self._setting, self.progress, received)
         if later and later[0].stage != kind.stage:
             now = kind.end_stage(now)
@@ -126,4 +146,6 @@ class Coordinator:
 
     @property
     def _share(self) -> float:
-        return schedule.share_of_next(self._to_come, self.progress) if self.terms.budget else 1.0
+        if not self.terms.budget:
+            return 1.0
+        return schedule.share_of_next(self._to_come, self.progress, self.terms)

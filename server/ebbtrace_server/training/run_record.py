@@ -17,11 +17,11 @@ from ebbtrace_server.training.checkpoint import Tensors, name_tensors, read_tens
 
 State = Literal["waiting", "training", "finished", "failed"]
 WAITING = "waiting for schools"
-_KEPT_AS_THEY_ARE = ("releases", "spent", "item_budget", "census", "verdict")
+_KEPT_AS_THEY_ARE = ("releases", "spent", "kept_back_spent", "item_budget", "census", "verdict")
 
 
 class Run(Document):
-    version: int = 2
+    version: int = 3
     id: str
     terms: Terms
     state: State
@@ -32,6 +32,7 @@ class Run(Document):
     releases: int
     spent: float = Field(ge=0, le=1)
     """The share of the privacy budget that those releases spent."""
+    kept_back_spent: float = Field(ge=0, le=1)
     earlier: float | None = None
     """The progress's `previous_noise_multiplier`."""
     item_budget: ItemBudget
@@ -56,6 +57,8 @@ class Run(Document):
             fields |= _budget_of_format_1(fields, terms)
             fields |= {"version": 2, "model_format": 1, "tensors": tensors, "delivered": []}
             fields["delivery_ended"] = fields["state"] == "finished"
+        if fields["version"] == 2:
+            fields |= {"version": 3, "kept_back_spent": fields["spent"]}
         return fields
 
     def progress(self) -> Progress:

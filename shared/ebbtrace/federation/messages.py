@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from ebbtrace.arrays import Floats
-from ebbtrace.federation.terms import PLANNED, Terms
+from ebbtrace.federation.terms import Terms
 from ebbtrace.flower import Array, ArrayRecord, ConfigRecord, RecordDict
 from ebbtrace.model import file as model_file
 from ebbtrace.model.model import Model
@@ -70,18 +70,13 @@ class Plan(Record):
     releases: int = Field(ge=0, le=100_000)
     """The number of sums that have been asked for so far, retries included."""
     spent: float = Field(ge=0, le=1)
-    """The share of the budget that those sums spent."""
+    """The share of the budget that those sums spent, for the group that spent the most."""
     previous_noise_multiplier: float | None = Field(gt=0)
     """The noise multiplier that stands for the runs behind the starting model, if any."""
     kind: str = Field(max_length=100)
     """The name of this round's kind."""
     share: float = Field(ge=LEAST_SHARE, le=1)
     """The share of the budget that this round's sum spends."""
-
-    @property
-    def to_come(self) -> float:
-        """The share of the budget that a school must have left to finish the run."""
-        return max(PLANNED - self.spent, self.share)
 
 
 def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:
@@ -114,16 +109,20 @@ def read_vector(content: RecordDict, size: int) -> Floats:
     return vector
 
 
-def write_ending(plan: Plan, model: Model | None) -> RecordDict:
-    """Write the message that ends a run. `model` is None if the run failed."""
+def write_ending(plan: Plan, model: Model | None, judged: Model | None = None) -> RecordDict:
+    """Write the message that ends a run. `model` is None if the run failed.
+
+    `judged` is the model as it was before the learners who were kept back joined the rounds.
+    """
     content = write_request(plan)
-    if model:
-        content["model"] = ConfigRecord({"file": model_file.to_bytes(model)})
+    for name, each in (("model", model), ("judged", judged)):
+        if each:
+            content[name] = ConfigRecord({"file": model_file.to_bytes(each)})
     return content
 
 
-def read_ending(content: RecordDict) -> Model | None:
-    if "model" not in content:
+def read_ending(content: RecordDict, name: str = "model") -> Model | None:
+    if name not in content:
         return None
-    file = content.config_records["model"]["file"]
+    file = content.config_records[name]["file"]
     return model_file.from_bytes(file if isinstance(file, bytes) else b"", "What was sent")

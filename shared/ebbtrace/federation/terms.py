@@ -14,6 +14,7 @@ from ebbtrace.storage.documents import Record
 
 LEAST_SCHOOLS = 3
 MOST_ROUNDS = 10_000
+_JOINT = 0.4
 PLANNED = 0.97
 """A run without retries spends this share of its budget. The rest can retry its last round."""
 
@@ -28,6 +29,11 @@ class Terms(Record):
     architecture: Architecture
     rounds: int = Field(ge=1, le=MOST_ROUNDS)
     """The number of training rounds. The rounds for the verdict come on top."""
+    joint_rounds: int = Field(default=0, ge=0, exclude_if=lambda count: not count)
+    """How many of those come after the verdict, with the learners who were kept back for it.
+
+    Each group then has a budget of its own. With none, every round is charged to both.
+    """
     schools: int = Field(ge=1)
     quorum: int = Field(ge=1)
     """The fewest schools whose updates may be summed."""
@@ -46,11 +52,14 @@ class Terms(Record):
         rounds: int | None = None,
         quorum: int | None = None,
         colluders: int = 1,
+        has_verdict: bool = True,
     ) -> Self:
+        rounds = rounds or (DEFAULT_PRIVATE_ROUNDS if budget else DEFAULT_ROUNDS)
         return cls(
             curriculum=curriculum.fingerprint(),
             architecture=architecture,
-            rounds=rounds or (DEFAULT_PRIVATE_ROUNDS if budget else DEFAULT_ROUNDS),
+            rounds=rounds,
+            joint_rounds=int(rounds * _JOINT) if budget and has_verdict else 0,
             schools=schools,
             quorum=quorum or default_quorum(schools),
             colluders=colluders,
@@ -59,6 +68,8 @@ class Terms(Record):
 
     @model_validator(mode="after")
     def _check_quorum(self) -> Self:
+        if self.joint_rounds >= self.rounds:
+            raise ValueError("no round of training comes before the verdict")
         if self.quorum > self.schools:
             raise ValueError(f"the quorum is more than the {self.schools} schools")
         if self.budget and self.quorum <= self.colluders:

@@ -53,6 +53,8 @@ def federate(
     Since the coordinator needs only that sum, `batched` computes it for all who are present as
     if they were one school, with all their shares of noise. `last` is a model to start from.
     """
+    judge = clients.held_out is not None
+    terms = terms if judge else terms.model_copy(update={"joint_rounds": 0})
     coordinator = Coordinator(curriculum, terms, run="0", seed=seed, last=last)
     noise_source = entropy or np.random.default_rng(seed).bytes
 
@@ -73,7 +75,6 @@ def federate(
         total = everyone.update(plan.kind, coordinator.parameters, plan.share)
         return Sum(total, int(present.sum()), plan.share)
 
-    judge = clients.held_out is not None
     rounds = terms.all_rounds if judge else terms.rounds
     ticks = track(
         range(rounds), f"Training across schools{', privately' * bool(terms.budget)}", rounds

@@ -13,7 +13,7 @@ from ebbtrace.federation.accounting import Budget, noise_multiplier
 from ebbtrace.federation.invitation import private_pem
 from ebbtrace.storage.documents import Document
 from ebbtrace_client.school.folder import SchoolFolder
-from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
+from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Charge, Ledger
 from ebbtrace_client.school.policy import Policy
 from stored_samples import unpack
 
@@ -28,14 +28,14 @@ def path(tmp_path):
 
 def spend(path, updates):
     for _ in range(updates):
-        Ledger(path, Policy()).record("masked update", 100, noise_multiplier=THIRD)
+        Ledger(path, Policy()).record("masked update", 100, charge=Charge(THIRD))
 
 
 def spend_all(path):
     """Each update comes from a new process, as after a crash."""
     count = 0
-    while (ledger := Ledger(path, Policy())).affords(THIRD):
-        ledger.record("masked update", 100, noise_multiplier=THIRD)
+    while (ledger := Ledger(path, Policy())).affords(Charge(THIRD)):
+        ledger.record("masked update", 100, charge=Charge(THIRD))
         count += 1
     return count
 
@@ -51,12 +51,12 @@ def test_the_budget_holds_across_restarts_until_it_is_renewed(path):
 
 
 def test_an_update_without_noise_needs_the_policy_and_ends_the_bound(path):
-    assert not Ledger(path, Policy()).affords(0)
+    assert not Ledger(path, Policy()).affords(Charge(0))
     ledger = Ledger(path, Policy(allow_no_noise=True))
-    assert ledger.affords(0)
-    ledger.record("masked update", noise_multiplier=0)
+    assert ledger.affords(Charge(0))
+    ledger.record("masked update", charge=Charge(0))
     assert ledger.totals()["epsilon_this_period"] is None
-    assert not ledger.affords(THIRD)
+    assert not ledger.affords(Charge(THIRD))
 
 
 @pytest.mark.parametrize(("cut", "left"), [(1, 0), (30, 1)])
@@ -93,7 +93,7 @@ def test_crash_after_crash_leaves_the_ledger_whole(path, monkeypatch):
         size = path.stat().st_size
         with pytest.raises(KeyboardInterrupt):
             spend(path, 1)
-    assert not Ledger(path, Policy()).affords(THIRD)
+    assert not Ledger(path, Policy()).affords(Charge(THIRD))
 
 
 def test_a_renewal_typed_in_by_hand_renews_nothing(path):
@@ -112,7 +112,7 @@ def test_no_cut_or_edit_gives_budget_back(tmp_path_factory, data):
     end = data.draw(st.one_of(st.just(len(whole)), st.integers(start, len(whole))))
     path.write_bytes(whole[:start] + data.draw(st.sampled_from([b"", b"9", b"\n"])) + whole[end:])
     with contextlib.suppress(InputError):
-        assert not Ledger(path, Policy()).affords(THIRD)
+        assert not Ledger(path, Policy()).affords(Charge(THIRD))
 
 
 def lines(change):
@@ -151,7 +151,7 @@ def test_a_damaged_ledger_stops_the_school_until_it_is_counted_as_spent(run, dam
     assert found["epsilon_this_period"] == pytest.approx(4, abs=1e-4)
     assert found["epsilon_all_periods"] is None
     assert damage == "missing" or Path(found["damaged_ledger"]).exists()
-    assert not SchoolFolder(Path("north")).ledger().affords(100)
+    assert not SchoolFolder(Path("north")).ledger().affords(Charge(100))
     assert "nothing to recover" in run("school", "recover", "north", status=2).err
     assert run("school", "renew", "north", "--json")["epsilon_this_period"] == 0
 

@@ -10,10 +10,10 @@ import torch
 
 import ebbtrace
 from district import until
-from ebbtrace.federation.invitation import private_pem
 from ebbtrace.federation.stages import Stage
 from ebbtrace_client.school.folder import SchoolFolder
-from ebbtrace_client.school.outgoing.release import kept_back
+from ebbtrace_client.school.outgoing.ledger import Charge
+from ebbtrace_client.school.outgoing.release import Lot
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.in_process import federate
 
@@ -23,7 +23,7 @@ def in_process(names):
     log, held_out = ebbtrace.read_log(pd.concat(tables)), False
     for index, name in enumerate(names):
         folder = SchoolFolder(Path(name))
-        held_out |= kept_back(log, private_pem(folder.key())) & (log.school == index)
+        held_out |= Lot(folder.lot_secret()).kept_back(log) & (log.school == index)
     invitation = folder.invitation()
     return federate(Clients(log, log.school, held_out), invitation.curriculum, invitation.terms)[-1]
 
@@ -163,7 +163,7 @@ def test_a_run_without_a_quorum_fails_on_both_sides(district):
 def test_schools_without_budget_are_told_to_renew(district):
     district.create("ABC")
     for name in district.names:
-        SchoolFolder(Path(name)).ledger().record("masked update", noise_multiplier=1.0)
+        SchoolFolder(Path(name)).ledger().record("masked update", charge=Charge(1.0))
     processes = [district.coordinator(), *map(district.school, district.names)]
     assert [process.wait(120) for process in processes] == [1] * 4
     assert "Too little privacy budget" in district.said("coordinator")

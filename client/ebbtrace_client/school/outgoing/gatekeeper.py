@@ -12,6 +12,7 @@ from ebbtrace.federation import stages
 from ebbtrace.federation.accounting import epsilon_spent
 from ebbtrace.federation.messages import (
     ENDING,
+    LEAST_SHARE,
     ROUND,
     Plan,
     Refusal,
@@ -22,10 +23,11 @@ from ebbtrace.federation.messages import (
 )
 from ebbtrace.federation.roster import Roster
 from ebbtrace.federation.stages import Stage
+from ebbtrace.federation.terms import PLANNED
 from ebbtrace.flower import ConfigRecord, Error, Message, RecordDict
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.progress import logger
-from ebbtrace_client.school.outgoing.ledger import RECEIPT, Ledger
+from ebbtrace_client.school.outgoing.ledger import RECEIPT, Charge, Ledger
 from ebbtrace_client.school.outgoing.masking import Attempt
 from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_client.school.outgoing.trust import Trust
@@ -40,9 +42,12 @@ class Gatekeeper:
         key: EllipticCurvePrivateKey,
         trust: Trust,
         ledger: Ledger,
-        on_ending: Callable[[Plan, Model | None], None],
+        on_ending: Callable[[Plan, Model | None, Model | None], None],
     ) -> None:
-        """Guard `school`. `on_ending` gets the shared model, or None if the run failed."""
+        """Guard `school`. `on_ending` gets the shared model, or None if the run failed.
+
+        Last, it gets any model from before the kept-back learners joined, to score on them.
+        """
         self._school, self._key, self._trust = school, key, trust
         self._ledger, self._on_ending = ledger, on_ending
         self._attempt: Attempt | None = None
@@ -65,23 +70,26 @@ class Gatekeeper:
             kind = f"refusal: {refused.refusal.name.lower()}"
             reply = Message(Error(refused.refusal), reply_to=request)
             self._attempt, self.last_refusal = None, refused
-        noise = plan.terms.noise_multiplier(plan.share) if plan and kind == Stage.UPDATE else None
-        self._ledger.record(kind, len(flower.serialise(reply, "")), plan, noise)
+        charge = self._charge(plan) if plan and kind == Stage.UPDATE else None
+        self._ledger.record(kind, len(flower.serialise(reply, "")), plan, charge)
         return reply
 
     def _answer(self, request: Message, plan: Plan) -> tuple[str, RecordDict]:
         content, message_type, terms = request.content, request.metadata.message_type, plan.terms
         if message_type == ENDING:
-            model = read_ending(content)
-            self._on_ending(plan, model and replace(model, privacy=self._label(plan)))
+            model, judged = read_ending(content), read_ending(content, "judged")
+            label = self._label(plan) if model else Privacy()
+            self._on_ending(
+                plan, *(each and replace(each, privacy=label) for each in (model, judged))
+            )
             return RECEIPT if model else f"{RECEIPT} of failure", RecordDict()
         if message_type != ROUND or stages.RECORD not in content:
             raise RefusedError(Refusal.UNMASKED)
 
         fields = content.config_records[stages.RECORD]
-        stage, needed = Stage(str(fields["name"])), terms.noise_multiplier(plan.to_come)
+        stage = Stage(str(fields["name"]))
         # Refuse a run that cannot be finished: half a run would replace a whole one's model.
-        if stage in _BEFORE_SPENDING and not self._ledger.affords(needed):
+        if stage in _BEFORE_SPENDING and not self._affords(plan):
             raise RefusedError(Refusal.BUDGET)
         if stage is Stage.KEYS:
             self._attempt = self._begin(plan, content)
@@ -91,6 +99,16 @@ class Gatekeeper:
         if stage is Stage.UPDATE:
             logger.info("Round %d of %d.", plan.rounds_done + 1, terms.all_rounds)
         return stage.value, RecordDict({stages.RECORD: ConfigRecord(dict(answer))})
+
+    def _charge(self, plan: Plan) -> Charge:
+        group = self._school.kinds[plan.kind].account(plan.terms)
+        return Charge(plan.terms.noise_multiplier(plan.share), group, self._school.lot)
+
+    def _affords(self, plan: Plan) -> bool:
+        """Say whether there is budget for this round, and for both groups to finish the run."""
+        charge, rest = self._charge(plan), max(PLANNED - plan.spent, LEAST_SHARE)
+        whole = Charge(plan.terms.noise_multiplier(rest), None, charge.lot)
+        return self._ledger.affords(charge) and self._ledger.affords(whole)
 
     def _begin(self, plan: Plan, content: RecordDict) -> Attempt:
         roster = Roster.model_validate_json(str(content.config_records[stages.RECORD]["roster"]))

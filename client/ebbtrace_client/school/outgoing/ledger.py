@@ -8,12 +8,13 @@ import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
 from ebbtrace.federation.accounting import delta_at, epsilon_spent, noise_multiplier
 from ebbtrace.federation.messages import Plan
+from ebbtrace.federation.rounds.kind import Group
 from ebbtrace.storage.documents import DamagedError, Record
 from ebbtrace_client.school.outgoing.ledger_file import LedgerFile
 from ebbtrace_client.school.policy import Policy
@@ -22,8 +23,8 @@ NEW_PERIOD, RECOVERY, SIGN_IN, RECEIPT = "new period", "recovery", "sign-in", "r
 
 
 class Entry(Record):
-    version: Literal[1, 2] = 2
-    """A line of version 2 promises that the ledger has a seal."""
+    version: Literal[1, 2, 3] = 3
+    """From version 2 on, a line promises that the ledger has a seal."""
     time: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     kind: str
     bytes: int = 0
@@ -31,8 +32,20 @@ class Entry(Record):
     round: int | None = None
     noise_multiplier: float | None = Field(default=None, ge=0)
     """The noise of an update, or 0 if it had none. Other messages have None."""
+    group: Group | None = Field(default=None, exclude_if=lambda group: group is None)
+    """The one group of learners that an update was made from. Any other update counts for both."""
+    lot: str = Field(default="", exclude_if=lambda lot: not lot)
+    """The name of the lot that drew the groups."""
     epsilon: float | None = 0.0
-    """The ε spent in the period so far. None means that there is no bound."""
+    """The ε spent in the period so far, by the group that has spent more. None is unbounded."""
+
+
+class Charge(NamedTuple):
+    """What one update costs, and whom. The fields are those of its `Entry`."""
+
+    noise_multiplier: float
+    group: Group | None = None
+    lot: str = ""
 
 
 class Ledger:
@@ -77,29 +90,24 @@ class Ledger:
         LedgerFile(path).begin(entry.model_dump_json().encode())
         return kept
 
-    def affords(self, noise_multiplier: float) -> bool:
-        if noise_multiplier == 0:
+    def affords(self, charge: Charge) -> bool:
+        if charge.noise_multiplier == 0:
             return self._policy.allow_no_noise
-        planned = [*self._this_period(), noise_multiplier]
-        return self._epsilon(planned) <= self._policy.budget.epsilon
+        return self._epsilon(self._this_period(charge)) <= self._policy.budget.epsilon
 
     def record(
-        self,
-        kind: str,
-        size: int = 0,
-        plan: Plan | None = None,
-        noise_multiplier: float | None = None,
+        self, kind: str, size: int = 0, plan: Plan | None = None, charge: Charge | None = None
     ) -> None:
         epsilon = 0.0 if kind == NEW_PERIOD else self.entries[-1].epsilon
-        if noise_multiplier is not None:
-            epsilon = _bounded(self._epsilon([*self._this_period(), noise_multiplier]))
+        if charge is not None:
+            epsilon = _bounded(self._epsilon(self._this_period(charge)))
         entry = Entry(
             kind=kind,
             bytes=size,
             run=plan.run if plan else None,
             round=plan.rounds_done + 1 if plan and RECEIPT not in kind else None,
-            noise_multiplier=noise_multiplier,
             epsilon=epsilon,
+            **(charge._asdict() if charge else {}),
         )
         self._add(entry)
 
@@ -118,10 +126,12 @@ class Ledger:
 
     def totals(self) -> dict[str, object]:
         period, is_whole = self._periods()[-1], self.entries[0].kind != RECOVERY
-        everything = _bounded(self._epsilon(_multipliers(self.entries)))
+        everything = _bounded(
+            self._epsilon([m for own in self._periods() for m in _multipliers(own)])
+        )
         return {
             "period": len(self._periods()),
-            "updates_this_period": len(_multipliers(period[1:])),
+            "updates_this_period": sum(entry.noise_multiplier is not None for entry in period[1:]),
             "epsilon_budget": self._policy.budget.epsilon,
             "epsilon_this_period": _bounded(self._epsilon(self._this_period())),
             "epsilon_all_periods": everything if is_whole else None,
@@ -158,8 +168,8 @@ class Ledger:
             periods[-1].append(entry)
         return periods
 
-    def _this_period(self) -> list[float]:
-        return _multipliers(self._periods()[-1])
+    def _this_period(self, *planned: Charge) -> list[float]:
+        return _multipliers([*self._periods()[-1], *planned])
 
     def _epsilon(self, multipliers: list[float]) -> float:
         return epsilon_spent(multipliers, self._policy.budget.delta)
@@ -196,8 +206,22 @@ def _parsed(line: bytes) -> Entry | None:
         return None
 
 
-def _multipliers(entries: Sequence[Entry]) -> list[float]:
-    return [entry.noise_multiplier for entry in entries if entry.noise_multiplier is not None]
+def _multipliers(entries: Sequence[Entry | Charge]) -> list[float]:
+    """Give the noise of each update that one learner was in, for the group that has spent more.
+
+    A learner is in one group of the latest lot. Under any other lot they may have been in either.
+    """
+    lot = next((entry.lot for entry in reversed(entries) if entry.lot), None)
+    accounts = (
+        [
+            entry.noise_multiplier
+            for entry in entries
+            if entry.noise_multiplier is not None
+            and (entry.group in (None, group) or entry.lot != lot)
+        ]
+        for group in Group
+    )
+    return max(accounts, key=lambda own: sum(noise**-2 if noise else math.inf for noise in own))
 
 
 def _bounded(epsilon: float) -> float | None:

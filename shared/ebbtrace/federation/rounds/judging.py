@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ebbtrace.federation.rounds.kind import Kind, Learners, Received
 from ebbtrace.federation.rounds.mechanism import Dense, Part, Values
-from ebbtrace.federation.rounds.progress import Progress, Setting
+from ebbtrace.federation.rounds.progress import JUDGED, Progress, Setting
 from ebbtrace.model.model import Model
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.model.verdict import CONTROLS, Margins
@@ -50,4 +50,11 @@ class Judging(Kind):
         if doubt := progress.census.doubt():
             verdict = verdict.model_copy(update={"forgetting": doubt})
         judged = replace(setting.stepped, vector=progress.fitted[0], verdict=verdict)
-        return progress._replace(verdict=reconciled(judged).verdict)
+        progress = progress._replace(verdict=reconciled(judged).verdict)
+        if not setting.terms.joint_rounds:
+            return progress
+        return progress.keeping(JUDGED, setting.items(progress).difficulty)
+
+    def finished(self, model: Model, progress: Progress) -> Model:
+        # Later rounds may have taken away the last edge.
+        return reconciled(model)

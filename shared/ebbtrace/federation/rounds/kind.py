@@ -14,10 +14,12 @@ from ebbtrace.arrays import Floats
 from ebbtrace.engine.histories import Histories
 from ebbtrace.federation.rounds.mechanism import Entropy, Part, Values
 from ebbtrace.federation.rounds.progress import Progress, Setting
+from ebbtrace.federation.terms import Terms
 from ebbtrace.model.model import Model
 
 LARGEST_PARAMETER = 50.0
 """No fit comes near this limit. Much larger values overflow the tables that all learners share."""
+KEPT_BACK_SHARE = 0.2
 _Made = TypeVar("_Made")
 
 
@@ -81,6 +83,10 @@ class Kind(ABC):
     @abstractmethod
     def apply(self, setting: Setting, progress: Progress, received: Received) -> Progress:
         """Take in the sum. Whatever is put in the progress is checkpointed."""
+
+    def account(self, terms: Terms) -> Group | None:
+        """Give the one group that is charged for this round, or None if both are."""
+        return self.groups[0] if terms.joint_rounds and len(self.groups) == 1 else None
 
     @property
     def models_sent(self) -> int:

@@ -16,6 +16,9 @@ from ebbtrace.model.model import Model
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.training.adam import AdamState
 
+JUDGED = "difficulties when judged"
+"""This is kept once the learners who were kept back have joined."""
+
 
 class Progress(NamedTuple):
     """All that is needed to resume a run. The checkpoint holds every field."""
@@ -35,11 +38,18 @@ class Progress(NamedTuple):
     rounds_done: int = 0
     releases: int = 0
     spent: float = 0.0
+    """The share of the budget that the trained learners have spent, which is the larger."""
+    kept_back_spent: float = 0.0
     previous_noise_multiplier: float | None = None
     """The one noise multiplier that stands for the private runs behind `warm_start`."""
     item_budget: ItemBudget = ItemBudget()
     census: Census = Census()
     verdict: Verdict | None = None
+
+    @property
+    def trained(self) -> Tensor:
+        """The stepped part of the shared model. It stands still while a refit takes steps."""
+        return self.fitted[0] if self.fitted and JUDGED not in self.kept else self.adam.vector
 
     def keeping(self, name: str, vector: Tensor) -> "Progress":
         return self._replace(kept={**self.kept, name: vector})
