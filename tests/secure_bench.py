@@ -17,6 +17,7 @@ from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import Ledger
 from ebbtrace_client.school.outgoing.trust import Trust
 from ebbtrace_client.school.policy import Policy
+from ebbtrace_server.network.faults import Faults
 from ebbtrace_server.network.rounds import Enrolment, Patience, Rounds
 from ebbtrace_server.network.secure_sum import SecureSum
 from ebbtrace_server.training.app import server_app
@@ -39,10 +40,10 @@ def lose(reply, request):
 class Bench:
     """Five schools with a quorum of four. `on_request` and `on_reply` meddle with `meddled`."""
 
-    def __init__(self, cohort, folder, budget=None):
+    def __init__(self, cohort, folder, budget=None, rounds=2):
         log, self.folder = ebbtrace.read_log(cohort.log), folder
         self.curriculum = curriculum_for(log)
-        self.terms = Terms.of(self.curriculum, Architecture(), 5, budget, rounds=2)
+        self.terms = Terms.of(self.curriculum, Architecture(), 5, budget, rounds)
         self.coordinator = Coordinator(self.curriculum, self.terms, "0", seed=0)
         self.keys = {name: new_key() for name in NODES}
         self.roster = Roster(keys={n: public_pem(k.public_key()) for n, k in self.keys.items()})
@@ -54,6 +55,7 @@ class Bench:
             self.schools[name] = school_of(own, self.curriculum, self.terms)
             self.start(name)
         self.meddled, self.on_request, self.on_reply = VICTIM, {}, {}
+        self.faults = Faults()
         self.traffic, self.sent = [], defaultdict(dict)
         self.grid = LocalGrid(self.deliver, NODES.values(), self.traffic.append)
 
@@ -77,7 +79,7 @@ class Bench:
 
     def attempt(self):
         self.sent.clear()
-        self.sum = SecureSum(self.grid, self.coordinator, self.roster, NODES, timeout=1)
+        self.sum = SecureSum(self.grid, self.coordinator, self.roster, NODES, 1, self.faults)
         return self.sum.run(self.coordinator.count_release)
 
     def assert_sum_of(self, total, names):
@@ -94,4 +96,5 @@ class Bench:
 
     def train(self, after_round=tuple):
         rounds = Rounds(self.enrolment, print, Patience(1, 0, 1))
+        self.faults = rounds.faults
         self.grid.serve(server_app(self.coordinator, rounds.collect, after_round))

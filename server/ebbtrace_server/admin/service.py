@@ -1,8 +1,6 @@
 """`ebbtrace server run`: open the port, start or resume a run, and hand out its model."""
 
-import secrets
 import threading
-from datetime import UTC, datetime
 from functools import partial
 
 from ebbtrace.errors import InputError, RunError
@@ -14,11 +12,13 @@ from ebbtrace.model.file import load_model, save_model
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.storage.locks import exclusive
+from ebbtrace_server.admin import history
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.network.front_door import listening
 from ebbtrace_server.network.rounds import Enrolment, Patience, Rounds
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator
+from ebbtrace_server.training.ledgers import OvertakenError
 from ebbtrace_server.training.run_record import WAITING, Run, State, read_run
 from ebbtrace_server.training.start import may_follow
 
@@ -30,28 +30,39 @@ class Service:
         self, folder: FederationFolder, new: bool, afresh: bool, seed: int, patience: Patience
     ) -> None:
         self._folder, invitation = folder, folder.invitation()
-        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        name = history.new_run_id(folder)
         begin = partial(Coordinator, invitation.curriculum, invitation.terms, name, seed)
         self._round_seconds: list[float] = []
         self._finished, self._note = False, ""
         self._delivered: set[str] = set()
-        self._delivery_ended = False
+        self._delivery_ended = self._is_lost = False
         earlier = read_run(folder.run_file)
+        if (outdated := earlier and history.out_of_date(folder, earlier)) and not new:
+            raise InputError(outdated)
         if earlier and earlier.terms != invitation.terms and earlier.round_seconds and not new:
             raise InputError("The terms have changed since the last run. Add --new.")
-        if earlier and earlier.terms == invitation.terms and _goes_on(earlier, new):
+        if (
+            earlier
+            and earlier.terms == invitation.terms
+            and not outdated
+            and _goes_on(earlier, new)
+        ):
             if afresh:
                 logger.warning("The last run goes on, so --afresh does nothing.")
             self._coordinator = begin()
             self._coordinator.progress = earlier.progress()
             self._round_seconds = list(earlier.round_seconds)
-            self._finished, self._note = earlier.state == "finished", earlier.note
+            self._finished = earlier.state == "finished"
+            self._note = "" if earlier.is_lost else earlier.note
             self._delivered, self._delivery_ended = set(earlier.delivered), earlier.delivery_ended
             earlier = None
         else:
             self._coordinator = begin(None if afresh else _last_model(folder, invitation))
         # The earlier run stays on disk until this one has asked the schools to spend something.
         self._superseded = earlier if earlier and earlier.round_seconds else None
+        tally = history.read_tally(folder)
+        self._spent_before = tally.spent if tally.run == self._coordinator.progress.run else 0.0
+        """What this run is known to have spent, though its checkpoint may show less."""
         self._link = SuperLink()
         self._enrolment = Enrolment(Roster(keys={}), {})
         self._rounds = Rounds(lambda: self._enrolment, self._record, patience)
@@ -68,6 +79,8 @@ class Service:
                 self._train()
                 self._deliver()
             except RunError as error:
+                if isinstance(error, OvertakenError):
+                    self._is_lost, self._spent_before = True, max(self._spent_before, error.spent)
                 self._record("failed", str(error))
                 self._rounds.announce_failure(self._link, self._coordinator)
                 raise
@@ -87,12 +100,28 @@ class Service:
                 "Too little privacy budget is left for a run. In a new term, each school runs "
                 "`ebbtrace school renew`, and the coordinator runs with --new."
             )
-        self._note = "" if done == planned else f"The privacy budget ran out after round {done}."
-        if self._note:
-            logger.warning("%s", self._note)
+        if done < planned:
+            raise self._cut_short(f"The privacy budget ran out after round {done} of {planned}")
         save_model(coordinator.model, self._folder.path / "runs" / f"{coordinator.plan.run}.ebb")
         save_model(coordinator.model, self._folder.model_file)
+        self._finished, self._note = True, ""
         self._record("finished", self._note)
+
+    def _cut_short(self, news: str) -> RunError:
+        """Say what can be done with an unfinished run. Its model never becomes the shared one."""
+        coordinator = self._coordinator
+        if coordinator.has_budget:
+            return RunError(
+                f"{news} at too many schools. The shared model stays as it is. Run again to resume "
+                "when more of them have budget: in a new term, each runs `ebbtrace school renew`."
+            )
+        path = self._folder.path / "runs" / f"{coordinator.plan.run}-unfinished.ebb"
+        save_model(coordinator.model, path)
+        self._is_lost = True
+        return RunError(
+            f"{news}. The shared model stays as it is, and the unfinished one is {path}. In a new "
+            "term, each school runs `ebbtrace school renew`, and the coordinator runs with --new."
+        )
 
     def _deliver(self) -> None:
         for name in self._rounds.deliver(self._link, self._coordinator, frozenset(self._delivered)):
@@ -115,19 +144,26 @@ class Service:
     def _record(self, state: State, note: str) -> None:
         nodes = set(self._link.get_node_ids())
         online = [name for node, name in self._enrolment.names.items() if node in nodes]
-        if self._superseded and not self._coordinator.progress.releases:
-            news = {"online": online, "next_run": f"failed: {note}" if note else WAITING}
+        now, faults = self._coordinator.progress, self._rounds.faults.notes
+        if self._superseded and not now.releases:
+            next_run = f"failed: {note}" if note else WAITING
+            news = {"online": online, "faults": faults, "next_run": next_run}
             self._superseded.model_copy(update=news).write(self._folder.run_file)
             return
+        if not self._finished:
+            spent = max(now.spent, self._spent_before)
+            history.write_tally(self._folder, history.Tally(run=now.run, spent=spent))
         Run(
             terms=self._coordinator.terms,
-            state=state,
+            state="finished" if self._finished else state,
             note=note,
             online=online,
             round_seconds=self._round_seconds,
             delivered=sorted(self._delivered),
             delivery_ended=self._delivery_ended,
-            **Run.fields_of(self._coordinator.progress, self._coordinator.layout),
+            faults=faults,
+            is_lost=self._is_lost,
+            **Run.fields_of(now, self._coordinator.layout),
         ).write(self._folder.run_file)
 
     def _admit(self) -> None:
@@ -145,7 +181,9 @@ class Service:
 
 
 def _goes_on(earlier: Run, new: bool) -> bool:
-    """Say whether to resume `earlier`. Even --new never discards what schools have paid for."""
+    """Say whether to resume `earlier`. Even --new never discards a run that can be finished."""
+    if earlier.is_lost and new:
+        return False
     if earlier.state == "finished":
         return not (new and earlier.delivery_ended)
     return bool(earlier.round_seconds) or (earlier.releases > 0 and earlier.spent < PLANNED / 2)

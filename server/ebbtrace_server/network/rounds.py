@@ -5,16 +5,25 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from ebbtrace.errors import RunError
-from ebbtrace.federation.messages import ENDING, Refusal, write_ending
+from ebbtrace.federation.messages import (
+    ACCOUNT,
+    ENDING,
+    Account,
+    Refusal,
+    read_account,
+    write_ending,
+    write_request,
+)
 from ebbtrace.federation.roster import Roster
 from ebbtrace.flower import Grid, Message
 from ebbtrace.progress import logger
+from ebbtrace_server.network.faults import Faults, listed
 from ebbtrace_server.network.secure_sum import RoundError, SecureSum
+from ebbtrace_server.training import ledgers
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_server.training.run_record import State
 
 _MOST_ATTEMPTS = 5
-_MOST_NAMED = 12
 _POLL_SECONDS = 0.2
 
 
@@ -47,26 +56,26 @@ class Rounds:
         self._roster: Roster | None = None
         """The roster of the first round. A later change would stop every school, for consent."""
         self._sitting_out: set[str] = set()
+        self._accounted: set[int] = set()
+        """The nodes that have been asked what their ledgers show."""
+        self.faults = Faults()
         self.seconds = 0.0
         """How many seconds the last successful attempt at a round took."""
 
     def collect(self, grid: Grid, coordinator: Coordinator) -> Sum | None:
-        terms = coordinator.terms
+        """Get a round's sum, or None if the budget allows no more.
 
-        def on_release() -> None:
-            coordinator.count_release()
-            self._record("training", "")
-
-        for _ in range(_MOST_ATTEMPTS):
-            if not coordinator.has_budget:
-                return None
-            nodes = {name: node for node, name in self._gather(grid, terms.quorum).items()}
-            self._roster, began = self._roster or self._enrolment().roster, time.monotonic()
-            attempt = SecureSum(grid, coordinator, self._roster, nodes, self._patience.reply)
+        A failed attempt that shows whom to leave out does not count towards the limit.
+        """
+        terms, faults, attempts = coordinator.terms, self.faults, 0
+        while coordinator.has_budget:
+            nodes, known = self._ready(grid, coordinator), faults.knowledge
+            assert self._roster
+            attempt = SecureSum(
+                grid, coordinator, self._roster, nodes, self._patience.reply, faults
+            )
             try:
-                total = attempt.run(on_release)
-                self.seconds = time.monotonic() - began
-                return total
+                return self._sum(attempt, coordinator)
             except RoundError as error:
                 problem = str(error)
                 logger.warning("Round %d failed: %s.", coordinator.plan.rounds_done + 1, problem)
@@ -74,12 +83,36 @@ class Rounds:
                 reasons = [f"{name} {why.describe()}" for name, why in attempt.refusals.items()]
                 for reason in reasons:
                     logger.warning("%s.", reason)
-            if terms.schools - list(attempt.refusals.values()).count(Refusal.BUDGET) < terms.quorum:
+            short = list(attempt.refusals.values()).count(Refusal.BUDGET)
+            # A school that restarts with another lot has spent more than it last told.
+            has_caught_up = short and self._catch_up(grid, coordinator, nodes.values())
+            if not has_caught_up and terms.schools - short < terms.quorum:
                 return None
+            attempts += faults.knowledge == known
+            able = self._roster.keys.keys() - faults.excluded
+            if attempts == _MOST_ATTEMPTS or faults.is_baffled or len(able) < terms.quorum:
+                found = [f"{name} {note}" for name, note in faults.notes.items()]
+                raise RunError(f"A round keeps failing: {'; '.join([problem, *found, *reasons])}.")
             time.sleep(1)
-        raise RunError(
-            f"{_MOST_ATTEMPTS} attempts at a round failed: {'; '.join([problem, *reasons])}."
-        )
+        return None
+
+    def _sum(self, attempt: SecureSum, coordinator: Coordinator) -> Sum:
+        """Count the release before it is asked for, and take that back if no update left."""
+        before, began = coordinator.progress, time.monotonic()
+
+        def on_release() -> None:
+            coordinator.count_release()
+            self._record("training", "")
+
+        try:
+            total = attempt.run(on_release)
+        except RoundError:
+            if not attempt.may_have_released:
+                coordinator.progress = before
+            self._record("training", "")
+            raise
+        self.seconds = time.monotonic() - began
+        return total
 
     def deliver(
         self, grid: Grid, coordinator: Coordinator, delivered: Collection[str]
@@ -92,6 +125,7 @@ class Rounds:
         content = write_ending(coordinator.plan, coordinator.model, coordinator.judged_model)
         began = time.monotonic()
         answered: set[int] = set()
+        accounts: dict[int, Account] = {}
         if set(self._enrolled().values()) <= set(delivered):
             delivered = ()
 
@@ -105,6 +139,10 @@ class Rounds:
             )
         while True:
             online = self._online(grid)
+            if online.keys() - answered:
+                # A school that never saw this run cannot tell that it is older than its own model.
+                accounts |= self._accounts(grid, coordinator, online.keys() - answered)
+                ledgers.check_not_replaced(accounts.values(), self._witnesses(coordinator))
             requests = [Message(content, node, ENDING) for node in online.keys() - answered]
             for reply in grid.send_and_receive(requests, timeout=self._patience.reply):
                 answered.add(reply.metadata.src_node_id)
@@ -118,6 +156,50 @@ class Rounds:
         content = write_ending(coordinator.plan, None)
         requests = [Message(content, node, ENDING) for node in self._online(grid)]
         grid.send_and_receive(requests, timeout=self._patience.reply)
+
+    def _ready(self, grid: Grid, coordinator: Coordinator) -> dict[str, int]:
+        """Wait for a quorum, hold the count to its ledgers, and give the nodes to ask by name."""
+        quorum = coordinator.terms.quorum
+        while not (online := self._gather(grid, quorum)).keys() <= self._accounted:
+            self._roster = self._roster or self._enrolment().roster
+            self._catch_up(grid, coordinator, online)
+        asked = self.faults.to_ask(online.values(), quorum)
+        return {name: node for node, name in online.items() if name in asked}
+
+    def _catch_up(self, grid: Grid, coordinator: Coordinator, nodes: Collection[int]) -> bool:
+        """Count what the ledgers show and the checkpoint lacks. Says whether there was any."""
+        accounts, before = self._accounts(grid, coordinator, nodes).values(), coordinator.progress
+        self._accounted.update(nodes)
+        now = ledgers.caught_up(before, coordinator.terms, accounts, self._witnesses(coordinator))
+        if now is not before:
+            logger.warning(
+                "The schools' ledgers show more spent than run.json does. The run goes on with "
+                "%.0f%% of the budget in place of %.0f%%, and so with more noise.",
+                *(100 * (1 - now.spent), 100 * (1 - before.spent)),
+            )
+            coordinator.progress = now
+            self._record("training", "")
+        return now is not before
+
+    def _accounts(
+        self, grid: Grid, coordinator: Coordinator, nodes: Collection[int]
+    ) -> dict[int, Account]:
+        content, names, accounts = write_request(coordinator.plan), self._enrolled(), {}
+        requests = [Message(content, node, ACCOUNT) for node in nodes if node in names]
+        for reply in grid.send_and_receive(requests, timeout=self._patience.reply):
+            node = reply.metadata.src_node_id
+            if reply.has_error():
+                why = Refusal.of(reply.error.code) or Refusal.FAILED
+                logger.warning("%s %s.", names[node], why.describe())
+                continue
+            try:
+                accounts[node] = read_account(reply.content)
+            except (KeyError, ValueError):
+                self.faults.blame(names[node], "sent a bad account of its budget")
+        return accounts
+
+    def _witnesses(self, coordinator: Coordinator) -> int:
+        return ledgers.witnesses_needed(coordinator.terms, len(self._enrolled()))
 
     def _enrolled(self) -> dict[int, str]:
         return self._enrolment().names
@@ -144,11 +226,11 @@ class Rounds:
         began, reached, reported = time.monotonic(), None, None
         while True:
             online, now = self._seated(self._online(grid)), time.monotonic()
-            if len(online) < quorum:
+            if (usable := len(set(online.values()) - self.faults.excluded)) < quorum:
                 reached = None
                 if now - began > self._patience.quorum:
                     raise RunError(
-                        f"Only {len(online)} schools are online, and the quorum is {quorum}. "
+                        f"Only {usable} schools are online and able, and the quorum is {quorum}. "
                         "Start the others, then run again to resume."
                     )
             else:
@@ -168,6 +250,4 @@ class Rounds:
 
 
 def _names(enrolled: dict[int, str], without: dict[int, str]) -> str:
-    names = [name for node, name in enrolled.items() if node not in without]
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more or "none"
+    return listed(name for node, name in enrolled.items() if node not in without)

@@ -46,6 +46,10 @@ class Run(Document):
     """The schools that have confirmed the finished model."""
     delivery_ended: bool
     """Whether the model has been offered to the end, even if some schools never came for it."""
+    faults: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """What has been found against any school since the coordinator last started."""
+    is_lost: bool = False
+    """Whether the run cannot go on from here, for what the schools have spent or received since."""
     next_run: str = ""
     """News of a later run that has spent nothing yet, and so has not taken this one's place."""
 
@@ -116,7 +120,7 @@ def read_run(path: Path) -> Run | None:
         return Run.read(path) if path.exists() else None
     except DamagedError as error:
         raise DamagedError(
-            f"{error} Restore it from a backup, or delete it to begin a new run. Finished models "
-            "stay in runs/. The rounds of an unfinished run are lost, and the schools then have "
-            "no budget for another until they renew it."
+            f"{error} Restore its latest backup, or delete it to begin a new run. Finished models "
+            "stay in runs/. The rounds since are lost, and the run goes on with the budget that "
+            "the schools have left, if that is enough."
         ) from error

@@ -29,7 +29,11 @@ def agreed(own: X25519PrivateKey, other: bytes, session: bytes) -> bytes:
 
 
 class Masks:
-    """Expands seeds into masks of one length. Each mask is overwritten by the next."""
+    """Expands seeds into masks of one length. Each mask is overwritten by the next.
+
+    A mask's words add up to 0, so a masked vector can be checked as it is. Its first word gives
+    nothing away, since it follows from the others, which are uniform.
+    """
 
     def __init__(self, words: int) -> None:
         self._zeros, self._buffer = bytes(8 * words), bytearray(8 * words + 15)
@@ -38,6 +42,7 @@ class Masks:
     def of(self, seed: bytes) -> Integers:
         key = algorithms.AES(hashlib.sha256(b"mask" + seed).digest())
         Cipher(key, modes.CTR(bytes(16))).encryptor().update_into(self._zeros, self._buffer)
+        self._mask[:1] -= self._mask.sum()
         return self._mask
 
     def add_pairwise(self, words: Integers, seed: bytes, own_seat: int, other_seat: int) -> None:
@@ -46,14 +51,21 @@ class Masks:
 
 
 def to_words(vector: Floats) -> Integers:
-    """Write a vector after a check word, which sums to the number of schools if masks cancel."""
+    """Write a vector after a check word, which makes all the words add up to 1."""
     if not (np.abs(vector) <= _LARGEST).all():
         raise ValueError("the update is not finite, or is too large to mask")
-    return np.concatenate([[1], np.rint(vector / RESOLUTION)]).astype(WORD)
+    words = np.concatenate([[1], np.rint(vector / RESOLUTION)]).astype(WORD)
+    words[:1] -= words[1:].sum()
+    return words
+
+
+def adds_up(words: Integers, schools: int = 1) -> bool:
+    return bool(words.sum() == schools)
 
 
 def from_words(total: Integers, schools: int) -> Floats:
+    """Read a sum. A mask that is left in it puts nearly every word out of range."""
     vector = total[1:] * RESOLUTION
-    if total[0] != schools or (np.abs(vector) > schools * _LARGEST).any():
+    if not adds_up(total, schools) or (np.abs(vector) > schools * _LARGEST).any():
         raise ValueError("the masks did not cancel")
     return vector

@@ -15,8 +15,9 @@ from ebbtrace.storage.documents import Record
 
 PROTOCOL_VERSION = 3
 ROUND = "train"
+ACCOUNT = "query.account"
 ENDING = "query"
-"""The two types of message: a stage of a round, and the news that the run is over."""
+"""The types of message: a stage of a round, what a ledger shows, and the news that a run ended."""
 
 LEAST_SHARE = 1e-9
 """With a smaller share of the budget, the noise could be too large to mask."""
@@ -37,6 +38,12 @@ class Refusal(IntEnum):
     PARAMETERS = 107
     ROSTER = 108
     FORGERY = 109
+    OVERTAKEN = 110
+
+    @classmethod
+    def of(cls, code: int) -> "Refusal | None":
+        """Read an error's code. Any other is Flower's, and says that a message was lost."""
+        return next((known for known in cls if known == code), None)
 
     def describe(self) -> str:
         return {
@@ -50,6 +57,7 @@ class Refusal(IntEnum):
             Refusal.PARAMETERS: "answers only for parameters within the public range",
             Refusal.ROSTER: "has not agreed to this roster",
             Refusal.FORGERY: "was sent keys, shares or survivors that the others did not vouch for",
+            Refusal.OVERTAKEN: "already has the model of this run, or of a later one",
         }[self]
 
 
@@ -77,6 +85,32 @@ class Plan(Record):
     """The name of this round's kind."""
     share: float = Field(ge=LEAST_SHARE, le=1)
     """The share of the budget that this round's sum spends."""
+
+
+class Release(Record):
+    """An update that left a school. Every school that was in the attempt lists it alike."""
+
+    round: int
+    share: float = Field(gt=0, allow_inf_nan=False)
+    """The share of the run's budget that it spent."""
+
+
+class Account(Record):
+    """What a school's ledger shows of a run. None of it depends on any learner."""
+
+    trained: list[Release] = Field(max_length=100_000)
+    kept_back: list[Release] = Field(max_length=100_000)
+    """The updates that each group was charged for, in this run and any that gave no model."""
+    has_model: bool
+    has_later_model: bool
+
+
+def write_account(account: Account) -> RecordDict:
+    return RecordDict({"account": ConfigRecord({"json": account.model_dump_json()})})
+
+
+def read_account(content: RecordDict) -> Account:
+    return Account.model_validate_json(str(content.config_records["account"]["json"]))
 
 
 def write_request(plan: Plan, parameters: Floats | None = None) -> RecordDict:

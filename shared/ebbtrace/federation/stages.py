@@ -3,6 +3,10 @@
 This is the protocol of Bonawitz et al. (2017), in its form for active adversaries. Its signatures
 also cover the plan, the roster and the parameters, since a coordinator that sends schools
 different models can isolate one of them (Pasquini et al., 2022).
+
+Two things are added, so that one faulty school cannot stop the others. Shares are checked in a
+stage of their own, before any privacy is spent. And each share has a public digest, which tells a
+school that dealt a bad share from one that gave back a false one.
 """
 
 import hashlib
@@ -24,6 +28,7 @@ KEYS_BYTES = 2 * KEY_BYTES
 """A school's two one-time public keys: the one for sealing shares, then the one for masks."""
 SEALED_BYTES = 2 * SECRET_BYTES + 16
 """A share of a school's own mask and one of its key for masks, encrypted for their holder."""
+DIGEST_BYTES = 16
 _SEAT = "<u2"
 
 
@@ -32,6 +37,7 @@ class Stage(StrEnum):
 
     KEYS = "public keys"
     SHARES = "encrypted key shares"
+    COMPLAINTS = "list of bad shares"
     UPDATE = "masked update"
     SURVIVORS = "signed survivors"
     UNMASK = "unmasking shares"
@@ -54,6 +60,12 @@ def session_of(context: bytes, keys: Mapping[int, bytes]) -> bytes:
 
 def survivors_statement(session: bytes, survivors: list[int]) -> bytes:
     return _digest("survivors", session.hex(), sorted(survivors))
+
+
+def digests_of(session: bytes, joined: bytes) -> bytes:
+    """Hash each of some shares or secrets. They are too random to be guessed from that."""
+    parts = chunks(joined, SECRET_BYTES, len(joined) // SECRET_BYTES)
+    return b"".join(hashlib.sha256(b"share" + session + p).digest()[:DIGEST_BYTES] for p in parts)
 
 
 def write_seats(seats: Iterable[int]) -> bytes:

@@ -31,7 +31,7 @@ def in_process(names):
 def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, run):
     district.create("ABC", "--no-noise", "--rounds", 10, consent=["--allow-no-noise"])
     coordinator_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage, 1)]
-    school_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage, 6)]
+    school_kills = [f"{n}:{stage}" for n, stage in enumerate(Stage, len(Stage) + 1)]
     others = [district.school(name) for name in "AB"]
     victim = district.school("C", kill_at=school_kills[0])
 

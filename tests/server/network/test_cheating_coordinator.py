@@ -59,7 +59,7 @@ def with_keys(roster, **keys):
 
 
 def up_to_the_masked_updates(bench, monkeypatch):
-    """Run three stages honestly, and leave the schools waiting for the fourth."""
+    """Run the stages honestly until the schools have sent their updates."""
     plan = bench.coordinator.plan
     monkeypatch.setattr(type(bench.coordinator), "plan", plan)
     bench.meddled, bench.on_reply[Stage.UPDATE] = NODES, lose
@@ -97,8 +97,29 @@ def test_keys_of_an_earlier_attempt_whose_secrets_are_known(cohort, tmp_path, mo
         stages.chunks(old_shares[name]["sealed"], stages.SEALED_BYTES, 4)[1 if name < VICTIM else 2]
         for name in OTHERS
     )
-    fields = {"seats": stages.write_seats(range(5)), "sealed": b"".join(boxes)}
-    assert ask(bench, VICTIM, Stage.UPDATE, **fields) is Refusal.FORGERY
+    digests = b"".join(old_shares[name]["digests"][64:96] for name in OTHERS)
+    seats = stages.write_seats(range(5))
+    found = ask(
+        bench, VICTIM, Stage.COMPLAINTS, seats=seats, sealed=b"".join(boxes), digests=digests
+    )
+    assert stages.read_seats(found["seats"]) == [SEAT[name] for name in OTHERS]
+    assert ask(bench, VICTIM, Stage.UPDATE, seats=seats) is Refusal.QUORUM
+
+
+@pytest.mark.parametrize("seats", [[2], [2, 3, 4], [1, 2, 3, 4]])
+def test_complaints_that_the_coordinator_provokes_do_not_lower_the_quorum(bench, seats):
+    """It spoils the shares from A and B, so that the victim would mask with fewer schools."""
+
+    def spoil(content):
+        sealed = content[RECORD]["sealed"]
+        content[RECORD]["sealed"] = bytes(2 * stages.SEALED_BYTES) + sealed[len(sealed) // 2 :]
+
+    bench.on_request[Stage.COMPLAINTS] = spoil
+    bench.on_reply[Stage.COMPLAINTS] = lambda reply, _: reply.content[RECORD].update(seats=b"")
+    bench.on_request[Stage.UPDATE] = lambda c: c[RECORD].update(seats=stages.write_seats(seats))
+    bench.attempt()
+    assert bench.sum.refusals == {VICTIM: Refusal.QUORUM}
+    assert VICTIM not in bench.sent[Stage.UPDATE]
 
 
 @pytest.mark.parametrize("seen_before", [False, True])

@@ -78,6 +78,7 @@ def test_no_stage_is_answered_twice(bench, stage):
         (Stage.KEYS, "keys"),
         (Stage.KEYS, "signature"),
         (Stage.SHARES, "sealed"),
+        (Stage.SHARES, "digests"),
         (Stage.UPDATE, "masked"),
         (Stage.SURVIVORS, "signature"),
         (Stage.UNMASK, "shares"),
@@ -91,14 +92,14 @@ def test_the_coordinator_leaves_out_a_malformed_answer(bench, stage, field, spoi
     bench.on_reply[stage] = alter
     is_counted = stage in (Stage.SURVIVORS, Stage.UNMASK)
     bench.assert_sum_of(bench.attempt(), NODES if is_counted else OTHERS)
-    assert bench.sum.refusals == {VICTIM: Refusal.FAILED}
+    assert bench.faults.notes == {VICTIM: f"sent a bad answer when asked for its {stage}"}
 
 
 @pytest.mark.parametrize("stage", [Stage.KEYS, Stage.SURVIVORS])
 def test_one_schools_false_signature_does_not_stop_the_others(bench, stage):
     bench.on_reply[stage] = lambda reply, _: reply.content[RECORD].update(signature=bytes(96))
     bench.attempt()
-    assert bench.sum.refusals == {VICTIM: Refusal.FAILED}
+    assert list(bench.faults.notes) == [VICTIM]
 
 
 def test_other_terms_are_refused(private_bench):
@@ -123,15 +124,6 @@ def test_a_school_does_not_mask_a_malformed_update(bench, spoil):
     bench.schools[VICTIM].update = lambda *request: spoil(honest(*request))
     bench.assert_sum_of(bench.attempt(), OTHERS)
     assert bench.sum.refusals == {VICTIM: Refusal.FAILED}
-
-
-def test_false_shares_are_noticed(bench):
-    def alter(reply, _):
-        reply.content[RECORD]["shares"] = reply.content[RECORD]["shares"][::-1]
-
-    bench.on_reply[Stage.UNMASK] = alter
-    with pytest.raises(RoundError, match="did not cancel"):
-        bench.attempt()
 
 
 def test_an_error_that_quotes_the_log_stays_at_the_school(bench, caplog):
@@ -184,10 +176,12 @@ def test_a_school_holds_to_its_budget_whatever_share_is_asked(private_bench, mon
 def test_a_second_run_that_cannot_be_finished_spends_nothing(private_bench):
     bench = private_bench
     bench.attempt()
+    for ledger in bench.ledgers.values():
+        ledger.confirm_ending("0")
     bench.coordinator = Coordinator(bench.curriculum, bench.terms, "1", seed=0)
     bench.train()
     assert bench.coordinator.plan.releases == 0
-    assert {ledger.entries[-1].kind for ledger in bench.ledgers.values()} == {"refusal: budget"}
+    assert {gate.last_refusal.refusal for gate in bench.gates.values()} == {Refusal.BUDGET}
 
 
 def test_a_school_that_is_enrolled_during_a_run_sits_it_out(bench, caplog):
@@ -210,7 +204,7 @@ def test_a_school_whose_key_is_replaced_during_a_run_sits_it_out(bench):
 def test_a_models_label_is_checked_against_the_schools_ledger(private_bench, claim, caplog):
     bench, received = private_bench, []
     bench.train()
-    bench.gates[VICTIM]._on_ending = lambda _, model: received.append(model.privacy.epsilon)
+    bench.gates[VICTIM]._on_ending = lambda _, model, judged: received.append(model.privacy.epsilon)
     plan, model = bench.coordinator.plan, bench.coordinator.model
     bench.ask(write_ending(plan.model_copy(update=claim), model), ENDING)
     assert received == [pytest.approx(model.privacy.epsilon)]

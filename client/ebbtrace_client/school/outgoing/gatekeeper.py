@@ -11,6 +11,7 @@ from ebbtrace.arrays import Floats
 from ebbtrace.federation import stages
 from ebbtrace.federation.accounting import epsilon_spent
 from ebbtrace.federation.messages import (
+    ACCOUNT,
     ENDING,
     LEAST_SHARE,
     ROUND,
@@ -20,8 +21,10 @@ from ebbtrace.federation.messages import (
     read_ending,
     read_plan,
     read_vector,
+    write_account,
 )
 from ebbtrace.federation.roster import Roster
+from ebbtrace.federation.rounds.kind import Group
 from ebbtrace.federation.stages import Stage
 from ebbtrace.federation.terms import PLANNED
 from ebbtrace.flower import ConfigRecord, Error, Message, RecordDict
@@ -32,7 +35,9 @@ from ebbtrace_client.school.outgoing.masking import Attempt
 from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_client.school.outgoing.trust import Trust
 
-_BEFORE_SPENDING = (Stage.KEYS, Stage.SHARES, Stage.UPDATE)
+_BEFORE_SPENDING = (Stage.KEYS, Stage.SHARES, Stage.COMPLAINTS, Stage.UPDATE)
+_ACCOUNT_KIND = "account of the budget"
+_ROUNDING = 1e-9
 
 
 class Gatekeeper:
@@ -60,7 +65,9 @@ class Gatekeeper:
                 raise RefusedError(Refusal.PROTOCOL)
             plan = read_plan(request.content, self._school.terms)
             kind, content = self._answer(request, plan)
-            reply, self.last_refusal = Message(content, reply_to=request), None
+            reply = Message(content, reply_to=request)
+            if kind != _ACCOUNT_KIND:
+                self.last_refusal = None
         except OSError:
             raise  # This school's own disk. Waiting for the next request would not mend it.
         except Exception as error:
@@ -76,8 +83,12 @@ class Gatekeeper:
 
     def _answer(self, request: Message, plan: Plan) -> tuple[str, RecordDict]:
         content, message_type, terms = request.content, request.metadata.message_type, plan.terms
+        if message_type == ACCOUNT:
+            return _ACCOUNT_KIND, write_account(self._ledger.account(plan, self._school.lot))
         if message_type == ENDING:
             model, judged = read_ending(content), read_ending(content, "judged")
+            if model and self._ledger.has_later_model(plan.run):
+                raise RefusedError(Refusal.OVERTAKEN)
             label = self._label(plan) if model else Privacy()
             self._on_ending(
                 plan, *(each and replace(each, privacy=label) for each in (model, judged))
@@ -88,7 +99,9 @@ class Gatekeeper:
 
         fields = content.config_records[stages.RECORD]
         stage = Stage(str(fields["name"]))
-        # Refuse a run that cannot be finished: half a run would replace a whole one's model.
+        if stage is Stage.KEYS and self._is_past(plan.run):
+            raise RefusedError(Refusal.OVERTAKEN)
+        # What is spent on a run that cannot be finished is wasted.
         if stage in _BEFORE_SPENDING and not self._affords(plan):
             raise RefusedError(Refusal.BUDGET)
         if stage is Stage.KEYS:
@@ -108,7 +121,18 @@ class Gatekeeper:
         """Say whether there is budget for this round, and for both groups to finish the run."""
         charge, rest = self._charge(plan), max(PLANNED - plan.spent, LEAST_SHARE)
         whole = Charge(plan.terms.noise_multiplier(rest), None, charge.lot)
-        return self._ledger.affords(charge) and self._ledger.affords(whole)
+        return all(map(self._ledger.affords, (charge, whole))) and self._keeps_label(plan, charge)
+
+    def _keeps_label(self, plan: Plan, charge: Charge) -> bool:
+        """Say whether the ledger would stay within the label that every other copy will get."""
+        if not plan.terms.budget:
+            return True
+        counted = plan.spent + plan.share * (charge.group is not Group.KEPT_BACK)
+        spent = _share_spent(self._ledger.updates_behind(plan.run, charge), plan)
+        return spent <= max(PLANNED, counted) + _ROUNDING
+
+    def _is_past(self, run: str) -> bool:
+        return self._ledger.has_model(run) or self._ledger.has_later_model(run)
 
     def _begin(self, plan: Plan, content: RecordDict) -> Attempt:
         roster = Roster.model_validate_json(str(content.config_records[stages.RECORD]["roster"]))
@@ -137,7 +161,9 @@ class Gatekeeper:
         )
         if not math.isfinite(spent):
             return Privacy()
-        precision = sum(noise**-2 for noise in behind)
-        return plan.terms.privacy(
-            precision * plan.terms.noise_multiplier(1) ** 2, plan.previous_noise_multiplier
-        )
+        return plan.terms.privacy(_share_spent(behind, plan), plan.previous_noise_multiplier)
+
+
+def _share_spent(multipliers: list[float], plan: Plan) -> float:
+    whole = plan.terms.noise_multiplier(1)
+    return sum((whole / noise) ** 2 if noise else math.inf for noise in multipliers)

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from ebbtrace.federation.accounting import delta_at, epsilon_spent, noise_multiplier
-from ebbtrace.federation.messages import Plan
+from ebbtrace.federation.messages import Account, Plan, Release
 from ebbtrace.federation.rounds.kind import Group
 from ebbtrace.storage.documents import DamagedError, Record
 from ebbtrace_client.school.outgoing.ledger_file import LedgerFile
@@ -116,13 +116,44 @@ class Ledger:
         if run not in self._ended_runs():
             self._add(Entry(kind=RECEIPT, run=run, epsilon=self.entries[-1].epsilon))
 
-    def updates_behind(self, run: str) -> list[float]:
-        """The noise multiplier of each update that the model of `run` may rest on.
+    def updates_behind(self, run: str, *planned: Charge) -> list[float]:
+        """The noise multiplier of each update that the model of `run` may rest on."""
+        return _multipliers([*self._behind(run), *planned])
 
-        A coordinator could rename a run midway, so this period's runs without a model count too.
-        """
-        runs = {run} | {entry.run for entry in self._periods()[-1]} - self._ended_runs()
-        return _multipliers([e for e in self.entries if e.run in runs and e.kind != RECOVERY])
+    def account(self, plan: Plan, lot: str) -> Account:
+        """Tell what is behind the plan's run, as it counts for the groups that `lot` draws."""
+        whole, behind = plan.terms.noise_multiplier(1), self._behind(plan.run)
+        trained, kept_back = (
+            [
+                Release(round=entry.round or 0, share=(whole / entry.noise_multiplier) ** 2)
+                for entry in behind
+                if whole and entry.noise_multiplier and _counts_for(entry, group, lot)
+            ]
+            for group in (Group.TRAINED, Group.KEPT_BACK)
+        )
+        return Account(
+            trained=trained,
+            kept_back=kept_back,
+            has_model=self.has_model(plan.run),
+            has_later_model=self.has_later_model(plan.run),
+        )
+
+    def has_model(self, run: str) -> bool:
+        return run in self._ended_runs()
+
+    def has_later_model(self, run: str) -> bool:
+        """Say whether the school has had a new model since it first took part in `run`."""
+        ended: set[str | None] = set()
+        has_begun = False
+        for entry in self.entries:
+            is_ending = entry.kind in (RECEIPT, RECOVERY)
+            if entry.run == run:
+                has_begun |= is_ending or entry.noise_multiplier is not None
+            elif is_ending and has_begun and entry.run not in ended:
+                return True
+            elif is_ending:
+                ended.add(entry.run)
+        return False
 
     def totals(self) -> dict[str, object]:
         period, is_whole = self._periods()[-1], self.entries[0].kind != RECOVERY
@@ -156,6 +187,11 @@ class Ledger:
         if not self._file.is_sealed:
             _check_unsealed(entries)
         return entries
+
+    def _behind(self, run: str) -> list[Entry]:
+        """A coordinator could rename a run midway, so this period's runs without a model count."""
+        runs = {run} | {entry.run for entry in self._periods()[-1]} - self._ended_runs()
+        return [entry for entry in self.entries if entry.run in runs and entry.kind != RECOVERY]
 
     def _ended_runs(self) -> set[str | None]:
         return {entry.run for entry in self.entries if entry.kind in (RECEIPT, RECOVERY)}
@@ -207,21 +243,22 @@ def _parsed(line: bytes) -> Entry | None:
 
 
 def _multipliers(entries: Sequence[Entry | Charge]) -> list[float]:
-    """Give the noise of each update that one learner was in, for the group that has spent more.
-
-    A learner is in one group of the latest lot. Under any other lot they may have been in either.
-    """
-    lot = next((entry.lot for entry in reversed(entries) if entry.lot), None)
+    """Give the noise of each update that one learner was in, for the group that has spent more."""
+    lot = next((entry.lot for entry in reversed(entries) if entry.lot), "")
     accounts = (
         [
             entry.noise_multiplier
             for entry in entries
-            if entry.noise_multiplier is not None
-            and (entry.group in (None, group) or entry.lot != lot)
+            if entry.noise_multiplier is not None and _counts_for(entry, group, lot)
         ]
         for group in Group
     )
     return max(accounts, key=lambda own: sum(noise**-2 if noise else math.inf for noise in own))
+
+
+def _counts_for(entry: Entry | Charge, group: Group, lot: str) -> bool:
+    """A learner is in one group of the latest lot. Under any other they may have been in either."""
+    return entry.group in (None, group) or not lot or entry.lot != lot
 
 
 def _bounded(epsilon: float) -> float | None:

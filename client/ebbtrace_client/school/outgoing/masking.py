@@ -4,6 +4,7 @@ The coordinator carries every message, and nothing that it says is taken on trus
 """
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
@@ -16,7 +17,8 @@ from ebbtrace.federation.masks import KEY_BYTES
 from ebbtrace.federation.messages import Plan, Refusal, RefusedError
 from ebbtrace.federation.roster import SIGNATURE_BYTES, Roster, sign
 from ebbtrace.federation.sharing import SECRET_BYTES
-from ebbtrace.federation.stages import Stage
+from ebbtrace.federation.stages import DIGEST_BYTES, Stage
+from ebbtrace.progress import logger
 
 Fields = Mapping[str, Any]
 
@@ -40,8 +42,9 @@ class Attempt:
         self._masking_key = masks.one_time_key(self._masking_secret)
         self._sealing_key = masks.one_time_key(sharing.new_secret())
         self._own_keys = b"".join(map(masks.public_half, (self._sealing_key, self._masking_key)))
-        answers = self._keys, self._shares, self._masked, self._signed_survivors, self._unmasking
-        self._to_come = list(zip(Stage, answers, strict=True))
+        before = self._keys, self._shares, self._complaints
+        after = self._masked, self._signed_survivors, self._unmasking
+        self._to_come = list(zip(Stage, (*before, *after), strict=True))
 
     def answer(self, stage: Stage, fields: Fields) -> Fields:
         due, answer = self._to_come.pop(0) if self._to_come else (None, None)
@@ -70,29 +73,42 @@ class Attempt:
             *(sharing.split(s, seats, self.plan.terms.quorum) for s in secrets), strict=True
         )
         shares = dict(zip(seats, map(b"".join, pairs), strict=True))
+        digests = stages.digests_of(self._session, b"".join([*shares.values(), self._own_mask]))
         self._held = {self._seat: shares.pop(self._seat)}
         self._ciphers = {
             seat: AESGCM(masks.agreed(self._sealing_key, keys[:KEY_BYTES], self._session))
             for seat, keys in self._directory.items()
         }
         sealed = (self._ciphers[to].encrypt(_nonce(self._seat), shares[to], None) for to in shares)
-        return {"sealed": b"".join(sealed)}
+        return {"sealed": b"".join(sealed), "digests": digests}
 
-    def _masked(self, fields: Fields) -> Fields:
+    def _complaints(self, fields: Fields) -> Fields:
+        """Name the schools whose shares are bad. That gives away no secret, and waives no check."""
         others = self._quorum_among(self._directory, fields["seats"])
         others.remove(self._seat)
         sealed = stages.chunks(fields["sealed"], stages.SEALED_BYTES, len(others))
-        try:
-            for seat, box in zip(others, sealed, strict=True):
-                self._held[seat] = self._ciphers[seat].decrypt(_nonce(seat), box, None)
-        except InvalidTag as error:
-            sender = self._roster.names[seat]
-            fault = f"the shares from {sender} do not open, so it or the coordinator is at fault"
-            raise RefusedError(Refusal.FORGERY, fault) from error
+        digests = stages.chunks(fields["digests"], 2 * DIGEST_BYTES, len(others))
+        for seat, box, due in zip(others, sealed, digests, strict=True):
+            with suppress(InvalidTag):
+                shares = self._ciphers[seat].decrypt(_nonce(seat), box, None)
+                if stages.digests_of(self._session, shares) == due:
+                    self._held[seat] = shares
+        if bad := [seat for seat in others if seat not in self._held]:
+            logger.warning(
+                "The shares from %s are bad. The sender or the coordinator is at fault.",
+                ", ".join(self._roster.names[seat] for seat in bad),
+            )
+        # If this school cannot make its update, the others learn so before they send theirs.
+        self._words = masks.to_words(self._update())
+        return {"seats": stages.write_seats(bad)}
 
-        words = masks.to_words(self._update())
-        stream = masks.Masks(len(words))
-        words += stream.of(self._own_mask)
+    def _masked(self, fields: Fields) -> Fields:
+        # Whatever was complained of, the masks are shared with a quorum whose shares were sound.
+        seats = self._quorum_among(self._held, fields["seats"])
+        self._held = {seat: self._held[seat] for seat in seats}
+        others = [seat for seat in seats if seat != self._seat]
+        stream = masks.Masks(len(self._words))
+        words = self._words + stream.of(self._own_mask)
         for seat in others:
             seed = masks.agreed(self._masking_key, self._directory[seat][KEY_BYTES:], self._session)
             stream.add_pairwise(words, seed, self._seat, seat)
