@@ -35,7 +35,7 @@ from ebbtrace_client.school.outgoing.masking import Attempt
 from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_client.school.outgoing.trust import Trust
 
-_BEFORE_SPENDING = (Stage.KEYS, Stage.SHARES, Stage.COMPLAINTS, Stage.UPDATE)
+_BEFORE_SPENDING = (Stage.KEYS, Stage.UPDATE)
 _ACCOUNT_KIND = "account of the budget"
 _ROUNDING = 1e-9
 
@@ -124,12 +124,15 @@ class Gatekeeper:
         return all(map(self._ledger.affords, (charge, whole))) and self._keeps_label(plan, charge)
 
     def _keeps_label(self, plan: Plan, charge: Charge) -> bool:
-        """Say whether the ledger would stay within the label that every other copy will get."""
+        """Say whether the ledger would stay within the count that labels everyone's copy.
+
+        A school that is ahead of it, as after a change of lot, sits out until the count is level.
+        """
         if not plan.terms.budget:
             return True
         counted = plan.spent + plan.share * (charge.group is not Group.KEPT_BACK)
         spent = _share_spent(self._ledger.updates_behind(plan.run, charge), plan)
-        return spent <= max(PLANNED, counted) + _ROUNDING
+        return spent <= counted + _ROUNDING
 
     def _is_past(self, run: str) -> bool:
         return self._ledger.has_model(run) or self._ledger.has_later_model(run)
