@@ -1,18 +1,21 @@
 """Both sides of a secure round in one process, with a hand on every message."""
 
 from collections import defaultdict
+from functools import cache
 
+import dp_accounting
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import ebbtrace
 from ebbtrace.federation import masks, stages
 from ebbtrace.federation.invitation import public_pem
-from ebbtrace.federation.roster import Roster
+from ebbtrace.federation.roster import SIGNATURE_BYTES, Roster
 from ebbtrace.federation.terms import Terms
 from ebbtrace.flower import Error, Message
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.training.fitting import curriculum_for
+from ebbtrace_client.school.outgoing import masking
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import Ledger
 from ebbtrace_client.school.outgoing.trust import Trust
@@ -27,6 +30,7 @@ from problems import school_of
 
 NODES = dict(zip("ABCDE", range(11, 16), strict=True))
 VICTIM, OTHERS = "C", "ABDE"
+_epsilon = cache(dp_accounting.get_epsilon_gaussian)
 
 
 def new_key():
@@ -64,6 +68,16 @@ class Bench:
         key, pins = self.keys[name], self.folder / f"{name}-roster.json"
         trust = Trust(pins, list(NODES), public_pem(key.public_key()), insisted)
         self.gates[name] = Gatekeeper(self.schools[name], key, trust, self.ledgers[name], print)
+
+    def hasten(self, monkeypatch):
+        """Skip what is slow and has no bearing on the budget: gradients, signatures and waits."""
+        for school in self.schools.values():
+            school.update = lambda kind, *_, sizes=school.sizes: np.zeros(sizes(kind)[1])
+        monkeypatch.setattr(masking, "sign", lambda *_: bytes(SIGNATURE_BYTES))
+        monkeypatch.setattr(Roster, "has_signed", lambda *_: True)
+        monkeypatch.setattr("time.sleep", lambda _: None)
+        monkeypatch.setattr("os.fsync", lambda _: None)
+        monkeypatch.setattr("dp_accounting.get_epsilon_gaussian", _epsilon)
 
     def deliver(self, request, context):
         name = next(name for name, node in NODES.items() if node == context.node_id)

@@ -17,7 +17,6 @@ from ebbtrace_client.school.policy import Policy
 from ebbtrace_server.admin import service
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.admin.status import status
-from ebbtrace_server.network import rounds as rounds_module
 from ebbtrace_server.network.rounds import Patience
 from ebbtrace_server.training.coordinator import Coordinator
 from secure_bench import NODES, VICTIM, Bench
@@ -53,7 +52,7 @@ class Federation(Bench):
         monkeypatch.setattr(service.Service, "_after_round", watched)
         monkeypatch.setattr(service, "SuperLink", lambda: self.grid)
         monkeypatch.setattr(service, "listening", lambda *_: nullcontext())
-        monkeypatch.setattr(rounds_module.time, "sleep", lambda _: None)
+        self.hasten(monkeypatch)
 
     def start(self, name, insisted=None):
         def on_ending(plan, model, judged):

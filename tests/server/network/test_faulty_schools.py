@@ -11,7 +11,6 @@ from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.messages import Refusal
 from ebbtrace.federation.roster import Roster
 from ebbtrace.federation.stages import RECORD, SEALED_BYTES, Stage
-from ebbtrace.federation.terms import PLANNED
 from ebbtrace.flower import Error, Message
 from ebbtrace_server.network import rounds as rounds_module
 from ebbtrace_server.network.faults import Faults
@@ -26,8 +25,9 @@ def bench(cohort, tmp_path):
 
 @pytest.fixture
 def private_bench(cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds_module.time, "sleep", lambda _: None)
-    return Bench(cohort, tmp_path, Budget())
+    bench = Bench(cohort, tmp_path, Budget())
+    bench.hasten(monkeypatch)
+    return bench
 
 
 def altering(field, change):
@@ -154,7 +154,9 @@ def test_a_school_whose_vector_passes_but_spoils_the_sum_is_searched_for(private
     bench.on_reply[Stage.UPDATE] = altering("masked", with_a_stray_mask)
     bench.train()
     assert bench.coordinator.model.verdict is not None
-    assert bench.coordinator.progress.spent == pytest.approx(PLANNED)
+    assert bench.coordinator.model.privacy.epsilon == pytest.approx(
+        bench.ledgers["E"].entries[-1].epsilon
+    )
     assert (list(bench.faults.notes), bench.faults.excluded) == ([VICTIM], {VICTIM})
 
 
