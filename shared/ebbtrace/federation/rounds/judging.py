@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -49,12 +49,10 @@ class Judging(Kind):
         verdict = margins.verdict(timed=True, concepts=len(setting.curriculum.concepts))
         if doubt := progress.census.doubt():
             verdict = verdict.model_copy(update={"forgetting": doubt})
-        judged = replace(setting.stepped, vector=progress.fitted[0], verdict=verdict)
-        progress = progress._replace(verdict=reconciled(judged).verdict)
+        progress = progress._replace(verdict=verdict)
         if not setting.terms.joint_rounds:
             return progress
         return progress.keeping(JUDGED, setting.items(progress).difficulty)
 
     def finished(self, model: Model, progress: Progress) -> Model:
-        # Later rounds may have taken away the last edge.
         return reconciled(model)

@@ -6,6 +6,7 @@ keeps a run from finishing.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from ebbtrace.federation.rounds.items import ItemSums
 from ebbtrace.federation.rounds.judging import Judging
@@ -15,49 +16,41 @@ from ebbtrace.federation.rounds.steps import NoisyStep, PlainStep
 from ebbtrace.federation.terms import PLANNED, Terms
 from ebbtrace.training.controls import without_gaps, without_transfer
 
-_ROUNDS_TO_AN_ITEM_ROUND = 6
-_REFIT_PACE, _JOINT_PACE = 0.3, 0.5
-_JOINT_WEIGHT, _JOINT_ITEM_WEIGHT = 1.5, 5
+_REFIT_PACE, _JOINT_PACE = 0.3, 0.7
+# The budget goes further once everyone takes part, so most of it waits for that.
+_JOINT_WEIGHT, _JOINT_ITEM_WEIGHT = 3, 1.5
 
 
 def rounds_of(setting: Setting) -> list[Kind]:
     """List a run's rounds. A school answers no kind of round that is not among them."""
-    terms = setting.terms
-    step = NoisyStep if terms.budget else PlainStep
-    first = terms.rounds - terms.joint_rounds
-    training = _with_items(step("train", 1), ItemSums("items", 1), first, setting)
-    joint = _with_items(
-        step("train_jointly", _JOINT_WEIGHT, tuple(Group), stage="joint", pace=_JOINT_PACE),
-        ItemSums("items_jointly", _JOINT_ITEM_WEIGHT, tuple(Group), stage="joint"),
-        terms.joint_rounds,
-        setting,
+    terms, step = setting.terms, NoisyStep if setting.terms.budget else PlainStep
+    training: list[Kind] = [step("train", 1)] * (terms.rounds - terms.joint_rounds)
+    refit = partial(step, weight=0.5, pace=_REFIT_PACE)
+    refits = (
+        refit("refit_without_gaps", stage="gaps", history_control=without_gaps),
+        refit("refit_without_transfer", stage="transfer", model_control=without_transfer),
     )
-    refits = [
-        step(
-            "refit_without_gaps", 0.5, stage="gaps", pace=_REFIT_PACE, history_control=without_gaps
-        ),
-        step(
-            "refit_without_transfer",
-            0.5,
-            stage="transfer",
-            pace=_REFIT_PACE,
-            model_control=without_transfer,
-        ),
-    ]
-    largest = 1 if terms.budget else math.inf
-    judging = Judging("judge", 3, (Group.KEPT_BACK,), stage="verdict", largest_gain=largest)
     refitting = [kind for kind in refits for _ in range(terms.refit_rounds)]
+    largest = 1 if terms.budget else math.inf
+    judging = Judging("judge", 3, (Group.KEPT_BACK,), "verdict", largest_gain=largest)
+    jointly = step("train_jointly", _JOINT_WEIGHT, tuple(Group), "joint", pace=_JOINT_PACE)
+    joint: list[Kind] = [jointly] * terms.joint_rounds
+
+    if setting.items_apart and terms.joint_rounds:
+        if len(training) > 1:
+            # One early round, large enough to tell what the items are worth.
+            training[max(len(training) // 4 - 1, 1)] = ItemSums("items", 1)
+        _spread(ItemSums("items_jointly", _JOINT_ITEM_WEIGHT, tuple(Group), "joint"), joint, 4)
+    elif setting.items_apart:
+        _spread(ItemSums("items", 1), training, 6)
     return [*training, *refitting, judging, *joint]
 
 
-def _with_items(step: Kind, items: Kind, count: int, setting: Setting) -> list[Kind]:
-    """Spread the items' rounds among the steps, so that each corrects the last."""
-    rounds = [step] * count
-    if setting.items_apart and count > 1:
-        own = max(count // _ROUNDS_TO_AN_ITEM_ROUND, 1)
-        for number in range(1, own + 1):
-            rounds[count * number // own - 1] = items
-    return rounds
+def _spread(kind: Kind, rounds: list[Kind], every: int) -> None:
+    """Put `kind` in place of about every so many rounds, so that each corrects the last."""
+    count = max(len(rounds) // every, 1) if len(rounds) > 1 else 0
+    for number in range(1, count + 1):
+        rounds[len(rounds) * number // count - 1] = kind
 
 
 def share_of_next(to_come: Sequence[Kind], progress: Progress, terms: Terms) -> float:
