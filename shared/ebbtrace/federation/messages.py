@@ -98,11 +98,11 @@ class Release(Record):
 class Account(Record):
     """What a school's ledger shows of a run. None of it depends on any learner."""
 
-    trained: list[Release] = Field(max_length=100_000)
-    kept_back: list[Release] = Field(max_length=100_000)
+    trained: list[Release] = Field(default=[], max_length=100_000)
+    kept_back: list[Release] = Field(default=[], max_length=100_000)
     """The updates that each group was charged for, in this run and any that gave no model."""
-    has_model: bool
-    has_later_model: bool
+    has_model: bool = False
+    has_later_model: bool = False
 
 
 def write_account(account: Account) -> RecordDict:

@@ -18,7 +18,14 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from ebbtrace.federation import stages
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.invitation import Invitation, Request, public_pem
-from ebbtrace.federation.messages import Refusal, read_plan, read_vector
+from ebbtrace.federation.messages import (
+    ACCOUNT,
+    Account,
+    Refusal,
+    read_plan,
+    read_vector,
+    write_account,
+)
 from ebbtrace.federation.roster import Roster
 from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace.federation.rounds.schedule import rounds_of
@@ -112,6 +119,8 @@ def _play(invitation: Invitation, lost: int) -> None:
     one_at_a_time, attempts = threading.Lock(), {}
 
     def answer(seat: int, request: Message) -> Message:
+        if request.metadata.message_type == ACCOUNT:
+            return Message(write_account(Account()), reply_to=request)
         plan = read_plan(request.content, terms)
         fields = request.content.config_records[stages.RECORD]
         stage, (asked, due) = Stage(str(fields["name"])), sizes[plan.kind]

@@ -79,7 +79,7 @@ class Federation(Bench):
         return max(self.ledgers[name].entries[-1].epsilon for name in names)
 
     def assert_whole(self, ledgers=NODES):
-        """Check that the run has its verdict, and that every label is the same, and covers the ledgers."""
+        """Check that the run has its verdict, and one label everywhere that covers the ledgers."""
         facts, shared = status(self.fed), load_model(self.fed.model_file)
         assert (facts["state"], facts["rounds_done"]) == ("finished", self.terms.all_rounds)
         assert shared.verdict is not None
