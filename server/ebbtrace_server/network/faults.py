@@ -89,7 +89,7 @@ class Faults:
         """Note a sum whose masks did not cancel, though every school's answers passed."""
         left = self._suspects & summed if self._suspects else summed
         if len(left) == 1:
-            self.blame(*left, "seems to spoil the sums that it is in")
+            self.blame(min(left), "seems to spoil the sums that it is in")
             self.shut_out(left)
         else:
             self.is_baffled = not left or left == self._suspects
