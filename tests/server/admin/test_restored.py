@@ -10,6 +10,7 @@ from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.invitation import Request
 from ebbtrace.federation.messages import ENDING, Refusal, Release, write_ending
+from ebbtrace.federation.rounds.kind import Group
 from ebbtrace.federation.stages import RECORD, Stage
 from ebbtrace.model.file import load_model
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
@@ -169,7 +170,8 @@ def test_a_school_with_another_lot_is_made_room_for_if_the_quorum_needs_it(fed):
     fed.run(until=VERDICT - 1)
     fed.schools[VICTIM].lot = "another"
     fed.run()
-    assert load_model(fed.fed.model_file).verdict is not None
+    judged = [e.noise_multiplier for e in fed.ledgers["A"].entries if e.group is Group.KEPT_BACK]
+    assert judged == [pytest.approx(fed.terms.noise_multiplier(0.05))]
     assert fed.spent("A") < fed.spent(VICTIM) <= fed.labels["A"] + 1e-6
 
 
