@@ -43,15 +43,19 @@ class District:
     def coordinator(self, *options, kill_at="-"):
         return self._watched("coordinator", kill_at, "server", "run", "fed", *options)
 
-    def school(self, name, *options, kill_at="-"):
-        return self._watched(name, kill_at, "school", "run", name, f"{name}.csv", *options)
+    def school(self, name, *options, kill_at="-", agreed=True, terminal=None):
+        """Start a school. If its operator has `agreed`, it is given the roster's fingerprint."""
+        consent = ("--roster", self.status()["roster_fingerprint"]) if agreed else ()
+        command = ("school", "run", name, f"{name}.csv", *options, *consent)
+        return self._watched(name, kill_at, *command, terminal=terminal)
 
-    def spawn(self, name, *command, **environment):
+    def spawn(self, name, *command, terminal=None, **environment):
         with Path("records", f"{name}.txt").open("ab") as output:
             process = subprocess.Popen(
                 list(map(str, command)),
+                stdin=terminal or subprocess.DEVNULL,
                 stdout=output,
-                stderr=output,
+                stderr=terminal or output,
                 env={**os.environ, "OMP_NUM_THREADS": "1", **environment},
             )
         self.processes.append(process)
@@ -68,6 +72,6 @@ class District:
             process.kill()
             process.wait()
 
-    def _watched(self, name, kill_at, *arguments):
-        script = Path(__file__).with_name("watched.py")
-        return self.spawn(name, sys.executable, script, "records", kill_at, *arguments)
+    def _watched(self, name, kill_at, *arguments, terminal=None):
+        watched = sys.executable, Path(__file__).with_name("watched.py"), "records", kill_at
+        return self.spawn(name, *watched, *arguments, terminal=terminal)

@@ -52,16 +52,17 @@ class Bench:
             self.ledgers[name] = Ledger(folder / name, Policy(allow_no_noise=not budget))
             own = log.select(log.learner % 5 == index)
             self.schools[name] = school_of(own, self.curriculum, self.terms)
-            self.start(name)
+            self.start(name).pin(self.roster)
         self.meddled, self.on_request, self.on_reply = VICTIM, {}, {}
         self.traffic, self.sent = [], defaultdict(dict)
         self.grid = LocalGrid(self.deliver, NODES.values(), self.traffic.append)
 
     def start(self, name, insisted=None):
-        """Start a school's process anew."""
+        """Start a school's process anew, and give its trust."""
         key, pins = self.keys[name], self.folder / f"{name}-roster.json"
         trust = Trust(pins, list(NODES), public_pem(key.public_key()), insisted)
         self.gates[name] = Gatekeeper(self.schools[name], key, trust, self.ledgers[name], print)
+        return trust
 
     def deliver(self, request, context):
         name = next(name for name, node in NODES.items() if node == context.node_id)

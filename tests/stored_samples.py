@@ -30,7 +30,7 @@ def unpack(stage, samples=FORMAT_1):
 def revive(stage, district, samples=FORMAT_1):
     """Unpack a stage, and give it what the samples leave out: keys, a free port and logs.
 
-    A school that has pinned the old keys must then agree to the new ones, with `--roster`.
+    Each school must then agree to the new keys, whether or not it has pinned the old ones.
     """
     unpack(stage, samples)
     certificate, key = certificates.issue("127.0.0.1")

@@ -122,17 +122,15 @@ def test_a_stored_pin_still_accepts_its_roster_and_no_other():
     assert trust.fingerprint == reported(FORMAT_2)["mid-run"]["status"]["roster_fingerprint"]
 
 
-def run_to_the_end(district, samples, *options):
-    # The keys are new, and only schools of format 1 have not pinned the old ones.
-    agreed = () if samples == FORMAT_1 else ("--roster", district.status()["roster_fingerprint"])
-    processes = [district.coordinator(*options), *(district.school(s, *agreed) for s in SCHOOLS)]
+def run_to_the_end(district, *options):
+    processes = [district.coordinator(*options), *map(district.school, SCHOOLS)]
     assert [process.wait(120) for process in processes] == [0] * 4
 
 
 @each_format
 def test_an_interrupted_run_is_resumed(samples, district, run):
     revive("mid-run", district, samples)
-    run_to_the_end(district, samples, "--new")
+    run_to_the_end(district, "--new")
     finished = reported(samples)["finished"]
     for fact in ("state", "run", "rounds_done"):
         assert district.status()[fact] == finished["status"][fact]
@@ -152,7 +150,7 @@ def test_a_finished_run_is_sent_again_and_a_new_term_follows(samples, district, 
     revive("finished", district, samples)
     assert_forecasts("north/tuned.ebb", samples, "north_tuned")
     Path("north/shared.ebb").unlink()
-    run_to_the_end(district, samples)
+    run_to_the_end(district)
     assert_forecasts("north/shared.ebb", samples, "private")
     found, expected = run("inspect", "north/shared.ebb", "--json"), reported(samples)["private"]
     assert_reports(found, {fact: expected[fact] for fact in ("privacy", "verdict")})

@@ -1,5 +1,6 @@
 """Commands that run where a school's log is."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -90,6 +91,7 @@ def check(
 @school.command(epilog="Example: ebbtrace school run north answers.csv")
 @arg.with_reading
 def run(
+    context: typer.Context,
     folder: Folder,
     log: arg.LogFile,
     reading: ReadOptions,
@@ -97,17 +99,20 @@ def run(
     roster: Annotated[
         str | None,
         Option(
-            metavar="FINGERPRINT", help="Accept only this roster. [default: the first one seen]"
+            metavar="FINGERPRINT",
+            help="Agree to this roster and no other. [default: the one agreed before, or ask]",
         ),
     ] = None,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Take part in a run, then tune its model and see whether it helped."""
+    from ebbtrace_client.school.consent import require_consent
     from ebbtrace_client.school.folder import SchoolFolder
     from ebbtrace_client.school.participation import take_part
 
-    outcome = take_part(SchoolFolder(folder), log, reading, wait, roster)
+    consent = partial(require_consent, context.obj)
+    outcome = take_part(SchoolFolder(folder), log, reading, wait, roster, consent)
     if not as_json and "log_loss_gain" in outcome:
         rows = {name: outcome.pop(name) for name in ("alone", "shared", "tuned")}
         show_table(

@@ -1,5 +1,6 @@
 """`ebbtrace school run`: take part in a run, keep its model, tune it, and judge it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +29,7 @@ from ebbtrace_client.school.outcome import compare
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
 from ebbtrace_client.school.outgoing.release import School, kept_back, within
-from ebbtrace_client.school.outgoing.trust import Trust
+from ebbtrace_client.school.outgoing.trust import Proposal, Trust
 from ebbtrace_client.school.tuning import tune
 
 _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
@@ -52,9 +53,13 @@ def take_part(
     source: Sources,
     reading: ReadOptions,
     patience: float,
-    roster: str | None = None,
+    roster: str | None,
+    consent: Callable[[Proposal], None],
 ) -> dict[str, Any]:
-    """Take part in a run. With the fingerprint of a `roster`, accept that one and no other."""
+    """Take part in a run. With the fingerprint of a `roster`, accept that one and no other.
+
+    Without one, `consent` is shown any roster that is not pinned, and raises unless it is agreed.
+    """
     invitation = folder.invitation()
     with exclusive(folder.path):
         own_key = public_pem(folder.key().public_key())
@@ -68,7 +73,7 @@ def take_part(
         else:
             parts = log.select(inside & ~is_test), log.select(inside & is_test)
             school = School(*parts, invitation.curriculum, invitation.terms)
-            _join_rounds(folder, invitation, trust, ledger, school, patience)
+            _join_rounds(folder, invitation, trust, ledger, school, patience, consent)
 
         shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
         if last and last.comparison and last.run == run:
@@ -133,6 +138,7 @@ def _join_rounds(
     ledger: Ledger,
     school: School,
     patience: float,
+    consent: Callable[[Proposal], None],
 ) -> None:
     """Answer the coordinator's rounds, and return once the shared model is on disk."""
     ended, failure, name = False, None, folder.name()
@@ -164,6 +170,11 @@ def _join_rounds(
 
     gatekeeper = Gatekeeper(school, folder.key(), trust, ledger, on_ending)
     node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
+    while trust.proposal:
+        consent(trust.proposal)
+        trust.pin(trust.proposal.roster)
+        gatekeeper.last_refusal = None
+        node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
     if refusal() is Refusal.ROSTER:
         raise RunError(f"This school stopped, as {gatekeeper.last_refusal}.")
     if refusal() in _OUT_OF_STEP:

@@ -10,6 +10,7 @@ from ebbtrace.federation.roster import Roster
 from ebbtrace.flower import Grid, Message
 from ebbtrace.progress import logger
 from ebbtrace_server.network.secure_sum import RoundError, SecureSum
+from ebbtrace_server.network.undecided import Undecided
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_server.training.run_record import State
 
@@ -57,10 +58,12 @@ class Rounds:
             coordinator.count_release()
             self._record("training", "")
 
-        for _ in range(_MOST_ATTEMPTS):
+        failures, undecided = 0, Undecided(self._patience.quorum)
+        while failures < _MOST_ATTEMPTS:
             if not coordinator.has_budget:
                 return None
-            nodes = {name: node for node, name in self._gather(grid, terms.quorum).items()}
+            online = self._gather(grid, terms.quorum, not self._roster or bool(undecided.names))
+            nodes, spent = {name: node for node, name in online.items()}, coordinator.plan.releases
             self._roster, began = self._roster or self._enrolment().roster, time.monotonic()
             attempt = SecureSum(grid, coordinator, self._roster, nodes, self._patience.reply)
             try:
@@ -76,6 +79,8 @@ class Rounds:
                     logger.warning("%s.", reason)
             if terms.schools - list(attempt.refusals.values()).count(Refusal.BUDGET) < terms.quorum:
                 return None
+            is_free = coordinator.plan.releases == spent
+            failures += not (is_free and undecided.excuse(nodes, attempt.refusals))
             time.sleep(1)
         raise RunError(
             f"{_MOST_ATTEMPTS} attempts at a round failed: {'; '.join([problem, *reasons])}."
@@ -139,7 +144,7 @@ class Rounds:
         enrolled = self._enrolled()
         return {node: enrolled[node] for node in grid.get_node_ids() if node in enrolled}
 
-    def _gather(self, grid: Grid, quorum: int) -> dict[int, str]:
+    def _gather(self, grid: Grid, quorum: int, awaits_all: bool) -> dict[int, str]:
         began, reached, reported = time.monotonic(), None, None
         while True:
             online, now = self._seated(self._online(grid)), time.monotonic()
@@ -153,7 +158,7 @@ class Rounds:
             else:
                 reached = reached or now
                 everyone = len(online) == len(self._enrolled())
-                if self._roster or everyone or now - reached > self._patience.latecomers:
+                if not awaits_all or everyone or now - reached > self._patience.latecomers:
                     return online
             if online != reported:
                 reported = online

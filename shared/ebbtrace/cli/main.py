@@ -73,7 +73,9 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with signs_of_life():
-            build()(arguments, prog_name="ebbtrace")
+            # A command finds the words that it was run with in its context's `obj`.
+            typed = tuple(sys.argv[1:] if arguments is None else arguments)
+            build()(arguments, prog_name="ebbtrace", obj=typed)
     except (InputError, OSError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(_FAILURE if isinstance(error, RunError) else _MISTAKE)

@@ -1,5 +1,7 @@
 """Real processes on loopback."""
 
+import os
+import pty
 import signal
 from pathlib import Path
 
@@ -43,7 +45,8 @@ def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, r
     run_id, coordinator = status["run"], district.coordinator("--new")
     for kill_at in [*school_kills[1:], "-"]:
         assert victim.wait(120) == -signal.SIGKILL
-        victim = district.school("C", kill_at=kill_at)
+        # Its folder is pinned by now.
+        victim = district.school("C", kill_at=kill_at, agreed=False)
 
     assert [process.wait(120) for process in (coordinator, victim, *others)] == [0] * 4
     assert district.status()["run"] == run_id
@@ -119,10 +122,27 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
     }
 
 
-def test_a_second_term_follows_the_first_and_a_new_key_needs_consent(district, run):
+def test_a_second_term_follows_the_first_and_each_roster_needs_consent(district, run):
     district.create("ABC", "--rounds", 2)
-    processes = [district.coordinator(), *map(district.school, "ABC")]
-    assert [process.wait(120) for process in processes] == [0] * 4
+    first, (operator, terminal) = district.status()["roster_fingerprint"], pty.openpty()
+    processes = [district.coordinator(), district.school("B")]
+    processes.append(district.school("C", agreed=False, terminal=terminal))
+    os.close(terminal)
+    assert district.school("A", "--wait", 90, agreed=False).wait(120) == 2
+    assert district.said("A").endswith(
+        f"\nebbtrace school run A A.csv --wait 90 --roster {first}\n"
+    )
+    processes.append(district.school("A", "--wait", 90))
+    with os.fdopen(operator, "r+b", buffering=0) as keyboard:
+        shown = b""
+        while not shown.endswith(b"[y/N] "):
+            shown += keyboard.read(1)
+        assert f"It lists A, B, C, and its fingerprint is {first}." in shown.decode()
+        until(lambda: "Not online: C." in district.said("coordinator").rpartition("agreed")[2])
+        for name in "ABC":
+            assert run("school", "ledger", name, "--json")["updates_this_period"] == 0
+        keyboard.write(b"y\n")
+        assert [process.wait(120) for process in processes] == [0] * 4
     assert "starts from nothing" in district.said("coordinator")
 
     with Path("curriculum.csv").open("a") as curriculum:
@@ -136,13 +156,13 @@ def test_a_second_term_follows_the_first_and_a_new_key_needs_consent(district, r
         run("school", "renew", name)
     run("server", "revoke", "fed", "C")
     run("server", "enrol", "fed", "C/C-request.json")
-    consent = ("--roster", district.status()["roster_fingerprint"])
-    others = [district.coordinator("--new"), *(district.school(n, *consent) for n in "BC")]
-    assert district.school("A").wait(120) == 1
+    second = district.status()["roster_fingerprint"]
+    others = [district.coordinator("--new"), *map(district.school, "BC")]
+    assert district.school("A", agreed=False).wait(120) == 1
     assert "new key for C" in district.said("A")
-    assert district.said("A").endswith(f"{' '.join(consent)}.\n")
+    assert district.said("A").endswith(f"\nebbtrace school run A A.csv --roster {second}\n")
     assert run("school", "ledger", "A", "--json")["updates_this_period"] == 0
-    assert [process.wait(120) for process in (district.school("A", *consent), *others)] == [0] * 4
+    assert [process.wait(120) for process in (district.school("A"), *others)] == [0] * 4
     assert "from the last shared model, which knows 4 of its 5" in district.said("coordinator")
     shared = ebbtrace.load_model("A/shared.ebb")
     assert "a new item" in shared.curriculum.items

@@ -115,6 +115,7 @@ def test_an_invented_school(bench, seen_before):
 
 def test_a_school_invented_for_a_seat_that_was_empty(bench):
     four = Roster(keys={name: bench.roster.keys[name] for name in "ABCD"})
+    bench.start(VICTIM).pin(four)
     assert "keys" in ask(bench, VICTIM, Stage.KEYS, roster=four.model_dump_json())
     filled = with_keys(four, E=new_key()).model_dump_json()
     assert ask(bench, VICTIM, Stage.KEYS, roster=filled) is Refusal.ROSTER
@@ -128,9 +129,12 @@ def test_a_changed_roster_even_after_a_restart(bench, replaced):
     assert ask(bench, VICTIM, Stage.KEYS, roster=changed.model_dump_json()) is Refusal.ROSTER
 
 
-def test_a_false_roster_from_the_start_when_the_school_insists(bench):
-    bench.start(VICTIM, insisted=bench.roster.fingerprint)
+def test_a_false_roster_from_the_start(bench):
+    (bench.folder / f"{VICTIM}-roster.json").unlink()
     false = with_keys(bench.roster, **{name: new_key() for name in OTHERS})
+    bench.start(VICTIM)
+    assert ask(bench, VICTIM, Stage.KEYS, roster=false.model_dump_json()) is Refusal.ROSTER
+    bench.start(VICTIM, insisted=bench.roster.fingerprint)
     assert ask(bench, VICTIM, Stage.KEYS, roster=false.model_dump_json()) is Refusal.ROSTER
     assert bench.attempt().schools == 5
 

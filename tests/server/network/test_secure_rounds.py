@@ -238,3 +238,29 @@ def test_a_round_that_keeps_failing_fails_the_run(private_bench):
     with pytest.raises(RunError, match="3 schools answered, and the quorum is 4"):
         private_bench.train()
     assert private_bench.coordinator.plan.releases == 0
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_waiting_for_consent_costs_no_attempt_until_patience_ends(
+    private_bench, monkeypatch, agrees
+):
+    bench, pauses = private_bench, []
+    for name in "AB":
+        (bench.folder / f"{name}-roster.json").unlink()
+        bench.start(name)
+
+    def pause(seconds):
+        pauses.append(seconds)
+        assert bench.coordinator.plan.releases == 0
+        if agrees and len(pauses) == 8:
+            bench.start("A").pin(bench.roster)
+
+    monkeypatch.setattr(rounds_module.time, "sleep", pause)
+    monkeypatch.setattr(rounds_module.time, "monotonic", lambda: len(pauses))
+    rounds = rounds_module.Rounds(bench.enrolment, print, rounds_module.Patience(10, 0, 1))
+    if agrees:
+        assert rounds.collect(bench.grid, bench.coordinator).schools == 4
+    else:
+        with pytest.raises(RunError, match="A has not agreed to this roster"):
+            rounds.collect(bench.grid, bench.coordinator)
+    assert {entry.kind for entry in bench.ledgers["B"].entries[1:]} == {"refusal: roster"}
