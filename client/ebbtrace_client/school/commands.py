@@ -59,11 +59,14 @@ def join(
 ) -> None:
     """Accept an invitation, and make this school's key."""
     from ebbtrace.federation.invitation import Invitation, fingerprint
+    from ebbtrace.storage.documents import DamagedError
     from ebbtrace_client.school.folder import SchoolFolder
-    from ebbtrace_client.school.policy import Policy
 
-    home, accepted = SchoolFolder(folder), Invitation.read(invitation)
-    policy = (home.policy() if home.has_joined() else Policy()).changed(
+    try:
+        home, accepted = SchoolFolder(folder), Invitation.read(invitation)
+    except DamagedError as error:
+        raise DamagedError(f"{error} Ask the coordinator for its invitation.json.") from error
+    policy = home.policy_with(
         epsilon=epsilon,
         delta=delta,
         least_quorum=least_quorum,
@@ -85,7 +88,10 @@ def check(
     from ebbtrace_client.school.folder import SchoolFolder
     from ebbtrace_client.school.participation import check_log
 
-    show_facts(check_log(SchoolFolder(folder), log, reading), as_json)
+    home = SchoolFolder(folder)
+    facts = check_log(home, log, reading)
+    home.key()
+    show_facts(facts, as_json)
 
 
 @school.command(epilog="Example: ebbtrace school run north answers.csv")

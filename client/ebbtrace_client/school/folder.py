@@ -1,14 +1,17 @@
 """A school's folder: its key, its policy, its ledger, and the invitation that it accepted."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ebbtrace.errors import InputError
+from ebbtrace.errors import InputError, command_line
 from ebbtrace.federation.invitation import Invitation, Request, private_pem, public_pem
+from ebbtrace.progress import logger
 from ebbtrace.storage.documents import DamagedError, Document
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
@@ -52,6 +55,8 @@ class SchoolFolder:
             if not self._key_file.exists():
                 key = ec.generate_private_key(ec.SECP384R1())
                 write_bytes(self._key_file, private_pem(key), OWNER_ONLY)
+                if self.has_joined():
+                    logger.warning("%s", self._steps_for_a_new_key(name))
             request = Request(school=name, public_key=public_pem(self.key().public_key()))
             for path in (self.request_file, self.named_request_file(name)):
                 request.write(path)
@@ -65,18 +70,33 @@ class SchoolFolder:
         return self.path / f"{stem}-request.json"
 
     def has_joined(self) -> bool:
-        return self._policy_file.exists()
+        # A folder that has lost its policy must not pass for a new one, which takes the default.
+        has_ledger = any(self._ledger_file.with_suffix(s).exists() for s in (".jsonl", ".seal"))
+        return self._policy_file.exists() or (has_ledger and self.request_file.exists())
+
+    def policy_with(self, **settings: float | None) -> Policy:
+        """Give the policy with these settings. A lost one is replaced only if they restate it."""
+        if not self.has_joined():
+            return Policy().changed(**settings)
+        try:
+            return self.policy().changed(**settings)
+        except DamagedError:
+            if any(settings[name] is None for name in ("epsilon", "delta", "least_colluders")):
+                raise
+        policy = Policy().changed(**settings)
+        logger.warning("The lost policy is replaced by: %s.", " ".join(policy.options()))
+        return policy
 
     def invitation(self) -> Invitation:
-        invitation = Invitation.read(self._joined(self._invitation_file))
+        invitation = Invitation.read_kept(self._joined(self._invitation_file), self._rejoining)
         self.policy().check(invitation.terms)
         return invitation
 
     def name(self) -> str:
-        return Request.read(self._joined(self.request_file)).school
+        return Request.read_kept(self._joined(self.request_file), self._rewriting).school
 
     def policy(self) -> Policy:
-        return Policy.read(self._joined(self._policy_file))
+        return Policy.read_kept(self._joined(self._policy_file), self._restating)
 
     def ledger(self) -> Ledger:
         policy, last = self.policy(), self.outcome()
@@ -101,13 +121,56 @@ class SchoolFolder:
             raise InputError(f"{error} Delete it: the models and the ledger stay.") from error
 
     def key(self) -> ec.EllipticCurvePrivateKey:
-        try:
+        key, fault = None, "is damaged" if self._key_file.exists() else "is missing"
+        # A key that may not be read is whole, and must not be replaced.
+        with suppress(FileNotFoundError, ValueError, TypeError, UnsupportedAlgorithm):
             key = serialization.load_pem_private_key(self._key_file.read_bytes(), password=None)
-        except (OSError, ValueError, TypeError):
-            key = None
-        if not isinstance(key, ec.EllipticCurvePrivateKey):
-            raise InputError(f"{self._key_file} is not usable. Delete it, and join with --force.")
-        return key
+        if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP384R1):
+            return key
+        first = f"delete {self._key_file} and " if self._key_file.exists() else ""
+        raise DamagedError(
+            f"{self._key_file} {fault}. Restore that file alone from a backup. Or {first}run "
+            f"`{self._join_again(self._invitation_file)}`, which makes a new key and says how to "
+            "enrol it. The ledger and the pins stay."
+        )
+
+    def _steps_for_a_new_key(self, name: str) -> str:
+        request = self.named_request_file(name)
+        return (
+            f"This school has a new key. Send {request} to the coordinator, who runs "
+            f"`{command_line('server', 'revoke', 'FOLDER', name)}` and then "
+            f"`{command_line('server', 'enrol', 'FOLDER', request.name)}`. "
+            "Every school must then agree to the new roster."
+        )
+
+    def _rejoining(self) -> str:
+        return (
+            "Ask the coordinator for the INVITATION again, compare its fingerprint, and run "
+            f"`{self._join_again('INVITATION')}`. The key, policy, ledger and pins stay."
+        )
+
+    def _rewriting(self) -> str:
+        return f"Run `{self._join_again(self._invitation_file)}` to write it again."
+
+    def _restating(self) -> str:
+        invitation: Path | str = "INVITATION"
+        policy, source = Policy(), "the defaults"
+        with suppress(InputError):
+            policy = Policy.just_allowing(Invitation.read(self._invitation_file).terms)
+            invitation, source = self._invitation_file, "the terms that it last accepted"
+        return (
+            "Restore that file alone from a backup, or state the school's policy again: "
+            f"`{self._join_again(invitation, *policy.options())}`. Those values are {source}, so "
+            "check them against what the school decided. The key, ledger and pins stay."
+        )
+
+    def _join_again(self, invitation: Path | str, *options: str) -> str:
+        name = "NAME"
+        for path in (*self.path.glob("*-request.json"), self.request_file):
+            with suppress(InputError):
+                name = Request.read(path).school
+        joining = "school", "join", self.path, invitation
+        return command_line(*joining, "--name", name, "--force", *options)
 
     def _joined(self, path: Path) -> Path:
         if not self.has_joined():

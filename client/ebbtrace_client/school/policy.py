@@ -16,6 +16,25 @@ class Policy(Document):
     least_colluders: int = Field(default=1, ge=0)
     allow_no_noise: bool = False
 
+    @classmethod
+    def just_allowing(cls, terms: Terms) -> "Policy":
+        """Give the policy that allows these terms, and no larger budget or fewer colluders."""
+        return cls(
+            budget=terms.budget or Budget(),
+            least_quorum=None if terms.quorum == default_quorum(terms.schools) else terms.quorum,
+            least_colluders=terms.colluders,
+            allow_no_noise=terms.budget is None,
+        )
+
+    def options(self) -> list[str]:
+        """Give the options of `school join` that state this policy."""
+        return [
+            *("--epsilon", str(self.budget.epsilon), "--delta", str(self.budget.delta)),
+            *(("--least-quorum", str(self.least_quorum)) if self.least_quorum else ()),
+            *("--least-colluders", str(self.least_colluders)),
+            "--allow-no-noise" if self.allow_no_noise else "--require-noise",
+        ]
+
     def changed(self, **settings: float | None) -> "Policy":
         """Give a copy of this policy, with each setting that is not None replaced."""
         fields = self.model_dump()

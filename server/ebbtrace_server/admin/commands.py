@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON
 from ebbtrace.cli import options as arg
-from ebbtrace.cli.display import show_facts
+from ebbtrace.cli.display import show_facts, show_json
 from ebbtrace.errors import InputError
 from ebbtrace.progress import logger
 
@@ -20,6 +20,7 @@ Folder = Annotated[Path, Argument(help="The federation's folder.")]
 Pem = Annotated[
     Path | None, Option(metavar="PEM", help="Give all three PEM files to use your own.")
 ]
+OwnPem = Annotated[Path | None, Option(metavar="PEM", help="Give both if you use your own.")]
 
 
 @server.command(
@@ -149,6 +150,31 @@ def run(
 def status(folder: Folder, as_json: arg.Json = False) -> None:
     """Show the schools, and how far the run is."""
     from ebbtrace_server.admin.folder import FederationFolder
+    from ebbtrace_server.admin.recovery import damage
     from ebbtrace_server.admin.status import status
 
-    show_facts(status(FederationFolder(folder)), as_json)
+    federation = FederationFolder(folder)
+    show_facts(status(federation), as_json)
+    for problem in damage(federation):
+        logger.warning("%s", problem)
+
+
+@server.command(epilog="Example: ebbtrace server recover district")
+def recover(
+    folder: Folder,
+    certificate: OwnPem = None,
+    key: OwnPem = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Remake a lost key, certificate or federation.json, keeping the terms and the run."""
+    from ebbtrace_server.admin import recovery
+    from ebbtrace_server.admin.folder import FederationFolder
+
+    own = (certificate, key) if certificate and key else None
+    if own is None and (certificate or key):
+        raise InputError("--certificate and --key go together.")
+    notes = recovery.recover(FederationFolder(folder), own)
+    if as_json:
+        show_json({"notes": notes})
+    else:
+        print("\n".join(notes))

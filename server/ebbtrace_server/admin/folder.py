@@ -1,25 +1,32 @@
 """A federation's folder: its invitation, its certificate, and the schools that are let in."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from cryptography.exceptions import UnsupportedAlgorithm
 from filelock import FileLock
+from pydantic import field_validator
 
-from ebbtrace.errors import InputError
+from ebbtrace.errors import InputError, command_line
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.invitation import Invitation, Request, split_address
+from ebbtrace.federation.invitation import Invitation, Request, read_public_key, split_address
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
-from ebbtrace.storage.documents import Document, explaining
+from ebbtrace.progress import logger
+from ebbtrace.storage.documents import DamagedError, Document, explaining
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_server.network import certificates
 
 MOST_SCHOOLS = 300
 """This is the largest federation that has been run."""
+_EDITING = "settings-lock"
+# A run reads the enrolment every second.
+_read_key = lru_cache(maxsize=MOST_SCHOOLS)(read_public_key)
 
 
 class OwnCertificate(NamedTuple):
@@ -35,6 +42,20 @@ class Federation(Document):
     enrolled: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """The public key of each enrolled school, by its name."""
 
+    @field_validator("enrolled")
+    @classmethod
+    def _check_keys(cls, enrolled: dict[str, str]) -> dict[str, str]:
+        for name, key in enrolled.items():
+            try:
+                _read_key(key)
+            except (ValueError, UnsupportedAlgorithm):
+                raise ValueError(f"the key of {name} is damaged") from None
+        return enrolled
+
+    @property
+    def has_own_certificate(self) -> bool:
+        return self.key.is_absolute()
+
 
 class FederationFolder:
     def __init__(self, path: Path) -> None:
@@ -42,18 +63,56 @@ class FederationFolder:
         self.invitation_file = path / "invitation.json"
         self.model_file = path / "shared.ebb"
         self.run_file = path / "run.json"
-        self._settings_file = path / "federation.json"
+        self.settings_file = path / "federation.json"
+
+    def exists(self) -> bool:
+        """Say whether a federation was made here, even if it has since lost a file."""
+        others = self.run_file, self.path / Federation().certificate, self.path / _EDITING
+        has_traces = self.invitation_file.exists() and any(path.exists() for path in others)
+        return self.settings_file.exists() or self.run_file.exists() or has_traces
 
     def settings(self) -> Federation:
-        if not self._settings_file.exists():
+        if not self.exists():
             raise InputError(
                 f"{self.path} holds no federation. `ebbtrace server create` makes one."
             )
-        return Federation.read(self._settings_file)
+        return Federation.read_kept(self.settings_file, self._recovering)
 
     def invitation(self) -> Invitation:
         self.settings()
-        return Invitation.read(self.invitation_file)
+        return self.issued_invitation()
+
+    def issued_invitation(self) -> Invitation:
+        """Read the invitation, whatever has become of the other files."""
+        remedy = (
+            "Each school that joined has the same file: ask one for its invitation.json, and put "
+            f"it at {self.invitation_file}. `server status` then shows its fingerprint, to compare "
+            "with another school's. Or repeat `server create` with every option and --force."
+        )
+        return Invitation.read_kept(self.invitation_file, lambda: remedy)
+
+    def certificate_fault(self, settings: Federation, host: str, authority: str) -> str | None:
+        files = self.path / settings.certificate, self.path / settings.key
+        return certificates.fault_in(host, *files, authority)
+
+    def check_certificate(self) -> None:
+        settings, invitation = self.settings(), self.invitation()
+        host = split_address(invitation.address)[0]
+        if fault := self.certificate_fault(settings, host, invitation.authority):
+            remedy = self.own_remedy() if settings.has_own_certificate else self._recovering()
+            raise DamagedError(f"{fault} {remedy}")
+
+    def own_remedy(self) -> str:
+        options = "--certificate", "CERTIFICATE", "--key", "KEY"
+        return (
+            "This federation uses your own certificate. Give one that the invitation's authority "
+            f"signed, with `{command_line('server', 'recover', self.path, *options)}`. For "
+            "another authority, repeat `server create` with every option and --force."
+        )
+
+    def _recovering(self) -> str:
+        recover = command_line("server", "recover", self.path)
+        return f"Restore it from a backup, or run `{recover}`, which says what is then left to do."
 
     def create(
         self,
@@ -74,16 +133,17 @@ class FederationFolder:
                 f"A federation takes up to {MOST_SCHOOLS} schools, not {len(members):,}. "
                 "Let schools that share an office join as one, or make two federations."
             )
-        exists, host, key = self._settings_file.exists(), split_address(address)[0], None
+        exists, host, key = self.exists(), split_address(address)[0], None
         if exists and not force:
+            self.settings()
             raise InputError(f"{self.path} holds a federation. Add --force to give it new terms.")
         if not exists and self.path.exists() and any(self.path.iterdir()):
             raise InputError(f"{self.path} holds other files. Give the federation its own folder.")
         if own:
             authority = certificates.check_own(host, *own)
             settings = Federation(certificate=own.certificate.absolute(), key=own.key.absolute())
-        elif exists and split_address(self.invitation().address)[0] == host:
-            authority, settings = self.invitation().authority, self.settings()
+        elif exists and (kept := self._working_certificate(host)):
+            authority, settings = kept
         else:
             (authority, key), settings = certificates.issue(host), Federation()
         with explaining("These terms do not work"):
@@ -99,15 +159,44 @@ class FederationFolder:
             )
 
         self.path.mkdir(0o700, parents=True, exist_ok=True)
-        with exclusive(self.path), self._editing():
-            known = self.settings().enrolled if exists else {}
+        with exclusive(self.path), self.editing():
+            earlier = self.whole_settings()
+            if exists and not earlier:
+                logger.warning("The enrolments were lost, so enrol every school again.")
+            known = earlier.enrolled if earlier else {}
             enrolled = {name: known[name] for name in invitation.members if name in known}
             if key:
                 write_bytes(self.path / settings.key, key, OWNER_ONLY)
                 write_bytes(self.path / settings.certificate, authority.encode())
             invitation.write(self.invitation_file)
-            settings.model_copy(update={"enrolled": enrolled}).write(self._settings_file)
+            settings.model_copy(update={"enrolled": enrolled}).write(self.settings_file)
         return invitation
+
+    def whole_settings(self) -> Federation | None:
+        with suppress(DamagedError):
+            return Federation.read_kept(self.settings_file, str)
+        return None
+
+    def _working_certificate(self, host: str) -> tuple[str, Federation] | None:
+        """Give the authority and the files that schools trust now, if they work for `host`."""
+        settings = self.whole_settings() or Federation()
+        try:
+            invitation = self.issued_invitation()
+        except DamagedError:
+            own = self.path / settings.certificate
+            if settings.has_own_certificate:
+                raise InputError("Give --certificate, --key and --authority again.") from None
+            authority = own.read_text("ascii", "ignore") if own.exists() else ""
+        else:
+            authority = invitation.authority
+            if split_address(invitation.address)[0] != host:
+                return None
+        fault = self.certificate_fault(settings, host, authority)
+        if fault and settings.has_own_certificate:
+            raise DamagedError(f"{fault} {self.own_remedy()}")
+        if fault:
+            logger.warning("%s The new invitation has a new certificate.", fault)
+        return None if fault else (authority, settings)
 
     def enrol(self, requests: Sequence[Request]) -> None:
         members = self.invitation().members
@@ -129,11 +218,11 @@ class FederationFolder:
 
     @contextmanager
     def _enrolment(self) -> Iterator[dict[str, str]]:
-        with self._editing():
+        with self.editing():
             settings = self.settings()
             yield settings.enrolled
-            settings.write(self._settings_file)
+            settings.write(self.settings_file)
 
-    def _editing(self) -> FileLock:
+    def editing(self) -> FileLock:
         # A run holds the folder's lock. Without this second one, an enrolment could undo a revoke.
-        return FileLock(self.path / "settings-lock", mode=OWNER_ONLY)
+        return FileLock(self.path / _EDITING, mode=OWNER_ONLY)

@@ -10,7 +10,7 @@ from ebbtrace.federation.invitation import Invitation, split_address
 from ebbtrace.federation.roster import Roster
 from ebbtrace.federation.terms import PLANNED
 from ebbtrace.flower.superlink import SuperLink
-from ebbtrace.model.file import load_model, save_model
+from ebbtrace.model.file import last_copy, load_model, save_model
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.storage.locks import exclusive
@@ -58,6 +58,7 @@ class Service:
 
     def run(self, host: str, port: int) -> None:
         settings, path, stop = self._folder.settings(), self._folder.path, threading.Event()
+        self._folder.check_certificate()
         self._admit()
         threading.Thread(target=self._follow_enrolment, args=[stop], daemon=True).start()
         with listening(
@@ -153,13 +154,13 @@ def _goes_on(earlier: Run, new: bool) -> bool:
 
 def _last_model(folder: FederationFolder, invitation: Invitation) -> Model | None:
     """Give the shared model that a new run starts from, and say what it starts from."""
-    if not folder.model_file.exists():
+    if not (folder.model_file.exists() or last_copy(folder.model_file)):
         logger.info("There is no earlier shared model, so this run starts from nothing.")
         return None
     try:
         last = load_model(folder.model_file)
     except InputError as error:
-        raise InputError(f"{error} Restore it from runs/, or add --afresh.") from error
+        raise InputError(f"{error} Or add --afresh, to start from nothing.") from error
     concepts = invitation.curriculum.concepts
     known = len(set(concepts) & set(last.curriculum.concepts))
     if not may_follow(last, invitation.terms):

@@ -14,6 +14,7 @@ from ebbtrace.errors import InputError
 from ebbtrace.federation.invitation import private_pem
 
 _LIFETIME = timedelta(days=10 * 365)
+_SUBJECT = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "ebbtrace coordinator")])
 
 
 def issue(host: str) -> tuple[str, bytes]:
@@ -22,13 +23,12 @@ def issue(host: str) -> tuple[str, bytes]:
     It vouches for nothing but itself, so no authority's key is left to guard.
     """
     private_key, now = ec.generate_private_key(ec.SECP384R1()), datetime.now(UTC)
-    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "ebbtrace coordinator")])
     name: x509.GeneralName = x509.DNSName(host)
     with suppress(ValueError):
         name = x509.IPAddress(ip_address(host))
     signed = (
         x509.CertificateBuilder(
-            subject, subject, private_key.public_key(), x509.random_serial_number()
+            _SUBJECT, _SUBJECT, private_key.public_key(), x509.random_serial_number()
         )
         .not_valid_before(now - timedelta(days=1))
         .not_valid_after(now + _LIFETIME)
@@ -40,22 +40,46 @@ def issue(host: str) -> tuple[str, bytes]:
     return signed.decode(), private_pem(private_key)
 
 
+def is_issued_here(authority: str) -> bool:
+    """Tell a certificate that `issue` made from an operator's own authority."""
+    return x509.load_pem_x509_certificate(authority.encode()).subject == _SUBJECT
+
+
 def check_own(host: str, certificate: Path, key: Path, authority: Path) -> str:
-    """Test a certificate by a handshake in memory, and give the authority's PEM with no key."""
+    """Test an operator's certificate, and give the authority's PEM with no key."""
     try:
         trusted = x509.load_pem_x509_certificates(authority.read_bytes())
         pem = b"".join(each.public_bytes(serialization.Encoding.PEM) for each in trusted).decode()
-        server_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        server_context.load_cert_chain(certificate, key, password="")
-        up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
-        server = server_context.wrap_bio(up, down, server_side=True)
-        school = ssl.create_default_context(cadata=pem).wrap_bio(down, up, server_hostname=host)
-        for side in (school, server, school, server, school):
-            with suppress(ssl.SSLWantReadError):
-                side.do_handshake()
+        _shake_hands(host, certificate, key, pem)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Schools would not accept {certificate} ({error}). It must be for {host}, be signed "
             f"by {authority}, and match the unencrypted key {key}, all in PEM."
         ) from error
     return pem
+
+
+def fault_in(host: str, certificate: Path, key: Path, authority: str) -> str | None:
+    """Say why a school that trusts `authority` could not connect, or give None if it could."""
+    for path in (key, certificate):
+        if not path.exists():
+            return f"{path} is missing."
+        path.read_bytes()  # A file that may not be read is whole, and must not be replaced.
+    try:
+        _shake_hands(host, certificate, key, authority)
+    except ssl.SSLCertVerificationError as error:
+        return f"Schools would not accept {certificate}: {error.verify_message}."
+    except (ssl.SSLError, ValueError):
+        return f"{certificate} or {key} is damaged, or they are not a pair."
+    return None
+
+
+def _shake_hands(host: str, certificate: Path, key: Path, authority: str) -> None:
+    server_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server_context.load_cert_chain(certificate, key, password="")
+    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+    server = server_context.wrap_bio(up, down, server_side=True)
+    school = ssl.create_default_context(cadata=authority).wrap_bio(down, up, server_hostname=host)
+    for side in (school, server, school, server, school):
+        with suppress(ssl.SSLWantReadError):
+            side.do_handshake()

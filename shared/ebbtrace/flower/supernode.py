@@ -101,7 +101,7 @@ def _lasting(error: httpx.HTTPError) -> str | None:
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return (
             f"has a certificate that the invitation does not vouch for ({error}). "
-            "Ask its operator for the current invitation."
+            "Ask its operator for the current invitation, and give it to `school join --force`."
         )
     if not isinstance(error, httpx.HTTPStatusError):
         return None

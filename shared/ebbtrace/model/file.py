@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,10 +19,12 @@ from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.readout import Readout
 from ebbtrace.model.verdict import Verdict
-from ebbtrace.storage.documents import Record
+from ebbtrace.storage.documents import DamagedError, Record
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
 
 _HEADER_KEY = "ebbtrace"
+_SHARED = "shared.ebb"
+_REMEDY = "Give the .ebb file that `ebbtrace fit` or a federation wrote."
 
 ModelSource = Model | PathLike
 
@@ -53,10 +56,42 @@ def load_model(source: ModelSource) -> Model:
         is_frozen = source.vector.is_inference()
         return replace(source, vector=source.vector.clone()) if is_frozen else source
     path = Path(source)
+    if path.name == _SHARED:
+        return _shared_model(path)
     if not path.is_file():
         raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")
+    return _read(path)
+
+
+def _read(path: Path, remedy: str = _REMEDY) -> Model:
     _check_size(path.stat().st_size, str(path))
-    return from_bytes(path.read_bytes(), str(path))
+    return from_bytes(path.read_bytes(), str(path), remedy)
+
+
+def _shared_model(path: Path) -> Model:
+    """Read a federation's model, which no command can make again."""
+    try:
+        if not path.is_file():
+            raise DamagedError(f"There is no model file at {path}.")
+        return _read(path, remedy="")
+    except DamagedError as error:
+        if copy := last_copy(path):
+            raise DamagedError(f"{error} Copy {copy} to {path}.") from error
+        raise DamagedError(
+            f"{error} A run gives this file to the coordinator and to each school: ask one of "
+            f"them for its {_SHARED}, and put it at {path}."
+        ) from error
+
+
+def last_copy(shared: Path) -> Path | None:
+    """Find the newest whole copy of a shared model, in the folder of runs beside it."""
+    # Their names begin with the time. A school's tuned models are there too, and are un-noised.
+    for copy in sorted(shared.with_name("runs").glob("[0-9]*.ebb"), reverse=True):
+        with suppress(InputError):
+            # A run that was cut short has no verdict, and does not replace a whole one's model.
+            if not copy.stem.endswith("-tuned") and _read(copy).verdict:
+                return copy
+    return None
 
 
 def to_bytes(model: Model) -> bytes:
@@ -75,7 +110,7 @@ def to_bytes(model: Model) -> bytes:
     return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
 
 
-def from_bytes(content: bytes, name: str) -> Model:
+def from_bytes(content: bytes, name: str, remedy: str = _REMEDY) -> Model:
     _check_size(len(content), name)
     try:
         # Safetensors gives no metadata from bytes: a file begins with its JSON's length.
@@ -91,10 +126,8 @@ def from_bytes(content: bytes, name: str) -> Model:
     except InputError:
         raise
     except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(
-            f"{name} is not an ebbtrace model, or is damaged. "
-            "Give the .ebb file that `ebbtrace fit` or a federation wrote."
-        ) from error
+        fault = f"{name} is not an ebbtrace model, or is damaged. {remedy}"
+        raise DamagedError(fault.rstrip()) from error
     raise InputError(
         f"{name} has format version {fields['version']}, and this ebbtrace reads up to "
         f"{format_version()}. Upgrade ebbtrace."

@@ -1,7 +1,7 @@
 """Small versioned JSON files: invitations, settings and the like."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -47,6 +47,16 @@ class Document(Record):
             raise InputError(f"{path} was written by a newer ebbtrace. Upgrade this one.")
         with explaining(f"{path} is not a valid {kind} file", DamagedError):
             return cls.model_validate(fields)
+
+    @classmethod
+    def read_kept(cls, path: Path, remedy: Callable[[], str]) -> Self:
+        """Read a file that a folder must hold. If it is lost, the error ends with the `remedy`."""
+        if not path.exists():
+            raise DamagedError(f"{path} is missing. {remedy()}")
+        try:
+            return cls.read(path)
+        except DamagedError as error:
+            raise DamagedError(f"{error} {remedy()}") from error
 
     @classmethod
     def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
