@@ -172,7 +172,7 @@ def stored_runtime(bundle):
 
 
 @each_state
-@pytest.mark.parametrize("renewed", ["nothing", "the runtime", "the bundle"])
+@pytest.mark.parametrize("renewed", ["nothing", "the bundle"])
 def test_a_learner_carries_on_from_a_stored_state(samples, name, renewed, bundle, tmp_path):
     expected = reported(samples)[name]
     runtime = stored_runtime(bundle) if renewed == "nothing" else ebbtrace_device
@@ -192,6 +192,7 @@ def test_a_learner_carries_on_from_a_stored_state(samples, name, renewed, bundle
 @each_state
 def test_a_stored_state_gives_back_every_answer_in_order(samples, name, bundle):
     state = samples / f"{name}.state"
+    ebbtrace.export(samples / "models" / "default.ebb", bundle, force=True)
     learner = ebbtrace_device.Learner(bundle, state)
     for item, concepts, *rest in reversed(json.loads(state.read_bytes())["content"]["answers"]):
         assert tuple(learner.undo()) == (item, tuple(concepts), *rest)
@@ -207,8 +208,9 @@ def test_a_bundle_shows_the_same_with_its_own_runtime(samples, name, bundle):
         assert getattr(learner, shown)(expected["time"]) == pytest.approx(expected[shown], abs=1e-5)
 
 
-@pytest.mark.parametrize("samples", [FORMAT_1], ids=label)
-def test_a_bundle_of_format_1_shows_the_same_level_with_todays_runtime(samples, bundle):
-    expected = reported(samples)["learner"]
-    learner = ebbtrace_device.Learner(bundle, samples / "learner.state")
-    assert learner.mastery(expected["time"]) == pytest.approx(expected["mastery"], abs=1e-5)
+@each_format
+def test_todays_runtime_refuses_a_stored_bundle_and_says_what_to_do(bundle):
+    with pytest.raises(
+        ebbtrace_device.InputError, match="Use the runtime that came in that bundle"
+    ):
+        ebbtrace_device.Bundle(bundle)

@@ -27,7 +27,7 @@ from ebbtrace_client.device.runtime.ebbtrace_device import Learner
 from ebbtrace_client.device.shipping import shipped_files
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from guarantees import CONCEPTS, trial, wild_model
-from stored_samples import EXPECTED, FORMAT_1, FORMAT_2, reported
+from stored_samples import FORMAT_1, FORMAT_2, reported
 
 OPEN = """async (state) => {
   const ort = await import("./ort.wasm.bundle.min.mjs");
@@ -128,22 +128,21 @@ def test_chromium_forecasts_new_questions_as_the_package_does(visit, fitted_mode
     np.testing.assert_allclose(page.evaluate(FORECAST, as_lists(answers)), wanted, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["learner", "browser"])
-def test_a_state_of_format_2_opens_under_a_new_bundle(visit, name):
-    page = visit(ebbtrace.load_model(FORMAT_2 / "models" / "default.ebb"))
-    page.evaluate(OPEN, (FORMAT_2 / f"{name}.state").read_text())
-    answers = reported(FORMAT_2)[name]["next"]
+@pytest.mark.parametrize(
+    ("samples", "name"), [(FORMAT_1, "learner"), (FORMAT_2, "learner"), (FORMAT_2, "browser")]
+)
+def test_a_stored_state_opens_under_a_new_bundle(visit, samples, name):
+    page = visit(ebbtrace.load_model(samples / "models" / "default.ebb"))
+    page.evaluate(OPEN, (samples / f"{name}.state").read_text())
+    answers = reported(samples)[name]["next"]
     given = [[a["item"], a["concepts"], a["correct"], a["time"], 1] for a in answers]
     wanted = [answer["chance"] for answer in answers]
     np.testing.assert_allclose(page.evaluate(FORECAST, given), wanted, rtol=0, atol=1e-5)
 
 
-def test_a_stored_bundle_and_state_open_in_todays_runtime(visit):
-    page, answers = visit(None), EXPECTED["learner"]["next"]
-    page.evaluate(OPEN, (FORMAT_1 / "learner.state").read_text())
-    given = [[a["item"], a["concepts"], a["correct"], a["time"], 1] for a in answers]
-    wanted = [answer["chance"] for answer in answers]
-    np.testing.assert_allclose(page.evaluate(FORECAST, given), wanted, rtol=0, atol=1e-5)
+def test_todays_runtime_refuses_a_stored_bundle_and_says_what_to_do(visit):
+    with pytest.raises(Exception, match="Use the runtime that came in that bundle"):
+        visit(None).evaluate(OPEN, None)
 
 
 def test_both_languages_tune_alike(visit, site, fitted_model):

@@ -1,7 +1,6 @@
 """What a tutor is built on: chances, advice, many questions, stored learners, undo and clocks."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -25,11 +24,10 @@ from devices import (
 from ebbtrace_client.device.parity import varied_answers
 from ebbtrace_client.device.runtime import sealing
 from ebbtrace_client.device.runtime.clock import doubted_turns
-from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, InputError, Learner
+from ebbtrace_client.device.runtime.ebbtrace_device import InputError, Learner
 from ebbtrace_client.mastery.standing import Standing
 from ebbtrace_simulations.bench.device_tuning import bundle_of, histories_of
 from guarantees import CONCEPTS, trial, wild_model
-from stored_samples import FORMAT_1
 
 
 def assert_stands_as_in(table, learner, time, **options):
@@ -243,9 +241,3 @@ def test_mistakes_are_named(bundle, tmp_path):
             call()
     with pytest.raises(TypeError, match="timestamp"):
         learner.record("q0", ["c0"], 1, timestamp=NOW)
-
-    shutil.unpack_archive(FORMAT_1 / "bundle.zip", tmp_path)
-    old = Learner.from_bytes(Bundle(tmp_path), (FORMAT_1 / "learner.state").read_bytes())
-    for call in (old.chances, old.outlook, lambda: old.predict_many([])):
-        with pytest.raises(InputError, match="Export the model again"):
-            call()

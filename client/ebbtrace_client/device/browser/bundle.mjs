@@ -1,7 +1,7 @@
 // An exported model: its manifest and its graphs.
 
 import { itemKey, matcher, nameKey } from "./naming.mjs";
-import { InputError, checksum, unseal } from "./sealing.mjs";
+import { InputError, VERSIONS, checksum, unseal } from "./sealing.mjs";
 import { stacked } from "./tensors.mjs";
 
 /** An exported model, checked and loaded. Learners can share one. */
@@ -24,7 +24,12 @@ export class Bundle {
     bundle.#ort = ort;
     const text = new TextDecoder().decode(await read("manifest.json"));
     bundle.manifest = await unseal("bundle", text, "manifest.json", remedy);
-    if (bundle.manifest.version === 1) bundle.manifest.state = stateOfFormat1(bundle.manifest);
+    if (bundle.manifest.version < VERSIONS.bundle) {
+      throw new InputError(
+        "manifest.json is from an earlier ebbtrace. Use the runtime that came in that bundle, or " +
+          "export the model again. Learners' states carry over.",
+      );
+    }
     bundle.id = await checksum(new TextEncoder().encode(text.trim()));
     bundle.places = new Map(bundle.manifest.concepts.map((name, place) => [name, place]));
     bundle.conceptNamed = matcher(bundle.manifest.concepts, nameKey);
@@ -44,13 +49,7 @@ export class Bundle {
 
   /** Whether the model's data support `forgetting` and `transfer`, with the reasons. */
   get verdict() {
-    return this.manifest.verdict ?? null;
-  }
-
-  requireVersion2(purpose) {
-    if (this.manifest.version < 2) {
-      throw new InputError(`This bundle is too old to ${purpose}. Export the model again.`);
-    }
+    return this.manifest.verdict;
   }
 
   // Say whether `item` is unknown to a bundle that has a graph for such questions.
@@ -81,15 +80,6 @@ export class Bundle {
     }
     return this.#sessions.get(graph);
   }
-}
-
-function stateOfFormat1({ bound, counters }) {
-  const kinds = bound ? ["learner", "concept", "item"] : [];
-  return [
-    { name: "mastery", per: "concept", start: "start" },
-    ...["ability", "answers"].map((name) => ({ name, per: "learner", start: null })),
-    ...kinds.map((per) => ({ name: `${per}_counters`, per, zeros: counters })),
-  ];
 }
 
 async function download(folder, name) {

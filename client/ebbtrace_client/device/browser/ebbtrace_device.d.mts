@@ -21,8 +21,8 @@ export class Bundle {
   /** A checksum that changes whenever the model does. */
   readonly id: string;
   readonly manifest: { concepts: string[]; [key: string]: unknown };
-  /** Whether the model's data support each part. It is null in a bundle of format 1. */
-  readonly verdict: { forgetting: Support; transfer: Support } | null;
+  /** Whether the model's data support each part. */
+  readonly verdict: { forgetting: Support; transfer: Support };
 }
 
 export interface When {

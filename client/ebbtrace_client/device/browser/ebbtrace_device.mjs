@@ -94,7 +94,6 @@ class Learner {
     const asked = pairs.map((pair) => checkedQuestion(...pair));
     return this.#inTurn(async () => {
       const [memory, chances] = [await this.#asOf(time), []];
-      memory.bundle.requireVersion2("forecast many questions");
       while (chances.length < asked.length) {
         const some = asked.slice(chances.length, chances.length + QUESTIONS_AT_ONCE);
         chances.push(...(await memory.forecastMany(some, time)));
@@ -104,12 +103,11 @@ class Learner {
   }
 
   async chances(options = {}) {
-    this.#memory.bundle.requireVersion2("give chances");
     return this.#rested(options, 0);
   }
 
   async mastery(options = {}) {
-    return this.#rested(options, this.#memory.bundle.manifest.mastery_days ?? 0);
+    return this.#rested(options, this.#memory.bundle.manifest.mastery_days);
   }
 
   async outlook(options = {}) {
@@ -222,7 +220,6 @@ class Learner {
   // Give the outputs of the graph `outlook`, and the learner's day, counted from 1970.
   #advice(options) {
     const { bundle } = this.#memory;
-    bundle.requireVersion2("advise");
     const { time, utcOffset = null, ...others } = checkedOptions(options, "target", "utcOffset");
     const target = others.target ?? bundle.manifest.target;
     if (!(within(target, 0, 1) && target > 0 && target < 1))

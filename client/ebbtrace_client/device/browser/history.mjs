@@ -57,7 +57,7 @@ export class AnswerHistory {
 
   async start(personal) {
     const rows = await this.tables([NO_ANSWER], personal, this.places);
-    return byName(this.#starts, (name) => rows[this.#starts[name]] ?? zeros(1));
+    return byName(this.#starts, (name) => rows[this.#starts[name]]);
   }
 
   // Run the ODE on from answer `first`, and give the summed loss and the last state.

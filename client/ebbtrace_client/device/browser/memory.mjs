@@ -1,10 +1,8 @@
 // All that follows from a learner's answers, under one bundle and their personal values.
 
-import { STUDY } from "./arguments.mjs";
 import { clockAt, daysTo } from "./clock.mjs";
 import { AnswerHistory, NO_ANSWER, scoreInGraphs } from "./history.mjs";
 import { matcher, nameKey } from "./naming.mjs";
-import { InputError } from "./sealing.mjs";
 import { byName, carried, floats, integers, stacked, withCopies, zeros } from "./tensors.mjs";
 
 const CACHED_ACTIVITIES = 1024;
@@ -53,8 +51,7 @@ export class Memory {
 
   // Give the history with its corrections, so that its loss is that of the forecasts.
   async correctedHistory() {
-    const { bound, version } = this.bundle.manifest;
-    if (!bound || version === 1) return this.history;
+    if (!this.bundle.manifest.bound) return this.history;
     const again = await Memory.fresh(this.bundle, this.personal);
     const [untimed, corrections] = [new Set(this.doubted), []];
     for (const [turn, answer] of this.history.answers.entries()) {
@@ -105,7 +102,6 @@ export class Memory {
   }
 
   async add(written, believed = true) {
-    if (written.correct === STUDY) this.bundle.requireVersion2("take study");
     const [answer, history] = [this.#respelt(written), this.history];
     const places = history.placesWith(answer.concepts);
     const { given, clock } = await this.#inputs(answer, places, believed ? answer.time : null);
@@ -135,9 +131,6 @@ export class Memory {
 
   // Run a graph that reads every concept, and give a Map from each concept to its outputs.
   async standing(graph, time, asked) {
-    if (this.bundle.manifest.shown_without_forgetting) {
-      throw new InputError("This bundle is too old to give chances. Export the model again.");
-    }
     const { places } = this.history;
     const { given } = await this.#inputs(NO_ANSWER, places, time);
     const outputs = await this.bundle.run(graph, { ...given, ...asked });

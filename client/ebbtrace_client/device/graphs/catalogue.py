@@ -1,6 +1,7 @@
 """Tracing each of the bundle's graphs, and giving it a model's weights."""
 
 from functools import cache, partial
+from typing import NamedTuple
 
 import onnx
 import torch
@@ -15,16 +16,26 @@ from ebbtrace_client.device.graphs import answers, lessons
 from ebbtrace_client.device.graphs.inputs import item_values, weights_of
 from ebbtrace_client.device.personal import PRIOR_WIDTHS
 from ebbtrace_client.device.tracing.building import bind, part
-from ebbtrace_client.device.tracing.recording import Named, trace
+from ebbtrace_client.device.tracing.recording import Named, Trace, paired, trace
 from ebbtrace_client.device.tracing.scanning import scan
 
 Graphs = dict[str, onnx.ModelProto]
+Traces = dict[str, Trace]
 
 NEEDS_READOUT = "forecast_new"
 """Without a readout this graph is left out, and the ODE alone forecasts every question."""
 
-# Tracing tells the example's axes apart by their sizes, which all differ and lie in VARIABLE.
-_KNOWN, _CONCEPTS, _OCCURRING, _ANSWERS, _QUESTIONS = 107, 113, 101, 127, 131
+
+class _Sizes(NamedTuple):
+    known: int
+    concepts: int
+    occurring: int
+    answers: int
+    questions: int
+
+
+# An axis varies if its length differs between these, and no two may have the same pair of lengths.
+_SIZES = _Sizes(17, 23, 11, 29, 31), _Sizes(19, 37, 13, 41, 43)
 _STATE = State._fields
 _BY_QUESTION = ("item", "item_gap", "item_counters")
 
@@ -37,60 +48,79 @@ def build_graphs(model: Model) -> Graphs:
 
 @cache
 def _graphs(architecture: Architecture) -> Graphs:
-    like = Model.untrained(Curriculum(concepts=tuple(map(str, range(_KNOWN)))), architecture, 0)
+    first, second = (_traces(architecture, sizes) for sizes in _SIZES)
+    of = {name: paired(first[name], second[name]) for name in first}
+    updated = [name for name in first["answer"].outputs if name.startswith("next_")]
+    shown = [name for name in first["standing"].outputs if name != "rested"]
+    ahead = {name: f"next_{name}" for name in _STATE}
+    back = {f"d_next_{name}": f"d_{name}" for name in _STATE}
+    forward = part(of["step"], [*ahead.values(), "loss"], ahead)
+    backward = part(of["step_reverse"], first["step_reverse"].outputs, back)
+    return {
+        "tables": part(of["tables"], first["tables"].outputs),
+        "forecast": part(of["answer"], ["chance", "network"]),
+        "forecast_new": part(of["answer"], ["tempered"]),
+        "update": part(of["answer"], updated),
+        "questions": part(of["questions"], ["chance"]),
+        "rest": part(of["standing"], ["rested"]),
+        "outlook": part(of["standing"], shown),
+        "tables_reverse": part(of["tables_reverse"], ["d_personal"]),
+        "sweep": scan(forward, ahead, reverse=False),
+        "sweep_reverse": scan(backward, back, reverse=True),
+    }
+
+
+def _traces(architecture: Architecture, sizes: _Sizes) -> Traces:
+    like = Model.untrained(
+        Curriculum(concepts=tuple(map(str, range(sizes.known)))), architecture, 0
+    )
     given = {
         "personal": torch.zeros(len(PRIOR_WIDTHS)),
-        "kinds": torch.zeros(_CONCEPTS, dtype=torch.long),
-        "concepts": torch.arange(_OCCURRING),
-        "indicator": torch.ones(_ANSWERS, _OCCURRING),
-        "intensity": torch.ones(_ANSWERS),
+        "kinds": torch.zeros(sizes.concepts, dtype=torch.long),
+        "concepts": torch.arange(sizes.occurring),
+        "indicator": torch.ones(sizes.answers, sizes.occurring),
+        "intensity": torch.ones(sizes.answers),
     } | weights_of(like)
     tables = trace(partial(answers.rows, like), given, tiny_values=True)
     rows = tables.outputs
-    each = {name: rows[f"start_{name}"].repeat_interleave(_ANSWERS, 0) for name in _STATE}
+    each = {name: rows[f"start_{name}"].repeat_interleave(sizes.answers, 0) for name in _STATE}
     each |= {name: row for name, row in rows.items() if not name.startswith("start_")}
-    each |= {name: torch.ones(_ANSWERS) for name in ("gap", "correct", "item_gap", "correction")}
-    each["item"] = item_values(like).repeat(_ANSWERS, 1)
+    each |= {
+        name: torch.ones(sizes.answers) for name in ("gap", "correct", "item_gap", "correction")
+    }
+    each["item"] = item_values(like).repeat(sizes.answers, 1)
     one = {name: value[:1] for name, value in each.items()} | {
         "learner_counters": torch.zeros(1, len(TALLY)),
-        "concept_counters": torch.zeros(1, _CONCEPTS, len(TALLY)),
+        "concept_counters": torch.zeros(1, sizes.concepts, len(TALLY)),
         "item_counters": torch.zeros(1, len(TALLY)),
-        "marks": torch.zeros(1, _CONCEPTS, len(MARKS)),
+        "marks": torch.zeros(1, sizes.concepts, len(MARKS)),
         "pause": torch.ones(1),
     }
     return {
-        "tables": part(tables, rows),
-        **_of_answers(like, one | given),
+        "tables": tables,
+        **_of_answers(like, one | given, sizes),
         **_of_lessons(like, one | given),
         **_of_tuning(like, given, each),
     }
 
 
-def _of_answers(like: Model, given: Named) -> Graphs:
+def _of_answers(like: Model, given: Named, sizes: _Sizes) -> Traces:
     single = trace(partial(answers.one_answer, like.architecture), given)
-    asked = {name: given[name].repeat_interleave(_QUESTIONS, 0) for name in _BY_QUESTION}
-    asked["activity"] = torch.zeros(_QUESTIONS, dtype=torch.long)
+    asked = {name: given[name].repeat_interleave(sizes.questions, 0) for name in _BY_QUESTION}
+    asked["activity"] = torch.zeros(sizes.questions, dtype=torch.long)
     many = trace(partial(answers.questions, like), given | asked, tiny_values=True)
-    return {
-        "forecast": part(single, ["chance", "network"]),
-        "forecast_new": part(single, ["tempered"]),
-        "update": part(single, [name for name in single.outputs if name.startswith("next_")]),
-        "questions": part(many, ["chance"]),
-    }
+    return {"answer": single, "questions": many}
 
 
-def _of_lessons(like: Model, given: Named) -> Graphs:
+def _of_lessons(like: Model, given: Named) -> Traces:
     asked = {name: torch.ones(1) for name in ("days", "tonight", "target")}
     read = trace(
         partial(lessons.standing, like.architecture.clock), given | asked, tiny_values=True
     )
-    return {
-        "rest": part(read, ["rested"]),
-        "outlook": part(read, [name for name in read.outputs if name != "rested"]),
-    }
+    return {"standing": read}
 
 
-def _of_tuning(like: Model, given: Named, each: Named) -> Graphs:
+def _of_tuning(like: Model, given: Named, each: Named) -> Traces:
     # The adjoint is needed only for the rows that the personal values move.
     rows = answers.rows(like, given | {"personal": given["personal"].clone().requires_grad_()})
     moved = [name for name, row in rows.items() if row.requires_grad]
@@ -101,10 +131,4 @@ def _of_tuning(like: Model, given: Named, each: Named) -> Graphs:
     changes = {f"d_next_{name}": each[name] for name in _STATE}
     forward = trace(partial(answers.ode_step, like.architecture), each)
     backward = trace(partial(answers.ode_step_reversed, like.architecture, moved), each | changes)
-    ahead = {name: f"next_{name}" for name in _STATE}
-    back = {name: name.replace("next_", "") for name in changes}
-    return {
-        "tables_reverse": part(tables, ["d_personal"]),
-        "sweep": scan(part(forward, [*ahead.values(), "loss"], ahead), ahead, reverse=False),
-        "sweep_reverse": scan(part(backward, backward.outputs, back), back, reverse=True),
-    }
+    return {"tables_reverse": tables, "step": forward, "step_reverse": backward}

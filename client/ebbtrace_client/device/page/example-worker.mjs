@@ -44,7 +44,7 @@ const ACTIONS = {
   async load() {
     const loaded = await loadBundle((progress) => postMessage({ progress }));
     ({ bundle } = loaded);
-    const fades = Boolean(bundle.verdict?.forgetting.supported);
+    const fades = bundle.verdict.forgetting.supported;
     return { concepts: bundle.manifest.concepts, fades, isKept: loaded.isKept };
   },
   keepOffline: () => keepOffline(bundle),

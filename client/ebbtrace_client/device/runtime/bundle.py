@@ -1,7 +1,7 @@
 """An exported model: its manifest and its graphs."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .naming import item_key, matcher, name_key
-from .sealing import InputError, PathLike, checksum, read_file, unseal
+from .sealing import VERSIONS, InputError, PathLike, checksum, read_file, unseal
 
 # onnxruntime reads this when it is imported, and would otherwise report its use.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,8 +25,11 @@ class Bundle:
         remedy = "Copy the whole folder that `ebbtrace export` wrote."
         sealed = read_file(path := Path(folder, "manifest.json"), remedy)
         self.manifest = manifest = unseal("bundle", sealed, path, remedy)
-        if manifest["version"] == 1:
-            manifest["state"] = _state_of_format_1(manifest)
+        if manifest["version"] < VERSIONS["bundle"]:
+            raise InputError(
+                f"{path} is from an earlier ebbtrace. Use the runtime that came in that bundle, or "
+                "export the model again. Learners' states carry over."
+            )
         self.id = checksum(sealed.strip())
         self.places = {name: place for place, name in enumerate(manifest["concepts"])}
         self.concept_named = matcher(manifest["concepts"], name_key)
@@ -40,13 +43,9 @@ class Bundle:
                 raise InputError(f"{path} is damaged, or is from another bundle. {remedy}")
 
     @property
-    def verdict(self) -> dict[str, Any] | None:
+    def verdict(self) -> dict[str, Any]:
         """Whether the model's data support `forgetting` and `transfer`, with the reasons."""
-        return self.manifest.get("verdict")
-
-    def require_version_2(self, purpose: str) -> None:
-        if self.manifest["version"] < 2:
-            raise InputError(f"This bundle is too old to {purpose}. Export the model again.")
+        return dict(self.manifest["verdict"])
 
     def is_new(self, item: str | None) -> bool:
         """Say whether `item` is unknown to a bundle that has a graph for such questions."""
@@ -74,12 +73,3 @@ class Bundle:
 
 def floats(*values: float) -> NDArray[np.float32]:
     return np.array(values, np.float32)
-
-
-def _state_of_format_1(manifest: Mapping[str, Any]) -> list[object]:
-    kinds = ("learner", "concept", "item") if manifest["bound"] else ()
-    return [
-        {"name": "mastery", "per": "concept", "start": "start"},
-        *({"name": name, "per": "learner", "start": None} for name in ("ability", "answers")),
-        *({"name": f"{k}_counters", "per": k, "zeros": manifest["counters"]} for k in kinds),
-    ]

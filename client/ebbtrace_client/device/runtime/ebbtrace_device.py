@@ -129,7 +129,6 @@ class Learner:
         """Forecast each pair of an item and its concepts, as if it were the next question."""
         time, chances = checked_time(time), []
         memory = self._as_of(time)
-        memory.bundle.require_version_2("forecast many questions")
         try:
             pairs = iter([(item, concepts) for item, concepts in questions])
         except (TypeError, ValueError):
@@ -142,12 +141,11 @@ class Learner:
 
     def chances(self, time: float | None = None) -> dict[str, float]:
         """Give the share of each concept's questions that the learner would get right at `time`."""
-        self._memory.bundle.require_version_2("give chances")
         return self._rested(time, 0)
 
     def mastery(self, time: float | None = None) -> dict[str, float]:
         """Give what would be left of each chance after another week without practice."""
-        return self._rested(time, self._memory.bundle.manifest.get("mastery_days", 0))
+        return self._rested(time, self._memory.bundle.manifest["mastery_days"])
 
     def outlook(
         self,
@@ -245,7 +243,6 @@ class Learner:
     ) -> tuple[dict[str, list[Any]], int]:
         """Give the outputs of the graph `outlook`, and the learner's day, counted from 1970."""
         memory = self._as_of(time := checked_time(time))
-        memory.bundle.require_version_2("advise")
         target = memory.bundle.manifest["target"] if target is None else target
         if not (within(target, 0, 1) and 0 < target < 1):
             raise InputError(f"The target is {target!r}. Give a chance between 0 and 1.")

@@ -53,7 +53,7 @@ class History:
 
     def start(self, personal: Vector) -> Values:
         rows = self.tables([Answer(None, (), 0, None, 0)], personal, self.places)
-        return {name: rows[start] if start else floats(0) for name, start in self._starts.items()}
+        return {name: rows[start] for name, start in self._starts.items()}
 
     def run_through(
         self, personal: Vector, state: Values | None = None, first: int = 0

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import STUDY, Answer, concept_set
+from .arguments import Answer, concept_set
 from .bundle import Bundle, Values, floats
 from .clock import Clock
 from .history import History, Vector, carried, score_in_graphs
 from .naming import matcher, name_key
-from .sealing import InputError
 
 _CACHED_ACTIVITIES = 1024
 _NO_TIME = -1
@@ -55,8 +54,7 @@ class Memory:
 
     def corrected_history(self) -> History:
         """Give the history with its corrections, so that its loss is that of the forecasts."""
-        manifest = self.bundle.manifest
-        if not manifest["bound"] or manifest["version"] == 1:
+        if not self.bundle.manifest["bound"]:
             return self.history
         again, untimed, outputs = Memory(self.bundle, self.personal), set(self.doubted), []
         for turn, answer in enumerate(self.history.answers):
@@ -98,8 +96,6 @@ class Memory:
         return list(self.bundle.run("questions", given)["chance"].tolist())
 
     def add(self, answer: Answer, *, believed: bool = True) -> None:
-        if answer.correct == STUDY:
-            self.bundle.require_version_2("take study")
         answer, history = self._respelt(answer), self.history
         places = history.places_with(answer.concepts)
         given, clock = self._inputs(answer, places, answer.time if believed else None)
@@ -123,8 +119,6 @@ class Memory:
 
     def standing(self, graph: str, time: float | None, asked: Values) -> dict[str, list[Any]]:
         """Run a graph that reads every concept, and give each output in the order of `places`."""
-        if self.bundle.manifest.get("shown_without_forgetting"):
-            raise InputError("This bundle is too old to give chances. Export the model again.")
         places = self.history.places
         given = self._inputs(Answer(None, (), 0, time, 0), places, time)[0]
         outputs = self.bundle.run(graph, given | asked)

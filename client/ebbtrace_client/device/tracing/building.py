@@ -9,16 +9,17 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 
 from ebbtrace.errors import RunError
-from ebbtrace_client.device.tracing.operators import OPERATORS, VARIABLE, onnx_type
-from ebbtrace_client.device.tracing.recording import Trace
+from ebbtrace_client.device.tracing.operators import OPERATORS, onnx_type
+from ebbtrace_client.device.tracing.recording import Axis, Paired, Trace, Variable
 
 # These versions are the newest that both onnxruntime and onnxruntime-web accept.
 _IR_VERSION, _OPSET = 10, 20
 
 
-def part(trace: Trace, outputs: Iterable[str], kept: Iterable[str] = ()) -> onnx.ModelProto:
+def part(pair: Paired, outputs: Iterable[str], kept: Iterable[str] = ()) -> onnx.ModelProto:
     """Give the graph that computes `outputs`, with the inputs that they use or that are `kept`."""
-    builder, results = _Builder(trace), {name: trace.outputs[name] for name in outputs}
+    trace = pair.trace
+    builder, results = _Builder(pair), {name: trace.outputs[name] for name in outputs}
     # In the order of the run, so that no value is reached through a long chain of calls.
     for tensor in _needed(trace, results.values()):
         builder.value(tensor)
@@ -28,10 +29,10 @@ def part(trace: Trace, outputs: Iterable[str], kept: Iterable[str] = ()) -> onnx
     graph = helper.make_graph(
         builder.nodes,
         "ebbtrace",
-        [_described(name, value) for name, value in trace.inputs.items() if name in used],
-        [_described(name, value) for name, value in results.items()],
+        [builder.described(name, value) for name, value in trace.inputs.items() if name in used],
+        [builder.described(name, value) for name, value in results.items()],
         builder.constants,
-        value_info=[_described(name, value) for name, value in builder.examples.items()],
+        value_info=list(builder.types.values()),
     )
     versions = [helper.make_opsetid("", _OPSET)]
     return helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=versions)
@@ -59,18 +60,13 @@ def _needed(trace: Trace, results: Iterable[Tensor]) -> list[Tensor]:
     return [call.result for key, call in trace.calls.items() if key in wanted]
 
 
-def _described(name: str, like: Tensor) -> onnx.ValueInfoProto:
-    axes = [None if size in VARIABLE else size for size in like.shape]
-    return helper.make_tensor_value_info(name, onnx_type(like.dtype), axes)
-
-
 class _Builder:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, pair: Paired) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
-        self.examples: dict[str, Tensor] = {}
-        self._trace = trace
-        self._names = {id(value): name for name, value in trace.inputs.items()}
+        self.types: dict[str, onnx.ValueInfoProto] = {}
+        self._trace, self._axes = pair
+        self._names = {id(value): name for name, value in self._trace.inputs.items()}
         self._made: dict[str, str] = {}
 
     def value(self, given: Any, dtype: torch.dtype | None = None) -> str:
@@ -81,13 +77,22 @@ class _Builder:
         name = self._names[id(given)]
         if dtype not in (None, given.dtype):
             name = self.node("Cast", name, to=onnx_type(dtype))
-            self.examples[name] = given.to(dtype)
+            self.types[name] = self.described(name, given, dtype)
         return name
 
-    def shape(self, sizes: Sequence[int]) -> str:
-        if not any(size in VARIABLE for size in sizes):
+    def axes(self, tensor: Tensor) -> list[Axis]:
+        return self._axes[id(tensor)]
+
+    def described(
+        self, name: str, like: Tensor, dtype: torch.dtype | None = None
+    ) -> onnx.ValueInfoProto:
+        axes = [None if isinstance(size, Variable) else size for size in self.axes(like)]
+        return helper.make_tensor_value_info(name, onnx_type(dtype or like.dtype), axes)
+
+    def shape(self, sizes: Sequence[Axis]) -> str:
+        if not any(isinstance(size, Variable) for size in sizes):
             return self.value(list(sizes), torch.int64)
-        lengths = (self._length(n) if n in VARIABLE else self.shape([n]) for n in sizes)
+        lengths = (self._length(n) if isinstance(n, Variable) else self.shape([n]) for n in sizes)
         return self.node("Concat", *lengths, axis=0)
 
     def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
@@ -113,11 +118,13 @@ class _Builder:
             )
         name = OPERATORS[operation](self, tensor, *arguments, **options)
         if name not in self._trace.inputs:
-            self.examples[name] = tensor
+            self.types[name] = self.described(name, tensor)
         return name
 
-    def _length(self, size: int) -> str:
+    def _length(self, size: Variable) -> str:
         """Read a length from the first input that has it."""
-        name, like = next(pair for pair in self._trace.inputs.items() if size in pair[1].shape)
-        axis = like.shape.index(size)
-        return self.node("Shape", name, start=axis, end=axis + 1)
+        for name, like in self._trace.inputs.items():
+            if size in self.axes(like):
+                axis = self.axes(like).index(size)
+                return self.node("Shape", name, start=axis, end=axis + 1)
+        raise RunError("The model makes an axis whose length varies, but is that of no input.")

@@ -10,15 +10,17 @@ import torch
 from onnx import helper
 from torch import Tensor
 
-VARIABLE = range(100, 150)
-"""An axis with such a length in the example may have any length when the graph runs."""
+from ebbtrace_client.device.tracing.recording import Axis, Variable
 
 
 class Builder(Protocol):
     def value(self, given: Any, dtype: torch.dtype | None = None) -> str:
         """Name a tensor or a constant, converted to `dtype`."""
 
-    def shape(self, sizes: Sequence[int]) -> str:
+    def axes(self, tensor: Tensor) -> list[Axis]:
+        """Give a tensor's shape, with the axes that can vary marked."""
+
+    def shape(self, sizes: Sequence[Axis]) -> str:
         """Name a shape, whose variable lengths are read when the graph runs."""
 
     def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
@@ -43,7 +45,7 @@ def _comparison(kind: str) -> Translation:
 def _filled(fill: float | None) -> Translation:
     def translate(g: Builder, out: Tensor, *given: Any, **_: Any) -> str:
         value = g.value(given[-1] if fill is None else fill, out.dtype)
-        return g.node("Expand", value, g.shape(out.shape))
+        return g.node("Expand", value, g.shape(g.axes(out)))
 
     return translate
 
@@ -61,22 +63,22 @@ def _sum(
 
 
 def _view(g: Builder, out: Tensor, x: Tensor, *_: Any) -> str:
-    if x.shape == out.shape:
+    if g.axes(x) == g.axes(out):
         return g.value(x)
-    sizes = [-1 if size in VARIABLE else size for size in out.shape]
-    return g.node("Reshape", g.value(x), g.shape(sizes if sizes.count(-1) < 2 else out.shape))
+    sizes = [-1 if isinstance(size, Variable) else size for size in g.axes(out)]
+    return g.node("Reshape", g.value(x), g.shape(sizes if sizes.count(-1) < 2 else g.axes(out)))
 
 
 def _expand(g: Builder, out: Tensor, x: Tensor, *_: Any, **__: Any) -> str:
-    if x.shape == out.shape:
+    if g.axes(x) == g.axes(out):
         return g.value(x)
-    had = [1] * (out.ndim - x.ndim) + list(x.shape)
-    sizes = [1 if size == old else size for size, old in zip(out.shape, had, strict=True)]
+    had = [1] * (out.ndim - x.ndim) + g.axes(x)
+    sizes = [1 if size == old else size for size, old in zip(g.axes(out), had, strict=True)]
     return g.node("Expand", g.value(x), g.shape(sizes))
 
 
 def _slice(g: Builder, out: Tensor, x: Tensor, axis: int, start: int, end: int) -> str:
-    if x.shape == out.shape:
+    if g.axes(x) == g.axes(out):
         return g.value(x)
     return g.node("Slice", g.value(x), *(g.value([n], torch.int64) for n in (start, end, axis)))
 
@@ -113,7 +115,7 @@ def _scatter(reduction: str) -> Translation:
 
 def _arange(g: Builder, out: Tensor, count: int, **_: Any) -> str:
     zero, one = (g.value(n, torch.int64) for n in (0, 1))
-    return g.node("Range", zero, g.node("Squeeze", g.shape([count])), one)
+    return g.node("Range", zero, g.node("Squeeze", g.shape(g.axes(out))), one)
 
 
 def _along(kind: str) -> Translation:

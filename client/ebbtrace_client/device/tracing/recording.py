@@ -7,7 +7,19 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ebbtrace.errors import RunError
+
 Named = dict[str, Tensor]
+
+
+class Variable(NamedTuple):
+    """An axis that may have any length when the graph runs, known by its length in two traces."""
+
+    first: int
+    second: int
+
+
+Axis = int | Variable
 
 
 class Call(NamedTuple):
@@ -22,6 +34,30 @@ class Trace(NamedTuple):
     outputs: Named
     calls: dict[int, Call]
     """The call that made each tensor, by the tensor's id."""
+
+
+class Paired(NamedTuple):
+    trace: Trace
+    axes: dict[int, list[Axis]]
+    """The axes of each of its tensors, by the tensor's id."""
+
+
+def paired(first: Trace, second: Trace) -> Paired:
+    """Compare two traces of a function at different sizes. Only the axes that differ can vary."""
+    steps = ([call.operation for call in each.calls.values()] for each in (first, second))
+    if next(steps) != next(steps):
+        raise RunError("The model's operations depend on its sizes, so it cannot be exported.")
+    tensors = (
+        [*each.inputs.values(), *(call.result for call in each.calls.values())]
+        for each in (first, second)
+    )
+    axes = {
+        id(one): [
+            m if m == n else Variable(m, n) for m, n in zip(one.shape, two.shape, strict=True)
+        ]
+        for one, two in zip(*tensors, strict=True)
+    }
+    return Paired(first, axes)
 
 
 def trace(
