@@ -1,6 +1,7 @@
 """The public names, as editors and type checkers see them."""
 
 import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,22 @@ def test_the_stub_the_star_import_and_the_reference_list_the_same_names():
     assert homes == {name: value.__module__ for name, value in imported.items()}
     reference = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in homes if f"`{name}" not in reference] == []
+
+
+def test_each_argument_is_described_in_its_docstring_or_among_the_shared_keywords():
+    shared = {"log", "model", "engine", "seed", "device"}
+    introduction = (ROOT / "docs" / "api.md").read_text().partition("## Logs")[0]
+    assert [name for name in shared if f"`{name}`" not in introduction] == []
+    functions = filter(inspect.isfunction, (getattr(ebbtrace, name) for name in ebbtrace.__all__))
+    undescribed = [
+        f"{function.__name__}({name})"
+        for function in functions
+        for name, argument in inspect.signature(function).parameters.items()
+        if argument.kind is not argument.VAR_KEYWORD
+        and name not in shared
+        and f"`{name}`" not in function.__doc__
+    ]
+    assert undescribed == []
 
 
 def test_mypy_refuses_a_typo_in_a_name_a_keyword_or_a_value(tmp_path):

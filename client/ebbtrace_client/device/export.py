@@ -31,6 +31,7 @@ def export(
 ) -> dict[str, Any]:
     """Write the folder that runs `model` on a device, without what few learners met.
 
+    `out` is the folder, and `force` replaces a bundle that is there already.
     It logs a warning if the model is un-noised.
     """
     check_folder(Path(out), force)

@@ -69,7 +69,7 @@ def joined_python(folder: Traversable, entry: str) -> str:
 
 def _meanings(module: str, source: str, tree: ast.Module) -> Iterator[tuple[str, str]]:
     """Yield each global name that a module binds or reads, with where its value comes from."""
-    origins = {}
+    origins: dict[str, str] = {}
     for line in ast.walk(tree):
         if isinstance(line, ast.ImportFrom):
             home = f"{'.' * line.level}{line.module}"

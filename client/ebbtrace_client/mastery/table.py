@@ -44,7 +44,7 @@ def mastery(
     day, and the default is the log's last time. A mapping gives each learner a time of their own,
     and leaves out those whom it does not name. `class_` and `school` keep only their own
     learners, and only the concepts that those met or a curriculum lists. The table's `attrs` say
-    what the data support.
+    what the data support. `target` is the chance below which a review is due.
     """
     standing = Standing.read(model, log, at, target, {"class": class_, "school": school}, reading)
     table = pd.concat(blocks(standing), ignore_index=True)

@@ -44,6 +44,7 @@ def report(
 ) -> dict[str, object]:
     """Write a self-contained HTML page on the class in `log`, readable only by its owner.
 
+    `out` is the file, which only `force` replaces, and `title` heads the page.
     `at`, `target`, `class_` and `school` are as for `mastery`, and the last two leave every other
     learner out of the file. Returns what the page covers and the data support.
     """

@@ -1,6 +1,7 @@
 """The one door to Flower: it is told not to call home, and its internals are imported only here.
 
-tests/shared/flower/test_contract.py covers each thing assumed of them.
+tests/shared/flower/test_contract.py tries the switches, the routes, and each piece of
+Flower's private state that this package edits.
 """
 
 # ruff: noqa: E402

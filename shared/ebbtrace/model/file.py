@@ -43,14 +43,17 @@ class _Header(Record):
 
 
 def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
-    """Write `model` atomically over `path`. Only its owner may read one that is un-noised."""
+    """Write `model` atomically over `path`. Only its owner may read one that is un-noised.
+
+    `mode` gives the file other permissions, such as 0o640.
+    """
     if mode is None:
         mode = 0o666 if model.privacy.kind == "private" else OWNER_ONLY
     write_bytes(path, to_bytes(model), mode)
 
 
 def load_model(source: ModelSource) -> Model:
-    """Read a `.ebb` file. A `Model` is returned as it is."""
+    """Read the `.ebb` file at `source`. A `Model` is returned as it is."""
     if isinstance(source, Model):
         # What was made under inference_mode can take part in no gradient, but a copy can.
         is_frozen = source.vector.is_inference()

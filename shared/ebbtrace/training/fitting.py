@@ -59,6 +59,14 @@ def fit(
 
     `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
     If it names quizzes, it also gives them their topics.
+    `preset` is our `default` model, or the `paper`'s as it was published.
+    `scheme` is how the ODE is stepped. It defaults to the preset's own.
+    `clock` is what forgetting runs on: `days`, `log-hours`, or `answers` for a log without times.
+    `bound` is the most that the network may add to a logit, and 0 leaves the network out.
+    `epochs` is the number of passes over the log, in place of the preset's schedule.
+    `seed` fixes every random draw, and `device` is a torch device, such as `cuda`.
+    `engine` is `reference` for the plain torch definition, or `fused` for the compiled kernels.
+    The other keywords say how to read the log, as for `read_log`.
     """
     answers, names = with_curriculum(read_log(log, **reading), curriculum)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)

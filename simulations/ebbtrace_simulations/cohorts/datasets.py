@@ -26,7 +26,7 @@ _FIELDS = {"questions": "item", "concepts": "concept", "responses": "correct"}
 
 
 def load_benchmark(name: Benchmark, folder: PathLike) -> pd.DataFrame:
-    """The benchmark as a log, with its usual test learners marked in `split`.
+    """The benchmark called `name` as a log, with its usual test learners marked in `split`.
 
     `folder` holds the benchmark's files, or its folder, or a checkout of its repository.
     """

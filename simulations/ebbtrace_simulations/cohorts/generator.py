@@ -86,8 +86,12 @@ def generate_cohort(
 ) -> Cohort:
     """Generate learners who differ, at schools that differ in ability and in what they stress.
 
-    The realistic kind is like a real class. The plain kind follows the papers' ODE, with one store
-    of memory and nearly one pace, and so suits the recovery of parameters.
+    There are `learners` in all, divided evenly among `schools`, and they study `concepts` concepts.
+    `schedule` says when each is practised, and with `rests` False no days pass between lessons.
+    The other keywords, such as `forgetting`, are the fields of `Nature`: how the learners learn.
+
+    The realistic `kind` is like a real class. The plain kind follows the papers' ODE, with one
+    store of memory and nearly one pace, and so suits the recovery of parameters.
 
     By default 400 learners in ten schools give 80 answers each. The weekly schedule gives one
     class of 28 instead, with one quiz of `items` questions on each concept. There, `answers` is

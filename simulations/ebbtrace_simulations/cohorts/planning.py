@@ -60,7 +60,7 @@ def design(
     seed: int = 0,
     engine: EngineName | None = None,
 ) -> Design:
-    """Plan lessons on `concepts`, or a curriculum's, and simulate how many learners they need."""
+    """Plan lessons on `concepts`, or a `curriculum`'s, and simulate how many learners they need."""
     names = [f"concept {number + 1}" for number in range(concepts)]
     if curriculum is not None:
         names = list(read_curriculum(curriculum).concepts)

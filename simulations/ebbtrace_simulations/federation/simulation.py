@@ -93,6 +93,8 @@ def simulate(
     """Divide `log`, or a generated cohort, among schools, and train it in every way.
 
     Without a `partition`, the log's own schools are used, unless it has none or `schools` is set.
+    `rounds` is the number of training rounds, and `epsilon` the private run's budget.
+    `curriculum`, `preset` and `scheme` are as for `fit`.
     `sample` and `dropout` thin out each round. `strategies` are Flower's, to compare with ours.
     `learners` is the size of the generated cohort.
     """

@@ -22,7 +22,7 @@ def reproduce(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Reproduction:
-    """Rerun one of the papers' experiments, and set our figures beside theirs.
+    """Rerun the papers' experiment called `name`, and set our figures beside theirs.
 
     `accuracy` needs `data`, a folder of benchmarks. `controls` can take a `log` of your own.
     """

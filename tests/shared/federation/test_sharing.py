@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import chisquare
 
 from ebbtrace.federation import masks, sharing
 
@@ -13,6 +15,18 @@ def test_any_threshold_of_shares_recovers_the_secrets_and_fewer_do_not(seats, da
     held = data.draw(st.permutations(list(zip(seats, map(b"".join, shares), strict=True))))
     assert sharing.recover(dict(held[:threshold])) == secrets
     assert not set(sharing.recover(dict(held[: threshold - 1]))) & set(secrets)
+
+
+@pytest.mark.parametrize("threshold", [2, 3, 4])
+def test_one_share_too_few_is_uniform_whatever_the_secret(threshold):
+    secret, seats = sharing.new_secret(), [0, 4, 9][: threshold - 1]
+    splits = [b"".join(sharing.split(secret, seats, threshold)) for _ in range(500)]
+    limbs = np.frombuffer(b"".join(splits), "<u2").reshape(len(splits), len(seats), -1)
+    # The shares are uniform together, and so are a share's neighbouring limbs.
+    for together in (limbs.swapaxes(1, 2), limbs[:, 0].reshape(len(splits), -1, 2)):
+        points = together.reshape(-1, together.shape[-1])
+        counts, _ = np.histogramdd(points, 6, [(0, sharing._PRIME)] * points.shape[1])
+        assert chisquare(counts.ravel()).pvalue > 1e-9
 
 
 def test_a_mask_depends_on_its_whole_seed_and_a_pairs_masks_cancel():
