@@ -1,5 +1,6 @@
 """A school's folder: its key, its policy, its ledger, and the invitation that it accepted."""
 
+import hashlib
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -72,7 +73,8 @@ class SchoolFolder:
     def has_joined(self) -> bool:
         # A folder that has lost its policy must not pass for a new one, which takes the default.
         has_ledger = any(self._ledger_file.with_suffix(s).exists() for s in (".jsonl", ".seal"))
-        return self._policy_file.exists() or (has_ledger and self.request_file.exists())
+        has_key = self._key_file.exists() or self.request_file.exists()
+        return self._policy_file.exists() or (has_ledger and has_key)
 
     def policy_with(self, **settings: float | None) -> Policy:
         """Give the policy with these settings. A lost one is replaced only if they restate it."""
@@ -171,6 +173,14 @@ class SchoolFolder:
                 name = Request.read(path).school
         joining = "school", "join", self.path, invitation
         return command_line(*joining, "--name", name, "--force", *options)
+
+    def lot_secret(self) -> bytes:
+        """Give the secret that draws the kept-back learners. Once made, it outlives the key."""
+        path = self.path / "lot.secret"
+        if not path.exists() or len(path.read_bytes()) != hashlib.sha256().digest_size:
+            # As HMAC hashes a long key, this draws the same lots as the key itself.
+            write_bytes(path, hashlib.sha256(private_pem(self.key())).digest(), OWNER_ONLY)
+        return path.read_bytes()
 
     def _joined(self, path: Path) -> Path:
         if not self.has_joined():

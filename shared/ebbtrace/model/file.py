@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,8 @@ from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
 
 _HEADER_KEY = "ebbtrace"
 _SHARED = "shared.ebb"
+_COPY = re.compile(r"[0-9a-f-]+(-shared)?")
+"""A copy is named after its run, and so its time. A school keeps other models beside them."""
 _REMEDY = "Give the .ebb file that `ebbtrace fit` or a federation wrote."
 
 ModelSource = Model | PathLike
@@ -88,11 +91,10 @@ def _shared_model(path: Path) -> Model:
 
 def last_copy(shared: Path) -> Path | None:
     """Find the newest whole copy of a shared model, in the folder of runs beside it."""
-    # Their names begin with the time. A school's tuned models are there too, and are un-noised.
-    for copy in sorted(shared.with_name("runs").glob("[0-9]*.ebb"), reverse=True):
+    for copy in sorted(shared.with_name("runs").glob("*.ebb"), reverse=True):
         with suppress(InputError):
             # A run that was cut short has no verdict, and does not replace a whole one's model.
-            if not copy.stem.endswith("-tuned") and _read(copy).verdict:
+            if _COPY.fullmatch(copy.stem) and _read(copy).verdict:
                 return copy
     return None
 
