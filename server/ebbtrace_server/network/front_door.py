@@ -43,6 +43,8 @@ def listening(
         # The lifespan is where Flower would start further servers and processes.
         lifespan="off",
         ws="none",
+        # Its own configuration would close every log handler in the process.
+        log_config=None,
         log_level="critical",
         server_header=False,
         timeout_keep_alive=60,
