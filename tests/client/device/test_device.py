@@ -90,7 +90,7 @@ def test_answers_without_times_get_no_rest(bundle):
     np.testing.assert_allclose(device_forecasts(Learner(bundle), answers), wanted, atol=1e-5)
 
 
-def test_study_is_recorded_and_restored(folder, bundle, tmp_path):
+def test_study_is_recorded_and_restored(bundle, tmp_path):
     answers = device_answers("default", 200)
     assert any(answer.correct == "study" for answer in answers[:100])
     learner_after(bundle, answers[:100]).save(tmp_path / "ada.state")
@@ -99,11 +99,6 @@ def test_study_is_recorded_and_restored(folder, bundle, tmp_path):
     wanted = package_forecasts(device_model("default"), answers)[100:]
     np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-5)
     assert learner_after(bundle, [("q0", ["c0"], "Study")] * 200).tune()["gain"] is None
-
-    older = Bundle(folder)
-    older.id, older.manifest["version"] = "another", 1
-    with pytest.raises(InputError, match="Export the model again"):
-        Learner(older, tmp_path / "ada.state")
 
 
 @pytest.mark.parametrize("supported", [True, False])

@@ -131,7 +131,7 @@ def test_every_call_goes_through_our_client_which_follows_no_redirect(serving):
 
     async def redirect(scope, receive, send):
         paths.append(scope["path"])
-        await RedirectResponse("/elsewhere")(scope, receive, send)
+        await RedirectResponse("/v1/fleet/pull-messages")(scope, receive, send)
 
     with serving(redirect) as connect, pytest.raises(httpx.HTTPError), connect(new_key()):
         pass
