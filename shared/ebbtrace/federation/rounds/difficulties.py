@@ -23,9 +23,9 @@ _SPREAD = 1.1
 """The prior's standard deviation of a difficulty, in logits."""
 _LEAST_UNKNOWN = 0.25
 """Of the prior's variance, an item that an earlier model knew keeps at least this share."""
-_PRICE = 0.03
+_PRICE = 0.05
 """The variance of the difficulties, in squared logits, that is worth an e-fold of other rounds."""
-_SHARES = np.linspace(0.02, 0.8, 40)
+_SHARES = np.linspace(0.02, 0.9, 40)
 _GRID, _GRID_SPAN, _GRID_BLUR = 20, 1000, 0.15
 _STEPS, _MOST_FITTED = 150, 10_000
 _SURE = 1.5

@@ -23,7 +23,7 @@ from ebbtrace.model.step import STUDY
 from ebbtrace.training.objective import forecast
 
 # Of what is left, the items' rounds get no less and no more than these shares.
-_LEAST, _MOST = 0.01, 0.8
+_LEAST, _MOST = 0.01, 0.9
 
 
 @dataclass(frozen=True)
