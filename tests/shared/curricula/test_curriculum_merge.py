@@ -119,7 +119,7 @@ def test_a_school_is_read_by_its_own_rows_without_an_option(shell):
 def test_a_schools_copy_of_the_model_has_no_other_schools_rows(shell, monkeypatch):
     def deliver(invitation, key, gatekeeper, *_):
         plan = SimpleNamespace(run="run", rounds_done=1000, terms=invitation.terms)
-        gatekeeper._on_ending(plan, Model.untrained(invitation.curriculum, Architecture(), 0))
+        gatekeeper._on_ending(plan, Model.untrained(invitation.curriculum, Architecture(), 0), None)
         raise ebbtrace.InputError("Enough.")
 
     monkeypatch.setattr(node, "serve", deliver)
