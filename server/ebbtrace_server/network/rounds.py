@@ -19,6 +19,7 @@ from ebbtrace.flower import Grid, Message
 from ebbtrace.progress import logger
 from ebbtrace_server.network.faults import Faults, listed
 from ebbtrace_server.network.secure_sum import RoundError, SecureSum
+from ebbtrace_server.network.undecided import Undecided
 from ebbtrace_server.training import ledgers
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_server.training.run_record import State
@@ -68,8 +69,9 @@ class Rounds:
         A failed attempt that shows whom to leave out does not count towards the limit.
         """
         terms, faults, attempts = coordinator.terms, self.faults, 0
+        undecided = Undecided(self._patience.quorum)
         while coordinator.has_budget:
-            nodes, known = self._ready(grid, coordinator), faults.knowledge
+            nodes, known = self._ready(grid, coordinator, bool(undecided.names)), faults.knowledge
             assert self._roster
             attempt = SecureSum(
                 grid, coordinator, self._roster, nodes, self._patience.reply, faults
@@ -88,7 +90,8 @@ class Rounds:
             has_caught_up = short and self._catch_up(grid, coordinator, nodes.values())
             if not has_caught_up and terms.schools - short < terms.quorum:
                 return None
-            attempts += faults.knowledge == known
+            is_excused = not attempt.may_have_released and undecided.excuse(nodes, attempt.refusals)
+            attempts += faults.knowledge == known and not is_excused
             able = self._roster.keys.keys() - faults.excluded
             if attempts == _MOST_ATTEMPTS or faults.is_baffled or len(able) < terms.quorum:
                 found = [f"{name} {note}" for name, note in faults.notes.items()]
@@ -152,17 +155,21 @@ class Rounds:
                 return
             time.sleep(_POLL_SECONDS)
 
-    def announce_failure(self, grid: Grid, coordinator: Coordinator) -> None:
-        content = write_ending(coordinator.plan, None)
+    def announce_failure(self, grid: Grid, coordinator: Coordinator, is_spent: bool) -> None:
+        """If the run `is_spent`, the plan says so, and the schools know that they must renew."""
+        plan = coordinator.plan.model_copy(update={"spent": 1.0} if is_spent else {})
+        content = write_ending(plan, None)
         requests = [Message(content, node, ENDING) for node in self._online(grid)]
         grid.send_and_receive(requests, timeout=self._patience.reply)
 
-    def _ready(self, grid: Grid, coordinator: Coordinator) -> dict[str, int]:
+    def _ready(self, grid: Grid, coordinator: Coordinator, awaits_all: bool) -> dict[str, int]:
         """Wait for a quorum, hold the count to its ledgers, and give the nodes to ask by name."""
         quorum = coordinator.terms.quorum
-        while not (online := self._gather(grid, quorum)).keys() <= self._accounted:
-            self._roster = self._roster or self._enrolment().roster
+        online = self._gather(grid, quorum, awaits_all or not self._roster)
+        self._roster = self._roster or self._enrolment().roster
+        while not online.keys() <= self._accounted:
             self._catch_up(grid, coordinator, online)
+            online = self._gather(grid, quorum, False)
         asked = self.faults.to_ask(online.values(), quorum)
         return {name: node for node, name in online.items() if name in asked}
 
@@ -222,7 +229,7 @@ class Rounds:
         enrolled = self._enrolled()
         return {node: enrolled[node] for node in grid.get_node_ids() if node in enrolled}
 
-    def _gather(self, grid: Grid, quorum: int) -> dict[int, str]:
+    def _gather(self, grid: Grid, quorum: int, awaits_all: bool) -> dict[int, str]:
         began, reached, reported = time.monotonic(), None, None
         while True:
             online, now = self._seated(self._online(grid)), time.monotonic()
@@ -236,7 +243,7 @@ class Rounds:
             else:
                 reached = reached or now
                 everyone = len(online) == len(self._enrolled())
-                if self._roster or everyone or now - reached > self._patience.latecomers:
+                if not awaits_all or everyone or now - reached > self._patience.latecomers:
                     return online
             if online != reported:
                 reported = online
