@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from ebbtrace.arrays import Floats
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
 from ebbtrace.progress import stage
@@ -38,11 +39,11 @@ def loosen(
         prior = replace(prior, penalty=prior.penalty * factor**rungs)
     if not (loss_under := trial_of(model, histories, seed)):
         return prior
-    least = loss_under(prior)
+    least = loss_under(prior).sum()
     for factor, rungs in ladders:
         for _ in range(rungs):
             looser = replace(prior, penalty=prior.penalty / factor)
-            if (loss := loss_under(looser)) >= least:
+            if (loss := loss_under(looser).sum()) >= least:
                 break
             prior, least = looser, loss
     return prior
@@ -50,17 +51,17 @@ def loosen(
 
 def trial_of(
     model: Model, histories: Histories, seed: int, schedule: Schedule = _TRIAL
-) -> Callable[[Prior], float] | None:
-    """Give the held-out loss as a function of the prior, unless the learners are too few."""
+) -> Callable[[Prior], Floats] | None:
+    """Give each held-out learner's loss as a function of the prior, unless they are too few."""
     answering = np.unique(histories.learner[is_scored(histories.correct)])
     if len(answering) < _LEAST_LEARNERS:
         return None
     order = np.random.default_rng(seed).permutation(answering)
     check, rest = map(histories.take, np.split(order, [len(order) // 4]))
 
-    def loss_under(prior: Prior) -> float:
+    def loss_under(prior: Prior) -> Floats:
         # Each trial starts afresh: a tight prior shrinks factors to 0, where they have no gradient.
         chance = forecast(train(model, rest, prior, schedule, seed), check).numpy()
-        return float(log_losses(check.correct, chance).sum())
+        return np.bincount(check.learner, log_losses(check.correct, chance)).astype(np.float64)
 
     return loss_under

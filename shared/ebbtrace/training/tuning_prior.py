@@ -17,7 +17,11 @@ from ebbtrace.training.prior_search import trial_of
 
 _TRUST = (8.0, 0.7)
 _FULL_TRUST = 256.0
-"""This is tried too where the shared model has no noise, or the school has few learners."""
+"""This is tried too where the shared model has no noise."""
+_FEDERATION_TRUST = 4096.0
+"""And this where it has, but the school has few learners."""
+_ITEM_VARIANCE, _ITEM_PENALTY = 1.2, 0.4
+"""With all else held, the items cannot overfit together with it, and need less of a penalty."""
 _BY_KIND = {"shared": 1.0, "concept": 1.0, "factor": 1.0, "item": 1.0, "network": 0.4}
 _EASILY_OVERFITTED = dict.fromkeys(_BY_KIND, 0.0) | dict.fromkeys(
     ("concept_traits", "item_traits", "item_slope"), 1.0
@@ -34,16 +38,24 @@ _WORTH_SILENCING = 1.0
 
 @stage("Choosing how far to trust the shared model")
 def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int) -> Prior:
-    trusts: tuple[float, ...] = _TRUST
-    if histories.learners < _FEW_LEARNERS or shared.privacy.kind != "private":
-        trusts = (_FULL_TRUST, *trusts)
-    priors = [_trusting(shared, default, trust) for trust in trusts]
+    is_small, is_private = histories.learners < _FEW_LEARNERS, shared.privacy.kind == "private"
+    priors = [_trusting(shared, default, trust) for trust in _TRUST]
+    if has_full := is_small or not is_private:
+        full = (
+            _for_items_alone(shared, default)
+            if is_private
+            else _trusting(shared, default, _FULL_TRUST)
+        )
+        priors.insert(0, full)
     if not (loss_under := trial_of(shared, histories, seed, _TRIAL)):
         return priors[0]
-    losses = [loss_under(prior) for prior in priors]
+    by_learner = [loss_under(prior) for prior in priors]
     handicap = max(2 * math.log(_FEW_LEARNERS / histories.learners), -_HEAD_START)
-    best = min(range(len(priors)), key=lambda place: losses[place] + handicap * place)
-    if trusts[best] == _FULL_TRUST or not shared.architecture.bound:
+    losses = [own.sum() for own in by_learner]
+    # A few held-out learners often favour a weaker pull by luck, so it must win by more than that.
+    doubts = [is_small * (own - by_learner[0]).std(ddof=1) * len(own) ** 0.5 for own in by_learner]
+    best = min(range(len(priors)), key=lambda at: losses[at] + handicap * at + doubts[at])
+    if (has_full and best == 0) or not shared.architecture.bound:
         return priors[best]
     # Where the ODE says it all, the correction can only learn noise.
     is_network = shared.layout.spread(lambda block: block.kind == "network") > 0
@@ -51,7 +63,23 @@ def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int)
         torch.where(is_network, default.centre, priors[best].centre),
         torch.where(is_network, _SILENCED * default.penalty, priors[best].penalty),
     )
-    return silenced if loss_under(silenced) + _WORTH_SILENCING < losses[best] else priors[best]
+    return (
+        silenced if loss_under(silenced).sum() + _WORTH_SILENCING < losses[best] else priors[best]
+    )
+
+
+def _for_items_alone(shared: Model, default: Prior) -> Prior:
+    """Hold what a whole federation has learned, but let the school's own answers move the items.
+
+    Noise hides much of each item's difficulty. The less they are spread, the less is known of them.
+    """
+    prior, layout = _trusting(shared, default, _FEDERATION_TRUST), shared.layout
+    difficulties = shared.parameters["item_difficulty"]
+    known = min(float(difficulties.square().mean().nan_to_num()) / _ITEM_VARIANCE, 0.9)
+    layout.unpack(prior.centre)["item_difficulty"].copy_(difficulties)
+    usual = layout.unpack(default.penalty)["item_difficulty"]
+    layout.unpack(prior.penalty)["item_difficulty"].copy_(_ITEM_PENALTY * usual / (1 - known))
+    return prior
 
 
 def _trusting(shared: Model, default: Prior, trust: float) -> Prior:
