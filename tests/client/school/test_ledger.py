@@ -1,6 +1,7 @@
 import contextlib
 import json
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -8,12 +9,15 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ebbtrace
 from ebbtrace import InputError
-from ebbtrace.federation.accounting import Budget, noise_multiplier
+from ebbtrace.federation.accounting import Budget, epsilon_spent, noise_multiplier
 from ebbtrace.federation.invitation import private_pem
+from ebbtrace.federation.rounds.kind import Group
 from ebbtrace.storage.documents import Document
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Charge, Ledger
+from ebbtrace_client.school.outgoing.release import Lot
 from ebbtrace_client.school.policy import Policy
 from stored_samples import unpack
 
@@ -48,6 +52,46 @@ def test_the_budget_holds_across_restarts_until_it_is_renewed(path):
     assert totals["period"] == 2
     assert totals["epsilon_this_period"] == pytest.approx(4, abs=1e-4)
     assert 5.5 < totals["epsilon_all_periods"] < 8
+
+
+@given(st.lists(st.tuples(st.sampled_from([*Group, None]), st.sampled_from(["a", "b", ""]))))
+def test_no_learner_passes_the_budget_whatever_their_groups(tmp_path_factory, asked):
+    Ledger.begin(path := tmp_path_factory.mktemp("school") / "ledger.jsonl")
+    ledger, paid = Ledger(path, Policy()), []
+    for group, lot in asked[:12]:
+        if ledger.affords(charge := Charge(THIRD, group, lot)):
+            ledger.record("masked update", charge=charge)
+            paid.append(charge)
+    # Each lot puts a learner in a group of its own choosing, and so does each update without one.
+    most = max(
+        sum(not each.lot or each.group in (None, groups[each.lot == "b"]) for each in paid)
+        for groups in product(Group, Group)
+    )
+    assert most <= 3
+    assert ledger.totals()["epsilon_this_period"] >= epsilon_spent([THIRD] * most, 1e-6) - 1e-9
+
+
+def test_each_group_has_a_whole_budget_until_the_lot_changes(path):
+    ledger = Ledger(path, Policy())
+    for group in (*Group, *Group):
+        ledger.record("masked update", charge=Charge(THIRD, group, "a"))
+    ledger = Ledger(path, Policy())
+    assert ledger.totals()["epsilon_this_period"] == pytest.approx(epsilon_spent([THIRD] * 2, 1e-6))
+    assert ledger.affords(Charge(THIRD, None, "a"))
+    assert not any(ledger.affords(Charge(100, group, "b")) for group in (*Group, None))
+
+
+def test_the_lot_outlives_the_key_and_is_the_one_that_the_key_drew(run, cohort):
+    unpack("finished")
+    folder, log = SchoolFolder(Path("north")), ebbtrace.read_log(cohort.log)
+    old, new = (private_pem(ec.generate_private_key(ec.SECP384R1())) for _ in range(2))
+    Path("north/key.pem").write_bytes(old)
+    secret = folder.lot_secret()
+    assert (Lot(secret).kept_back(log) == Lot(old).kept_back(log)).all()
+    Path("north/key.pem").write_bytes(new)
+    assert folder.lot_secret() == secret
+    Path("north/lot.secret").unlink()
+    assert len({Lot(folder.lot_secret()).name, Lot(secret).name, Lot(secret, "Email").name}) == 3
 
 
 def test_an_update_without_noise_needs_the_policy_and_ends_the_bound(path):

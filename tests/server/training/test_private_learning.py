@@ -17,6 +17,7 @@ from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.training.fitting import curriculum_for
+from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_server.training.run_record import Run
 from ebbtrace_server.training.start import carried_over, may_follow
@@ -79,7 +80,23 @@ def test_a_run_without_retries_spends_exactly_what_was_planned(rounds, wanted):
         coordinator.progress = coordinator.progress._replace(rounds_done=done, item_budget=budget)
         assert coordinator.plan.share > 1e-4
         coordinator.count_release()
+        assert coordinator.progress.kept_back_spent <= coordinator.plan.spent
     assert coordinator.plan.spent == pytest.approx(PLANNED)
+
+
+def test_the_kept_back_have_no_part_in_the_model_that_they_judge_and_then_join(cohort, model):
+    log, names, found = ebbtrace.read_log(cohort.log), model.curriculum, []
+    terms, is_kept = Terms.of(names, Architecture(), 3, Budget(), rounds=5), kept_back(log, 0)
+    for kept in (log.select(is_kept), replace(log, correct=1 - log.correct).select(is_kept)):
+        school = School(log.select(~is_kept), kept, names, terms, np.random.default_rng(0).bytes)
+        coordinator = Coordinator(names, terms, "0", 0)
+        for _ in range(terms.all_rounds):
+            plan = coordinator.plan
+            total = school.update(plan.kind, coordinator.parameters, plan.share)
+            coordinator.count_release()
+            coordinator.apply(Sum(total, 3, plan.share))
+        found.append((coordinator.judged_model.vector, coordinator.model.vector))
+    assert [torch.equal(*pair) for pair in zip(*found, strict=True)] == [True, False]
 
 
 @pytest.mark.parametrize(
