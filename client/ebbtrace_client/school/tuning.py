@@ -1,5 +1,6 @@
 """Fine-tuning a shared model on one school's log. The result stays at the school."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Unpack
 
@@ -11,15 +12,16 @@ from ebbtrace.lessons.course import readout_of
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import links_in, spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
 from ebbtrace.model.transfer import reconciled
-from ebbtrace.training.controls import judge
 from ebbtrace.training.counting import publicity_after
+from ebbtrace.training.fitting import STEPS_FOR_RATES
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.tuning_prior import choose_prior
-from ebbtrace_client.school.outgoing.release import within
+from ebbtrace_client.school.evidence import BLOCKS, Part, weigh
 
 _SCHEDULE = Schedule(epochs=8, least_steps=100)
 
@@ -37,31 +39,47 @@ def tune(
     shared = load_model(model)
     answers = spelt_as(read_log(log, **reading), shared.curriculum)
     refuse_only_study(answers)
-    tuned = tune_log(shared, answers, seed, "Tuning")
-    if within(answers, shared.curriculum).mean() < 0.5:
-        # The shared verdict is about another course.
-        start = Model.untrained(tuned.curriculum, tuned.architecture, seed)
-        histories = encode(answers, tuned.curriculum, tuned.architecture.clock)
-        tuned = reconciled(replace(tuned, verdict=judge(start, histories, seed)))
+    evidence = weigh(shared, answers, _architecture_for(shared, answers), seed)
+    judged = replace(shared, verdict=evidence.verdict)
+    tuned = tune_log(judged, answers, seed, "Tuning", evidence.own_parts)
     links = links_in(answers)
     start, tuned = (replace(m, curriculum=m.curriculum.linking(links)) for m in (shared, tuned))
-    return with_readout(tuned, answers, seed, readout_of(start))
+    is_vouched_for = "forgetting" not in evidence.own_parts
+    return with_readout(tuned, answers, seed, readout_of(start), is_vouched_for=is_vouched_for)
 
 
-def tune_log(shared: Model, log: Log, seed: int, description: str | None = None) -> Model:
-    model = replace(shared.including(log.concepts, log.items), readout=None)
-    architecture = model.architecture
-    if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
-        model = replace(model, architecture=architecture.model_copy(update={"clock": "days"}))
+def tune_log(
+    shared: Model,
+    log: Log,
+    seed: int,
+    description: str | None = None,
+    own_parts: Collection[Part] = (),
+) -> Model:
+    """Tune `shared`, but learn afresh the parts that only `log` supports."""
+    grown = shared.including(log.concepts, log.items)
+    model = replace(grown, architecture=_architecture_for(shared, log), readout=None)
+    free = [name for part in own_parts for name in BLOCKS[part] if name in model.layout.blocks]
+    untrained = model.layout.unpack(model.layout.initial(seed))
+    for name in free:
+        model.parameters[name].copy_(untrained[name])
     # Steps cost time for every item, and a school has seen few of a large curriculum's.
     own = model.with_only(set(log.items))
     histories = encode(log, own.curriculum, own.architecture.clock)
     learners = histories.learners_by_item(len(own.curriculum.items))
-    prior = choose_prior(own, histories, Prior.default(own, learners), seed)
-    model = model.with_values_of(train(own, histories, prior, _SCHEDULE, seed, description))
+    prior = choose_prior(own, histories, Prior.default(own, learners), seed, free)
+    schedule = replace(_SCHEDULE, least_steps=STEPS_FOR_RATES) if free else _SCHEDULE
+    model = model.with_values_of(train(own, histories, prior, schedule, seed, description))
 
     # Beside the shared model, a value that a few of this school's learners moved would show them.
     here = common(own.curriculum.items, learners)
     common_items = (shared.common_items - set(log.items)) | here
     model = replace(model, common_items=common_items, publicity=publicity_after(shared, log))
     return reconciled(replace(model, privacy=Privacy()))
+
+
+def _architecture_for(shared: Model, log: Log) -> Architecture:
+    """Give a clock to a model that was trained without times, if the log has them."""
+    architecture = shared.architecture
+    if (architecture.preset, architecture.clock) == ("default", "answers") and has_rests(log):
+        return architecture.model_copy(update={"clock": "days"})
+    return architecture

@@ -28,14 +28,19 @@ _LEAST = Weights(own=0.25, others=0.1, lapse=0.25, forgotten=0.25, recalls=0, tr
 
 
 @stage("Fitting the chances that people are shown")
-def with_readout(model: Model, log: Log, seed: int, start: Readout | None = None) -> Model:
-    """Fit the readout to `log`. It leans to a `start`, if one is given."""
+def with_readout(
+    model: Model, log: Log, seed: int, start: Readout | None = None, *, is_vouched_for: bool = False
+) -> Model:
+    """Fit the readout to `log`. It leans to a `start`, if one is given.
+
+    `is_vouched_for` says that the verdict on forgetting comes from other learners than the log's.
+    """
     answered, known = log.answered(), start or Readout(concepts={}, typical=_UNKNOWN, items={})
     some = answered.select(sample(answered, _MOST_ANSWERS, _MOST_ANSWERS, seed))
     readout = fit_eases(Chances.of(model, (), known), some)
     readout = readout.model_copy(update={"fitted_to": _checksum(log), "is_tuned": bool(start)})
-    readout = _fit_returns(Chances.of(model, (), readout), log.select(sample(log, seed=seed)))
-    return replace(model, readout=readout)
+    chances, lessons = Chances.of(model, (), readout), log.select(sample(log, seed=seed))
+    return replace(model, readout=_fit_returns(chances, lessons, is_vouched_for))
 
 
 def as_it_was(chances: Chances, log: Log, earlier: Log) -> Chances:
@@ -47,7 +52,8 @@ def as_it_was(chances: Chances, log: Log, earlier: Log) -> Chances:
     if readout.fitted_to != _checksum(log) or not earlier.is_answer.any():
         return chances
     start = readout.model_copy(update={"concepts": {}, "items": {}}) if readout.is_tuned else None
-    return Chances.of(with_readout(chances.model, earlier, 0, start), ())
+    then = with_readout(chances.model, earlier, 0, start, is_vouched_for=readout.is_tuned)
+    return Chances.of(then, ())
 
 
 def _checksum(log: Log) -> str:
@@ -61,14 +67,14 @@ def _fading(weights: Weights, factor: float) -> Weights:
     return weights.model_copy(update=scaled)
 
 
-def _fit_returns(chances: Chances, log: Log) -> Readout:
+def _fit_returns(chances: Chances, log: Log, is_vouched_for: bool) -> Readout:
     """Fit the weights and the offsets.
 
     Each answer is scored on its own question, so a hard first question is not taken for a loss.
     """
     found, course, readout = returns(chances, log), chances.course, chances.readout
     # A verdict can be wrong by luck. Without returns, nothing in a log shows what is forgotten.
-    seen = 1 if readout.is_tuned else len(found.correct) / (len(found.correct) + _FEW_RETURNS)
+    seen = 1 if is_vouched_for else len(found.correct) / (len(found.correct) + _FEW_RETURNS)
     usual, least = (_fading(weights, seen) for weights in (readout.weights, _LEAST))
     if not len(found.correct):
         return readout.model_copy(update={"weights": usual})

@@ -32,7 +32,7 @@ _SCHEDULES = {
     "default": Schedule(),
     "paper": Schedule(epochs=25, least_steps=200, most_answers=math.inf),
 }
-_STEPS_FOR_RATES = 250
+STEPS_FOR_RATES = 250
 """Forgetting rates go on moving long after the forecasts have settled."""
 
 _ANSWERS_FOR_A_GPU = 1_000_000
@@ -92,7 +92,7 @@ def fit_log(
     refuse_only_study(log)
     schedule = _SCHEDULES[architecture.preset]
     if architecture.clock == "days":
-        schedule = replace(schedule, least_steps=_STEPS_FOR_RATES)
+        schedule = replace(schedule, least_steps=STEPS_FOR_RATES)
     if epochs is not None:
         if epochs < 1:
             raise InputError(f"--epochs must be at least 1, not {epochs}.")

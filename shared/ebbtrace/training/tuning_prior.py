@@ -5,6 +5,7 @@ loses nothing to the noise in a private model, and a small one keeps all that th
 """
 
 import math
+from collections.abc import Collection
 
 import torch
 
@@ -33,11 +34,14 @@ _WORTH_SILENCING = 1.0
 
 
 @stage("Choosing how far to trust the shared model")
-def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int) -> Prior:
+def choose_prior(
+    shared: Model, histories: Histories, default: Prior, seed: int, free: Collection[str] = ()
+) -> Prior:
+    """Choose a pull towards `shared`. The blocks that are `free` have none."""
     trusts: tuple[float, ...] = _TRUST
     if histories.learners < _FEW_LEARNERS or shared.privacy.kind != "private":
         trusts = (_FULL_TRUST, *trusts)
-    priors = [_trusting(shared, default, trust) for trust in trusts]
+    priors = [_trusting(shared, default, trust, free) for trust in trusts]
     if not (loss_under := trial_of(shared, histories, seed, _TRIAL)):
         return priors[0]
     losses = [loss_under(prior) for prior in priors]
@@ -54,11 +58,11 @@ def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int)
     return silenced if loss_under(silenced) + _WORTH_SILENCING < losses[best] else priors[best]
 
 
-def _trusting(shared: Model, default: Prior, trust: float) -> Prior:
+def _trusting(shared: Model, default: Prior, trust: float, free: Collection[str]) -> Prior:
     """Add to the `default` prior a pull towards `shared` that is `trust` times as strong."""
     # What the shared model never learned is left free, unless few data would only overfit it.
     layout, learned = shared.layout, shared.vector != default.centre
     held = max(math.sqrt(trust) - 1, 0) * layout.look_up(_EASILY_OVERFITTED)
-    pull = torch.where(learned, trust * layout.look_up(_BY_KIND), held)
+    pull = torch.where(learned, trust * layout.look_up(_BY_KIND | dict.fromkeys(free, 0)), held)
     centre = default.centre.lerp(shared.vector, pull / (1 + pull))
     return Prior(centre, default.penalty * (1 + pull))
