@@ -1,7 +1,6 @@
 """The public settings of a run. No school's data has a say in any of them."""
 
 import math
-from enum import StrEnum, auto
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -15,18 +14,9 @@ from ebbtrace.storage.documents import Record
 
 LEAST_SCHOOLS = 3
 MOST_ROUNDS = 10_000
+_JOINT = 0.4
 PLANNED = 0.97
 """A run without retries spends this share of its budget. The rest can retry its last round."""
-
-
-class Task(StrEnum):
-    """What a round is for. The last three give the model its verdict."""
-
-    TRAIN = auto()
-    ITEMS = auto()
-    REFIT_WITHOUT_GAPS = auto()
-    REFIT_WITHOUT_TRANSFER = auto()
-    JUDGE = auto()
 
 
 def default_quorum(schools: int) -> int:
@@ -39,6 +29,11 @@ class Terms(Record):
     architecture: Architecture
     rounds: int = Field(ge=1, le=MOST_ROUNDS)
     """The number of training rounds. The rounds for the verdict come on top."""
+    joint_rounds: int = Field(default=0, ge=0, exclude_if=lambda count: not count)
+    """How many of those come after the verdict, with the learners who were kept back for it.
+
+    Each group then has a budget of its own. With none, every round is charged to both.
+    """
     schools: int = Field(ge=1)
     quorum: int = Field(ge=1)
     """The fewest schools whose updates may be summed."""
@@ -57,11 +52,14 @@ class Terms(Record):
         rounds: int | None = None,
         quorum: int | None = None,
         colluders: int = 1,
+        has_verdict: bool = True,
     ) -> Self:
+        rounds = rounds or (DEFAULT_PRIVATE_ROUNDS if budget else DEFAULT_ROUNDS)
         return cls(
             curriculum=curriculum.fingerprint(),
             architecture=architecture,
-            rounds=rounds or (DEFAULT_PRIVATE_ROUNDS if budget else DEFAULT_ROUNDS),
+            rounds=rounds,
+            joint_rounds=int(rounds * _JOINT) if budget and has_verdict else 0,
             schools=schools,
             quorum=quorum or default_quorum(schools),
             colluders=colluders,
@@ -70,6 +68,8 @@ class Terms(Record):
 
     @model_validator(mode="after")
     def _check_quorum(self) -> Self:
+        if self.joint_rounds >= self.rounds:
+            raise ValueError("no round of training comes before the verdict")
         if self.quorum > self.schools:
             raise ValueError(f"the quorum is more than the {self.schools} schools")
         if self.budget and self.quorum <= self.colluders:
@@ -93,17 +93,18 @@ class Terms(Record):
         """Give the noise that each school adds, so that a quorum less its colluders adds enough."""
         return self.noise_multiplier(share) / math.sqrt(max(self.quorum - self.colluders, 1))
 
-    def privacy(self, spent: float, earlier: float | None = None) -> Privacy:
+    def privacy(self, spent: float, previous_noise_multiplier: float | None = None) -> Privacy:
         """Give the guarantee of a model whose sums spent this share of the budget between them.
 
-        `earlier` is the one noise multiplier that stands for the runs behind its starting model.
+        `previous_noise_multiplier` stands for the runs behind its starting model.
         """
         if self.budget is None:
             return Privacy()
         own, delta = [self.noise_multiplier(spent)] if spent else [], self.budget.delta
+        previous = previous_noise_multiplier
         return Privacy(
             kind="private",
             epsilon=epsilon_spent(own, delta),
             delta=delta,
-            epsilon_all_terms=earlier and epsilon_spent([*own, earlier], delta),
+            epsilon_all_terms=previous and epsilon_spent([*own, previous], delta),
         )
