@@ -36,7 +36,7 @@ def build(model: Model, vector: Tensor, activities: Activities, *, narrow: bool 
     return tables, build_network(parameters, tables.weights) if model.architecture.bound else None
 
 
-def build_steadily(model: Model, activities: Activities) -> Built:
+def build_batch_invariant(model: Model, activities: Activities) -> Built:
     """Build as `build` does, but keep each row the same to the bit whatever the other rows.
 
     How torch rounds depends on a row's place, and so on other learners. Steep parameters amplify

@@ -13,8 +13,15 @@ from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
 
+RATE_TABLES = (
+    *("form_retention", "form_late_gain", "form_early_gain", "form_delay"),
+    *("aptitude_gain", "aptitude_delay", "knack_gain"),
+    *("passing_share", "passing_rate", "passing_log_keep"),
+)
+"""The tables with one number for each model, in the order in which both kernels pack them."""
+
 FUSED_FIELDS = frozenset(
-    {"mastery", "passing", "knack", "aptitude", "ability", "answers"}
+    {"level", "passing", "knack", "aptitude", "form", "answers", *RATE_TABLES}
     | {"start", "forgetting", "rest_log_keep", "weights", "evidence", "keep", "add"}
     | {"slope", "difficulty", "item_slope", "item_difficulty"}
 )

@@ -11,7 +11,7 @@ from torch import Tensor
 from ebbtrace.arrays import Integers
 from ebbtrace.choices import EngineName
 from ebbtrace.engine import reference_correction as correction
-from ebbtrace.engine.building import build, build_steadily, pieces, pull_back
+from ebbtrace.engine.building import build, build_batch_invariant, pieces, pull_back
 from ebbtrace.engine.histories import Histories
 from ebbtrace.engine.stacks import stacks
 from ebbtrace.model.architecture import Architecture
@@ -33,7 +33,7 @@ class Reference:
     def forecast(self, model: Model, histories: Histories) -> Tensor:
         precise, found = model.vector.double(), [model.vector[:0]]
         for piece in pieces(histories, model.vector, 0, len(model.curriculum.concepts)):
-            built = build_steadily(model, piece.activities(precise))
+            built = build_batch_invariant(model, piece.activities(precise))
             found.append(self.logits(*built, piece, model.architecture))
         return torch.cat(found)
 

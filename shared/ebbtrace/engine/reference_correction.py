@@ -15,7 +15,7 @@ _RUN = 32
 
 
 def logits(network: Network, histories: Histories, base: Tensor, bound: float) -> Tensor:
-    """Give each answer's corrected logit, logit q, from the ODE's own logit p in `base`."""
+    """Give each answer's corrected logit, logit p′, from the ODE's own logit p in `base`."""
     activity, item, known = (
         histories.column(name, base) for name in ("activity", "item", "features")
     )

@@ -33,7 +33,7 @@ class Stack:
     def gradients(self, model: Model, engine: Engine) -> Tensor:
         """The gradient of each learner's own loss, as `Engine.learner_gradients` gives it."""
         bare = model.with_only(())
-        # The tables are built in double precision, for the reason that `build_steadily` gives.
+        # The tables are built in double precision, as `build_batch_invariant` explains.
         vectors = bare.vector.double().expand(len(self.learners), -1).requires_grad_()
         parameters = torch.vmap(bare.layout.unpack)(vectors)
         each = torch.vmap(build_tables, in_dims=(0, None, None, 0))

@@ -12,7 +12,7 @@ from ebbtrace.engine.cpu import marks as compiled
 from ebbtrace.engine.encoding import concept_sets, gaps, scores
 from ebbtrace.engine.marked import Marked, Stops
 from ebbtrace.lessons.course import Course, readout_of
-from ebbtrace.lessons.shown import Outlook, Shown, tempered
+from ebbtrace.lessons.shown import Outlook, ReadoutAtPairs, tempered
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.matching import links_in
 from ebbtrace.model.marks import NO_TIME
@@ -80,8 +80,8 @@ class Chances:
         marks, pooled = (torch.from_numpy(part[back]) for part in found)
         return Outlook(torch.as_tensor(concept), marks[:, 0], pooled, marks[:, 1:])
 
-    def shown(self, outlook: Outlook) -> Shown:
-        return Shown(self.course, self.model.architecture.clock, outlook)
+    def shown(self, outlook: Outlook) -> ReadoutAtPairs:
+        return ReadoutAtPairs(self.course, self.model.architecture.clock, outlook)
 
     def chance(self, outlook: Outlook, days: Floats) -> Floats:
         """Give the share of questions right, at a lesson `days` after the learner's last answer."""

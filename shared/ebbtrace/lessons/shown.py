@@ -72,7 +72,7 @@ class Advice(NamedTuple):
     """
 
 
-class Shown:
+class ReadoutAtPairs:
     """The figures of some pairs. `days` count from each learner's last answer."""
 
     def __init__(self, course: Course, clock: Clock, outlook: Outlook) -> None:

@@ -2,10 +2,10 @@
 
 For a base forecast p, features z known before the answer, and the question's learned traits t:
 
-    f = (v + t)·tanh(W [t, z, 1]) + a        q = σ(logit p + b tanh(f / b)),  b = 4ρ p (1 − p)
+    o = (v + t)·tanh(W [t, z, 1]) + v0        p′ = σ(logit p + B tanh(o / B)),  B = 4ρ p (1 − p)
 
-For fixed t and z, q rises strictly with p while ρ < 3√3/2. Also |q − p| ≤ ρ p (1 − p), and an
-answer's log loss moves by at most b. q never feeds back into the state.
+For fixed t and z, p′ rises strictly with p while ρ < 3√3/2. Also |p′ − p| ≤ ρ p (1 − p), and an
+answer's log loss moves by at most B. p′ never feeds back into the state.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from torch.nn.functional import pad
 from ebbtrace.model.parameters import HIDDEN, TRAITS, Parameters
 
 LEAST_ROOM = 1e-12
-"""This is added to b wherever b divides, because a forecast can round to 0 or 1."""
+"""This is added to B wherever B divides, because a forecast can round to 0 or 1."""
 
 
 class Network(NamedTuple):
@@ -26,7 +26,7 @@ class Network(NamedTuple):
     hidden: Tensor
     """[models, TRAITS + FEATURES + 1, HIDDEN] W, the weights of the hidden layer."""
     output: Tensor
-    """[models, HIDDEN + 1] The output weights v, and then the bias a."""
+    """[models, HIDDEN + 1] The output weights v, and then the bias v0."""
     traits: Tensor
     """[R, TRAITS] The concepts' part of t. It adds to the first entries of v."""
     item_traits: Tensor
@@ -48,13 +48,13 @@ def item_traits(parameters: Parameters) -> Tensor:
 
 
 def network_output(hidden: Tensor, output: Tensor, traits: Tensor, features: Tensor) -> Tensor:
-    """Compute f for each row of `traits` and `features`, under one model's weights."""
+    """Compute o for each row of `traits` and `features`, under one model's weights."""
     units = torch.tanh(torch.cat([traits, features], dim=1) @ hidden[:-1] + hidden[-1])
     return (units * (output[:-1] + pad(traits, (0, HIDDEN - TRAITS)))).sum(1) + output[-1]
 
 
 def corrected_logit(logit: Tensor, output: Tensor, bound: float) -> Tensor:
-    """Give the corrected logit q, from logit p, the network's output f, and the bound ρ."""
+    """Give logit p′, the corrected one, from logit p, the network's output o, and the bound ρ."""
     chance = torch.sigmoid(logit)
     room = 4 * bound * chance * (1 - chance)
     return logit + room * torch.tanh(output / (room + LEAST_ROOM))

@@ -17,12 +17,6 @@ CROSS_EVIDENCE_UNIT = 0.2
 LARGEST_ITEM_SLOPE = 10
 """The free value stops here, so that its exponential cannot overflow."""
 
-ABILITY = (
-    *("ability_retention", "ability_late_gain", "ability_early_gain", "ability_delay"),
-    *("aptitude_gain", "aptitude_delay", "knack_gain"),
-)
-"""The blocks behind `Tables.ability`, in its order."""
-
 Mask = Callable[[Tensor], Tensor]
 """Gives Q's columns for some concepts, as rows: 1 for each concept that they may teach."""
 
@@ -59,25 +53,41 @@ class Tables(NamedTuple):
     """
 
     start: ByModelAndConcept
-    """k0, the mastery that a learner starts from."""
+    """k0, the level that a learner starts from."""
     forgetting: ByModelAndConcept
-    """Λ, the rate at which mastery fades during rest."""
+    """Λ, the rate at which the level fades during rest."""
     rest_log_keep: ByModelAndConcept
-    """log m, where m is the share of mastery that one whole step of rest keeps."""
-    ability: ByModel
-    """r, η∞, η0 and n0 for ability, η1 and n1 for aptitude, and κ for knack."""
-    passing: ByModel
-    """The share s of a gain that passes, its extra rate Φ, and log m of a whole step at Φ."""
+    """log m, where m is the share of the level that one whole step of rest keeps."""
+    form_retention: ByModel
+    """r, the share of form that one answer keeps."""
+    form_late_gain: ByModel
+    """η∞, the gain of form on a surprise, late in a history."""
+    form_early_gain: ByModel
+    """η0, which adds η0 / (n + n0) to that gain on the n-th answer."""
+    form_delay: ByModel
+    """n0."""
+    aptitude_gain: ByModel
+    """η1. The gain of aptitude on the n-th answer is η1 / (n + n1)."""
+    aptitude_delay: ByModel
+    """n1."""
+    knack_gain: ByModel
+    """κ, the gain of knack on a surprise."""
+    passing_share: ByModel
+    """s, the share of what practice adds that will pass."""
+    passing_rate: ByModel
+    """Φ, the extra rate at which that part fades."""
+    passing_log_keep: ByModel
+    """log m of one whole step of rest at Φ."""
     weights: ByActivityAndConcept
     """q / |q|, so that k̄ is a dot product. It is a constant, and gets no gradient."""
     evidence: ByActivityAndConcept
-    """g, how far a surprising answer moves each concept's mastery."""
+    """g, how far a surprising answer moves each concept's level."""
     keep: ByActivityAndConcept
-    """m, where one answer's practice takes mastery from k to m k + c."""
+    """m, where one answer's practice takes the level from k to m k + c."""
     add: ByActivityAndConcept
     """c, what one answer's practice adds in that same map."""
     slope: ByActivity
-    """β, how steeply the forecast rises with mastery."""
+    """β, how steeply the forecast rises with the level."""
     difficulty: ByActivity
     """The concepts' part of δ."""
     item_slope: ByItem
@@ -100,7 +110,7 @@ def interference(parameters: Parameters) -> Tensor:
 
 
 def start(parameters: Parameters) -> Tensor:
-    """Give k0, the mastery of each concept that a learner starts from."""
+    """Give k0, the level of each concept that a learner starts from."""
     return torch.sigmoid(per_concept(parameters, "start"))
 
 
@@ -137,18 +147,21 @@ def build_tables(
     else:
         evidence = torch.zeros_like(keep)
     forgetting = positive(parameters, "forgetting")[None]
+    passing_share, passing_rate, passing_log_keep = passing(parameters, architecture)[:, None]
     return Tables(
         start=start(parameters)[None],
         forgetting=forgetting,
         rest_log_keep=SCHEMES[architecture.scheme].log_keep(architecture.rest_step * forgetting),
-        ability=ability(parameters)[None],
-        passing=passing(parameters, architecture)[None],
+        passing_share=passing_share,
+        passing_rate=passing_rate,
+        passing_log_keep=passing_log_keep,
         weights=share @ _one_hot(concepts, parameters["start_by_concept"]),
         evidence=evidence,
         keep=keep,
         add=add,
         slope=share @ _rows(positive(parameters, "slope"), concepts),
         difficulty=share @ _rows(per_concept(parameters, "difficulty"), concepts),
+        **_offset_tables(parameters),
         **item_tables(parameters),
     )
 
@@ -171,17 +184,28 @@ def _evidence(parameters: Parameters, sources: Tensor) -> Tensor:
     return (1 - own) * cross + own * positive(parameters, "direct_evidence")
 
 
-def ability(parameters: Parameters) -> Tensor:
-    """Give the values of `Tables.ability`. Under the paper preset there is none."""
-    if ABILITY[0] not in parameters:
-        zero = parameters["start"].new_zeros(())
-        return torch.stack([zero + name.endswith("_delay") for name in ABILITY])
-    retention, *others = (parameters[name] for name in ABILITY)
-    return torch.stack([torch.sigmoid(retention), *map(softplus, others)])
+def _offset_tables(parameters: Parameters) -> dict[str, Tensor]:
+    """Give the rates of form, aptitude and knack. Under the paper preset these never move."""
+
+    def rate(block: str, link: Callable[[Tensor], Tensor] = softplus, absent: int = 0) -> Tensor:
+        if block not in parameters:
+            return parameters["start"].new_zeros(1) + absent
+        return link(parameters[block])[None]
+
+    # In the names of stored blocks, form is called ability.
+    return {
+        "form_retention": rate("ability_retention", torch.sigmoid),
+        "form_late_gain": rate("ability_late_gain"),
+        "form_early_gain": rate("ability_early_gain"),
+        "form_delay": rate("ability_delay", absent=1),
+        "aptitude_gain": rate("aptitude_gain"),
+        "aptitude_delay": rate("aptitude_delay", absent=1),
+        "knack_gain": rate("knack_gain"),
+    }
 
 
 def passing(parameters: Parameters, architecture: Architecture) -> Tensor:
-    """Give the values of `Tables.passing`. Under the paper preset nothing passes."""
+    """Give s, Φ, and log m of a whole step at Φ. Under the paper preset nothing passes."""
     if "passing_share" not in parameters:
         return parameters["start"].new_zeros(3)
     share, rate = torch.sigmoid(parameters["passing_share"]), softplus(parameters["passing_rate"])

@@ -85,6 +85,7 @@ _FILTER = {
     "cross_evidence": Block("shared", 0.1, penalty=20.0),
     "evidence_to": Block("factor", penalty=50.0, scatter=0.05),
     "evidence_from": Block("factor", penalty=50.0, scatter=0.05),
+    # The blocks named for ability are those of form.
     # Retention is held firmly, or form would last, and take over the work of aptitude.
     "ability_retention": Block("shared", 3.0, penalty=20.0),  # r
     # The late gain is held firmly: short histories say little of it, and long ones depend on it.

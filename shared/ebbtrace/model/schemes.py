@@ -14,7 +14,7 @@ class Scheme:
     log_keep: Callable[[Tensor], Tensor]
     """Gives log m, because m itself is too near 1 for float32 to raise it to a power."""
     inflow: Callable[[Tensor], Tensor]
-    """Gives c / (h a), the share of the step's acquisition that reaches mastery."""
+    """Gives c / (h a), the share of the step's acquisition that reaches the level."""
     practice_steps: int = 1
     """The number of steps in one time unit of practice."""
     most_acquisition: float | None = None

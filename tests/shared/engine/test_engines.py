@@ -183,7 +183,7 @@ def test_no_forecast_depends_on_its_own_answer_or_a_later_one(engine, changed, s
     intensity=st.floats(0, 1e9),
     seed=st.integers(0, 1000),
 )
-def test_mastery_stays_in_the_unit_box(name, dtype, spread, longest_gap, intensity, seed):
+def test_the_level_stays_in_the_unit_box(name, dtype, spread, longest_gap, intensity, seed):
     model = random_model(ARCHITECTURES[name], seed=seed, dtype=dtype, spread=spread)
     histories = random_histories([12], seed=seed)
     histories = replace(
@@ -203,10 +203,10 @@ def test_mastery_stays_in_the_unit_box(name, dtype, spread, longest_gap, intensi
     for activity, item, gap, correct in zip(
         *(torch.tensor(c)[:, None] for c in columns), strict=True
     ):
-        rested = rest(state, gap, first, tables, model.architecture).mastery
+        rested = rest(state, gap, first, tables, model.architecture).level
         answers = Answers(first, activity, item, gap, correct.to(dtype))
         state = step(state, answers, tables, model.architecture)[1]
-        assert all(((k >= 0) & (k <= 1)).all() for k in (rested, state.mastery))
+        assert all(((k >= 0) & (k <= 1)).all() for k in (rested, state.level))
 
     saved = scratch_after(tables, histories, model.architecture, stride=12).tape
     assert ((saved >= 0) & (saved <= 1)).all()

@@ -12,15 +12,25 @@ from ebbtrace.model import correction, counters
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Activities, Tables
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import STUDY, Answers, State, hold, initial_state, logit_of, rest, step
+from ebbtrace.model.step import (
+    STUDY,
+    Answers,
+    initial_state,
+    level_and_offset,
+    logit_of,
+    rest,
+    step,
+)
 from ebbtrace_client.device.graphs import lessons
 from ebbtrace_client.device.graphs.inputs import (
     ITEM_TABLES,
     ITEM_TRAITS,
+    STATE,
     counters_in,
     mask_in,
     parameters_in,
     state_in,
+    state_out,
 )
 from ebbtrace_client.device.personal import personal_tables, trust
 from ebbtrace_client.device.tracing.recording import Named
@@ -38,8 +48,7 @@ def rows(like: Model, given: Named) -> Named:
     each = {name: row.expand(len(given["intensity"]), *row.shape[1:]) for name, row in each.items()}
     each["trust"] = trust(given["personal"]).expand(len(given["intensity"]))
     each["usual_ease"] = lessons.usual_ease(tables.weights, given)
-    start = initial_state(tables, _OWN_ROW)._asdict()
-    return {f"start_{name}": value for name, value in start.items()} | each | traits
+    return state_out("start", initial_state(tables, _OWN_ROW)) | each | traits
 
 
 def rows_reversed(like: Model, moved: Sequence[str], given: Named) -> Named:
@@ -56,16 +65,16 @@ def ode_step(architecture: Architecture, given: Named) -> Named:
     return {
         "logit": logit,
         "loss": (softplus(final) - correct * final) * (correct != STUDY),
-        **{f"next_{name}": value for name, value in after._asdict().items()},
+        **state_out("next", after),
     }
 
 
 def ode_step_reversed(architecture: Architecture, moved: Sequence[str], given: Named) -> Named:
-    varied = [*State._fields, *moved]
+    varied = [*STATE, *moved]
     for name in varied:
         given[name].requires_grad_()
     result = ode_step(architecture, given)
-    later = _weighted(result, given, [f"next_{name}" for name in State._fields])
+    later = _weighted(result, given, [f"next_{name}" for name in STATE])
     return _pulled_back(result["loss"].sum() + later, given, varied)
 
 
@@ -85,7 +94,7 @@ def one_answer(architecture: Architecture, given: Named) -> Named:
         "tempered": lessons.if_new(chance, weights, _OWN_ROW, architecture.clock, given),
         "next_marks": lessons.next_marks(given),
         "network": output,
-        **{f"next_{name}": result[f"next_{name}"] for name in State._fields},
+        **{f"next_{name}": result[f"next_{name}"] for name in STATE},
         **{f"next_{name}_counters": value for name, value in after._asdict().items()},
     }
 
@@ -95,7 +104,8 @@ def questions(like: Model, given: Named) -> Named:
     architecture, gap, activity = like.architecture, given["gap"], given["activity"]
     tables, traits = _learners_tables(like, given)
     tables = tables._replace(**_item_tables(given))
-    level, offset = hold(rest(state_in(given), gap, _OWN_ROW, tables, architecture), tables.weights)
+    rested = rest(state_in(given), gap, _OWN_ROW, tables, architecture)
+    level, offset = level_and_offset(rested, tables.weights)
     logit = logit_of(level[activity], offset[activity], activity, _OWN_ROW, tables)
     if architecture.bound:
         features = counters.features_of_questions(

@@ -10,9 +10,8 @@ from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import State
 from ebbtrace_client.device.graphs import answers, lessons
-from ebbtrace_client.device.graphs.inputs import item_values, weights_of
+from ebbtrace_client.device.graphs.inputs import STATE, item_values, weights_of
 from ebbtrace_client.device.personal import PRIOR_WIDTHS
 from ebbtrace_client.device.tracing.building import bind, part
 from ebbtrace_client.device.tracing.recording import Named, trace
@@ -25,7 +24,6 @@ NEEDS_READOUT = "forecast_new"
 
 # Tracing tells the example's axes apart by their sizes, which all differ and lie in VARIABLE.
 _KNOWN, _CONCEPTS, _OCCURRING, _ANSWERS, _QUESTIONS = 107, 113, 101, 127, 131
-_STATE = State._fields
 _BY_QUESTION = ("item", "item_gap", "item_counters")
 
 
@@ -47,7 +45,7 @@ def _graphs(architecture: Architecture) -> Graphs:
     } | weights_of(like)
     tables = trace(partial(answers.rows, like), given, tiny_values=True)
     rows = tables.outputs
-    each = {name: rows[f"start_{name}"].repeat_interleave(_ANSWERS, 0) for name in _STATE}
+    each = {name: rows[f"start_{name}"].repeat_interleave(_ANSWERS, 0) for name in STATE}
     each |= {name: row for name, row in rows.items() if not name.startswith("start_")}
     each |= {name: torch.ones(_ANSWERS) for name in ("gap", "correct", "item_gap", "correction")}
     each["item"] = item_values(like).repeat(_ANSWERS, 1)
@@ -98,10 +96,10 @@ def _of_tuning(like: Model, given: Named, each: Named) -> Graphs:
     tables = trace(partial(answers.rows_reversed, like, moved), given | changes, tiny_values=True)
 
     moved = [name for name in moved if not name.startswith("start_")]
-    changes = {f"d_next_{name}": each[name] for name in _STATE}
+    changes = {f"d_next_{name}": each[name] for name in STATE}
     forward = trace(partial(answers.ode_step, like.architecture), each)
     backward = trace(partial(answers.ode_step_reversed, like.architecture, moved), each | changes)
-    ahead = {name: f"next_{name}" for name in _STATE}
+    ahead = {name: f"next_{name}" for name in STATE}
     back = {name: name.replace("next_", "") for name in changes}
     return {
         "tables_reverse": part(tables, ["d_personal"]),

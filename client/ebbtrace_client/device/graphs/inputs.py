@@ -18,6 +18,9 @@ ITEM_TABLES = tuple(name for name, axes in axes_of(Tables).items() if "item" in 
 ITEM_EASE, ITEM_IS_NEW, ITEM_TRAITS = range(len(ITEM_TABLES), len(ITEM_TABLES) + 3)
 """The columns of an item's values that follow its tables."""
 
+STATE = tuple({"level": "mastery", "form": "ability"}.get(name, name) for name in State._fields)
+"""What bundles and saved states call each field of `State`."""
+
 
 def weights_of(model: Model) -> Named:
     """Name the model's constants, after adding the typical concept that unknown ones copy."""
@@ -56,9 +59,8 @@ def state_fields() -> list[object]:
 
     The ODE's fields start from an output of `tables`. The others start as `zeros` of that width.
     """
-    ode = [
-        {"name": n, "per": axes[-1], "start": f"start_{n}"} for n, axes in axes_of(State).items()
-    ]
+    fields = zip(STATE, axes_of(State).values(), strict=True)
+    ode = [{"name": name, "per": axes[-1], "start": f"start_{name}"} for name, axes in fields]
     kept = ({"name": f"{k}_counters", "per": k, "zeros": len(TALLY)} for k in Counters._fields)
     return [*ode, *kept, {"name": "marks", "per": "concept", "zeros": len(MARKS)}]
 
@@ -84,7 +86,11 @@ def course_in(given: Named) -> Course:
 
 
 def state_in(given: Named) -> State:
-    return State(*(given[name] for name in State._fields))
+    return State(*(given[name] for name in STATE))
+
+
+def state_out(prefix: str, state: State) -> Named:
+    return {f"{prefix}_{name}": value for name, value in zip(STATE, state, strict=True)}
 
 
 def counters_in(given: Named) -> Counters:

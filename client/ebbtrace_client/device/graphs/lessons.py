@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ebbtrace.choices import Clock
 from ebbtrace.lessons.course import Course
-from ebbtrace.lessons.shown import MASTERY_DAYS, Outlook, Shown, tempered
+from ebbtrace.lessons.shown import MASTERY_DAYS, Outlook, ReadoutAtPairs, tempered
 from ebbtrace.model import marks
 from ebbtrace_client.device.graphs.inputs import ITEM_EASE, ITEM_IS_NEW, course_in
 from ebbtrace_client.device.personal import forgetting_pace
@@ -17,7 +17,7 @@ def standing(clock: Clock, given: Named) -> Named:
     course, count = course_in(given), len(given["kinds"])
     course = course._replace(forgetting=forgetting_pace(given["personal"]) * course.forgetting)
     outlook = _outlook(course, given, torch.arange(count))
-    shown = Shown(course, clock, outlook)
+    shown = ReadoutAtPairs(course, clock, outlook)
     days, tonight = (given[name].expand(count) for name in ("days", "tonight"))
     chance, (low, high) = shown.chance(days), shown.interval(days)
     return {
@@ -50,7 +50,7 @@ def if_new(
     """Temper the forecasts of the questions that the model does not know."""
     course, own = course_in(given), given["concepts"]
     outlook, weights = _outlook(course, given, own), weights.index_select(1, own)
-    by_marks = weights @ Shown(course, clock, outlook).of_new_question()
+    by_marks = weights @ ReadoutAtPairs(course, clock, outlook).of_new_question()
     doubt = (weights @ (1 - course.trust[outlook.concept]))[activity]
     return tempered(forecast, by_marks[activity], 1 - doubt * given["item"][:, ITEM_IS_NEW])
 

@@ -35,7 +35,7 @@ assert (HIDDEN, TRAITS) == (LANES, LANES // 2)
 assert LANES <= FEATURES < _INPUTS <= _WIDTH
 
 _BLOCK, _ROWS_AT_ONCE = 64, 8
-# Where each part of `Block.scalars` begins. _OUTPUT holds f and then its cotangent.
+# Where each part of `Block.scalars` begins. _OUTPUT holds o and then its cotangent.
 _OUTPUT, _LOGIT, _CORRECT, _SCALARS = range(0, 4 * _BLOCK, _BLOCK)
 
 

@@ -29,7 +29,7 @@ from ebbtrace.engine.cpu.table_kernel import Free, Local, Places
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import FEATURES
-from ebbtrace.model.dynamics import ABILITY, LARGEST_ITEM_SLOPE
+from ebbtrace.model.dynamics import LARGEST_ITEM_SLOPE
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import RANK, TRAITS, Layout
 
@@ -39,7 +39,11 @@ _VALUES = (
     *("direct_evidence", "slope", "transfer_scale", "difficulty"),
 )
 _WIDE = ("transfer_to", "transfer_from", "evidence_to", "evidence_from", "concept_traits")
-_RATES = (*ABILITY, "passing_share", "passing_rate", "passing_rate")
+_RATES = (
+    *("ability_retention", "ability_late_gain", "ability_early_gain", "ability_delay"),
+    *("aptitude_gain", "aptitude_delay", "knack_gain"),
+    *("passing_share", "passing_rate", "passing_rate"),
+)
 _BLOCKS = {
     *(f"{name}_by_concept" for name in _VALUES),
     *(*_VALUES, *_WIDE, *_RATES, *Places._fields[4:]),

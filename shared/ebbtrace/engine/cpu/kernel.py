@@ -43,14 +43,14 @@ PASSING_SHARE, PASSING_RATE, PASSING_STEP, RATES = range(7, 11)
 
 # Where each vector begins, in a turn of `Scratch.turns`. The rest is the one after the answer.
 _LEVEL, _SLOPE, _OFFSET, _CORRECT, _STEPS, _REMAINDER = range(0, 6 * LANES, LANES)
-_LOGIT, _CHANCE, _SURPRISE, _ABILITY, _STAYED, _BY_RATE, TURN = range(6 * LANES, 13 * LANES, LANES)
+_LOGIT, _CHANCE, _SURPRISE, _FORM, _STAYED, _BY_RATE, TURN = range(6 * LANES, 13 * LANES, LANES)
 # The same in `Scratch.lanes`, after the rates.
-_D_SURPRISE, _D_KNACK, _D_LOGIT, _D_ABILITY, _D_APTITUDE, LANE_VALUES = range(
+_D_SURPRISE, _D_KNACK, _D_LOGIT, _D_FORM, _D_APTITUDE, LANE_VALUES = range(
     RATES * LANES, (RATES + 6) * LANES, LANES
 )
 _FIRST, _LENGTH, _MODEL, ROW_FACTS = range(0, 4 * LANES, LANES)
 
-# Added to passing mastery, which would otherwise fade into subnormal numbers, and those are slow.
+# Added to the passing part, which would otherwise fade into subnormal numbers, and those are slow.
 _TRACE = 1e-30
 
 
@@ -60,7 +60,7 @@ class Packed(NamedTuple):
     models: Floats
     """[models, MODEL_ROWS, W]"""
     rates: Floats
-    """[models, RATES] `Tables.ability`, then `Tables.passing`."""
+    """[models, RATES] The tables that have one number for each model."""
     activities: Floats
     """[R, ACTIVITY_ROWS, W]"""
     scalars: Floats
@@ -91,15 +91,15 @@ class Scratch(NamedTuple):
 
     stride: int
     tape: Floats
-    """[stride + 1, rows, 2, W] Mastery and its passing part, along the current stretch."""
+    """[stride + 1, rows, 2, W] The level and its passing part, along the current stretch."""
     turns: Floats
     """[stride, TURN] The learners' single numbers along it."""
     sums: Floats
-    """Ability and aptitude now, a vector each, and then knack, [rows, W]."""
+    """Form and aptitude now, a vector each, and then knack, [rows, W]."""
     saved: Floats
     """The tape's first turn and the sums, at the start of each earlier stretch."""
     d_state: Floats
-    """[rows, 3 W + 3 LANES] The cotangents of mastery, passing and knack, and of three rates."""
+    """[rows, 3 W + 3 LANES] The cotangents of level, passing and knack, and of three rates."""
     rest: Floats
     """[2, W] What `fill_rest` gives."""
     lanes: Floats
@@ -110,7 +110,7 @@ class Scratch(NamedTuple):
 
 @inlined
 def practised(k: Any, f: Any, activities: Floats, at: int, width: int, by: tuple[Any, Any]) -> Any:
-    """Give mastery and its passing part after an answer, `by` its surprise and the share s."""
+    """Give the level and its passing part after an answer, `by` its surprise and the share s."""
     factor = 1 + by[0] * load(activities, at + EVIDENCE * width) * (1 - k)
     keep, add = load(activities, at + KEEP * width), load(activities, at + ADD * width)
     k = factor * k
@@ -226,17 +226,17 @@ def _forward(
                 store(turns, at + _STEPS + row, steps)
                 store(turns, at + _REMAINDER + row, remainder)
 
-        # Forecast, and update ability and aptitude.
-        ability, aptitude = load(sums, 0), load(sums, LANES)
+        # Forecast, and update form and aptitude.
+        form, aptitude = load(sums, 0), load(sums, LANES)
         correct, answers = load(turns, at + _CORRECT), zero + (turn + 1)
-        offset = load(turns, at + _OFFSET) + ability + aptitude
+        offset = load(turns, at + _OFFSET) + form + aptitude
         levels = load(turns, at + _LEVEL) - 0.5
         logit = load(turns, at + _SLOPE) * levels + offset
         chance = sigmoid(logit)
         surprise = (correct - chance) * clamp(correct - STUDY, 0, 1)
         early = load(lanes, EARLY_GAIN * LANES) / (answers + load(lanes, DELAY * LANES))
         gain = load(lanes, LATE_GAIN * LANES) + early
-        store(sums, 0, load(lanes, RETENTION * LANES) * ability + gain * surprise)
+        store(sums, 0, load(lanes, RETENTION * LANES) * form + gain * surprise)
         gain = load(lanes, APTITUDE_GAIN * LANES) / (answers + load(lanes, APTITUDE_DELAY * LANES))
         store(sums, LANES, aptitude + gain * surprise)
         rate, log_keep = load(lanes, PASSING_RATE * LANES), load(lanes, PASSING_STEP * LANES)
@@ -248,7 +248,7 @@ def _forward(
         store(turns, at + _LOGIT, logit)
         store(turns, at + _CHANCE, chance)
         store(turns, at + _SURPRISE, surprise)
-        store(turns, at + _ABILITY, ability)
+        store(turns, at + _FORM, form)
         store(turns, at + _STAYED, stays)
         store(turns, at + _BY_RATE, 0 - sensitivity * remainders)
 
@@ -294,7 +294,7 @@ def _backward(
     models, _, activities, scalars, items = tables
     _, tape, turns, _, _, d_state, rest, lanes, rows = scratch
     (low, high), zero, running = stretch, filled(tape, 0), count
-    d_ability, d_aptitude = load(lanes, _D_ABILITY), load(lanes, _D_APTITUDE)
+    d_form, d_aptitude = load(lanes, _D_FORM), load(lanes, _D_APTITUDE)
     d_retention = d_late_gain = d_early_gain = d_delay = zero
     d_aptitude_gain = d_aptitude_delay = d_knack_gain = zero
     for turn in range(high - 1, low - 1, -1):
@@ -371,26 +371,24 @@ def _backward(
             store(lanes, _D_KNACK + row, d_knack * get(scalars, activity * SCALARS + SHARE))
             store(lanes, _D_SURPRISE + row, total(d_surprise))
 
-        # Ability, aptitude and knack, and the forecast, whose own loss has the slope −surprise.
+        # Form, aptitude and knack, and the forecast, whose own loss has the slope −surprise.
         surprises, chance = load(turns, at + _SURPRISE), load(turns, at + _CHANCE)
         fading = 1 / (load(lanes, DELAY * LANES) + (turn + 1))
         settling = 1 / (load(lanes, APTITUDE_DELAY * LANES) + (turn + 1))
         early = load(lanes, EARLY_GAIN * LANES) * fading
         lasting = load(lanes, APTITUDE_GAIN * LANES) * settling
-        d_retention = d_retention + d_ability * load(turns, at + _ABILITY)
-        d_late_gain = d_late_gain + d_ability * surprises
-        d_early_gain = d_early_gain + d_ability * surprises * fading
-        d_delay = d_delay - d_ability * surprises * early * fading
+        d_retention = d_retention + d_form * load(turns, at + _FORM)
+        d_late_gain = d_late_gain + d_form * surprises
+        d_early_gain = d_early_gain + d_form * surprises * fading
+        d_delay = d_delay - d_form * surprises * early * fading
         d_aptitude_gain = d_aptitude_gain + d_aptitude * surprises * settling
         d_aptitude_delay = d_aptitude_delay - d_aptitude * surprises * lasting * settling
         d_knack_gain = d_knack_gain + surprises * load(lanes, _D_KNACK)
         through = load(lanes, _D_SURPRISE) + load(lanes, KNACK_GAIN * LANES) * load(lanes, _D_KNACK)
-        through = (
-            through + d_ability * (load(lanes, LATE_GAIN * LANES) + early) + d_aptitude * lasting
-        )
+        through = through + d_form * (load(lanes, LATE_GAIN * LANES) + early) + d_aptitude * lasting
         is_scored = clamp(load(turns, at + _CORRECT) - STUDY, 0, 1)
         d_logits = 0 - through * (chance * (1 - chance) * is_scored) - surprises
-        d_ability = load(lanes, RETENTION * LANES) * d_ability + d_logits
+        d_form = load(lanes, RETENTION * LANES) * d_form + d_logits
         d_aptitude = d_aptitude + d_logits
         store(lanes, _D_LOGIT, d_logits)
 
@@ -408,7 +406,7 @@ def _backward(
             accumulate(d.items, item + SLOPE, d_slope * get(scalars, activity * SCALARS + SLOPE))
             accumulate(d.items, item + DIFFICULTY, -d_logit)
 
-    store(lanes, _D_ABILITY, d_ability)
+    store(lanes, _D_FORM, d_form)
     store(lanes, _D_APTITUDE, d_aptitude)
     # The turns are free now, and hold these while they are added up in double precision.
     store(turns, RETENTION * LANES, d_retention)

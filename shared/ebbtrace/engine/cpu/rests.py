@@ -1,4 +1,4 @@
-"""What a rest keeps of mastery, for the kernels."""
+"""What a rest keeps of the level, for the kernels."""
 
 from typing import Any
 

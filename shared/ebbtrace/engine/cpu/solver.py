@@ -14,6 +14,7 @@ from ebbtrace.engine.cpu.kernel import Packed, Scratch, Sweep
 from ebbtrace.engine.cpu.lanes import LANES
 from ebbtrace.engine.cpu.rests import SCHEME_CODES
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import RATE_TABLES
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
@@ -123,7 +124,7 @@ def pack(tables: Tables) -> Packed:
 
     return Packed(
         models=padded(tables.start, tables.forgetting, tables.rest_log_keep),
-        rates=torch.cat([tables.ability, tables.passing], dim=1).detach().numpy(),
+        rates=_beside(*(getattr(tables, name) for name in RATE_TABLES)),
         activities=padded(tables.evidence, tables.keep, tables.add),
         scalars=_beside(tables.slope, tables.difficulty, tables.weights.amax(1)),
         items=_beside(tables.item_slope, tables.item_difficulty),
@@ -145,13 +146,19 @@ def _unpack(packed: Packed, like: Tables) -> Tables:
     models, rates, activities, scalars, items = (
         torch.from_numpy(part).to(like.start.dtype) for part in packed
     )
-    return Tables._make(
-        (
-            *models[..., :concepts].unbind(1),
-            *rates.split(like.ability.shape[1], 1),
-            torch.zeros_like(like.weights),
-            *activities[..., :concepts].unbind(1),
-            *scalars.T[:2],
-            *items.T,
-        )
+    start, forgetting, rest_log_keep = models[..., :concepts].unbind(1)
+    evidence, keep, add = activities[..., :concepts].unbind(1)
+    return Tables(
+        start=start,
+        forgetting=forgetting,
+        rest_log_keep=rest_log_keep,
+        weights=torch.zeros_like(like.weights),
+        evidence=evidence,
+        keep=keep,
+        add=add,
+        slope=scalars[:, kernel.SLOPE],
+        difficulty=scalars[:, kernel.DIFFICULTY],
+        item_slope=items[:, kernel.SLOPE],
+        item_difficulty=items[:, kernel.DIFFICULTY],
+        **dict(zip(RATE_TABLES, rates.unbind(1), strict=True)),
     )

@@ -14,14 +14,30 @@ from torch import Tensor
 
 from ebbtrace.engine import summing
 from ebbtrace.model import step
-from ebbtrace.model.dynamics import Tables
 
-# Places in a row of `Tables.ability`, and its length.
+# Places in a row of `Packed.rates`, and its length.
 RETENTION, LATE_GAIN, EARLY_GAIN, DELAY = map(tl.constexpr, range(4))
-APTITUDE_GAIN, APTITUDE_DELAY, KNACK_GAIN, ABILITY = map(tl.constexpr, range(4, 8))
-# The same for `Tables.passing`.
-SHARE, RATE, LOG_KEEP, PASSING = map(tl.constexpr, range(4))
+APTITUDE_GAIN, APTITUDE_DELAY, KNACK_GAIN = map(tl.constexpr, range(4, 7))
+SHARE, RATE, LOG_KEEP, RATES = map(tl.constexpr, range(7, 11))
 STUDY, GRID_SHIFT = tl.constexpr(step.STUDY), tl.constexpr(summing.GRID_SHIFT)
+
+
+class Packed(NamedTuple):
+    """`Tables` or their cotangents. One tensor for all the rates spares a launch for each."""
+
+    start: Tensor
+    forgetting: Tensor
+    rest_log_keep: Tensor
+    rates: Tensor
+    """[models, RATES] The tables that have one number for each model."""
+    weights: Tensor
+    evidence: Tensor
+    keep: Tensor
+    add: Tensor
+    slope: Tensor
+    difficulty: Tensor
+    item_slope: Tensor
+    item_difficulty: Tensor
 
 
 class Launch(NamedTuple):
@@ -33,10 +49,10 @@ class Launch(NamedTuple):
     item: Tensor
     gap: Tensor
     correct: Tensor
-    saved_mastery: Tensor
-    """[checkpoints, 2, K] Mastery and its passing part at each checkpoint."""
-    saved_ability: Tensor
-    """[checkpoints] Ability at each checkpoint."""
+    saved_level: Tensor
+    """[checkpoints, 2, K] The level and its passing part at each checkpoint."""
+    saved_form: Tensor
+    """[checkpoints] Form at each checkpoint."""
     chance: Tensor
     """[N] p, the forecast. Keeping it spares the replay every sum over concepts."""
 
@@ -47,9 +63,9 @@ class Work(NamedTuple):
     taken: Tensor
     """[1] How many learners have been taken."""
     tape: Tensor
-    """[programs, stride, 2, K] Mastery and its passing part at each answer of a stretch."""
-    ability_tape: Tensor
-    """[programs, stride] Ability at those same answers."""
+    """[programs, stride, 2, K] The level and its passing part at each answer of a stretch."""
+    form_tape: Tensor
+    """[programs, stride] Form at those same answers."""
 
 
 @triton.jit
@@ -80,7 +96,7 @@ def _accumulate(
 
 @triton.jit
 def _answer(
-    tables: Tables, run: Launch, n: tl.tensor, j: tl.tensor, K: tl.tensor
+    tables: Packed, run: Launch, n: tl.tensor, j: tl.tensor, K: tl.tensor
 ) -> tuple[tl.tensor, ...]:
     """Load what a step needs. Loops ask one answer ahead, so that they never wait for memory."""
     activity = tl.load(run.activity + n)
@@ -91,7 +107,7 @@ def _answer(
 
 @triton.jit
 def _question(
-    tables: Tables, run: Launch, n: tl.tensor, j: tl.tensor, K: tl.tensor
+    tables: Packed, run: Launch, n: tl.tensor, j: tl.tensor, K: tl.tensor
 ) -> tuple[tl.tensor, ...]:
     """Load what a forecast needs: q / |q|, and the activity's and the item's parts of β and δ."""
     activity, item = tl.load(run.activity + n), tl.load(run.item + n)
@@ -113,9 +129,9 @@ def _taped(
     """Load the state that an answer was forecast from, p, its logit's cotangent, and its rows."""
     entry = n + to_entry
     k, f = _load(work.tape, 2 * entry, j, K), _load(work.tape, 2 * entry + 1, j, K)
-    ability, chance = tl.load(work.ability_tape + entry), tl.load(run.chance + n)
+    form, chance = tl.load(work.form_tape + entry), tl.load(run.chance + n)
     activity, item = tl.load(run.activity + n), tl.load(run.item + n)
-    return k, f, ability, chance, tl.load(d_logits + n), activity, item
+    return k, f, form, chance, tl.load(d_logits + n), activity, item
 
 
 @triton.jit
@@ -132,7 +148,7 @@ def _rest(
     remainder: tl.tensor,
     SCHEME: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor]:
-    """The share of mastery that a rest keeps, and −∂ log(share)/∂z of its last, partial step."""
+    """The share of the level that a rest keeps, and −∂ log(share)/∂z of its last, partial step."""
     z = remainder * forgetting
     if SCHEME == "semi-implicit":
         kept = 1 / (1 + z)
@@ -153,7 +169,7 @@ def _rest(
 def _fade(
     rates: tl.tuple, gap: tl.tensor, SCHEME: tl.constexpr, REST_STEP: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
-    """The share of all mastery that a rest keeps, and the further share of its passing part."""
+    """The share of the whole level that a rest keeps, and the further share of its passing part."""
     steps, remainder = _split_gap(gap, REST_STEP)
     kept = _rest(rates[0], rates[1], steps, remainder, SCHEME)[0]
     return kept, _rest(rates[2], rates[3], steps, remainder, SCHEME)[0]
@@ -161,10 +177,10 @@ def _fade(
 
 @triton.jit
 def _fading_rates(
-    tables: Tables, model: tl.tensor, j: tl.tensor, K: tl.tensor
+    tables: Packed, model: tl.tensor, j: tl.tensor, K: tl.tensor
 ) -> tuple[tl.tensor, ...]:
     """Λ and Φ for each concept, each followed by log m of a whole step."""
-    forgetting, row = _load(tables.forgetting, model, j, K), tables.passing + model * PASSING
+    forgetting, row = _load(tables.forgetting, model, j, K), tables.rates + model * RATES
     zero = tl.zeros_like(forgetting)
     rate, log_keep = zero + tl.load(row + RATE), zero + tl.load(row + LOG_KEEP)
     return forgetting, _load(tables.rest_log_keep, model, j, K), rate, log_keep
@@ -185,7 +201,7 @@ def _learn(
     surprise: tl.tensor,
     share: tl.tensor,
 ) -> tuple[tl.tensor, tl.tensor]:
-    """Give mastery and its passing part after evidence and practice."""
+    """Give the level and its passing part after evidence and practice."""
     factor = 1 + surprise * evidence * (1 - k)
     f = (keep + add) * factor * f + share * add * (1 - factor * k)
     k = keep * factor * k + add
@@ -194,22 +210,22 @@ def _learn(
 
 
 @triton.jit
-def _ability_rates(tables: Tables, model: tl.tensor) -> tuple[tl.tensor, ...]:
-    row = tables.ability + model * ABILITY
+def _form_rates(tables: Packed, model: tl.tensor) -> tuple[tl.tensor, ...]:
+    row = tables.rates + model * RATES
     late_gain, early_gain = tl.load(row + LATE_GAIN), tl.load(row + EARLY_GAIN)
     return tl.load(row + RETENTION), late_gain, early_gain, tl.load(row + DELAY)
 
 
 @triton.jit
-def _lasting_rates(tables: Tables, model: tl.tensor) -> tuple[tl.tensor, ...]:
-    row, share = tables.ability + model * ABILITY, tl.load(tables.passing + model * PASSING + SHARE)
+def _lasting_rates(tables: Packed, model: tl.tensor) -> tuple[tl.tensor, ...]:
+    row = tables.rates + model * RATES
     gain, delay = tl.load(row + APTITUDE_GAIN), tl.load(row + APTITUDE_DELAY)
-    return gain, delay, tl.load(row + KNACK_GAIN), share
+    return gain, delay, tl.load(row + KNACK_GAIN), tl.load(row + SHARE)
 
 
 @triton.jit(do_not_specialize=["stride"])
 def forward(
-    tables: Tables,
+    tables: Packed,
     run: Launch,
     logits: tl.tensor,
     stride: tl.tensor,
@@ -224,17 +240,17 @@ def forward(
     model = tl.load(run.model + learner)
     rates = _fading_rates(tables, model, j, K)
     aptitude_gain, aptitude_delay, knack_gain, share = _lasting_rates(tables, model)
-    retention, late_gain, early_gain, delay = _ability_rates(tables, model)
+    retention, late_gain, early_gain, delay = _form_rates(tables, model)
 
     k = _load(tables.start, model, j, K)
     f, knack = tl.zeros_like(k), tl.zeros_like(k)
-    ability, aptitude = tl.full((), 0, k.dtype), tl.full((), 0, k.dtype)
+    form, aptitude = tl.full((), 0, k.dtype), tl.full((), 0, k.dtype)
     checkpoint, n, first = begin // stride + learner, begin, tl.minimum(begin, end - 1)
     answer, question = _answer(tables, run, first, j, K), _question(tables, run, first, j, K)
     while n < end:
-        _store(run.saved_mastery, 2 * checkpoint, j, K, k)
-        _store(run.saved_mastery, 2 * checkpoint + 1, j, K, f)
-        tl.store(run.saved_ability + checkpoint, ability)
+        _store(run.saved_level, 2 * checkpoint, j, K, k)
+        _store(run.saved_level, 2 * checkpoint + 1, j, K, f)
+        tl.store(run.saved_form + checkpoint, form)
         checkpoint += 1
         high = tl.minimum(n + stride, end)
         while n < high:
@@ -247,7 +263,7 @@ def forward(
             k, f = kept * (k - f * (1 - stayed)), kept * stayed * f
 
             slope *= item_slope
-            offset = ability + aptitude - 0.5 * slope - difficulty - item_difficulty
+            offset = form + aptitude - 0.5 * slope - difficulty - item_difficulty
             logit = tl.sum(weights * (slope * k + knack)) + offset
             chance = 1 / (1 + tl.exp(-logit))
             tl.store(logits + n, logit)
@@ -258,7 +274,7 @@ def forward(
             knack += knack_gain * surprise * weights
             aptitude += aptitude_gain / (n - begin + 1 + aptitude_delay) * surprise
             gain = late_gain + early_gain / (n - begin + 1 + delay)
-            ability = retention * ability + gain * surprise
+            form = retention * form + gain * surprise
             n += 1
 
 
@@ -266,11 +282,11 @@ def forward(
     do_not_specialize=["learners", "stride", "model_copies", "activity_copies", "item_copies"]
 )
 def backward(
-    tables: Tables,
+    tables: Packed,
     run: Launch,
     work: Work,
     d_logits: tl.tensor,
-    d: Tables,
+    d: Packed,
     learners: tl.tensor,
     stride: tl.tensor,
     model_copies: tl.tensor,
@@ -291,14 +307,14 @@ def backward(
         model = tl.load(run.model + learner)
         rates = _fading_rates(tables, model, j, K)
         aptitude_gain, aptitude_delay, knack_gain, share = _lasting_rates(tables, model)
-        retention, late_gain, early_gain, delay = _ability_rates(tables, model)
+        retention, late_gain, early_gain, delay = _form_rates(tables, model)
 
         d_k = tl.full((WIDTH,), 0, share.dtype)
         d_f, d_knack, d_forgetting, d_rest_log_keep = d_k, d_k, d_k, d_k
         d_knack_gain, d_share, d_rate, d_log_keep = d_k, d_k, d_k, d_k
-        d_ability = tl.full((), 0, share.dtype)
-        d_aptitude, d_aptitude_gain, d_aptitude_delay = d_ability, d_ability, d_ability
-        d_retention, d_late_gain, d_early_gain, d_delay = d_ability, d_ability, d_ability, d_ability
+        d_form = tl.full((), 0, share.dtype)
+        d_aptitude, d_aptitude_gain, d_aptitude_delay = d_form, d_form, d_form
+        d_retention, d_late_gain, d_early_gain, d_delay = d_form, d_form, d_form, d_form
         stretch = tl.cdiv(end - begin, stride) - 1
         while stretch >= 0:
             low = begin + stretch * stride
@@ -306,9 +322,9 @@ def backward(
 
             # Tape the states from which the stretch's answers were forecast.
             checkpoint = begin // stride + learner + stretch
-            k = _load(run.saved_mastery, 2 * checkpoint, j, K)
-            f = _load(run.saved_mastery, 2 * checkpoint + 1, j, K)
-            ability = tl.load(run.saved_ability + checkpoint)
+            k = _load(run.saved_level, 2 * checkpoint, j, K)
+            f = _load(run.saved_level, 2 * checkpoint + 1, j, K)
+            form = tl.load(run.saved_form + checkpoint)
             n = low
             answer, next_chance = _answer(tables, run, n, j, K), tl.load(run.chance + n)
             while n < high:
@@ -319,10 +335,10 @@ def backward(
                 k, f = kept * (k - f * (1 - stayed)), kept * stayed * f
                 _store(work.tape, 2 * (first_entry + n - low), j, K, k)
                 _store(work.tape, 2 * (first_entry + n - low) + 1, j, K, f)
-                tl.store(work.ability_tape + first_entry + n - low, ability)
+                tl.store(work.form_tape + first_entry + n - low, form)
                 k, f = _learn(evidence, keep, add, k, f, surprise, share)
                 gain = late_gain + early_gain / (n - begin + 1 + delay)
-                ability = retention * ability + gain * surprise
+                form = retention * form + gain * surprise
                 n += 1
             # Threads read from the tape what others wrote to it.
             tl.debug_barrier()
@@ -333,7 +349,7 @@ def backward(
                 n -= 1
                 gap, correct, evidence, keep, add = answer
                 weights, slope, item_slope = question[0], question[1], question[2]
-                k, f, ability, chance, d_logit, activity, item = taped
+                k, f, form, chance, d_logit, activity, item = taped
                 ahead = tl.maximum(n - 1, low)
                 answer = _answer(tables, run, ahead, j, K)
                 question = _question(tables, run, ahead, j, K)
@@ -353,23 +369,23 @@ def backward(
                 d_surprise = tl.sum(d_factor * (1 - k) * evidence + knack_gain * d_knack * weights)
                 d_k, d_f = d_k * factor - d_factor * surprise * evidence, d_f * factor
 
-                # Ability, aptitude and knack.
+                # Form, aptitude and knack.
                 settling = 1 / (n - begin + 1 + aptitude_delay)
                 d_aptitude_gain += d_aptitude * surprise * settling
                 d_aptitude_delay -= d_aptitude * surprise * aptitude_gain * settling * settling
                 d_surprise += d_aptitude * aptitude_gain * settling
                 d_knack_gain += surprise * d_knack * weights
-                d_gain, fading = d_ability * surprise, 1 / (n - begin + 1 + delay)
-                d_retention += d_ability * ability
+                d_gain, fading = d_form * surprise, 1 / (n - begin + 1 + delay)
+                d_retention += d_form * form
                 d_late_gain += d_gain
                 d_early_gain += d_gain * fading
                 d_delay -= d_gain * early_gain * fading * fading
 
                 # The forecast.
-                d_chance = -(d_surprise + d_ability * (late_gain + early_gain * fading))
+                d_chance = -(d_surprise + d_form * (late_gain + early_gain * fading))
                 d_chance = tl.where(correct == STUDY, 0, d_chance)
                 d_logit += d_chance * (chance * (1 - chance))
-                d_ability, d_aptitude = retention * d_ability + d_logit, d_aptitude + d_logit
+                d_form, d_aptitude = retention * d_form + d_logit, d_aptitude + d_logit
                 d_knack += d_logit * weights
                 d_slope = d_logit * (tl.sum(k * weights) - 0.5)
                 _add(d.slope + slot, d_slope * item_slope)
@@ -395,7 +411,7 @@ def backward(
         _accumulate(d.start, model_slot, j, K, d_k)
         _accumulate(d.forgetting, model_slot, j, K, d_forgetting)
         _accumulate(d.rest_log_keep, model_slot, j, K, d_rest_log_keep)
-        d_rates = d.ability + model_slot * ABILITY
+        d_rates = d.rates + model_slot * RATES
         _add(d_rates + RETENTION, d_retention)
         _add(d_rates + LATE_GAIN, d_late_gain)
         _add(d_rates + EARLY_GAIN, d_early_gain)
@@ -403,8 +419,7 @@ def backward(
         _add(d_rates + APTITUDE_GAIN, d_aptitude_gain)
         _add(d_rates + APTITUDE_DELAY, d_aptitude_delay)
         _add(d_rates + KNACK_GAIN, tl.sum(d_knack_gain))
-        d_passing = d.passing + model_slot * PASSING
-        _add(d_passing + SHARE, tl.sum(d_share))
-        _add(d_passing + RATE, tl.sum(d_rate))
-        _add(d_passing + LOG_KEEP, tl.sum(d_log_keep))
+        _add(d_rates + SHARE, tl.sum(d_share))
+        _add(d_rates + RATE, tl.sum(d_rate))
+        _add(d_rates + LOG_KEEP, tl.sum(d_log_keep))
         learner = tl.atomic_add(work.taken, 1, sem="relaxed")

@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ebbtrace.engine.cuda import kernel
-from ebbtrace.engine.cuda.kernel import Launch, Work
+from ebbtrace.engine.cuda.kernel import Launch, Packed, Work
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.protocol import RATE_TABLES
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.model.dynamics import Tables, axes_of
+from ebbtrace.model.dynamics import Tables
 
 _MOST_PROGRAMS = 4096
 """This many fill a large card."""
@@ -26,6 +27,11 @@ _CONCEPTS_PER_WARP = 128
 _LEAST_STRIDE = 32
 # Copies of a table's cotangents keep programs apart, for as long as they fit in the card's cache.
 _MOST_COPIES, _MOST_COPIED_CELLS = 64, 1 << 18
+_WITH_COTANGENTS = {
+    "model": ("start", "forgetting", "rest_log_keep", "rates"),
+    "activity": ("evidence", "keep", "add", "slope", "difficulty"),
+    "item": ("item_slope", "item_difficulty"),
+}
 
 
 def logits(
@@ -35,7 +41,9 @@ def logits(
     longest = histories.longest
     stride = stride or min(max(math.isqrt(longest), _LEAST_STRIDE), longest)
     with torch.cuda.device_of(tables.start):
-        parts = (part.contiguous() for part in tables)
+        named = tables._asdict()
+        named["rates"] = torch.stack([named[name] for name in RATE_TABLES], dim=1)
+        parts = (named[name].contiguous() for name in Packed._fields)
         result: Tensor = _Solve.apply(histories, architecture, stride, *parts)  # type: ignore[no-untyped-call]
     return result
 
@@ -45,7 +53,7 @@ class _Solve(torch.autograd.Function):
     def forward(
         ctx: Any, histories: Histories, architecture: Architecture, stride: int, *parts: Tensor
     ) -> Tensor:
-        tables = Tables(*parts)
+        tables = Packed(*parts)
         run = _launch(tables.start, histories, stride)
         options = _options(tables.start.shape[1], architecture) | {"stride": stride}
         # A padded batch has answers that belong to no learner.
@@ -59,7 +67,7 @@ class _Solve(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_logits: Tensor) -> tuple[Tensor | None, ...]:
         tables, learners, stride = (
-            Tables(*ctx.saved_tensors),
+            Packed(*ctx.saved_tensors),
             len(ctx.run.model),
             ctx.options["stride"],
         )
@@ -68,7 +76,7 @@ class _Solve(torch.autograd.Function):
         work = Work(
             taken=like.new_zeros(1, dtype=torch.int32),
             tape=like.new_empty(programs, stride, 2, concepts),
-            ability_tape=like.new_empty(programs, stride),
+            form_tape=like.new_empty(programs, stride),
         )
         largest = {"model": like, "activity": tables.keep, "item": tables.item_slope}
         copies = {
@@ -76,16 +84,17 @@ class _Solve(torch.autograd.Function):
             for axis, table in largest.items()
         }
         d = {
-            name: like.new_zeros(len(table), copies[axes[0]], *table.shape[1:], dtype=torch.float64)
-            for (name, axes), table in zip(axes_of(Tables).items(), tables, strict=True)
-            if name != "weights"
+            name: like.new_zeros(len(table), copies[axis], *table.shape[1:], dtype=torch.float64)
+            for axis, names in _WITH_COTANGENTS.items()
+            for name in names
+            for table in [getattr(tables, name)]
         }
         kernel.backward[(programs,)](
             *(tables, ctx.run, work, d_logits.contiguous(), tables._replace(**d), learners),
             **{f"{axis}_copies": count for axis, count in copies.items()},
             **ctx.options,
         )
-        totals = (d[name].sum(1).to(like) if name in d else None for name in Tables._fields)
+        totals = (d[name].sum(1).to(like) if name in d else None for name in Packed._fields)
         return None, None, None, *totals
 
 
@@ -100,8 +109,8 @@ def _launch(like: Tensor, histories: Histories, stride: int) -> Launch:
         item=histories.column("item", like),
         gap=histories.column("gap", like),
         correct=correct,
-        saved_mastery=like.new_empty(checkpoints, 2, like.shape[1]),
-        saved_ability=like.new_empty(checkpoints),
+        saved_level=like.new_empty(checkpoints, 2, like.shape[1]),
+        saved_form=like.new_empty(checkpoints),
         chance=torch.empty_like(correct),
     )
 
