@@ -80,7 +80,8 @@ def take_part(
         logger.info("Tuning the shared model, and testing it on held-out learners.")
         # The kept-back learners are a fair test only of a model that has not seen them.
         judged = folder.path / "runs" / f"{run}-judged.ebb"
-        comparison = compare(load_model(judged) if judged.exists() else shared, log, is_test)
+        unseen = load_model(judged) if judged.exists() else shared
+        comparison = compare(unseen, log, is_test, final=shared)
         tuned = tune(shared, log)
         for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
             save_model(tuned, path)

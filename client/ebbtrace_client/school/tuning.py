@@ -15,6 +15,7 @@ from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
+from ebbtrace.model.readout import Calibration
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.training.counting import publicity_after
 from ebbtrace.training.fitting import STEPS_FOR_RATES
@@ -74,7 +75,7 @@ def tune_log(
     here = common(own.curriculum.items, learners)
     common_items = (shared.common_items - set(log.items)) | here
     model = replace(model, common_items=common_items, publicity=publicity_after(shared, log))
-    return reconciled(replace(model, privacy=Privacy()))
+    return reconciled(replace(model, privacy=Privacy(), calibration=Calibration()))
 
 
 def _architecture_for(shared: Model, log: Log) -> Architecture:

@@ -1,11 +1,11 @@
 """Scoring `chance` against the next lesson, beside the regression that an analyst would write."""
 
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from scipy import sparse
 
-from ebbtrace.arrays import Flags, Floats
+from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.lessons.chances import Chances, linked_by
 from ebbtrace.lessons.cuts import Returns, lesson_starts, returns, sample
 from ebbtrace.logs.log import DAY, Log
@@ -31,8 +31,41 @@ class LessonScores(TypedDict):
     bias_after_two_days: float | None
 
 
+class Lessons(NamedTuple):
+    """The answers that are scored, each with the chance that was shown and the regression's."""
+
+    correct: Floats
+    chance: Floats
+    regression: Floats
+    learner: Integers
+    days: Floats
+
+    def scores(self) -> LessonScores:
+        correct, chance, is_long = self.correct, self.chance, self.days > _LONG_DELAY
+        rival_loss = log_losses(correct, self.regression).mean()
+
+        def bias(among: Flags) -> float | None:
+            return float((chance - correct)[among].mean()) if among.any() else None
+
+        return LessonScores(
+            answers=len(correct),
+            log_loss=float(log_losses(correct, chance).mean()),
+            auc=auc(correct, chance),
+            mean_chance=float(chance.mean()),
+            share_right=float(correct.mean()),
+            regression_log_loss=None if np.isnan(rival_loss) else float(rival_loss),
+            bias_within_two_days=bias(~is_long),
+            bias_after_two_days=bias(is_long),
+        )
+
+
 def next_lesson(model: Model, log: Log, is_test: Flags | None = None) -> LessonScores | None:
-    """Score the first answers of lessons on practised concepts. None if the log has no such answer.
+    found = lessons_of(model, log, is_test)
+    return found.scores() if found else None
+
+
+def lessons_of(model: Model, log: Log, is_test: Flags | None = None) -> Lessons | None:
+    """Forecast the first answers of lessons on practised concepts. None if there are none.
 
     The regression is fitted to the answers outside `is_test`. Without that, it is scored on each
     fifth of the learners in turn, after a fit to the others.
@@ -51,22 +84,9 @@ def next_lesson(model: Model, log: Log, is_test: Flags | None = None) -> LessonS
     for held_out in (fold == each for each in np.unique(fold[scored])):
         if not held_out.all():
             rival[held_out] = _regression(features, cuts.correct, held_out)
-    chance, correct = chances.chance(cuts.outlook, cuts.days)[scored], cuts.correct[scored]
-    is_long, rival_loss = cuts.days[scored] > _LONG_DELAY, log_losses(correct, rival[scored]).mean()
-
-    def bias(among: Flags) -> float | None:
-        return float((chance - correct)[among].mean()) if among.any() else None
-
-    return LessonScores(
-        answers=len(correct),
-        log_loss=float(log_losses(correct, chance).mean()),
-        auc=auc(correct, chance),
-        mean_chance=float(chance.mean()),
-        share_right=float(correct.mean()),
-        regression_log_loss=None if np.isnan(rival_loss) else float(rival_loss),
-        bias_within_two_days=bias(~is_long),
-        bias_after_two_days=bias(is_long),
-    )
+    chance = chances.chance(cuts.outlook, cuts.days)
+    columns = cuts.correct, chance, rival, cuts.learner, cuts.days
+    return Lessons._make(column[scored] for column in columns)
 
 
 def _features(cuts: Returns, log: Log) -> sparse.csr_array:

@@ -19,7 +19,8 @@ TEACHERS = 3
 
 _FIRST_ANSWERS = 6
 """The ODE's typical learner is taken over so many first answers on a concept."""
-_ODE_DOUBT = 0.5
+_ODE_DOUBT, _CALIBRATED_DOUBT = 0.5, 0.2
+"""The variance of an ease from the ODE. Calibration removes the part that all concepts share."""
 
 
 class Course(NamedTuple):
@@ -108,19 +109,23 @@ def readout_of(model: Model) -> Readout:
     for _ in range(_FIRST_ANSWERS - 1):
         levels.append(keep * levels[-1] + add)
     slope, level = dynamics.positive(parameters, "slope"), torch.stack(levels).mean(0)
-    eases = (slope * (level - 0.5) - dynamics.per_concept(parameters, "difficulty")).tolist()
+    shift, offset = model.calibration.ease, model.calibration.offset
+    difficulty = dynamics.per_concept(parameters, "difficulty") - (shift or 0)
+    eases = (slope * (level - 0.5) - difficulty).tolist()
     items = dict(zip(curriculum.items, (-parameters["item_difficulty"]).tolist(), strict=True))
     own = defaultdict(list)
     for item, concepts in curriculum.links.items():
         for concept in concepts:
             own[concept].append(items[item])
     average = float(np.mean([*items.values()] or 0))
-    topics = {
-        name: Topic(ease=ease, bands=bands_of(ease + np.array(own[name])), doubt=_ODE_DOUBT)
-        if name in own
-        else usual_topic(ease + average, _ODE_DOUBT).model_copy(update={"ease": ease})
-        for name, ease in zip(curriculum.concepts, eases, strict=True)
-    }
+    doubt = _ODE_DOUBT if shift is None else _CALIBRATED_DOUBT
+
+    def topic_of(name: str, ease: float) -> Topic:
+        usual = usual_topic(ease + average, doubt).bands
+        bands = bands_of(ease + np.array(own[name])) if name in own else usual
+        return Topic(ease=ease, bands=bands, doubt=doubt, offset=offset)
+
+    topics = {n: topic_of(n, ease) for n, ease in zip(curriculum.concepts, eases, strict=True)}
     typical = usual_topic(float(np.mean([topic.bands for topic in topics.values()])), UNSEEN_DOUBT)
     return Readout(concepts=topics, typical=typical, items=items)
 

@@ -16,7 +16,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.publicity import Publicity
-from ebbtrace.model.readout import Readout
+from ebbtrace.model.readout import Calibration, Readout
 from ebbtrace.model.verdict import Verdict
 from ebbtrace.storage.documents import Record
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
@@ -35,6 +35,7 @@ class _Header(Record):
     verdict: Verdict | None
     readout: Readout | None = None
     publicity: Publicity | None = None
+    calibration: Calibration = Calibration()
     sha256: str
     """The checksum of the tensors, taken in the order of their names."""
 
@@ -70,6 +71,7 @@ def to_bytes(model: Model) -> bytes:
         verdict=model.verdict,
         readout=model.readout,
         publicity=model.publicity,
+        calibration=model.calibration,
         sha256=_checksum(tensors),
     )
     return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
@@ -116,7 +118,8 @@ def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
         raise ValueError("the tensors have changed")
     publicity = header.publicity or _evident_publicity(header)
     findings = frozenset(header.common_items), header.verdict, header.readout, publicity
-    return Model(header.curriculum, header.architecture, vector, header.privacy, *findings)
+    model = Model(header.curriculum, header.architecture, vector, header.privacy, *findings)
+    return replace(model, calibration=header.calibration)
 
 
 def _evident_publicity(header: _Header) -> Publicity:

@@ -14,7 +14,7 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.parameters import Layout, Parameters
 from ebbtrace.model.publicity import Publicity
-from ebbtrace.model.readout import Readout
+from ebbtrace.model.readout import Calibration, Readout
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.storage.documents import Record
 
@@ -51,6 +51,8 @@ class Model:
     readout: Readout | None = field(default=None, repr=False)
     """How chances are read from the marks. Without one, the ODE's own difficulties stand in."""
     publicity: Publicity = field(default_factory=Publicity, repr=False)
+    calibration: Calibration = field(default_factory=Calibration, repr=False)
+    """This counts only in a model without a readout."""
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":

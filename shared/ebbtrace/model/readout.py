@@ -71,6 +71,15 @@ def typical_of(topics: Collection[Topic]) -> Topic:
     return usual_topic(overall, UNSEEN_DOUBT, len(topics) / (len(topics) + HALF_TRUST))
 
 
+class Calibration(Record):
+    """What a federation learns of the chance. It corrects the readout that its ODE implies."""
+
+    ease: FiniteFloat | None = None
+    """How much easier all questions are than the ODE has it, if the noise let that be seen."""
+    offset: FiniteFloat = 0.0
+    """What returns to the concepts have shown beyond the marks."""
+
+
 class Readout(Record):
     concepts: dict[str, Topic]
     typical: Topic

@@ -61,7 +61,7 @@ def log_losses(correct: Floats, chance: Floats) -> Floats:
 
 
 class Gain(NamedTuple):
-    """A fall in log loss per answer, with its 95% interval."""
+    """A mean per answer, such as a fall in log loss, with its 95% interval."""
 
     mean: float
     low: float
@@ -72,7 +72,11 @@ def log_loss_gain(correct: Floats, before: Floats, after: Floats, learner: Integ
     """Measure the fall in log loss. The interval treats learners, not answers, as independent."""
     learner = learner[is_scored(correct)]
     correct, before, after = without_study(correct, before, after)
-    gains = log_losses(correct, before) - log_losses(correct, after)
+    return mean_gain(log_losses(correct, before) - log_losses(correct, after), learner)
+
+
+def mean_gain(gains: Floats, learner: Integers) -> Gain:
+    """Average each answer's gain, with an interval whose independent units are the learners."""
     mean, count = float(gains.mean()), len(np.unique(learner))
     if count < 2:
         return Gain(mean, -np.inf, np.inf)

@@ -71,6 +71,8 @@ class Kind(ABC):
     """Whose answers it uses."""
     stage: str = ""
     """When the next round is of another stage, `end_stage` is called."""
+    reserved: float = 0.0
+    """A fixed share of the budget, in place of a weight, for a round at the end of the run."""
 
     @abstractmethod
     def parts(self, setting: Setting) -> dict[str, Part]:

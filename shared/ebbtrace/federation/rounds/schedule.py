@@ -7,6 +7,7 @@ keeps a run from finishing.
 import math
 from collections.abc import Sequence
 
+from ebbtrace.federation.rounds.calibrating import Eases, Offsets
 from ebbtrace.federation.rounds.items import ItemSums
 from ebbtrace.federation.rounds.judging import Judging
 from ebbtrace.federation.rounds.kind import Group, Kind
@@ -16,6 +17,7 @@ from ebbtrace.federation.terms import PLANNED, Terms
 from ebbtrace.training.controls import without_gaps, without_transfer
 
 _ROUNDS_TO_AN_ITEM_ROUND = 6
+_ROUNDS_TO_CALIBRATE = 4
 _REFIT_PACE, _JOINT_PACE = 0.3, 0.5
 _JOINT_WEIGHT, _JOINT_ITEM_WEIGHT = 1.5, 5
 
@@ -32,6 +34,13 @@ def rounds_of(setting: Setting) -> list[Kind]:
         terms.joint_rounds,
         setting,
     )
+    if terms.joint_rounds >= _ROUNDS_TO_CALIBRATE:
+        # These come last, as any later step would outdate them. They take the place of two steps.
+        joint = [
+            *joint[2:],
+            Eases("eases", 0, tuple(Group), stage="joint", reserved=0.005),
+            Offsets("offsets", 0, tuple(Group), stage="joint", reserved=0.014),
+        ]
     refits = [
         step(
             "refit_without_gaps", 0.5, stage="gaps", pace=_REFIT_PACE, history_control=without_gaps
@@ -67,6 +76,10 @@ def share_of_next(to_come: Sequence[Kind], progress: Progress, terms: Terms) -> 
         return (progress.spent - progress.kept_back_spent) / 2
     to_come = [kind for kind in to_come if kind.account(terms) is not Group.KEPT_BACK]
     left = PLANNED - progress.spent if PLANNED - progress.spent > 1e-9 else (1 - progress.spent) / 2
+    reserved = sum(kind.reserved for kind in to_come)
+    if to_come[0].reserved:
+        return to_come[0].reserved * min(left / reserved, 1)
+    to_come, left = [kind for kind in to_come if not kind.reserved], max(left - reserved, left / 2)
     claims = {type(kind): kind.claim(progress, left) for kind in to_come}
     first, claimed = to_come[0], claims[type(to_come[0])]
     if claimed is not None:
