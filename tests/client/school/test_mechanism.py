@@ -131,6 +131,7 @@ def test_one_learner_moves_every_kind_of_update_by_at_most_the_clip(
         Coordinator(curriculum, terms, "0", seed=0).parameters, [-len(curriculum.items)]
     )
     start = np.concatenate([*[start] * kind.models_sent, items])
+    start = np.pad(start, (0, kind.sizes(Setting(curriculum, terms))[0] - len(start)))
 
     @settings(max_examples=10)
     @example(answers=3000, correct=1, gap=3e6, spread=1, name="z last", items=30, group=0)
