@@ -79,7 +79,8 @@ def share_of_next(to_come: Sequence[Kind], progress: Progress, terms: Terms) -> 
     reserved = sum(kind.reserved for kind in to_come)
     if to_come[0].reserved:
         return to_come[0].reserved * min(left / reserved, 1)
-    to_come, left = [kind for kind in to_come if not kind.reserved], max(left - reserved, left / 2)
+    # Many retries can eat into what is reserved, and every round must still have a share.
+    to_come, left = [kind for kind in to_come if not kind.reserved], max(left - reserved, left / 50)
     claims = {type(kind): kind.claim(progress, left) for kind in to_come}
     first, claimed = to_come[0], claims[type(to_come[0])]
     if claimed is not None:
