@@ -122,17 +122,15 @@ def test_a_stored_pin_still_accepts_its_roster_and_no_other():
     assert trust.fingerprint == reported(FORMAT_2)["mid-run"]["status"]["roster_fingerprint"]
 
 
-def run_to_the_end(district, samples, *options):
-    # The keys are new, and only schools of format 1 have not pinned the old ones.
-    agreed = () if samples == FORMAT_1 else ("--roster", district.status()["roster_fingerprint"])
-    processes = [district.coordinator(*options), *(district.school(s, *agreed) for s in SCHOOLS)]
+def run_to_the_end(district, *options):
+    processes = [district.coordinator(*options), *map(district.school, SCHOOLS)]
     assert [process.wait(120) for process in processes] == [0] * 4
 
 
 @each_format
 def test_an_interrupted_run_is_resumed(samples, district, run):
     revive("mid-run", district, samples)
-    run_to_the_end(district, samples, "--new")
+    run_to_the_end(district, "--new")
     finished = reported(samples)["finished"]
     for fact in ("state", "run", "rounds_done"):
         assert district.status()[fact] == finished["status"][fact]
@@ -152,7 +150,7 @@ def test_a_finished_run_is_sent_again_and_a_new_term_follows(samples, district, 
     revive("finished", district, samples)
     assert_forecasts("north/tuned.ebb", samples, "north_tuned")
     Path("north/shared.ebb").unlink()
-    run_to_the_end(district, samples)
+    run_to_the_end(district)
     assert_forecasts("north/shared.ebb", samples, "private")
     found, expected = run("inspect", "north/shared.ebb", "--json"), reported(samples)["private"]
     assert_reports(found, {fact: expected[fact] for fact in ("privacy", "verdict")})
@@ -174,7 +172,7 @@ def stored_runtime(bundle):
 
 
 @each_state
-@pytest.mark.parametrize("renewed", ["nothing", "the runtime", "the bundle"])
+@pytest.mark.parametrize("renewed", ["nothing", "the bundle"])
 def test_a_learner_carries_on_from_a_stored_state(samples, name, renewed, bundle, tmp_path):
     expected = reported(samples)[name]
     runtime = stored_runtime(bundle) if renewed == "nothing" else ebbtrace_device
@@ -194,6 +192,7 @@ def test_a_learner_carries_on_from_a_stored_state(samples, name, renewed, bundle
 @each_state
 def test_a_stored_state_gives_back_every_answer_in_order(samples, name, bundle):
     state = samples / f"{name}.state"
+    ebbtrace.export(samples / "models" / "default.ebb", bundle, force=True)
     learner = ebbtrace_device.Learner(bundle, state)
     for item, concepts, *rest in reversed(json.loads(state.read_bytes())["content"]["answers"]):
         assert tuple(learner.undo()) == (item, tuple(concepts), *rest)
@@ -209,8 +208,9 @@ def test_a_bundle_shows_the_same_with_its_own_runtime(samples, name, bundle):
         assert getattr(learner, shown)(expected["time"]) == pytest.approx(expected[shown], abs=1e-5)
 
 
-@pytest.mark.parametrize("samples", [FORMAT_1], ids=label)
-def test_a_bundle_of_format_1_shows_the_same_level_with_todays_runtime(samples, bundle):
-    expected = reported(samples)["learner"]
-    learner = ebbtrace_device.Learner(bundle, samples / "learner.state")
-    assert learner.mastery(expected["time"]) == pytest.approx(expected["mastery"], abs=1e-5)
+@each_format
+def test_todays_runtime_refuses_a_stored_bundle_and_says_what_to_do(bundle):
+    with pytest.raises(
+        ebbtrace_device.InputError, match="Use the runtime that came in that bundle"
+    ):
+        ebbtrace_device.Bundle(bundle)

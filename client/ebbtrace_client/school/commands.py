@@ -1,5 +1,6 @@
 """Commands that run where a school's log is."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -58,11 +59,14 @@ def join(
 ) -> None:
     """Accept an invitation, and make this school's key."""
     from ebbtrace.federation.invitation import Invitation, fingerprint
+    from ebbtrace.storage.documents import DamagedError
     from ebbtrace_client.school.folder import SchoolFolder
-    from ebbtrace_client.school.policy import Policy
 
-    home, accepted = SchoolFolder(folder), Invitation.read(invitation)
-    policy = (home.policy() if home.has_joined() else Policy()).changed(
+    try:
+        home, accepted = SchoolFolder(folder), Invitation.read(invitation)
+    except DamagedError as error:
+        raise DamagedError(f"{error} Ask the coordinator for its invitation.json.") from error
+    policy = home.policy_with(
         epsilon=epsilon,
         delta=delta,
         least_quorum=least_quorum,
@@ -84,12 +88,16 @@ def check(
     from ebbtrace_client.school.folder import SchoolFolder
     from ebbtrace_client.school.participation import check_log
 
-    show_facts(check_log(SchoolFolder(folder), log, reading), as_json)
+    home = SchoolFolder(folder)
+    facts = check_log(home, log, reading)
+    home.key()
+    show_facts(facts, as_json)
 
 
 @school.command(epilog="Example: ebbtrace school run north answers.csv")
 @arg.with_reading
 def run(
+    context: typer.Context,
     folder: Folder,
     log: arg.LogFile,
     reading: ReadOptions,
@@ -97,17 +105,20 @@ def run(
     roster: Annotated[
         str | None,
         Option(
-            metavar="FINGERPRINT", help="Accept only this roster. [default: the first one seen]"
+            metavar="FINGERPRINT",
+            help="Agree to this roster and no other. [default: the one agreed before, or ask]",
         ),
     ] = None,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Take part in a run, then tune its model and see whether it helped."""
+    from ebbtrace_client.school.consent import require_consent
     from ebbtrace_client.school.folder import SchoolFolder
     from ebbtrace_client.school.participation import take_part
 
-    outcome = take_part(SchoolFolder(folder), log, reading, wait, roster)
+    consent = partial(require_consent, context.obj)
+    outcome = take_part(SchoolFolder(folder), log, reading, wait, roster, consent)
     if not as_json and "log_loss_gain" in outcome:
         rows = {name: outcome.pop(name) for name in ("alone", "shared", "tuned")}
         show_table(
