@@ -77,6 +77,8 @@ def share_of_next(to_come: Sequence[Kind], progress: Progress, terms: Terms) -> 
     claims = {type(kind): kind.claim(progress, left) for kind in to_come}
     first, claimed = to_come[0], claims[type(to_come[0])]
     if claimed is not None:
+        # With no other round to pay for, what is not claimed would be wasted.
+        claimed = left if len(claims) == 1 else claimed
         return claimed * first.weight / sum(k.weight for k in to_come if type(k) is type(first))
     others = sum(kind.weight for kind in to_come if claims[type(kind)] is None)
     return (left - sum(filter(None, claims.values()))) * first.weight / others
