@@ -7,7 +7,8 @@ from scipy import sparse
 
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.lessons.chances import Chances, linked_by
-from ebbtrace.lessons.cuts import Returns, lesson_starts, returns, sample
+from ebbtrace.lessons.cuts import lesson_starts, returns, sample
+from ebbtrace.lessons.returns import Returns
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.model.model import Model
 from ebbtrace.training.metrics import auc, log_losses
