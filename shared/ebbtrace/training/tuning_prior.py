@@ -4,7 +4,9 @@ At the least trust, tuning is nearly a fit from nothing. So a school with data e
 loses nothing to the noise in a private model, and a small one keeps all that the model knows.
 """
 
+import itertools
 import math
+from collections.abc import Collection
 
 import torch
 
@@ -37,7 +39,10 @@ _WORTH_SILENCING = 1.0
 
 
 @stage("Choosing how far to trust the shared model")
-def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int) -> Prior:
+def choose_prior(
+    shared: Model, histories: Histories, default: Prior, seed: int, free: Collection[str] = ()
+) -> Prior:
+    """Choose a pull towards `shared`. The blocks that are `free` have none."""
     is_small, is_private = histories.learners < _FEW_LEARNERS, shared.privacy.kind == "private"
     priors = [_trusting(shared, default, trust) for trust in _TRUST]
     if has_full := is_small or not is_private:
@@ -47,6 +52,9 @@ def choose_prior(shared: Model, histories: Histories, default: Prior, seed: int)
             else _trusting(shared, default, _FULL_TRUST)
         )
         priors.insert(0, full)
+    for prior, name in itertools.product(priors, free):
+        for own, usual in ((prior.centre, default.centre), (prior.penalty, default.penalty)):
+            shared.layout.unpack(own)[name].copy_(shared.layout.unpack(usual)[name])
     if not (loss_under := trial_of(shared, histories, seed, _TRIAL)):
         return priors[0]
     by_learner = [loss_under(prior) for prior in priors]

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+from ebbtrace.federation.rounds.calibrating import Eases, Offsets
 from ebbtrace.federation.rounds.items import ItemSums
 from ebbtrace.federation.rounds.judging import Judging
 from ebbtrace.federation.rounds.kind import Group, Kind
@@ -19,6 +20,11 @@ from ebbtrace.training.controls import without_gaps, without_transfer
 _REFIT_PACE, _JOINT_PACE = 0.3, 0.7
 # The budget goes further once everyone takes part, so most of it waits for that.
 _JOINT_WEIGHT, _JOINT_ITEM_WEIGHT = 3, 1.5
+_CALIBRATING = (
+    Eases("eases", 0, tuple(Group), "joint", reserved=0.005),
+    Offsets("offsets", 0, tuple(Group), "joint", reserved=0.014),
+)
+_ROUNDS_TO_CALIBRATE = 8
 
 
 def rounds_of(setting: Setting) -> list[Kind]:
@@ -43,6 +49,9 @@ def rounds_of(setting: Setting) -> list[Kind]:
         _spread(ItemSums("items_jointly", _JOINT_ITEM_WEIGHT, tuple(Group), "joint"), joint, 4)
     elif setting.items_apart:
         _spread(ItemSums("items", 1), training, 6)
+    if terms.joint_rounds >= _ROUNDS_TO_CALIBRATE:
+        # These come last, as any later step would outdate them, and take the place of two steps.
+        joint = [*joint[len(_CALIBRATING) :], *_CALIBRATING]
     return [*training, *refitting, judging, *joint]
 
 
@@ -60,9 +69,16 @@ def share_of_next(to_come: Sequence[Kind], progress: Progress, terms: Terms) -> 
         return (progress.spent - progress.kept_back_spent) / 2
     to_come = [kind for kind in to_come if kind.account(terms) is not Group.KEPT_BACK]
     left = PLANNED - progress.spent if PLANNED - progress.spent > 1e-9 else (1 - progress.spent) / 2
+    reserved = sum(kind.reserved for kind in to_come)
+    if to_come[0].reserved:
+        return to_come[0].reserved * min(left / reserved, 1)
+    # Many retries can eat into what is reserved, and every round must still have a share.
+    to_come, left = [kind for kind in to_come if not kind.reserved], max(left - reserved, left / 50)
     claims = {type(kind): kind.claim(progress, left) for kind in to_come}
     first, claimed = to_come[0], claims[type(to_come[0])]
     if claimed is not None:
+        # With no other round to pay for, what is not claimed would be wasted.
+        claimed = left if len(claims) == 1 else claimed
         return claimed * first.weight / sum(k.weight for k in to_come if type(k) is type(first))
     others = sum(kind.weight for kind in to_come if claims[type(kind)] is None)
     return (left - sum(filter(None, claims.values()))) * first.weight / others
