@@ -44,10 +44,11 @@ PASSING_SHARE, PASSING_RATE, PASSING_STEP, RATES = range(7, 11)
 # Where each vector begins, in a turn of `Scratch.turns`. The rest is the one after the answer.
 _LEVEL, _SLOPE, _OFFSET, _CORRECT, _STEPS, _REMAINDER = range(0, 6 * LANES, LANES)
 _LOGIT, _CHANCE, _SURPRISE, _FORM, _STAYED, _BY_RATE, TURN = range(6 * LANES, 13 * LANES, LANES)
-# The same in `Scratch.lanes`, after the rates.
-_D_SURPRISE, _D_KNACK, _D_LOGIT, _D_FORM, _D_APTITUDE, LANE_VALUES = range(
+# The same in `Scratch.lanes`, after the rates. Last come the cotangents of the offsets' rates.
+_D_SURPRISE, _D_KNACK, _D_LOGIT, _D_FORM, _D_APTITUDE, _D_RATES = range(
     RATES * LANES, (RATES + 6) * LANES, LANES
 )
+LANE_VALUES = _D_RATES + PASSING_SHARE * LANES
 _FIRST, _LENGTH, _MODEL, ROW_FACTS = range(0, 4 * LANES, LANES)
 
 # Added to the passing part, which would otherwise fade into subnormal numbers, and those are slow.
@@ -106,6 +107,20 @@ class Scratch(NamedTuple):
     """[LANE_VALUES]"""
     rows: Integers
     """[ROW_FACTS] Each row's first answer, their number of answers and their model."""
+
+
+class _Where(NamedTuple):
+    """Where one answer's values begin in the flat arrays."""
+
+    row: int
+    turn: int
+    state: int
+    later: int
+    """The state that the next answer is forecast from."""
+    model: int
+    d_model: int
+    table: int
+    d_table: int
 
 
 @inlined
@@ -281,6 +296,149 @@ def _forward(
 
 
 @inlined
+def _rested_reversed(d_k: Any, d_f: Any, k: Any, f: Any, kept: Any, stayed: Any) -> Any:
+    """Reverse k = kept (k₀ − f₀ + stayed f₀) and f = kept stayed f₀.
+
+    Give the cotangents of k₀, f₀, log kept and log stayed.
+    """
+    both = d_k + d_f
+    return d_k * kept, kept * (both * stayed - d_k), d_k * k + d_f * f, both * f
+
+
+@inlined
+def _practised_reversed(
+    d_k: Any, d_f: Any, k: Any, f: Any, table: tuple[Any, Any, Any], by: tuple[Any, Any]
+) -> Any:
+    """Reverse k′ = m x k + c and f′ = (m + c) x f + s c (1 − x k), where x = 1 + e g (1 − k).
+
+    `table` is g, m and c, and `by` is e and s. Give the cotangents of k and f, and of those two.
+    """
+    (evidence, keep, add), (surprise, share) = table, by
+    push, room = surprise * evidence, 1 - k
+    factor = 1 + push * room
+    by_passing, by_gain = d_f * (factor * f), d_f * (1 - factor * k)
+    d_keep, d_add = d_k * (factor * k) + by_passing, d_k + by_passing + share * by_gain
+    d_k, d_f = d_k * keep - d_f * (share * add), d_f * (keep + add)
+    d_factor = d_k * k + d_f * f
+    d_table = d_factor * room * surprise, d_keep, d_add
+    d_by = d_factor * room * evidence, by_gain * add
+    return d_k * factor - d_factor * push, d_f * factor, d_table, d_by
+
+
+@inlined
+def _levels_reversed(
+    tables: Packed, scratch: Scratch, d: Packed, where: _Where, width: int, scheme: int
+) -> None:
+    """Carry a learner's cotangents of k and f back through a rest, and the answer before it."""
+    models, activities = tables.models, tables.activities
+    _, tape, turns, _, _, d_state, rest, lanes, _ = scratch
+    row, at, state, later, model, d_model, table, d_table = where
+    own = row * 3 * (width + LANES)
+    whole, part = get(turns, at + _STEPS + row), get(turns, at + _REMAINDER + row)
+    is_short = whole == 0 and scheme == SEMI_IMPLICIT
+    if not is_short:
+        fill_rest(models, model, width, float(whole), float(part), scheme, rest)
+    by = get(turns, at + _SURPRISE + row), get(lanes, PASSING_SHARE * LANES + row)
+    stayed = get(turns, at + _STAYED + row)
+    d_surprise = d_share = d_log_stayed = filled(tape, 0)
+    for j in range(0, width, LANES):
+        d_k, d_f = load(d_state, own + j), load(d_state, own + width + j)
+        if part > 0 or not is_short:
+            if is_short:
+                kept = sensitivity = 1 / (1 + part * load(models, model + FORGETTING * width + j))
+            else:
+                kept, sensitivity = load(rest, j), load(rest, width + j)
+            f, k = load(tape, later + width + j), load(tape, later + j)
+            d_k, d_f, d_log_kept, by_stayed = _rested_reversed(d_k, d_f, k, f, kept, stayed)
+            if not is_short:
+                accumulate(d.models, d_model + WHOLE_STEP * width + j, d_log_kept * whole)
+            accumulate(d.models, d_model + FORGETTING * width + j, d_log_kept * sensitivity * -part)
+            d_log_stayed = d_log_stayed + by_stayed
+        k, f = load(tape, state + j), load(tape, state + width + j)
+        evidence = load(activities, table + EVIDENCE * width + j)
+        keep = load(activities, table + KEEP * width + j)
+        add = load(activities, table + ADD * width + j)
+        d_k, d_f, d_rows, d_by = _practised_reversed(d_k, d_f, k, f, (evidence, keep, add), by)
+        accumulate(d.activities, d_table + ADD * width + j, d_rows[ADD])
+        accumulate(d.activities, d_table + KEEP * width + j, d_rows[KEEP])
+        accumulate(d.activities, d_table + EVIDENCE * width + j, d_rows[EVIDENCE])
+        d_surprise, d_share = d_surprise + d_by[0], d_share + d_by[1]
+        store(d_state, own + j, d_k)
+        store(d_state, own + width + j, d_f)
+    accumulate(d_state, own + 3 * width, d_share)
+    accumulate(d_state, own + 3 * width + LANES, d_log_stayed * get(turns, at + _BY_RATE + row))
+    accumulate(d_state, own + 3 * width + 2 * LANES, d_log_stayed * whole)
+    store(lanes, _D_SURPRISE + row, total(d_surprise))
+
+
+@inlined
+def _offsets_reversed(turns: Floats, at: int, lanes: Floats, answers: int) -> None:
+    """Reverse θ′ = r θ + (η∞ + η0 / (n + n0)) e, λ′ = λ + η1 e / (n + n1) and w′ = w + κ e q / |q|.
+
+    Then go on through e = y − σ(logit) to the logit, whose own loss has the slope −e.
+    """
+    d_form, d_aptitude = load(lanes, _D_FORM), load(lanes, _D_APTITUDE)
+    surprise, chance = load(turns, at + _SURPRISE), load(turns, at + _CHANCE)
+    fading = 1 / (load(lanes, DELAY * LANES) + answers)
+    settling = 1 / (load(lanes, APTITUDE_DELAY * LANES) + answers)
+    early = load(lanes, EARLY_GAIN * LANES) * fading
+    lasting = load(lanes, APTITUDE_GAIN * LANES) * settling
+    d_knack, by_form, by_aptitude = load(lanes, _D_KNACK), d_form * surprise, d_aptitude * surprise
+    accumulate(lanes, _D_RATES + RETENTION * LANES, d_form * load(turns, at + _FORM))
+    accumulate(lanes, _D_RATES + LATE_GAIN * LANES, by_form)
+    accumulate(lanes, _D_RATES + EARLY_GAIN * LANES, by_form * fading)
+    accumulate(lanes, _D_RATES + DELAY * LANES, by_form * early * fading * -1)
+    accumulate(lanes, _D_RATES + APTITUDE_GAIN * LANES, by_aptitude * settling)
+    accumulate(lanes, _D_RATES + APTITUDE_DELAY * LANES, by_aptitude * lasting * settling * -1)
+    accumulate(lanes, _D_RATES + KNACK_GAIN * LANES, surprise * d_knack)
+    through = load(lanes, _D_SURPRISE) + load(lanes, KNACK_GAIN * LANES) * d_knack
+    through = through + d_form * (load(lanes, LATE_GAIN * LANES) + early) + d_aptitude * lasting
+    is_scored = clamp(load(turns, at + _CORRECT) - STUDY, 0, 1)
+    d_logit = 0 - through * (chance * (1 - chance) * is_scored) - surprise
+    store(lanes, _D_FORM, load(lanes, RETENTION * LANES) * d_form + d_logit)
+    store(lanes, _D_APTITUDE, d_aptitude + d_logit)
+    store(lanes, _D_LOGIT, d_logit)
+
+
+@inlined
+def _forecast_reversed(
+    tables: Packed,
+    run: Sweep,
+    scratch: Scratch,
+    d: Packed,
+    answer: tuple[int, int, int],
+    width: int,
+    first_activity: int,
+) -> None:
+    """Reverse logit = β (k̄ − ½) − δ + w̄ + θ + λ, for an `answer`: its number, row and turn."""
+    (n, row, at), scalars, turns, d_state = answer, tables.scalars, scratch.turns, scratch.d_state
+    activity, item = get(run.activity, n), 2 * get(run.item, n)
+    own, slot = row * 3 * (width + LANES), (activity - first_activity) * SCALARS
+    d_logit = get(scratch.lanes, _D_LOGIT + row)
+    d_each = d_logit * get(scalars, activity * SCALARS + SHARE)
+    d_slope = d_logit * get(turns, at + _LEVEL + row)
+    add_to_each(run, activity, d_state, own, d_each * get(turns, at + _SLOPE + row))
+    add_to_each(run, activity, d_state, own + 2 * width, d_each)
+    accumulate(d.scalars, slot + SLOPE, d_slope * get(tables.items, item + SLOPE))
+    accumulate(d.scalars, slot + DIFFICULTY, -d_logit)
+    accumulate(d.items, item + SLOPE, d_slope * get(scalars, activity * SCALARS + SLOPE))
+    accumulate(d.items, item + DIFFICULTY, -d_logit)
+
+
+@inlined
+def _hand_over_rates(
+    lanes: Floats, d_state: Floats, row: int, width: int, d_rates: Floats, slot: int
+) -> None:
+    """Move a learner's cotangents of the rates to `d_rates`, which adds in double precision."""
+    for rate in range(PASSING_SHARE):
+        accumulate(d_rates, slot + rate, get(lanes, _D_RATES + rate * LANES + row))
+    for rate in range(RATES - PASSING_SHARE):
+        own = row * 3 * (width + LANES) + 3 * width + rate * LANES
+        accumulate(d_rates, slot + PASSING_SHARE + rate, total(load(d_state, own)))
+        store(d_state, own, filled(d_state, 0))
+
+
+@inlined
 def _backward(
     tables: Packed,
     run: Sweep,
@@ -291,139 +449,37 @@ def _backward(
     d: Packed,
     first_rows: tuple[int, int],
 ) -> None:
-    models, _, activities, scalars, items = tables
-    _, tape, turns, _, _, d_state, rest, lanes, rows = scratch
-    (low, high), zero, running = stretch, filled(tape, 0), count
-    d_form, d_aptitude = load(lanes, _D_FORM), load(lanes, _D_APTITUDE)
-    d_retention = d_late_gain = d_early_gain = d_delay = zero
-    d_aptitude_gain = d_aptitude_delay = d_knack_gain = zero
+    """Walk a stretch of the tape in reverse, and in each turn undo `_forward` from its end."""
+    _, _, turns, _, _, d_state, _, lanes, rows = scratch
+    (low, high), (first_model, first_activity), running = stretch, first_rows, count
+    of_model, of_activity = MODEL_ROWS * width, ACTIVITY_ROWS * width
+    clear(lanes, _D_RATES, LANE_VALUES - _D_RATES)
     for turn in range(high - 1, low - 1, -1):
         running = _running(rows, running, turn)
         at, now = (turn - low) * TURN, (turn - low) * count * 2 * width
-
-        # The rest after each answer, its practice and its evidence.
         for row in range(running):
-            activity, which = (
-                get(run.activity, get(rows, _FIRST + row) + turn),
-                get(rows, _MODEL + row),
+            activity = get(run.activity, get(rows, _FIRST + row) + turn)
+            model, state = get(rows, _MODEL + row), now + 2 * row * width
+            where = _Where(
+                row=row,
+                turn=at,
+                state=state,
+                later=state + count * 2 * width,
+                model=model * of_model,
+                d_model=(model - first_model) * of_model,
+                table=activity * of_activity,
+                d_table=(activity - first_activity) * of_activity,
             )
-            model, d_model = (
-                which * MODEL_ROWS * width,
-                (which - first_rows[0]) * MODEL_ROWS * width,
-            )
-            table = activity * ACTIVITY_ROWS * width
-            d_table = (activity - first_rows[1]) * ACTIVITY_ROWS * width
-            state, own = now + 2 * row * width, row * 3 * (width + LANES)
-            later = state + count * 2 * width
-            whole, part = get(turns, at + _STEPS + row), get(turns, at + _REMAINDER + row)
-            is_short = whole == 0 and run.scheme == SEMI_IMPLICIT
-            if not is_short:
-                fill_rest(models, model, width, float(whole), float(part), run.scheme, rest)
-            surprise, stayed = get(turns, at + _SURPRISE + row), get(turns, at + _STAYED + row)
-            share = get(lanes, PASSING_SHARE * LANES + row)
-            d_surprise = d_share = d_log_stayed = zero
-            for j in range(0, width, LANES):
-                d_k, d_f = load(d_state, own + j), load(d_state, own + width + j)
-                if part > 0 or not is_short:
-                    f, both = load(tape, later + width + j), d_k + d_f
-                    d_log_kept = d_k * load(tape, later + j) + d_f * f
-                    if is_short:
-                        kept = sensitivity = 1 / (
-                            1 + part * load(models, model + FORGETTING * width + j)
-                        )
-                    else:
-                        kept, sensitivity = load(rest, j), load(rest, width + j)
-                        accumulate(d.models, d_model + WHOLE_STEP * width + j, d_log_kept * whole)
-                    accumulate(
-                        d.models, d_model + FORGETTING * width + j, d_log_kept * sensitivity * -part
-                    )
-                    d_log_stayed = d_log_stayed + both * f
-                    d_k, d_f = d_k * kept, kept * (both * stayed - d_k)
-
-                k, f = load(tape, state + j), load(tape, state + width + j)
-                keep, add = (
-                    load(activities, table + KEEP * width + j),
-                    load(activities, table + ADD * width + j),
-                )
-                evidence = load(activities, table + EVIDENCE * width + j)
-                push, room = surprise * evidence, 1 - k
-                factor = 1 + push * room
-                by_passing, by_gain = d_f * (factor * f), d_f * (1 - factor * k)
-                accumulate(
-                    d.activities, d_table + ADD * width + j, d_k + by_passing + share * by_gain
-                )
-                accumulate(
-                    d.activities, d_table + KEEP * width + j, d_k * (factor * k) + by_passing
-                )
-                d_share = d_share + by_gain * add
-                d_k, d_f = d_k * keep - d_f * (share * add), d_f * (keep + add)
-                d_factor = d_k * k + d_f * f
-                accumulate(d.activities, d_table + EVIDENCE * width + j, d_factor * room * surprise)
-                d_surprise = d_surprise + d_factor * room * evidence
-                store(d_state, own + j, d_k * factor - d_factor * push)
-                store(d_state, own + width + j, d_f * factor)
-            accumulate(d_state, own + 3 * width, d_share)
-            accumulate(
-                d_state, own + 3 * width + LANES, d_log_stayed * get(turns, at + _BY_RATE + row)
-            )
-            accumulate(d_state, own + 3 * width + 2 * LANES, d_log_stayed * whole)
-            d_knack = sum_over(run, activity, d_state, own + 2 * width)
-            store(lanes, _D_KNACK + row, d_knack * get(scalars, activity * SCALARS + SHARE))
-            store(lanes, _D_SURPRISE + row, total(d_surprise))
-
-        # Form, aptitude and knack, and the forecast, whose own loss has the slope −surprise.
-        surprises, chance = load(turns, at + _SURPRISE), load(turns, at + _CHANCE)
-        fading = 1 / (load(lanes, DELAY * LANES) + (turn + 1))
-        settling = 1 / (load(lanes, APTITUDE_DELAY * LANES) + (turn + 1))
-        early = load(lanes, EARLY_GAIN * LANES) * fading
-        lasting = load(lanes, APTITUDE_GAIN * LANES) * settling
-        d_retention = d_retention + d_form * load(turns, at + _FORM)
-        d_late_gain = d_late_gain + d_form * surprises
-        d_early_gain = d_early_gain + d_form * surprises * fading
-        d_delay = d_delay - d_form * surprises * early * fading
-        d_aptitude_gain = d_aptitude_gain + d_aptitude * surprises * settling
-        d_aptitude_delay = d_aptitude_delay - d_aptitude * surprises * lasting * settling
-        d_knack_gain = d_knack_gain + surprises * load(lanes, _D_KNACK)
-        through = load(lanes, _D_SURPRISE) + load(lanes, KNACK_GAIN * LANES) * load(lanes, _D_KNACK)
-        through = through + d_form * (load(lanes, LATE_GAIN * LANES) + early) + d_aptitude * lasting
-        is_scored = clamp(load(turns, at + _CORRECT) - STUDY, 0, 1)
-        d_logits = 0 - through * (chance * (1 - chance) * is_scored) - surprises
-        d_form = load(lanes, RETENTION * LANES) * d_form + d_logits
-        d_aptitude = d_aptitude + d_logits
-        store(lanes, _D_LOGIT, d_logits)
-
-        # What each forecast read.
+            _levels_reversed(tables, scratch, d, where, width, run.scheme)
+            d_knack = sum_over(run, activity, d_state, row * 3 * (width + LANES) + 2 * width)
+            store(lanes, _D_KNACK + row, d_knack * get(tables.scalars, activity * SCALARS + SHARE))
+        _offsets_reversed(turns, at, lanes, turn + 1)
         for row in range(running):
-            n, d_logit = get(rows, _FIRST + row) + turn, get(lanes, _D_LOGIT + row)
-            activity, item = get(run.activity, n), 2 * get(run.item, n)
-            own, slot = row * 3 * (width + LANES), (activity - first_rows[1]) * SCALARS
-            d_each = d_logit * get(scalars, activity * SCALARS + SHARE)
-            d_slope = d_logit * get(turns, at + _LEVEL + row)
-            add_to_each(run, activity, d_state, own, d_each * get(turns, at + _SLOPE + row))
-            add_to_each(run, activity, d_state, own + 2 * width, d_each)
-            accumulate(d.scalars, slot + SLOPE, d_slope * get(items, item + SLOPE))
-            accumulate(d.scalars, slot + DIFFICULTY, -d_logit)
-            accumulate(d.items, item + SLOPE, d_slope * get(scalars, activity * SCALARS + SLOPE))
-            accumulate(d.items, item + DIFFICULTY, -d_logit)
-
-    store(lanes, _D_FORM, d_form)
-    store(lanes, _D_APTITUDE, d_aptitude)
-    # The turns are free now, and hold these while they are added up in double precision.
-    store(turns, RETENTION * LANES, d_retention)
-    store(turns, LATE_GAIN * LANES, d_late_gain)
-    store(turns, EARLY_GAIN * LANES, d_early_gain)
-    store(turns, DELAY * LANES, d_delay)
-    store(turns, APTITUDE_GAIN * LANES, d_aptitude_gain)
-    store(turns, APTITUDE_DELAY * LANES, d_aptitude_delay)
-    store(turns, KNACK_GAIN * LANES, d_knack_gain)
+            answer = get(rows, _FIRST + row) + turn, row, at
+            _forecast_reversed(tables, run, scratch, d, answer, width, first_activity)
     for row in range(count):
-        slot = (get(rows, _MODEL + row) - first_rows[0]) * RATES
-        for rate in range(PASSING_SHARE):
-            accumulate(d.rates, slot + rate, get(turns, rate * LANES + row))
-        for rate in range(3):
-            own = row * 3 * (width + LANES) + 3 * width + rate * LANES
-            accumulate(d.rates, slot + PASSING_SHARE + rate, total(load(d_state, own)))
-            store(d_state, own, zero)
+        slot = (get(rows, _MODEL + row) - first_model) * RATES
+        _hand_over_rates(lanes, d_state, row, width, d.rates, slot)
 
 
 @inlined
