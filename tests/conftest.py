@@ -10,6 +10,7 @@ import torch
 from hypothesis import settings
 
 import ebbtrace
+from checked_kernels import check_bounds
 from district import District
 from ebbtrace.cli.main import main
 from ebbtrace.model.verdict import Support, Verdict
@@ -44,6 +45,12 @@ def forgetful(model):
     # As a model that was fitted elsewhere, it is not fitted again for last week's figures.
     readout = model.readout.model_copy(update={"fitted_to": ""})
     return replace(linked, verdict=Verdict(forgetting=sure, transfer=sure), readout=readout)
+
+
+@pytest.fixture
+def checked_bounds(monkeypatch):
+    """Run the CPU's kernels uncompiled, and raise IndexError for a place outside an array."""
+    check_bounds(monkeypatch)
 
 
 @pytest.fixture

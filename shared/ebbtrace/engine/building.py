@@ -1,5 +1,8 @@
 """Building what an engine runs on from a model, and carrying gradients back."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,8 +12,10 @@ from ebbtrace.engine.protocol import Engine
 from ebbtrace.model.correction import Network, build_network
 from ebbtrace.model.dynamics import Activities, Mask, Tables, build_tables
 from ebbtrace.model.model import Model
+from ebbtrace.model.step import STUDY
 
 Built = tuple[Tables, Network | None]
+_Parts = TypeVar("_Parts", Tables, Network)
 
 _MEMORY_ON_A_CPU = 2 << 30
 # What torch keeps for the correction of an answer, and for one value of the tables.
@@ -50,6 +55,18 @@ def build_batch_invariant(model: Model, activities: Activities) -> Built:
 def rounded(tables: Tables, network: Network | None, like: Tensor) -> Built:
     tables = Tables(*(table.to(like) for table in tables))
     return tables, network and Network(*(part.to(like) for part in network))
+
+
+def by_autograd(
+    solve: Callable[[_Parts, Histories], Tensor], parts: _Parts, histories: Histories
+) -> tuple[Tensor, _Parts]:
+    """Run `solve`, and give its logits and the gradient of their loss."""
+    leaves = type(parts)(*(part.detach().requires_grad_() for part in parts))
+    found = solve(leaves, histories)
+    correct = histories.column("correct", found)
+    slopes = (torch.sigmoid(found.detach()) - correct) * (correct != STUDY)
+    gradients = torch.autograd.grad(found @ slopes, leaves, materialize_grads=True)
+    return found.detach(), type(parts)(*gradients)
 
 
 def pull_back(

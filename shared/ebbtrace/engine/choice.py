@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ParamSpec, TypeVar, get_args
@@ -15,6 +15,7 @@ from ebbtrace.choices import EngineName
 from ebbtrace.engine.protocol import Engine
 from ebbtrace.engine.reference import Reference
 from ebbtrace.errors import InputError
+from ebbtrace.progress import logger
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -36,10 +37,25 @@ def engine_for(like: Tensor) -> Engine:
         fused: Engine = import_module(_KERNELS[device]).Fused()
     except (KeyError, ImportError) as error:
         raise InputError(f"No fused engine runs on {device}. Use --engine reference.") from error
-    unknown = sorted(Reference.fields - fused.fields)
-    if unknown and named:
-        raise InputError(f"The fused engine lacks {', '.join(unknown)}. Use --engine reference.")
-    return Reference() if unknown else fused
+    return fused
+
+
+def may_run(stage: str, changes: list[str]) -> bool:
+    """Say whether a stage's kernel may run, given the `changes` to the model since it was written.
+
+    If not, the stage falls back to the definition with a warning. `--engine fused` is refused.
+    """
+    if changes:
+        reason = f"The kernel for the {stage} was not written for {', '.join(changes)}."
+        if named_engine.get() == "fused":
+            raise InputError(f"{reason} Leave out --engine, or use --engine reference.")
+        warn_once(f"{reason} That stage runs in plain torch, which is slower.")
+    return not changes
+
+
+@cache
+def warn_once(message: str) -> None:
+    logger.warning(message)
 
 
 def engine_name(device: str = "cpu") -> EngineName:

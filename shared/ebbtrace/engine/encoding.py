@@ -6,8 +6,7 @@ import pandas as pd
 from ebbtrace.arrays import Floats, Integers, offsets_of
 from ebbtrace.choices import Clock
 from ebbtrace.engine import reference_correction
-from ebbtrace.engine.choice import named_engine
-from ebbtrace.engine.cpu import counters
+from ebbtrace.engine.cpu import counters, guards
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.logs.log import DAY, Log
 from ebbtrace.model.curriculum import Curriculum
@@ -33,8 +32,7 @@ def encode(log: Log, curriculum: Curriculum, clock: Clock) -> Histories:
     items = np.append(pd.Index(curriculum.items).get_indexer(pd.Index(log.items)) + 1, 0)
     offsets, gap = offsets_of(np.bincount(log.learner)), gaps(log, clock)
     correct = scores(log)
-    is_fused = named_engine.get() != "reference"
-    features = counters.features if is_fused else reference_correction.features
+    features = counters.features if guards.counters_fit() else reference_correction.features
     return Histories(
         offsets=offsets,
         model=np.zeros(len(log.learners), dtype=np.int32),

@@ -13,25 +13,9 @@ from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
 
-RATE_TABLES = (
-    *("form_retention", "form_late_gain", "form_early_gain", "form_delay"),
-    *("aptitude_gain", "aptitude_delay", "knack_gain"),
-    *("passing_share", "passing_rate", "passing_log_keep"),
-)
-"""The tables with one number for each model, in the order in which both kernels pack them."""
-
-FUSED_FIELDS = frozenset(
-    {"level", "passing", "knack", "aptitude", "form", "answers", *RATE_TABLES}
-    | {"start", "forgetting", "rest_log_keep", "weights", "evidence", "keep", "add"}
-    | {"slope", "difficulty", "item_slope", "item_difficulty"}
-)
-"""The fields of `State` and `Tables` that the kernels were written for."""
-
 
 class Engine(Protocol):
     name: EngineName
-    fields: frozenset[str]
-    """The fields of `State` and `Tables` that it supports. It is never given a model with more."""
 
     def forecast(self, model: Model, histories: Histories) -> Tensor:
         """Give every answer's logit, from the learner's earlier answers."""

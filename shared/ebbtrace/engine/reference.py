@@ -1,8 +1,7 @@
 """The model's definition run in plain torch, on any device. Every kernel is tested against it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,25 +9,24 @@ from torch import Tensor
 
 from ebbtrace.arrays import Integers
 from ebbtrace.choices import EngineName
+from ebbtrace.engine import building
 from ebbtrace.engine import reference_correction as correction
-from ebbtrace.engine.building import build, build_batch_invariant, pieces, pull_back
+from ebbtrace.engine.building import build, build_batch_invariant, by_autograd, pieces
 from ebbtrace.engine.histories import Histories
 from ebbtrace.engine.stacks import stacks
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.correction import Network
 from ebbtrace.model.dynamics import Tables
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import STUDY, Answers, State, initial_state, step
-
-_Parts = TypeVar("_Parts", Tables, Network)
+from ebbtrace.model.step import Answers, State, initial_state, step
 
 
 class Reference:
     name: EngineName = "reference"
-    fields = frozenset(State._fields + Tables._fields)
 
-    bytes_per_cell = 100
-    """What autograd keeps for each answer and concept."""
+    def bytes_per_cell(self, built: Architecture, like: Tensor) -> int:
+        """What the step's adjoint keeps for each answer and concept, in single precision."""
+        return 100
 
     def forecast(self, model: Model, histories: Histories) -> Tensor:
         precise, found = model.vector.double(), [model.vector[:0]]
@@ -42,9 +40,9 @@ class Reference:
     ) -> Tensor:
         vector, total = vector.detach().requires_grad_(), torch.zeros_like(vector)
         own = histories if learners is None else histories.take(learners)
-        for piece in pieces(own, vector, self.bytes_per_cell):
+        for piece in pieces(own, vector, self.bytes_per_cell(model.architecture, vector)):
             built = build(model, vector, piece.activities(vector))
-            total += pull_back(self, built, piece, model, vector)
+            total += building.pull_back(self, built, piece, model, vector)
         return total
 
     def solve(self, tables: Tables, histories: Histories, built: Architecture) -> Tensor:
@@ -61,24 +59,20 @@ class Reference:
         self, tables: Tables, network: Network | None, histories: Histories, built: Architecture
     ) -> tuple[Tensor, ...]:
         base, found = by_autograd(partial(self.solve, built=built), tables, histories)
-        correct = partial(correction.logits, base=base, bound=built.bound)
-        return *found, *(by_autograd(correct, network, histories)[1] if network else ())
+        if not network:
+            return tuple(found)
+        return *found, *correction.pull_back(network, histories, base, built.bound)
 
     def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
         every = histories.cached("stacks", model.vector, lambda: list(stacks(histories, model)))
         return (stack.gradients(model, self) for stack in every)
 
 
-def by_autograd(
-    solve: Callable[[_Parts, Histories], Tensor], parts: _Parts, histories: Histories
-) -> tuple[Tensor, _Parts]:
-    """Run `solve`, and give its logits and the gradient of their loss."""
-    leaves = type(parts)(*(part.detach().requires_grad_() for part in parts))
-    found = solve(leaves, histories)
-    correct = histories.column("correct", found)
-    slopes = (torch.sigmoid(found.detach()) - correct) * (correct != STUDY)
-    gradients = torch.autograd.grad(found @ slopes, leaves, materialize_grads=True)
-    return found.detach(), type(parts)(*gradients)
+def pull_back(
+    tables: Tables, histories: Histories, architecture: Architecture
+) -> tuple[Tensor, Tables]:
+    """The logits, and the gradient of their summed log loss with respect to each table."""
+    return by_autograd(partial(logits, architecture=architecture), tables, histories)
 
 
 def logits(tables: Tables, histories: Histories, architecture: Architecture) -> Tensor:

@@ -1,10 +1,13 @@
 """The correction over whole histories in plain torch, for any device."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers, offsets_of, ranges
+from ebbtrace.engine.building import by_autograd
 from ebbtrace.engine.histories import Histories
 from ebbtrace.engine.summing import rows_of
 from ebbtrace.model import counters
@@ -25,6 +28,11 @@ def logits(network: Network, histories: Histories, base: Tensor, bound: float) -
     else:
         output = _stacked_output(network, histories, traits, known)
     return corrected_logit(base, output, bound)
+
+
+def pull_back(network: Network, histories: Histories, base: Tensor, bound: float) -> Network:
+    """The gradient of the corrected forecasts' summed log loss."""
+    return by_autograd(partial(logits, base=base, bound=bound), network, histories)[1]
 
 
 def features(

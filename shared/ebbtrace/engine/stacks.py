@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Integers, count_distinct, offsets_of
-from ebbtrace.engine.building import pull_back, rounded
+from ebbtrace.engine.building import Built, pull_back, rounded
 from ebbtrace.engine.chunks import in_threads
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.engine.protocol import Engine
-from ebbtrace.model.correction import Network, build_network, item_traits
-from ebbtrace.model.dynamics import Activities, Tables, build_tables, item_tables
+from ebbtrace.model.correction import Network, build_network
+from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
 from ebbtrace.model.model import Model
 
 # A table of this many values stays in a processor's cache. A GPU needs far more to be kept busy.
@@ -35,19 +36,39 @@ class Stack:
         bare = model.with_only(())
         # The tables are built in double precision, as `build_batch_invariant` explains.
         vectors = bare.vector.double().expand(len(self.learners), -1).requires_grad_()
-        parameters = torch.vmap(bare.layout.unpack)(vectors)
-        each = torch.vmap(build_tables, in_dims=(0, None, None, 0))
-        stacked = each(parameters, model.architecture, model.mask, self.activities)
-        tables, network = Tables(*(table.flatten(0, 1) for table in stacked)), None
-        # One copy of the items' rows serves every learner.
+        parameters = dict(torch.vmap(bare.layout.unpack)(vectors))
+        # One copy of the items' blocks serves every learner.
         shared = model.layout.unpack(model.vector.double())
-        tables = tables._replace(**item_tables(shared))
+        axis = {n: None if b.kind == "item" else 0 for n, b in model.layout.blocks.items()}
+        parameters |= {name: shared[name] for name in axis if axis[name] is None}
+        each = torch.vmap(build_tables, in_dims=(axis, None, None, 0))
+        tables, network = each(parameters, model.architecture, model.mask, self.activities), None
         if model.architecture.bound:
-            networks = torch.vmap(build_network)(parameters, stacked.weights)
-            network = Network(*(part.flatten(0, 1) for part in networks))
-            network = network._replace(item_traits=item_traits(shared))
-        parts = rounded(tables, network, like=model.vector)
-        return pull_back(engine, parts, self.histories, model, vectors).to(model.vector)
+            network = torch.vmap(build_network, in_dims=(axis, 0))(parameters, tables.weights)
+        built, histories = self._joined(tables, network)
+        parts = rounded(*built, like=model.vector)
+        return pull_back(engine, parts, histories, model, vectors).to(model.vector)
+
+    def _joined(self, tables: Tables, network: Network | None) -> tuple[Built, Histories]:
+        """Put the learners' copies of each table end to end, and give histories that read them."""
+        histories, rows = self.histories, cast(Any, 0)
+        # The items' rows are alike in every copy, so the first serves all. But if another block
+        # feeds them, each learner's gradient must pass through rows of their own.
+        if any(part.requires_grad for part in [*_by_item(tables), *_by_item(network)]):
+            owner, item, _, pair = _number_within(histories.learner, histories.item)
+            rows = tuple(torch.as_tensor(x, device=tables.start.device) for x in (owner, item))
+            histories = replace(histories, item=pair.astype(np.int32))
+
+        def joined(parts: Tables | Network) -> Iterator[Tensor]:
+            for part, axes in zip(parts, axes_of(type(parts)).values(), strict=True):
+                yield part[rows] if "item" in axes else part.flatten(0, 1)
+
+        return (Tables(*joined(tables)), network and Network(*joined(network))), histories
+
+
+def _by_item(parts: Tables | Network | None) -> list[Tensor]:
+    axes = axes_of(type(parts)) if parts else {}
+    return [getattr(parts, name) for name in axes if "item" in axes[name]]
 
 
 def stacks(histories: Histories, model: Model) -> Iterator[Stack]:

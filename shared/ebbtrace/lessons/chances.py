@@ -7,7 +7,7 @@ import torch
 
 from ebbtrace.arrays import Flags, Floats, Integers, offsets_of
 from ebbtrace.engine import marked
-from ebbtrace.engine.choice import named_engine
+from ebbtrace.engine.cpu import guards
 from ebbtrace.engine.cpu import marks as compiled
 from ebbtrace.engine.encoding import concept_sets, gaps, scores
 from ebbtrace.engine.marked import Marked, Stops
@@ -73,7 +73,7 @@ class Chances:
         order = np.argsort(learner * (answers.offsets[-1] + 1) + done, kind="stable")
         teachers = self.course.teachers.numpy()
         wanted = np.column_stack([concept, teachers[concept]])
-        replay = marked.replay if named_engine.get() == "reference" else compiled.replay
+        replay = compiled.replay if guards.marks_fit() else marked.replay
         at, back = Stops(learner[order], done[order], wanted[order]), np.empty_like(order)
         back[order] = np.arange(len(order))
         found = replay(answers, self.course.firmness.numpy(), self.course.lifetime.numpy(), at)

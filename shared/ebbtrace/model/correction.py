@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ebbtrace.model.dynamics import ByActivity, ByItem, ByModel
 from ebbtrace.model.parameters import HIDDEN, TRAITS, Parameters
 
 LEAST_ROOM = 1e-12
@@ -23,13 +24,13 @@ LEAST_ROOM = 1e-12
 class Network(NamedTuple):
     """The correction's weights. As with `Tables`, models can be stacked along the first axis."""
 
-    hidden: Tensor
+    hidden: ByModel
     """[models, TRAITS + FEATURES + 1, HIDDEN] W, the weights of the hidden layer."""
-    output: Tensor
+    output: ByModel
     """[models, HIDDEN + 1] The output weights v, and then the bias v0."""
-    traits: Tensor
+    traits: ByActivity
     """[R, TRAITS] The concepts' part of t. It adds to the first entries of v."""
-    item_traits: Tensor
+    item_traits: ByItem
     """[1 + I, TRAITS] The item's part of t. Row 0 is neutral."""
 
 

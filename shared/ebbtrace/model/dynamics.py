@@ -32,7 +32,7 @@ class Activities(NamedTuple):
     """[R] u, the intensity of each activity's practice."""
 
 
-# The type of a table names its first axes. Devices and the GPU lay it out by them.
+# The type of a table names its first axes. Devices and stacks of models lay it out by them.
 ByModel = Annotated[Tensor, "model"]
 ByModelAndConcept = Annotated[Tensor, "model", "concept"]
 ByActivity = Annotated[Tensor, "activity"]
@@ -41,7 +41,7 @@ ByItem = Annotated[Tensor, "item"]
 
 
 def axes_of(fields: type) -> dict[str, tuple[str, ...]]:
-    """The named axes of each field of `Tables` or of `State`."""
+    """The named axes of each field of `Tables`, `State` or `Network`."""
     return {name: get_args(kind)[1:] for name, kind in fields.__annotations__.items()}
 
 

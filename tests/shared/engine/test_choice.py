@@ -1,13 +1,14 @@
 """`--engine reference` runs the plain definition wherever a kernel would run."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import ebbtrace
 from ebbtrace.engine.choice import engine_name
-from ebbtrace.engine.cpu import counters, marks
+from ebbtrace.engine.cpu import counters, direct, marks
 from ebbtrace.engine.cpu.engine import Fused
-from ebbtrace.engine.reference import Reference
 
 
 @pytest.fixture
@@ -40,16 +41,17 @@ def test_no_kernel_runs_under_the_reference_engine(run, log, model, monkeypatch,
 
 
 def test_both_engines_give_the_same_forecasts(cohort, model):
-    plain, fused = (ebbtrace.predict(model, cohort.log, engine=e) for e in ("reference", "fused"))
-    assert not plain.equals(fused)
-    np.testing.assert_allclose(plain["p"], fused["p"], atol=1e-5)
+    def predict(engine):
+        with mock.patch.object(direct, "solve", wraps=direct.solve) as kernel:
+            return ebbtrace.predict(model, cohort.log, engine=engine)["p"], kernel.called
+
+    predict(None)  # The kernel's trial calls it too, but only once.
+    forecasts, calls = zip(*map(predict, ("reference", "fused", None)), strict=True)
+    assert calls == (False, True, True)
+    np.testing.assert_allclose(*forecasts[:2], atol=1e-5)
     with pytest.raises(ebbtrace.InputError, match="fused or reference"):
-        ebbtrace.predict(model, cohort.log, engine="quick")
+        predict("quick")
 
 
-def test_a_kernel_is_not_given_a_field_that_it_does_not_know(log, model, monkeypatch):
+def test_the_default_is_fused_wherever_there_is_a_kernel():
     assert (engine_name(), engine_name("meta")) == ("fused", "reference")
-    monkeypatch.setattr(Reference, "fields", Reference.fields | {"fatigue"})
-    assert engine_name() == "reference"
-    with pytest.raises(ebbtrace.InputError, match=r"lacks fatigue\. Use --engine reference"):
-        ebbtrace.predict(model, log, engine="fused")

@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 
 import ebbtrace
 from ebbtrace.engine import reference_correction
-from ebbtrace.engine.building import build
+from ebbtrace.engine.building import build, by_autograd
 from ebbtrace.engine.choice import using_engine
 from ebbtrace.engine.cpu import correction as cpu_correction
 from ebbtrace.engine.cpu import counters as cpu_counters
 from ebbtrace.engine.cpu import direct
-from ebbtrace.engine.reference import by_autograd
 from ebbtrace.model import counters
 from ebbtrace.model.architecture import MONOTONE_BOUND, Architecture
 from ebbtrace.model.correction import Network, corrected_logit

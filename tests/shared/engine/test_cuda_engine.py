@@ -24,6 +24,7 @@ from ebbtrace.model.dynamics import Tables
 from ebbtrace.training.controls import without_transfer
 from ebbtrace.training.fitting import warn_if_too_small
 from ebbtrace.training.objective import loss_gradient
+from edits import EDITS, edit
 from problems import ARCHITECTURES, random_histories, random_model, solve, tables_of
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -228,6 +229,19 @@ def test_a_kernel_that_fails_its_check_is_not_used(monkeypatch, fault, message):
     model = on_device(random_model(DEFAULT, concepts=3))
     with pytest.raises(RunError, match=f"{message}.*--engine reference"):
         cuda_engine.Fused().forecast(model, random_histories(concepts=3))
+
+
+@pytest.mark.parametrize("name", ["an unread rate among the others", "a field of the state"])
+def test_the_kernel_is_not_given_fields_that_it_was_not_written_for(name, monkeypatch):
+    edit(monkeypatch, *EDITS[name][0])
+    monkeypatch.delattr(cuda, "logits")
+    monkeypatch.delattr(steps, "gradient")
+    model, histories = on_device(random_model(Architecture())), random_histories([3, 2])
+    found, wanted = (
+        (engine.forecast(model, histories), engine.gradient(model, model.vector, histories, None))
+        for engine in (cuda_engine.Fused(), reference.Reference())
+    )
+    assert_close(found, wanted)
 
 
 def test_the_kernels_compile_for_an_h100(tmp_path):

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ebbtrace.engine.cpu import direct
+from ebbtrace.engine.cpu import direct, guards
 from ebbtrace.engine.cpu.engine import Fused
 from ebbtrace.engine.reference import Reference
 from ebbtrace.model.architecture import Architecture
@@ -40,7 +40,7 @@ def test_it_equals_the_definition(concepts, bound, lengths, activities, edges, s
         )
     histories = random_histories(lengths, concepts, seed, activities)
     some = rng.permutation(len(lengths))[: len(lengths) // 2 + 1]
-    assert direct.supports(model)
+    assert guards.tables_fit(model)
     found, wanted = (
         (engine.forecast(model, histories), engine.gradient(model, model.vector, histories, some))
         for engine in (Fused(), Reference())

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers
+from ebbtrace.engine import written_for
 from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
 from ebbtrace.engine.cpu.compiling import called, compiled, inlined, plain
 from ebbtrace.engine.cpu.lanes import (
@@ -24,15 +25,15 @@ from ebbtrace.engine.cpu.lanes import (
 )
 from ebbtrace.engine.cpu.solver import columns
 from ebbtrace.engine.histories import Histories
+from ebbtrace.model import correction, parameters
 from ebbtrace.model.correction import LEAST_ROOM, Network
 from ebbtrace.model.counters import FEATURES
-from ebbtrace.model.parameters import HIDDEN, TRAITS
 from ebbtrace.model.step import STUDY
 
-_INPUTS, _WIDTH = TRAITS + FEATURES + 1, 3 * LANES
 # The kernel holds the hidden units in one vector, the traits in half of one, the inputs in three.
-assert (HIDDEN, TRAITS) == (LANES, LANES // 2)
-assert LANES <= FEATURES < _INPUTS <= _WIDTH
+HIDDEN, TRAITS, _WIDTH = LANES, LANES // 2, 3 * LANES
+INPUTS = TRAITS + FEATURES + 1
+_FIELDS = "hidden", "output", "traits", "item_traits"
 
 _BLOCK, _ROWS_AT_ONCE = 64, 8
 # Where each part of `Block.scalars` begins. _OUTPUT holds o and then its cotangent.
@@ -74,6 +75,17 @@ class Block(NamedTuple):
     """[HIDDEN] 1 for the units whose output weights the traits add to."""
 
 
+def changes() -> list[str]:
+    """Name the fields and sizes of the network that the kernel was not written for."""
+    sizes = {
+        "HIDDEN": parameters.HIDDEN == HIDDEN,
+        "TRAITS": parameters.TRAITS == TRAITS,
+        "FEATURES": LANES <= FEATURES < INPUTS <= _WIDTH,
+    }
+    unfit = [f"this size of {name}" for name, fits in sizes.items() if not fits]
+    return written_for.moves("Network.", _FIELDS, correction.Network._fields) + unfit
+
+
 def logits(network: Network, histories: Histories, base: Tensor, bound: float) -> Tensor:
     """Correct the logits as `reference_correction.logits` does, but without a gradient."""
     arrays, run = _flat(network), answers_of(histories, base.numpy().copy(), bound)
@@ -108,7 +120,7 @@ def answers_of(histories: Histories, base: Floats, bound: float) -> Answers:
 def new_block(like: Floats) -> Block:
     sizes = _BLOCK * _WIDTH, _BLOCK * HIDDEN, _SCALARS, _WIDTH * HIDDEN, HIDDEN * TRAITS, HIDDEN
     block = Block(*(aligned_zeros(like, size) for size in sizes))
-    block.inputs[_INPUTS - 1 :: _WIDTH] = block.is_trait[:TRAITS] = 1
+    block.inputs[INPUTS - 1 :: _WIDTH] = block.is_trait[:TRAITS] = 1
     return block
 
 
@@ -150,7 +162,7 @@ def _forward(
             store(inputs, row * _WIDTH + TRAITS + j, load(run.features, n * FEATURES + j))
         store(scalars, _LOGIT + row, get(run.logits, n))
         store(scalars, _CORRECT + row, get(run.correct, n))
-    _product(inputs, (_WIDTH, 1), network.hidden[model * _INPUTS * HIDDEN :], units, count, _INPUTS)
+    _product(inputs, (_WIDTH, 1), network.hidden[model * INPUTS * HIDDEN :], units, count, INPUTS)
     shared, bias = (
         load(network.output, model * (HIDDEN + 1)),
         get(network.output, model * (HIDDEN + 1) + HIDDEN),
@@ -192,7 +204,7 @@ def correct(
         if reverse and model != transposed:
             transposed = model
             for place in range(HIDDEN * TRAITS):
-                weight = (model * _INPUTS + place % TRAITS) * HIDDEN + place // TRAITS
+                weight = (model * INPUTS + place % TRAITS) * HIDDEN + place // TRAITS
                 store(from_traits, place, get(network.hidden, weight))
         for low in range(get(run.offsets, learner), end, _BLOCK):
             count = min(_BLOCK, end - low)
@@ -220,6 +232,6 @@ def correct(
                 accumulate(d.item_traits, get(run.item, low + row) * TRAITS, d_traits)
             accumulate(d.output, slot * (HIDDEN + 1), d_shared)
             accumulate(d.output, slot * (HIDDEN + 1) + HIDDEN, d_bias)
-            _product(inputs, (1, _WIDTH), units, d_hidden, _INPUTS, count)
-            for row in range(_INPUTS):
-                accumulate(d.hidden, (slot * _INPUTS + row) * HIDDEN, load(d_hidden, row * HIDDEN))
+            _product(inputs, (1, _WIDTH), units, d_hidden, INPUTS, count)
+            for row in range(INPUTS):
+                accumulate(d.hidden, (slot * INPUTS + row) * HIDDEN, load(d_hidden, row * HIDDEN))

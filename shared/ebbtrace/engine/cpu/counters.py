@@ -6,28 +6,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ebbtrace.arrays import Floats, Integers
+from ebbtrace.engine import written_for
 from ebbtrace.engine.chunks import by_chunk
 from ebbtrace.engine.cpu.compiling import called, compiled, plain
 from ebbtrace.engine.cpu.lanes import accumulate, get, store
-from ebbtrace.model.counters import (
-    DESCRIBED,
-    FEATURES,
-    MINUTES,
-    RECENCY,
-    RETRY,
-    STREAKS,
-    TALLY,
-    TRY_RECENCY,
-)
+from ebbtrace.model import counters
+from ebbtrace.model.counters import MINUTES, RECENCY, STREAKS, TRY_RECENCY
 from ebbtrace.model.step import STUDY
 
 # Here a row holds the time of its last answer in place of `idle`, which saves ageing every row.
-_WIDTH = len(TALLY)
+_TALLY = (
+    *("answers", "tries", "streak", "balance", "try_balance", "last"),
+    *("recent", "try_recent", "turn", "retries", "idle"),
+)
+_WIDTH = len(_TALLY)
 _ANSWERS, _TRIES, _STREAK, _BALANCE, _TRY_BALANCE, _LAST = range(6)
 _RECENT, _TRY_RECENT, _TURN, _RETRIES, _TIME = range(6, _WIDTH)
 # As a plain 0, numba would compile its callees once more for that one value.
 _OVERALL: Any = np.int64(0)
-_LEARNER, _ITEM, _CONCEPT = range(0, RETRY, DESCRIBED)
+_DESCRIBED = 10 + len(STREAKS)
+_LEARNER, _ITEM, _CONCEPT, _RETRY = range(0, 4 * _DESCRIBED, _DESCRIBED)
+_FEATURES = _RETRY + 2
 
 
 class _Answers(NamedTuple):
@@ -37,6 +36,12 @@ class _Answers(NamedTuple):
     item: Integers
     gap: Floats
     correct: Floats
+
+
+def changes() -> list[str]:
+    """Name the counters and features that the kernel was not written for."""
+    size = [] if counters.FEATURES == _FEATURES else ["this size of FEATURES"]
+    return written_for.moves("the counter ", _TALLY, counters.TALLY) + size
 
 
 def features(
@@ -51,7 +56,7 @@ def features(
     integers = (plain(column, np.int64) for column in (offsets, sets, activity, item))
     answers = _Answers._make((*integers, plain(gap, np.float64), plain(correct, np.float64)))
     result, first_item = (
-        np.zeros((len(correct), FEATURES), np.float32),
+        np.zeros((len(correct), _FEATURES), np.float32),
         2 + int(sets.max(initial=0)),
     )
     size = (first_item + item.max(initial=0) + 1) * _WIDTH
@@ -118,12 +123,12 @@ def _fill(answers: _Answers, rows: Floats, first_item: int, described: Floats) -
             now += get(gaps, n)
             item, correct, turn = get(items, n), get(scores, n), get(rows, _ANSWERS) + 1
             retry = item >= 0 and item == last_item
-            first, out, count = get(activities, n) * most, n * FEATURES, 0
+            first, out, count = get(activities, n) * most, n * _FEATURES, 0
             for member in range(first, first + most):
                 count += get(sets, member) >= 0
             _describe(rows, _OVERALL, described, out + _LEARNER, 1.0, turn, now)
-            store(described, out + RETRY, retry)
-            store(described, out + RETRY + 1, math.log(1 + get(rows, _RETRIES)))
+            store(described, out + _RETRY, retry)
+            store(described, out + _RETRY + 1, math.log(1 + get(rows, _RETRIES)))
             _count(rows, _OVERALL, correct, retry, turn, now)
             for member in range(first, first + most):
                 row = (1 + get(sets, member)) * _WIDTH

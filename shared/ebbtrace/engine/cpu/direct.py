@@ -16,40 +16,36 @@ import torch
 from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers, offsets_of
+from ebbtrace.engine import written_for
 from ebbtrace.engine.chunks import aligned_zeros, by_chunk
-from ebbtrace.engine.cpu import kernel, table_kernel
+from ebbtrace.engine.cpu import correction, kernel, table_kernel
 from ebbtrace.engine.cpu.compiling import plain
-from ebbtrace.engine.cpu.correction import answers_of, new_block
+from ebbtrace.engine.cpu.correction import TRAITS, answers_of, new_block
 from ebbtrace.engine.cpu.direct_kernel import Numbering, Work, solve
 from ebbtrace.engine.cpu.kernel import Packed, Sweep
 from ebbtrace.engine.cpu.lanes import LANES
 from ebbtrace.engine.cpu.rests import SEMI_IMPLICIT
 from ebbtrace.engine.cpu.solver import columns, new_scratch, whole_vectors
-from ebbtrace.engine.cpu.table_kernel import Free, Local, Places
+from ebbtrace.engine.cpu.table_kernel import RANK, Free, Local, Places
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import FEATURES
 from ebbtrace.model.dynamics import LARGEST_ITEM_SLOPE
 from ebbtrace.model.model import Model
-from ebbtrace.model.parameters import RANK, TRAITS, Layout
+from ebbtrace.model.parameters import Layout
 
 # The blocks behind the kernel's rows of values. Λ is behind two: itself, and a whole step of rest.
 _VALUES = (
     *("start", "forgetting", "forgetting", "interference", "gain", "direct_transfer"),
     *("direct_evidence", "slope", "transfer_scale", "difficulty"),
 )
-_WIDE = ("transfer_to", "transfer_from", "evidence_to", "evidence_from", "concept_traits")
+_FACTORS = "transfer_to", "transfer_from", "evidence_to", "evidence_from"
+_WIDE = *_FACTORS, "concept_traits"
 _RATES = (
     *("ability_retention", "ability_late_gain", "ability_early_gain", "ability_delay"),
     *("aptitude_gain", "aptitude_delay", "knack_gain"),
     *("passing_share", "passing_rate", "passing_rate"),
 )
-_BLOCKS = {
-    *(f"{name}_by_concept" for name in _VALUES),
-    *(*_VALUES, *_WIDE, *_RATES, *Places._fields[4:]),
-    *("item_difficulty", "item_slope", "item_traits"),
-}
-assert RANK == TRAITS
 
 # Costs, in units of one concept of one answer.
 _ROW_COST, _CONCEPT_COST, _LONE_ANSWER_COST = 5, 100, 60
@@ -60,10 +56,32 @@ _LONE_STRIDE = 1024
 _MOST_CELLS = 1 << 19
 
 
-def supports(model: Model) -> bool:
-    built = model.architecture
-    is_default = (built.preset, built.scheme) == ("default", "semi-implicit")
-    return is_default and model.layout.blocks.keys() <= _BLOCKS
+def covers(built: Architecture) -> bool:
+    return (built.preset, built.scheme) == ("default", "semi-implicit")
+
+
+def changes(model: Model) -> list[str]:
+    """Name the blocks that the model and the kernel do not both have, in the same shape."""
+    stated = _shapes(*model.curriculum.sizes, bool(model.architecture.bound))
+    return written_for.changes("the block ", stated, model.layout.shapes)
+
+
+@lru_cache(64)
+def _shapes(concepts: int, items: int, is_corrected: bool) -> dict[str, tuple[int, ...]]:
+    """The blocks that the kernel was written for."""
+    in_two_parts = [name for name in _VALUES if name != "transfer_scale"]
+    own = "transfer_scale", *(f"{name}_by_concept" for name in in_two_parts)
+    shapes: dict[str, tuple[int, ...]] = {
+        **dict.fromkeys((*in_two_parts, *_RATES, "cross_transfer", "cross_evidence"), ()),
+        **dict.fromkeys(own, (concepts,)),
+        **dict.fromkeys(_FACTORS, (concepts, RANK)),
+        **dict.fromkeys(("item_difficulty", "item_slope"), (items,)),
+    }
+    if is_corrected:
+        shapes["hidden_weights"] = correction.INPUTS, correction.HIDDEN
+        shapes["output_weights"] = (correction.HIDDEN + 1,)
+        shapes |= {"concept_traits": (concepts, TRAITS), "item_traits": (items, TRAITS)}
+    return shapes
 
 
 def logits(model: Model, histories: Histories) -> Tensor:

@@ -5,20 +5,32 @@ import math
 import numpy as np
 
 from ebbtrace.arrays import Floats
+from ebbtrace.engine import written_for
 from ebbtrace.engine.chunks import by_chunk
 from ebbtrace.engine.cpu.compiling import called, compiled, plain
 from ebbtrace.engine.marked import Marked, Stops
-from ebbtrace.model.marks import FRESH_DAYS, MARKS, MEMORY
+from ebbtrace.model import marks as definition
+from ebbtrace.model.marks import FRESH_DAYS, MEMORY
+
+_MARKS = (
+    *("for", "against", "latest_for", "latest_against", "answers", "right", "studied"),
+    *("recalls", "age", "lasting_age", "since"),
+)
 
 # Here a row holds the time of its last right answer in place of each age, which saves ageing
 # every row, and in place of `since` the number of the moment of its latest evidence.
 _FOR, _AGAINST, _LATEST_FOR, _LATEST_AGAINST, _ANSWERS, _RIGHT, _STUDIED = range(7)
-_RECALLS, _TIME, _LASTING_TIME, _MOMENT = range(7, len(MARKS))
+_RECALLS, _TIME, _LASTING_TIME, _MOMENT = range(7, len(_MARKS))
+
+
+def changes() -> list[str]:
+    """Name the marks that the kernel was not written for."""
+    return written_for.moves("the mark ", _MARKS, definition.MARKS)
 
 
 def replay(answers: Marked, firmness: Floats, lifetime: Floats, at: Stops) -> tuple[Floats, Floats]:
     """Implement `marked.replay`."""
-    marks, pooled = np.zeros((*at.concepts.shape, len(MARKS))), np.zeros((len(at.done), 2))
+    marks, pooled = np.zeros((*at.concepts.shape, len(_MARKS))), np.zeros((len(at.done), 2))
     integers, floats = (plain(c, np.int64) for c in answers[:3]), answers[3:]
     answers = Marked._make((*integers, *(plain(column, np.float64) for column in floats)))
     at = Stops(*(plain(column, np.int64) for column in at))
@@ -26,7 +38,7 @@ def replay(answers: Marked, firmness: Floats, lifetime: Floats, at: Stops) -> tu
 
     def fill(first: int, last: int) -> None:
         own = slice(*np.searchsorted(at.learner, [first, last]))
-        stops, rows = Stops(*(column[own] for column in at)), np.zeros((len(firmness), len(MARKS)))
+        stops, rows = Stops(*(column[own] for column in at)), np.zeros((len(firmness), len(_MARKS)))
         _fill(answers, firmness, lifetime, stops, rows, marks[own], pooled[own])
 
     list(by_chunk(fill, answers.offsets))

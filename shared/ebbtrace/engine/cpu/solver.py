@@ -14,7 +14,7 @@ from ebbtrace.engine.cpu.kernel import Packed, Scratch, Sweep
 from ebbtrace.engine.cpu.lanes import LANES
 from ebbtrace.engine.cpu.rests import SCHEME_CODES
 from ebbtrace.engine.histories import Histories
-from ebbtrace.engine.protocol import RATE_TABLES
+from ebbtrace.engine.written_for import RATE_TABLES
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 

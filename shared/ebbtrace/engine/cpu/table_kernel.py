@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.cpu import kernel
 from ebbtrace.engine.cpu.compiling import called, inlined
+from ebbtrace.engine.cpu.correction import TRAITS
 from ebbtrace.engine.cpu.kernel import (
     ACTIVITY_ROWS,
     ADD,
@@ -35,7 +36,9 @@ from ebbtrace.engine.cpu.lanes import (
 )
 from ebbtrace.engine.cpu.rests import FORGETTING, START, WHOLE_STEP
 from ebbtrace.model.dynamics import CROSS_EVIDENCE_UNIT
-from ebbtrace.model.parameters import RANK, TRAITS
+
+RANK = TRAITS
+"""The kernel reads the factors and the traits alike."""
 
 # The rows of values that each concept has. They go on from those of `Packed.models`.
 INTERFERENCE, GAIN, DIRECT_TRANSFER, DIRECT_EVIDENCE, SLOPE, SCALE, DIFFICULTY = range(3, 10)

@@ -15,7 +15,7 @@ from torch.autograd.function import once_differentiable
 from ebbtrace.engine.cuda import kernel
 from ebbtrace.engine.cuda.kernel import Launch, Packed, Work
 from ebbtrace.engine.histories import Histories
-from ebbtrace.engine.protocol import RATE_TABLES
+from ebbtrace.engine.written_for import RATE_TABLES
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 

@@ -41,7 +41,7 @@ def gradient(
         return None
     # What stays on the card takes about a fifth of what a step needs for an answer.
     tables = len(histories.activity_intensity), len(histories.concepts)
-    load = answers, *tables, vector, engine.bytes_per_cell
+    load = answers, *tables, vector, engine.bytes_per_cell(model.architecture, vector)
     if max(pieces_needed(*load), pieces_needed(len(histories) // 5, 0, 0, vector, 0)) > 1:
         return None
 
