@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import Context, ContextVar, copy_context
 from typing import TypeVar
 
 _Step = TypeVar("_Step")
@@ -16,6 +17,7 @@ logger = logging.getLogger("ebbtrace")
 
 _stages: dict[object, str | None] = {}
 """What the main thread is doing, outermost first. None is a stage that shows its own progress."""
+_is_untracked = ContextVar("is_untracked", default=False)
 
 
 @contextmanager
@@ -62,8 +64,15 @@ def signs_of_life() -> Iterator[None]:
         logger.removeFilter(note)
 
 
+def untracked() -> Context:
+    """Give a context for one of many jobs that are tracked as a whole, and so show no bar each."""
+    context = copy_context()
+    context.run(_is_untracked.set, True)
+    return context
+
+
 def track(steps: Iterable[_Step], description: str, total: int) -> Iterator[_Step]:
-    if not logger.isEnabledFor(logging.INFO):
+    if _is_untracked.get() or not logger.isEnabledFor(logging.INFO):
         yield from steps
     elif sys.stderr.isatty():
         from rich import console, progress

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import ebbtrace
 from ebbtrace.choices import (
+    DEFAULT_CLASSES,
     DEFAULT_EPSILON,
     DISTRICT_LEARNERS,
     Benchmark,
@@ -53,6 +54,13 @@ def simulate(
         ),
     ] = None,
     learners: Annotated[int, Option(min=2, help="In the generated cohort.")] = DISTRICT_LEARNERS,
+    classes: Annotated[
+        int, Option(min=0, help="The most held-out classes that forecast their next weeks.")
+    ] = DEFAULT_CLASSES,
+    fifths: Annotated[
+        list[int] | None,
+        Option(min=1, max=4, help="Fifths of the course that they have done. Repeatable. [default: 1]"),
+    ] = None,
     device: arg.Device = "cpu",
     out: Annotated[
         Path | None,
@@ -83,6 +91,8 @@ def simulate(
         dropout=dropout,
         strategies=cast(list[StrategyName], strategy or []),
         learners=learners,
+        classes=classes,
+        fifths=fifths or (1,),
         device=device,
         curriculum=curriculum,
         preset=preset,

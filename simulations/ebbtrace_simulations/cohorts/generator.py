@@ -124,14 +124,18 @@ def follow(
     concepts: int,
     rng: np.random.Generator,
     kind: CohortKind,
+    difficulties: Floats | None = None,
     **chosen: Unpack[Nature],
 ) -> Cohort:
-    """Draw a curriculum and its learners, and take them through `schedule`."""
+    """Draw a curriculum and its learners, and take them through `schedule`.
+
+    `difficulties` are the items' logits from the typical one, as [concepts, items].
+    """
     nature = NATURES[kind] | chosen
     transfer = _prerequisite_tree(concepts, nature["transfer"], rng)
     slow = nature["forgetting"] * rng.permutation(np.geomspace(*nature["lasting_rates"], concepts))
     fast, share = nature["forgetting"] * nature["passing_rate"], nature["lasting_share"]
-    concept, gap, intensity, quizzes = schedule
+    concept, gap, intensity, quizzes, asks = schedule
     (learners, answers), each = concept.shape, np.arange(len(concept))
     item = concept * nature["items"] + rng.integers(nature["items"], size=concept.shape)
     hardness = rng.normal(0, 0.6, concepts)
@@ -140,10 +144,14 @@ def follow(
     transfer *= np.exp(-nature["slow_when_hard"] * hardness)[:, None]
     difficulty = (hardness - nature["ease"]).repeat(nature["items"])
     difficulty += rng.normal(0, 0.5, len(difficulty))
+    if difficulties is not None:
+        difficulty = difficulties.ravel() - nature["ease"]
     # Practice at intensity u counts for φ(u) / φ(1) of an ordinary answer, with α = 1.
     practice = np.ones_like(gap) if intensity is None else np.expm1(-intensity) / np.expm1(-1)
     if quizzes is not None:
         item = np.where(quizzes.is_question, concept * nature["items"] + quizzes.item, item)
+    if asks is not None:
+        item = concept * nature["items"] + asks
 
     seconds = np.round(gap.cumsum(1) * 86400).astype("timedelta64[s]")
     by_concept = difficulty.reshape(concepts, -1)

@@ -37,6 +37,8 @@ class Schedule(NamedTuple):
     """The days that pass before each answer."""
     intensity: Floats | None = None
     quizzes: Quizzes | None = None
+    item: Integers | None = None
+    """Which of its concept's items each answer is on, where that is not left to chance."""
 
 
 def designed(school: Integers, concepts: int, answers: int, rng: np.random.Generator) -> Schedule:

@@ -7,9 +7,11 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ebbtrace.choices import CLASS_SIZE
 from ebbtrace.cli.display import show_table
 from ebbtrace.model.file import save_model
 from ebbtrace.storage.outputs import replacing, write_bytes
+from ebbtrace_simulations.federation.next_weeks import NextWeeks
 from ebbtrace_simulations.federation.simulation import Simulation
 
 # Label, colour and dashes. The colours are Okabe and Ito's, and dashes tell them apart too.
@@ -27,6 +29,13 @@ _ROWS: dict[str, tuple[str, str, Any]] = {
 
 
 def show(simulation: Simulation) -> None:
+    for weeks in simulation.next_weeks:
+        _show_next_weeks(weeks)
+    if not simulation.next_weeks:
+        print(
+            f"No class's next weeks were forecast. That takes {CLASS_SIZE} learners who are held "
+            "out whole, with several answers each."
+        )
     print(
         "{learners:,} learners and {answers:,} answers in {schools:,} schools. "
         "On held-out answers:".format_map(simulation.setting)
@@ -49,6 +58,28 @@ def show(simulation: Simulation) -> None:
             edges = f", with {len(found['edges'])} edges" * bool(found["edges"])
             supported = " and ".join(parts) or "neither forgetting nor transfer"
             print(f"The {_label(name).lower()} model's verdict supports {supported}{edges}.")
+
+
+def _show_next_weeks(weeks: NextWeeks) -> None:
+    seen, classes, new = weeks["fifths_seen"], weeks["classes"], weeks["new_items"]
+    print(
+        f"A class of {CLASS_SIZE} has done {seen}/5 of its course, and forecasts the next fifth.\n"
+        f"Over {classes} held-out class{'es' * (classes > 1)}"
+        + (":" if new is None else f", with {new:.0%} of those answers on items new to the class:")
+    )
+    show_table(
+        ("Training", "AUC", "Log loss", "Fall in log loss (95% interval)"),
+        (
+            (
+                "The class alone" if row == "alone" else _label(row),
+                scores["auc"],
+                scores["log_loss"],
+                (gain := scores["log_loss_gain"])
+                and "{mean:.3f} ({low:.3f} to {high:.3f})".format_map(gain),
+            )
+            for row, scores in weeks["scores"].items()
+        ),
+    )
 
 
 def _show_recovery(findings: dict[str, dict[str, Any]]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from ebbtrace.choices import (
+    DEFAULT_CLASSES,
     DEFAULT_EPSILON,
     DISTRICT_LEARNERS,
     EngineName,
@@ -46,6 +47,12 @@ from ebbtrace_simulations.federation.averaging import average
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.findings import findings
 from ebbtrace_simulations.federation.in_process import federate
+from ebbtrace_simulations.federation.next_weeks import (
+    NextWeeks,
+    draw_classes,
+    next_weeks,
+    ways_of_a_class,
+)
 from ebbtrace_simulations.federation.trial import Trial
 
 _MOST_NODES = 20
@@ -65,9 +72,17 @@ class Simulation:
     setting: dict[str, Any]
     findings: dict[str, dict[str, Any]]
     """The edges, rates and verdicts of the private and pooled models, and a cohort's true ones."""
+    next_weeks: list[NextWeeks]
+    """How classes forecast their next weeks. It is empty if the log has no class to hold out."""
 
     def summary(self) -> dict[str, Any]:
-        return {**self.scores, **self.setting, "findings": self.findings, "by_round": self.by_round}
+        return {
+            **self.scores,
+            **self.setting,
+            "next_weeks": self.next_weeks,
+            "findings": self.findings,
+            "by_round": self.by_round,
+        }
 
 
 @on_engine
@@ -82,6 +97,8 @@ def simulate(
     dropout: float = 0.0,
     strategies: Sequence[StrategyName] = (),
     learners: int = DISTRICT_LEARNERS,
+    classes: int = DEFAULT_CLASSES,
+    fifths: Sequence[int] = (1,),
     device: str = "cpu",
     curriculum: TableSource | None = None,
     preset: Preset = "default",
@@ -94,10 +111,13 @@ def simulate(
 
     Without a `partition`, the log's own schools are used, unless it has none or `schools` is set.
     `sample` and `dropout` thin out each round. `strategies` are Flower's, to compare with ours.
-    `learners` is the size of the generated cohort.
+    `learners` is the size of the generated cohort. Up to `classes` held-out classes forecast the
+    next fifth of their course, after each number of `fifths` of it.
     """
     if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
         raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}.")
+    if classes < 0 or not set(fifths) <= {1, 2, 3, 4}:
+        raise InputError("--classes must be 0 or more, and --fifths from 1 to 4.")
     for strategy in strategies:
         check_choice("A strategy", strategy, StrategyName)
     with explaining("This budget does not work"):
@@ -113,7 +133,8 @@ def simulate(
     answers, names = with_curriculum(read_log(log, **reading), curriculum)
     partition = partition or ("school" if answers.schools and schools is None else "random")
     is_test = held_out(answers, seed)
-    school = assign_schools(answers, partition, schools, seed)[answers.learner]
+    school_of = assign_schools(answers, partition, schools, seed)
+    school = school_of[answers.learner]
     trial, pooled = Trial(answers, is_test, school), answers.select(~is_test)
     client = np.unique(school[~is_test], return_inverse=True)[1]
     clients = Clients(pooled, client, sample=sample, dropout=dropout)
@@ -151,7 +172,7 @@ def simulate(
         "federated_tuned": score_tuned(by_round[-1]),
         "central": trial.score(central),
     }
-    judged = {"central": central}
+    judged, as_sent = {"central": central}, None
     if clients.quorum >= LEAST_SCHOOLS:
         as_real_schools = replace(clients, held_out=kept_back(pooled, seed))
         terms, (*_, private) = train_together(as_real_schools, budget)
@@ -162,6 +183,9 @@ def simulate(
         # Seeded noise earns no label, but a school tunes by the label that it would be sent.
         as_sent = replace(private, privacy=terms.privacy(PLANNED))
         scores["private_tuned"] = {**score_tuned(as_sent), **spent}
+    ways = ways_of_a_class(as_sent, seed, preset, scheme) | {"central": lambda _: central}
+    held_classes = draw_classes(answers, is_test, school_of, classes, seed)
+    weeks = (next_weeks(held_classes, ways, seen) for seen in sorted(set(fifths)))
     # Without a curriculum, these schools' names are only the log's.
     publicity = publicity_of(pooled, names, is_listed=curriculum is not None)
     # The run without noise trains on every learner, so its verdict is the pooled log's.
@@ -171,6 +195,7 @@ def simulate(
         by_round=[trial.score(model) for model in by_round],
         model=with_readout(shared, pooled, seed),
         findings=findings(judged, cohort),
+        next_weeks=[found for found in weeks if found],
         setting={
             "learners": len(answers.learners),
             "answers": int(answers.is_answer.sum()),

@@ -1,11 +1,9 @@
 """Scoring models, shared or each school's own, on a log's held-out answers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import copy_context
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -14,7 +12,7 @@ from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.logs.log import Log
 from ebbtrace.model.model import Model
-from ebbtrace.progress import track
+from ebbtrace.progress import track, untracked
 from ebbtrace.training.metrics import Scores, score
 
 _MOST_THREADS = 4
@@ -42,10 +40,9 @@ class Trial:
             own = train(self.log.select((self.school == index) & ~self.is_test))
             return chances(own, log.select(school == index))
 
-        with _side_by_side() as pool:
-            jobs = [pool.submit(copy_context().run, forecast, index) for index in schools]
-            for index, job in track(zip(schools, jobs, strict=True), description, len(schools)):
-                chance[school == index] = job.result()
+        found = side_by_side([partial(forecast, index) for index in schools], description)
+        for index, own in zip(schools, found, strict=True):
+            chance[school == index] = own
         return score(log.correct[is_test], chance[is_test])
 
     @cached_property
@@ -55,14 +52,14 @@ class Trial:
         return self.log.select(keep), self.is_test[keep], self.school[keep]
 
 
-@contextmanager
-def _side_by_side() -> Iterator[ThreadPoolExecutor]:
-    """Give torch's threads a school each, as one school's steps are too small to share."""
+def side_by_side(jobs: Sequence[Callable[[], Floats]], description: str) -> list[Floats]:
+    """Give torch's threads a job each, as one school's steps are too small to share."""
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(min(threads, _MOST_THREADS))
     torch.set_num_threads(1)
     try:
-        yield pool
+        running = [pool.submit(untracked().run, job) for job in jobs]
+        return [job.result() for job in track(running, description, len(jobs))]
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
