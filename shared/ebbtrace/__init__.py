@@ -16,6 +16,7 @@ _HOMES = {
     "compare": "ebbtrace_simulations.baselines.comparison",
     "design": "ebbtrace_simulations.cohorts.planning",
     "draft_curriculum": "ebbtrace.curricula.draft",
+    "estimate": "ebbtrace_simulations.federation.estimation",
     "evaluate": "ebbtrace.analysis.prediction",
     "export": "ebbtrace_client.device.export",
     "fit": "ebbtrace.training.fitting",

@@ -22,5 +22,6 @@ from ebbtrace_simulations.baselines.comparison import compare as compare
 from ebbtrace_simulations.cohorts.datasets import load_benchmark as load_benchmark
 from ebbtrace_simulations.cohorts.generator import generate_cohort as generate_cohort
 from ebbtrace_simulations.cohorts.planning import design as design
+from ebbtrace_simulations.federation.estimation import estimate as estimate
 from ebbtrace_simulations.federation.simulation import simulate as simulate
 from ebbtrace_simulations.reproductions.catalogue import reproduce as reproduce

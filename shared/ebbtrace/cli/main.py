@@ -22,7 +22,10 @@ _COMMANDS = (
     "ebbtrace.cli.commands",
     *(f"ebbtrace_client.{name}.commands" for name in ("mastery", "device", "school")),
     "ebbtrace_server.admin.commands",
-    *(f"ebbtrace_simulations.cli.{name}" for name in ("commands", "compare", "reproduce", "ray")),
+    *(
+        f"ebbtrace_simulations.cli.{name}"
+        for name in ("commands", "estimate", "compare", "reproduce", "ray")
+    ),
 )
 
 

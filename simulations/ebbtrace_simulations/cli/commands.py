@@ -59,7 +59,9 @@ def simulate(
     ] = DEFAULT_CLASSES,
     fifths: Annotated[
         list[int] | None,
-        Option(min=1, max=4, help="Fifths of the course that they have done. Repeatable. [default: 1]"),
+        Option(
+            min=1, max=4, help="Fifths of the course that they have done. Repeatable. [default: 1]"
+        ),
     ] = None,
     device: arg.Device = "cpu",
     out: Annotated[
