@@ -40,9 +40,10 @@ class Course:
             if row.concepts and (fresh or (row.quiz and not listed)):
                 seen |= {(row.school, item) for item in fresh}
                 questions[row.school, quiz_key(row.quiz), number[min(row.concepts)]] |= fresh
-        # A concept that has no rows but its name is taught everywhere, with unlisted questions.
+        # A concept that has no rows but its name has questions too, which nobody shares.
         placed = {c for row in table.rows if row.quiz or row.items for c in row.concepts}
-        questions |= {("", "", number[name]): set() for name in number.keys() - placed}
+        for row in table.rows:
+            questions |= {(row.school, "", number[name]): set() for name in row.concepts - placed}
 
         units = defaultdict[str, list[Unit]](list)
         for (school, quiz, concept), items in sorted(questions.items()):

@@ -31,7 +31,7 @@ _ROWS: dict[str, tuple[str, str, Any]] = {
 def show(simulation: Simulation) -> None:
     for weeks in simulation.next_weeks:
         _show_next_weeks(weeks)
-    if not simulation.next_weeks:
+    if simulation.setting["most_classes"] and not simulation.next_weeks:
         print(
             f"No class's next weeks were forecast. That takes {CLASS_SIZE} learners who are held "
             "out whole, with several answers each."

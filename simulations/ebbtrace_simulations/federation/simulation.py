@@ -203,6 +203,7 @@ def simulate(
             "partition": partition,
             "rounds": len(by_round),
             "batched": batched,
+            "most_classes": classes,
             "seed": seed,
         },
     )

@@ -26,6 +26,11 @@ def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
     assert result["private_tuned"]["log_loss"] < result["alone"]["log_loss"]
     assert "The private model's verdict supports" in printed
     assert result["private"]["log_loss"] > result["federated"]["log_loss"]
+    assert printed.startswith("A class of 28 has done 1/5")
+    (weeks,) = result["next_weeks"]
+    assert list(weeks["scores"]) == ["alone", "private", "private_tuned", "central"]
+    assert weeks["classes"] == 2
+    assert weeks["scores"]["private_tuned"]["log_loss_gain"]["low"] > 0
     assert (folder / "rounds.png").read_bytes().startswith(b"\x89PNG")
     assert len(ebbtrace.inspect(folder / "model.ebb")["forgetting"]) == 8
 
@@ -33,7 +38,7 @@ def test_joining_reaches_the_pooled_model_and_beats_staying_alone(run):
 def test_forget_se_runs_on_the_fused_kernel(run, forget_se, monkeypatch):
     monkeypatch.delattr(reference, "logits")
     columns = ("--column", "concept=sequence_id", "--column", "time=log_id")
-    result = run("simulate", forget_se, *columns, "--schools", 3, "--json")
+    result = run("simulate", forget_se, *columns, "--schools", 3, "--classes", 0, "--json")
     assert result["answers"] == 10_873
     assert result["federated"]["auc"] > result["private"]["auc"] > 0.72
 
@@ -41,6 +46,7 @@ def test_forget_se_runs_on_the_fused_kernel(run, forget_se, monkeypatch):
 def test_a_generated_district_shows_what_was_recovered_beside_the_truth(run):
     printed = run("simulate", "--learners", 90, "--schools", 3, "--rounds", 2).out
     found = json.loads(Path("ebbtrace-simulation/results.json").read_text())["findings"]
+    assert "No class's next weeks were forecast" in printed
     assert list(found) == ["true", "private", "central"]
     assert (len(found["true"]["edges"]), found["private"]["edges"]) == (9, [])
     assert f"{found['true']['forgetting']['concept 10']:.4f}" in printed
@@ -54,6 +60,7 @@ def test_changing_test_answers_changes_no_fitted_value(cohort):
     first, second = (ebbtrace.simulate(table, schools=1, rounds=3) for table in (log, flipped))
     assert torch.equal(first.model.vector, second.model.vector)
     assert first.scores["federated"]["answers"] == is_test.sum()
+    assert first.next_weeks == []
     assert first.scores["federated"] != second.scores["federated"]
 
 
@@ -79,7 +86,9 @@ def test_a_cohort_depends_only_on_its_seed():
 
 
 def test_one_learner_clients_and_flowers_strategies(cohort):
-    many = ebbtrace.simulate(learners=300, partition="learner", rounds=5, sample=0.5, dropout=0.1)
+    many = ebbtrace.simulate(
+        learners=300, partition="learner", rounds=5, sample=0.5, dropout=0.1, classes=0
+    )
     assert (many.setting["schools"], many.setting["batched"]) == (240, True)
     assert many.scores["federated"]["log_loss"] < many.scores["alone"]["log_loss"]
     strategies = ["fedavg", "fedprox", "fedadam"]
