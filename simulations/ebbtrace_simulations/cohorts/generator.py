@@ -149,7 +149,7 @@ def follow(
     difficulty = (hardness - nature["ease"]).repeat(nature["items"])
     difficulty += rng.normal(0, 0.5, len(difficulty))
     if difficulties is not None:
-        difficulty = difficulties.ravel() - nature["ease"]
+        difficulty[:] = difficulties.ravel() - nature["ease"]
     # Practice at intensity u counts for φ(u) / φ(1) of an ordinary answer, with α = 1.
     practice = np.ones_like(gap) if intensity is None else np.expm1(-intensity) / np.expm1(-1)
     if quizzes is not None:

@@ -93,8 +93,8 @@ def next_weeks(classes: Iterable[Log], ways: Mapping[str, Way], fifths: int) -> 
         return chances(way(stretch.log.select(stretch.is_past)), stretch.log)[stretch.is_next]
 
     jobs = [partial(forecast, way, stretch) for way in ways.values() for stretch in stretches]
-    found = iter(side_by_side(jobs, "Forecasting each class's next weeks"))
-    chance = {name: [next(found) for _ in stretches] for name in ways}
+    done = iter(side_by_side(jobs, "Forecasting each class's next weeks"))
+    chance = {name: [next(done) for _ in stretches] for name in ways}
     correct = [stretch.log.correct[stretch.is_next] for stretch in stretches]
     learner = np.concatenate(
         [s.log.learner[s.is_next] * len(stretches) + n for n, s in enumerate(stretches)]
