@@ -85,7 +85,8 @@ def take_part(
         logger.info("Tuning the shared model, and testing it on held-out learners.")
         # The kept-back learners are a fair test only of a model that has not seen them.
         judged = folder.path / "runs" / f"{run}-judged.ebb"
-        comparison = compare(load_model(judged) if judged.exists() else shared, log, is_test)
+        unseen = load_model(judged) if judged.exists() else shared
+        comparison = compare(unseen, log, is_test, final=shared)
         tuned = tune(shared, log)
         for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
             save_model(tuned, path)
@@ -160,7 +161,7 @@ def _join_rounds(
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)
             Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
-        elif refusal() is Refusal.BUDGET:
+        elif refusal() is Refusal.BUDGET or plan.spent == 1:
             failure = (
                 "The run failed, and this school has too little privacy budget left for one. "
                 f"In a new term, run `ebbtrace school renew {folder.path}`."

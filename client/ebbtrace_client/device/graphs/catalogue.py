@@ -11,9 +11,8 @@ from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
-from ebbtrace.model.step import State
 from ebbtrace_client.device.graphs import answers, lessons
-from ebbtrace_client.device.graphs.inputs import item_values, weights_of
+from ebbtrace_client.device.graphs.inputs import STATE, item_values, weights_of
 from ebbtrace_client.device.personal import PRIOR_WIDTHS
 from ebbtrace_client.device.tracing.building import bind, part
 from ebbtrace_client.device.tracing.recording import Named, Trace, paired, trace
@@ -36,7 +35,6 @@ class _Sizes(NamedTuple):
 
 # An axis varies if its length differs between these, and no two may have the same pair of lengths.
 _SIZES = _Sizes(17, 23, 11, 29, 31), _Sizes(19, 37, 13, 41, 43)
-_STATE = State._fields
 _BY_QUESTION = ("item", "item_gap", "item_counters")
 
 
@@ -52,8 +50,8 @@ def _graphs(architecture: Architecture) -> Graphs:
     of = {name: paired(first[name], second[name]) for name in first}
     updated = [name for name in first["answer"].outputs if name.startswith("next_")]
     shown = [name for name in first["standing"].outputs if name != "rested"]
-    ahead = {name: f"next_{name}" for name in _STATE}
-    back = {f"d_next_{name}": f"d_{name}" for name in _STATE}
+    ahead = {name: f"next_{name}" for name in STATE}
+    back = {f"d_next_{name}": f"d_{name}" for name in STATE}
     forward = part(of["step"], [*ahead.values(), "loss"], ahead)
     backward = part(of["step_reverse"], first["step_reverse"].outputs, back)
     return {
@@ -83,7 +81,7 @@ def _traces(architecture: Architecture, sizes: _Sizes) -> Traces:
     } | weights_of(like)
     tables = trace(partial(answers.rows, like), given, tiny_values=True)
     rows = tables.outputs
-    each = {name: rows[f"start_{name}"].repeat_interleave(sizes.answers, 0) for name in _STATE}
+    each = {name: rows[f"start_{name}"].repeat_interleave(sizes.answers, 0) for name in STATE}
     each |= {name: row for name, row in rows.items() if not name.startswith("start_")}
     each |= {
         name: torch.ones(sizes.answers) for name in ("gap", "correct", "item_gap", "correction")
@@ -128,7 +126,7 @@ def _of_tuning(like: Model, given: Named, each: Named) -> Traces:
     tables = trace(partial(answers.rows_reversed, like, moved), given | changes, tiny_values=True)
 
     moved = [name for name in moved if not name.startswith("start_")]
-    changes = {f"d_next_{name}": each[name] for name in _STATE}
+    changes = {f"d_next_{name}": each[name] for name in STATE}
     forward = trace(partial(answers.ode_step, like.architecture), each)
     backward = trace(partial(answers.ode_step_reversed, like.architecture, moved), each | changes)
     return {"tables_reverse": tables, "step": forward, "step_reverse": backward}
