@@ -1,6 +1,5 @@
 """A school's folder: its key, its policy, its ledger, and the invitation that it accepted."""
 
-import hashlib
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from ebbtrace.storage.documents import DamagedError, Document
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_client.school.outgoing.ledger import Ledger
+from ebbtrace_client.school.outgoing.lot import Lot
 from ebbtrace_client.school.policy import Policy
 
 
@@ -31,6 +31,7 @@ class SchoolFolder:
         self.path = path
         self.request_file = path / "request.json"
         self.roster_file = path / "roster.json"
+        self.lot_file = path / "lot.json"
         self.shared_file = path / "shared.ebb"
         self.tuned_file = path / "tuned.ebb"
         self.outcome_file = path / "outcome.json"
@@ -174,13 +175,8 @@ class SchoolFolder:
         joining = "school", "join", self.path, invitation
         return command_line(*joining, "--name", name, "--force", *options)
 
-    def lot_secret(self) -> bytes:
-        """Give the secret that draws the kept-back learners. Once made, it outlives the key."""
-        path = self.path / "lot.secret"
-        if not path.exists() or len(path.read_bytes()) != hashlib.sha256().digest_size:
-            # As HMAC hashes a long key, this draws the same lots as the key itself.
-            write_bytes(path, hashlib.sha256(private_pem(self.key())).digest(), OWNER_ONLY)
-        return path.read_bytes()
+    def lot(self) -> Lot:
+        return Lot.at(self.lot_file, private_pem(self.key()))
 
     def _joined(self, path: Path) -> Path:
         if not self.has_joined():

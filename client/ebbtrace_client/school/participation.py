@@ -28,7 +28,7 @@ from ebbtrace_client.school.folder import Outcome, SchoolFolder
 from ebbtrace_client.school.outcome import compare
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
-from ebbtrace_client.school.outgoing.release import Lot, School, within
+from ebbtrace_client.school.outgoing.release import School, within
 from ebbtrace_client.school.outgoing.trust import Proposal, Trust
 from ebbtrace_client.school.tuning import tune
 
@@ -66,12 +66,13 @@ def take_part(
         trust = Trust(folder.roster_file, invitation.members, own_key, roster)
         ledger, last = folder.ledger(), folder.outcome()
         log, inside = _read(source, invitation, folder.name(), reading)
-        lot = Lot(folder.lot_secret(), (reading.get("columns") or {}).get("learner", ""))
+        lot = folder.lot()
         is_test = lot.kept_back(log)
         if last and not last.comparison and ledger.entries[-1].kind != NEW_PERIOD:
             logger.info("Finishing run %s. Run again afterwards to join another.", last.run)
             ledger.confirm_ending(last.run)
         else:
+            lot.hold(log, folder.lot_file, ledger.relies_on(lot.name))
             parts = log.select(inside & ~is_test), log.select(inside & is_test)
             school = School(*parts, invitation.curriculum, invitation.terms, lot=lot.name)
             _join_rounds(folder, invitation, trust, ledger, school, patience, consent)

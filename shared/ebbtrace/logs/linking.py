@@ -13,7 +13,7 @@ BY_NAME = "(name)"
 """As the learner's column, this links the files' learners by their names."""
 _REGISTER_DIGITS = 3
 _ASK = (
-    "Give each learner one id in every file, or link them by their names with "
+    "Give each learner one id in every file. Outside a private run, you may link them by name with "
     f'--column "learner={BY_NAME}".'
 )
 

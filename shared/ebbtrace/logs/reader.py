@@ -109,6 +109,11 @@ def read_for_run(
         )
     chosen = reading.get("columns") or {}
     by_name = str(chosen.get("learner")).strip() == BY_NAME
+    if by_name and private:
+        raise InputError(
+            f"Names cannot link the files' learners. {NO_VOTE} Give each learner one id in every "
+            "file, or name one column with --column learner=NAME."
+        )
     is_named, logs = "learner" in chosen and not by_name, [part.log for part in parts]
     if by_name or not (is_named or all(part.has_global_ids for part in parts)):
         logs = linked(logs, by_name) if logs[1:] or logs[0].names else logs

@@ -1,4 +1,5 @@
 import contextlib
+import hmac
 import json
 import re
 from itertools import product
@@ -17,8 +18,8 @@ from ebbtrace.federation.rounds.kind import Group
 from ebbtrace.storage.documents import Document
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Charge, Ledger
-from ebbtrace_client.school.outgoing.release import Lot
 from ebbtrace_client.school.policy import Policy
+from log_files import frame
 from stored_samples import unpack
 
 THIRD = noise_multiplier(Budget()) * 3**0.5
@@ -86,12 +87,33 @@ def test_the_lot_outlives_the_key_and_is_the_one_that_the_key_drew(run, cohort):
     folder, log = SchoolFolder(Path("north")), ebbtrace.read_log(cohort.log)
     old, new = (private_pem(ec.generate_private_key(ec.SECP384R1())) for _ in range(2))
     Path("north/key.pem").write_bytes(old)
-    secret = folder.lot_secret()
-    assert (Lot(secret).kept_back(log) == Lot(old).kept_back(log)).all()
+    (lot := folder.lot()).hold(log, folder.lot_file, is_in_use=False)
+    drawn = [hmac.digest(old, learner.encode(), "sha256")[0] < 51 for learner in log.learners]
+    assert lot.kept_back(log).tolist() == [drawn[learner] for learner in log.learner]
     Path("north/key.pem").write_bytes(new)
-    assert folder.lot_secret() == secret
-    Path("north/lot.secret").unlink()
-    assert len({Lot(folder.lot_secret()).name, Lot(secret).name, Lot(secret, "Email").name}) == 3
+    assert (folder.lot().secret, folder.lot().name) == (lot.secret, lot.name)
+    folder.lot_file.write_text("{")
+    assert folder.lot().name != lot.name
+
+
+def test_no_id_gives_way_to_another_while_the_ledger_relies_on_the_lot(run, path):
+    unpack("finished")
+    Path("north/key.pem").write_bytes(private_pem(ec.generate_private_key(ec.SECP384R1())))
+    folder, ledger = SchoolFolder(Path("north")), Ledger(path, Policy())
+
+    def start(learners):
+        lot, log = folder.lot(), ebbtrace.read_log(frame(learner=list(learners)))
+        lot.hold(log, folder.lot_file, ledger.relies_on(lot.name))
+
+    start("xy")
+    start("ab")
+    ledger.record("masked update", charge=Charge(THIRD, Group.TRAINED, folder.lot().name))
+    start("abc")
+    start("a")
+    with pytest.raises(InputError, match="2 of the learners' ids have gone and 1 are new"):
+        start("ad")
+    ledger.record(NEW_PERIOD)
+    start("ad")
 
 
 def test_an_update_without_noise_needs_the_policy_and_ends_the_bound(path):

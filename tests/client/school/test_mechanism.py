@@ -28,7 +28,8 @@ from ebbtrace.training import controls
 from ebbtrace.training.controls import without_transfer
 from ebbtrace.training.fitting import curriculum_for
 from ebbtrace.training.objective import forecast, loss_gradient
-from ebbtrace_client.school.outgoing.release import Lot, School, within
+from ebbtrace_client.school.outgoing.lot import Lot
+from ebbtrace_client.school.outgoing.release import School, within
 from ebbtrace_server.training.coordinator import Coordinator
 from problems import ARCHITECTURES, random_histories, random_model, school_of
 
@@ -208,10 +209,11 @@ def test_a_learner_with_a_new_concept_changes_nobody_elses_forecast(engine, sche
 
 def test_no_learner_decides_which_others_are_kept_back():
     log = ebbtrace.read_log(ebbtrace.generate_cohort(500, answers=1).log)
-    lots = Lot(b"secret").kept_back(log)
+    lot = Lot(secret="a" * 64)
+    lots = lot.kept_back(log)
     assert 0.15 < lots.mean() < 0.25
-    assert np.array_equal(Lot(b"secret").kept_back(log.select(log.learner > 0)), lots[1:])
-    assert not np.array_equal(Lot(b"another").kept_back(log), lots)
+    assert np.array_equal(lot.kept_back(log.select(log.learner > 0)), lots[1:])
+    assert not np.array_equal(Lot(secret="b" * 64).kept_back(log), lots)
 
 
 def test_answers_on_any_unknown_concept_stay_out(curriculum):

@@ -15,7 +15,6 @@ from district import until
 from ebbtrace.federation.stages import Stage
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_client.school.outgoing.ledger import Charge
-from ebbtrace_client.school.outgoing.release import Lot
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.in_process import federate
 
@@ -25,7 +24,7 @@ def in_process(names):
     log, held_out = ebbtrace.read_log(pd.concat(tables)), False
     for index, name in enumerate(names):
         folder = SchoolFolder(Path(name))
-        held_out |= Lot(folder.lot_secret()).kept_back(log) & (log.school == index)
+        held_out |= folder.lot().kept_back(log) & (log.school == index)
     invitation = folder.invitation()
     return federate(Clients(log, log.school, held_out), invitation.curriculum, invitation.terms)[-1]
 

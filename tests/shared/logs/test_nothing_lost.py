@@ -181,6 +181,8 @@ def test_names_link_files_but_never_join_namesakes(tmp_path):
     saved(tmp_path, 'Name,Q1\n"C, Pupil",0', "2.csv")
     by_name = {"learner": "(name)"}
     assert read_log(tmp_path, columns=by_name).learners == ("a@x.org", "b@x.org", "c@x.org")
+    with pytest.raises(InputError, match="Names cannot link"):
+        read_for_run(tmp_path, (), private=True, columns=by_name)
     saved(tmp_path, "Name,Q1\nPupil A,0", "3.csv")
     with pytest.raises(InputError, match=r"3.csv: 'Pupil A' may be 'a@x.org' or 'b@x.org'"):
         read_log(tmp_path, columns=by_name)

@@ -111,6 +111,10 @@ class Ledger:
         )
         self._add(entry)
 
+    def relies_on(self, lot: str) -> bool:
+        """Say whether one of that lot's groups alone has been charged for something this period."""
+        return any(entry.group and entry.lot == lot for entry in self._periods()[-1])
+
     def confirm_ending(self, run: str) -> None:
         """Add the receipt that a crash kept off the ledger, just after the model was saved."""
         if run not in self._ended_runs():

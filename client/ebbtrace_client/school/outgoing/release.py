@@ -3,19 +3,16 @@
 In a private run, adding or removing a learner moves the vector by at most 1 before the noise.
 """
 
-import hashlib
-import hmac
 import math
 import os
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from ebbtrace.arrays import Flags, Floats
 from ebbtrace.engine.encoding import encode
 from ebbtrace.federation.messages import Refusal, RefusedError
-from ebbtrace.federation.rounds.kind import KEPT_BACK_SHARE, LARGEST_PARAMETER, Group, Learners
+from ebbtrace.federation.rounds.kind import LARGEST_PARAMETER, Group, Learners
 from ebbtrace.federation.rounds.mechanism import Entropy, noised_sum
 from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace.federation.rounds.schedule import rounds_of
@@ -28,28 +25,6 @@ def within(log: Log, curriculum: Curriculum) -> Flags:
     """Mark the answers all of whose concepts are in the curriculum. No others take part."""
     known = np.isin(log.concepts, curriculum.concepts)
     return np.array([known[list(concepts)].all() for concepts in log.concept_sets])[log.concept_set]
-
-
-class Lot(NamedTuple):
-    """What decides, for each learner, whether they are among the fifth who are kept back."""
-
-    secret: bytes
-    ids_from: str = ""
-    """Any option that says which column the ids are read from, since other ids draw other lots."""
-
-    @property
-    def name(self) -> str:
-        """The ledger knows the lot by this, which tells nothing of any learner's."""
-        return hashlib.sha256(b"lot" + self.secret + self.ids_from.encode()).hexdigest()[:16]
-
-    def kept_back(self, log: Log) -> Flags:
-        """Mark the answers of those who are kept back.
-
-        Each learner's lot depends on their id alone. If one learner's presence could move another
-        into the rounds, the clip would no longer bound what one learner changes.
-        """
-        lots = [hmac.digest(self.secret, learner.encode(), "sha256")[0] for learner in log.learners]
-        return (np.array(lots) < int(256 * KEPT_BACK_SHARE))[log.learner]
 
 
 class School:
