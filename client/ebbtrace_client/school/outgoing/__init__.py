@@ -1,7 +1,7 @@
 """Every reply that leaves a school. An auditor can read it in this order:
 
-1. `lot` and `release` pick the learners. `ebbtrace.federation.rounds` says what each adds to a round, and
-   its `mechanism` clips that, sums it and adds the noise.
+1. `lot` and `release` pick the learners. `ebbtrace.federation.rounds` says what each adds to a
+   round, and its `mechanism` clips that, sums it and adds the noise.
 2. `trust` decides whose keys count as the other schools'.
 3. `masking` hides the vector, and checks at each stage that those schools were told the same.
 4. `gatekeeper` checks every request, and charges the ledger before the answer is sent.
