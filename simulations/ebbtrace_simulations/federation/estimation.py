@@ -99,7 +99,7 @@ def estimate(
 
     `learners` take the course at all `schools` together, which default to those of the table.
     Each gives `answers`, or else one to each of their school's questions. With `own_order`, each
-    takes the topics in an order of their own, and not with their class.
+    takes the topics in an order of their own, and not with their class. `epsilon` is the budget.
     """
     table = CurriculumTable.read(curriculum)
     course, schools = Course.of(table), len(table.schools) if schools is None else schools

@@ -39,7 +39,7 @@ def test_on_a_real_log_items_pay_and_a_second_term_beats_the_first(lkt):
     names, is_test = curriculum_for(log), held_out(log, 0)
     train, test = log.select(~is_test), log.select(is_test)
     first = private_run(train, names)
-    bare = private_run(train, names.model_copy(update={"items": ()}))
+    bare = private_run(train, names.with_items(()))
     second = private_run(train, names, seed=1, last=first)
     auc = [ebbtrace.evaluate(model, test)["auc"] for model in (bare, first, second)]
     assert auc[0] + 0.01 < auc[1] < auc[2]

@@ -70,8 +70,8 @@ def test_rest_is_continuous_in_the_gap_and_close_to_the_ode():
     tables = tables_of(model, random_histories())
     gaps = vector(5 - 1e-12, 5, 5 + 1e-12)
     first = torch.zeros(3, dtype=int)
-    known = initial_state(tables, first)._replace(mastery=vector(1))
-    kept = rest(known, gaps, first, tables, model.architecture).mastery
+    known = initial_state(tables, first)._replace(level=vector(1))
+    kept = rest(known, gaps, first, tables, model.architecture).level
     assert (kept - kept[0]).abs().max() < 1e-11
     torch.testing.assert_close(-kept[0].log() / 5, tables.forgetting[0], rtol=0.005, atol=0)
 

@@ -11,9 +11,10 @@ from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.fitting import curriculum_for
+from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 from ebbtrace_simulations.federation.clients import Clients
-from ebbtrace_simulations.federation.in_process import _Everyone, federate
+from ebbtrace_simulations.federation.in_process import federate
 from problems import school_of
 
 
@@ -169,8 +170,8 @@ def test_one_batched_solve_equals_the_run_message_by_message(log, curriculum, bu
 
 def test_a_batch_adds_the_noise_of_all_its_clients(log, curriculum):
     terms, nobody = terms_for(curriculum, 60, 3, Budget()), log.select(log.learner < 0)
-    school = _Everyone(nobody, nobody, curriculum, terms, np.random.default_rng(0).bytes)
-    school.count = 49
+    school = School(nobody, nobody, curriculum, terms, np.random.default_rng(0).bytes)
+    school.stands_for = 49
     parameters = np.zeros(school.sizes("train")[0], np.float32)
     noise = [school.update("train", parameters, 0.1) for _ in range(20)]
     assert np.std(noise) == pytest.approx(7 * terms.noise_of_each(0.1), rel=0.03)
