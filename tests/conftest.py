@@ -17,7 +17,7 @@ from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.progress import logger
 
 if "PYTEST_XDIST_WORKER" in os.environ:
-    # Each worker has one core. Spare threads would spin, and slow the other worker.
+    # A worker has at most one core. Spare threads would spin, and slow the other workers.
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
 
