@@ -1,10 +1,10 @@
 """The public names that a model is about."""
 
 import hashlib
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
 from ebbtrace import limits
 from ebbtrace.arrays import Flags
@@ -25,6 +25,27 @@ class Placement(Record):
     """With none, the answers are left out."""
 
 
+class Wording(Record):
+    """A question as it is put to a learner."""
+
+    text: str
+    answers: tuple[str, ...] = ()
+    """Any of these is right."""
+
+
+class Stated(Record):
+    """What a table says of its course beyond the names. None of it was measured."""
+
+    concepts: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    """Both are in the order of the table's rows, which is taken for the order of teaching."""
+    difficulties: dict[str, FiniteFloat] = Field(default={})
+    """The logits by which each item is harder than is typical."""
+    half_lives: dict[str, Annotated[FiniteFloat, Field(gt=0)]] = Field(default={})
+    """The days in which half of one lesson on each concept is assumed to be forgotten."""
+    wording: dict[str, Wording] = Field(default={})
+
+
 class Curriculum(Record):
     """Concepts and items, in the order of the model's parameters."""
 
@@ -38,6 +59,8 @@ class Curriculum(Record):
 
     placements: tuple[Placement, ...] = Field(default=(), exclude_if=lambda rows: not rows)
     """The rows of a table that names quizzes or schools. Logs are read by them."""
+
+    stated: Stated = Field(default=Stated(), exclude_if=lambda stated: stated == Stated())
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -104,5 +127,6 @@ class Curriculum(Record):
         return self.model_copy(update={**fewer, "links": {}}).linking(self.links)
 
     def fingerprint(self) -> str:
-        """Hash all that a round depends on. Links only decide what is shown afterwards."""
-        return hashlib.sha256(self.model_dump_json(exclude={"links"}).encode()).hexdigest()
+        """Hash all that a round depends on. The rest only decides what is shown afterwards."""
+        text = self.model_dump_json(exclude={"links", "stated"})
+        return hashlib.sha256(text.encode()).hexdigest()
