@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ebbtrace.lessons.shown import LESSON_BREAK
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Activities, Mask, Tables, build_tables, positive
 from ebbtrace.model.parameters import Parameters
@@ -33,6 +34,9 @@ TUNING = {
     "least_gain": 8.0,
     "most_steps": 20,
     "tolerance": 0.02,
+    # In the bounds on what the values may claim, a shared figure weighs as much as so many answers.
+    "weight": 8,
+    "rest_days": LESSON_BREAK,
 }
 
 
@@ -41,14 +45,10 @@ def trust(personal: Tensor) -> Tensor:
     return 1 + personal[list(PRIOR_WIDTHS).index("correction")]
 
 
-def forgetting_pace(personal: Tensor) -> Tensor:
-    return torch.exp(personal[list(PRIOR_WIDTHS).index("forgetting")])
-
-
 def personal_parameters(personal: Tensor, parameters: Parameters) -> Parameters:
     """Move the shared parameters by the personal values that act on them. Zeros move nothing."""
     own = dict(zip(PRIOR_WIDTHS, personal.unbind(), strict=True))
-    rate = forgetting_pace(personal) * positive(parameters, "forgetting")
+    rate = torch.exp(own["forgetting"]) * positive(parameters, "forgetting")
     before_softplus = rate + torch.log(-torch.expm1(-rate))
     offsets = {block: own[name] for name, block in _OFFSETS.items() if block in parameters}
     return {

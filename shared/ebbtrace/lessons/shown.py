@@ -73,10 +73,15 @@ class Advice(NamedTuple):
 
 
 class ReadoutAtPairs:
-    """The figures of some pairs. `days` count from each learner's last answer."""
+    """The figures of some pairs. `days` count from each learner's last answer.
 
-    def __init__(self, course: Course, clock: Clock, outlook: Outlook) -> None:
-        self._course, self._clock, self._outlook = course, clock, outlook
+    `pace` multiplies the Λ of each pair's own concept, and not that of its teachers.
+    """
+
+    def __init__(
+        self, course: Course, clock: Clock, outlook: Outlook, pace: Tensor | float = 1
+    ) -> None:
+        self._course, self._clock, self._outlook, self._pace = course, clock, outlook, pace
         self._weights = dict(zip(Weights.model_fields, course.weights.unbind(), strict=True))
         own, firmness = evidence(outlook.marks), course.firmness[outlook.concept]
         others = self._weights["others"] * (outlook.pooled - passed_on(own, firmness))
@@ -122,7 +127,7 @@ class ReadoutAtPairs:
     def standing(self, days: Tensor) -> Tensor:
         """Give the logits by which each learner is above a typical one."""
         course, weights, (concept, marks, _, teachers) = self._course, self._weights, self._outlook
-        log_retained = self._log_retained(marks, concept, days)
+        log_retained = self._log_retained(marks, concept, days, self._pace)
         good = self._prior[:, 0] + self._own[:, 0] * torch.exp(weights["lapse"] * log_retained)
         of_teachers = self._log_retained(teachers, course.teachers[concept], days[:, None])
         taught = course.teaching[concept] * column(teachers, "right") * torch.exp(of_teachers)
@@ -138,7 +143,9 @@ class ReadoutAtPairs:
         )
         return torch.minimum(standing, self._ceiling)
 
-    def _log_retained(self, marks: Tensor, concept: Tensor, days: Tensor) -> Tensor:
+    def _log_retained(
+        self, marks: Tensor, concept: Tensor, days: Tensor, pace: Tensor | float = 1
+    ) -> Tensor:
         """Give the log of the share that the ODE leaves of a gain made at the last right answer."""
         course, recalls = self._course, column(marks, "recalls")
 
@@ -147,7 +154,7 @@ class ReadoutAtPairs:
             return torch.log1p(24 * age) if self._clock == "log-hours" else age
 
         passed = course.passing_share[concept] * (1 - torch.exp(-course.passing_rate * rest("age")))
-        lost = course.forgetting[concept] * rest("lasting_age")
+        lost = pace * course.forgetting[concept] * rest("lasting_age")
         lost = lost - torch.log((1 - passed).clamp(min=1e-6))
         return -lost / (1 + _SPACING * (recalls.clamp(min=1) - 1))
 

@@ -151,8 +151,8 @@ class Learner {
   tune() {
     return this.#inTurn(async () => {
       const history = await this.#memory.correctedHistory();
-      const [outcome, gain, personal] = await tuned(history, this.#memory.personal);
-      if (outcome === "tuned" || outcome === "dropped") await this.#usePersonal(personal);
+      const [outcome, gain, personal] = await tuned(history, this.#memory.own);
+      if (outcome === "tuned" || outcome === "dropped") this.#usePersonal(personal);
       return { outcome, gain, personal: this.personal };
     });
   }
@@ -185,8 +185,8 @@ class Learner {
     this.#memory = this.#corrected = memory;
   }
 
-  async #usePersonal(personal) {
-    await this.#memory.usePersonal(personal);
+  #usePersonal(personal) {
+    this.#memory.usePersonal(personal);
     this.#use(this.#memory);
   }
 

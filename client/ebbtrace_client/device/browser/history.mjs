@@ -1,7 +1,7 @@
 // A learner's answers, and the ODE's runs through them, forward and back.
 
 import { STUDY } from "./arguments.mjs";
-import { byName, carried, floats, integers, plus, sum, zeros } from "./tensors.mjs";
+import { byName, carried, floats, integers, plus, sum, withCopies, zeros } from "./tensors.mjs";
 
 export const NO_ANSWER = { item: null, concepts: [], correct: 0, time: null, intensity: 0 };
 const STUDY_IN_GRAPHS = -1;
@@ -9,8 +9,11 @@ const STUDY_IN_GRAPHS = -1;
 export class AnswerHistory {
   answers = [];
   gaps = [];
+  doubted = []; // The answers whose times are not believed.
+  counted = null; // Whether each answer counts in a loss. Without these, all do but study.
   corrections = null; // The network's output for each answer. Without them, a loss is the ODE's.
   #starts;
+  #byConcept;
 
   constructor(bundle) {
     this.bundle = bundle;
@@ -18,6 +21,7 @@ export class AnswerHistory {
     [this.places, this.spare] = [bundle.places, bundle.places.size];
     const fields = bundle.manifest.state.filter((field) => !field.zeros);
     this.#starts = Object.fromEntries(fields.map(({ name, start }) => [name, start]));
+    this.#byConcept = bundle.manifest.state.filter(({ per }) => per === "concept");
   }
 
   placesWith(concepts) {
@@ -25,6 +29,13 @@ export class AnswerHistory {
     if (!unknown.length) return this.places;
     const first = this.places.size + 1;
     return new Map([...this.places, ...unknown.map((name, n) => [name, first + n])]);
+  }
+
+  // Give `state` a copy of the spare place for each concept that it lacks.
+  grown(state, places) {
+    const short = this.#byConcept.filter(({ name }) => state[name]?.dims[1] <= places.size);
+    const grow = ({ name }) => [name, withCopies(state[name], this.spare, places.size + 1)];
+    return short.length ? { ...state, ...Object.fromEntries(short.map(grow)) } : state;
   }
 
   // Give the inputs from which a graph builds this learner's parameters.
@@ -108,6 +119,7 @@ export class AnswerHistory {
       item: this.bundle.itemValues(answers.map((answer) => answer.item)),
       gap: floats(this.gaps.slice(...segment)),
       correct: floats(answers.map(scoreInGraphs)),
+      counted: floats(this.counted?.slice(...segment) ?? answers.map((a) => a.correct !== STUDY)),
       correction: floats(this.corrections?.slice(...segment) ?? answers.map(() => 0)),
     };
     return { ...given, ...(await this.bundle.run("sweep", given)) };

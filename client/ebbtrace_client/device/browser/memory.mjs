@@ -3,13 +3,13 @@
 import { clockAt, daysTo } from "./clock.mjs";
 import { AnswerHistory, NO_ANSWER, scoreInGraphs } from "./history.mjs";
 import { matcher, nameKey } from "./naming.mjs";
-import { byName, carried, floats, integers, stacked, withCopies, zeros } from "./tensors.mjs";
+import { Own } from "./own.mjs";
+import { byName, carried, floats, integers, stacked, zeros } from "./tensors.mjs";
 
 const CACHED_ACTIVITIES = 1024;
 const NO_TIME = -1;
 
 export class Memory {
-  doubted = []; // The answers whose times are not believed.
   // Row 0 stands for every item that the learner has not met.
   itemRows = new Map();
   itemState = {};
@@ -19,13 +19,16 @@ export class Memory {
   static async fresh(bundle, personal) {
     const [memory, history] = [new Memory(), new AnswerHistory(bundle)];
     const clock = { kind: bundle.manifest.clock, latest: null, logHours: 0, reading: 0 };
+    const shared = personal.map(() => 0);
     Object.assign(memory, {
       bundle,
-      personal,
+      shared,
       history,
       clock,
-      state: await history.start(personal),
+      // No personal value reaches this. They act through `own`, within its claims.
+      state: await history.start(shared),
     });
+    memory.usePersonal(personal);
     for (const { name, per, zeros: width } of bundle.manifest.state.filter(
       (field) => field.zeros,
     )) {
@@ -38,7 +41,12 @@ export class Memory {
   static async replayed(bundle, personal, answers, doubted) {
     const [memory, untimed] = [await Memory.fresh(bundle, personal), new Set(doubted)];
     for (const [turn, answer] of answers.entries()) await memory.add(answer, !untimed.has(turn));
-    return Object.assign(memory, { doubted });
+    memory.history.doubted = doubted;
+    return memory;
+  }
+
+  get doubted() {
+    return this.history.doubted;
   }
 
   // Say whether enough times have followed the doubted ones that none can count again.
@@ -51,8 +59,11 @@ export class Memory {
 
   // Give the history with its corrections, so that its loss is that of the forecasts.
   async correctedHistory() {
-    if (!this.bundle.manifest.bound) return this.history;
-    const again = await Memory.fresh(this.bundle, this.personal);
+    if (!this.bundle.manifest.bound) {
+      const { answers, gaps, places } = this.history;
+      return Object.assign(new AnswerHistory(this.bundle), { answers, gaps, places });
+    }
+    const again = await Memory.fresh(this.bundle, this.shared);
     const [untimed, corrections] = [new Set(this.doubted), []];
     for (const [turn, answer] of this.history.answers.entries()) {
       const believed = untimed.has(turn) ? { ...answer, time: null } : answer;
@@ -64,16 +75,17 @@ export class Memory {
 
   async forecast(asked, output = "chance") {
     const answer = this.#respelt(asked);
-    const { given } = await this.#inputs(
-      answer,
-      this.history.placesWith(answer.concepts),
-      answer.time,
-    );
+    const places = this.history.placesWith(answer.concepts);
+    const { given } = await this.#inputs(answer, places, answer.time);
     // A known question is spared the reading of the marks.
-    if (output === "chance" && this.bundle.isNew(answer.item)) {
-      return (await this.bundle.run("forecast_new", given)).tempered.data[0];
-    }
-    return (await this.bundle.run("forecast", given))[output].data[0];
+    const isNew = output === "chance" && this.bundle.isNew(answer.item);
+    const [graph, read] = isNew ? ["forecast_new", "tempered"] : ["forecast", output];
+    const [shared] = (await this.bundle.run(graph, given))[read].data;
+    if (!this.own.isTuned) return shared;
+    Object.assign(given, await this.own.inputs(places));
+    Object.assign(given, await this.bundle.run("tables", given));
+    const [own] = (await this.bundle.run(graph, given))[read].data;
+    return this.own.claims().forecast(shared, own, answer.concepts);
   }
 
   async forecastMany(asked, time) {
@@ -89,8 +101,8 @@ export class Memory {
     });
     const places = this.history.placesWith(sets.flat());
     const given = {
-      ...this.#grown(this.state, places),
-      ...this.history.learner(this.personal, places),
+      ...this.history.grown(this.state, places),
+      ...this.history.learner(this.shared, places),
       ...this.history.activities(sets, places),
       ...this.#ofItems(
         questions.map(({ item }) => item),
@@ -98,7 +110,11 @@ export class Memory {
       ),
       activity: integers(activity),
     };
-    return [...(await this.bundle.run("questions", given)).chance.data];
+    const shared = [...(await this.bundle.run("questions", given)).chance.data];
+    if (!this.own.isTuned) return shared;
+    Object.assign(given, await this.own.inputs(places));
+    const [own, claims] = [(await this.bundle.run("questions", given)).chance, this.own.claims()];
+    return shared.map((chance, n) => claims.forecast(chance, own.data[n], questions[n].concepts));
   }
 
   async add(written, believed = true) {
@@ -122,18 +138,15 @@ export class Memory {
     this.clock = clock;
   }
 
-  async usePersonal(personal) {
-    // The counters and the marks do not depend on the personal values.
-    this.state = { ...this.state, ...(await this.history.runThrough(personal)).state };
-    this.personal = personal;
-    this.#activities.clear();
+  usePersonal(personal) {
+    [this.personal, this.own] = [personal, new Own(this.history, personal)];
   }
 
   // Run a graph that reads every concept, and give a Map from each concept to its outputs.
   async standing(graph, time, asked) {
     const { places } = this.history;
     const { given } = await this.#inputs(NO_ANSWER, places, time);
-    const outputs = await this.bundle.run(graph, { ...given, ...asked });
+    const outputs = await this.bundle.run(graph, { ...given, ...this.own.paces(), ...asked });
     const read = ([name, place]) => [
       name,
       byName(outputs, (output) => outputs[output].data[place]),
@@ -149,18 +162,6 @@ export class Memory {
     const own = matcher([...places.keys()].slice(spare), nameKey);
     const concepts = answer.concepts.map((name) => own(this.bundle.conceptNamed(name)));
     return { ...answer, item, concepts: [...new Set(concepts)].sort() };
-  }
-
-  #grown(state, places) {
-    if (places === this.history.places) return state;
-    const fields = this.bundle.manifest.state.filter(
-      ({ name, per }) => per === "concept" && name in state,
-    );
-    const grown = fields.map(({ name }) => [
-      name,
-      withCopies(state[name], this.history.spare, places.size + 1),
-    ]);
-    return { ...state, ...Object.fromEntries(grown) };
   }
 
   #ofItems(items, clock) {
@@ -181,7 +182,7 @@ export class Memory {
     ];
     let rows = isUsual && this.#activities.get(activity);
     if (!rows) {
-      rows = await this.history.tables([answer], this.personal, places);
+      rows = await this.history.tables([answer], this.shared, places);
       if (this.#activities.size >= CACHED_ACTIVITIES) this.#activities.clear();
       if (isUsual) this.#activities.set(activity, rows);
     }
@@ -192,6 +193,6 @@ export class Memory {
       pause: floats([isTimed ? daysTo(this.clock, time) : NO_TIME]),
       correct: floats([scoreInGraphs(answer)]),
     };
-    return { given: { ...rows, ...this.#grown(this.state, places), ...own }, clock };
+    return { given: { ...rows, ...this.history.grown(this.state, places), ...own }, clock };
   }
 }

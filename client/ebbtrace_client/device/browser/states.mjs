@@ -12,7 +12,7 @@ export function namedPersonal({ bundle, personal }) {
   );
 }
 
-export function stateOf(memory) {
+export async function stateOf(memory) {
   const { bundle, clock, history, itemState } = memory;
   const snapshot = {
     bundle: bundle.id,
@@ -25,6 +25,10 @@ export function stateOf(memory) {
     state: packed(memory.state),
     history: packed({ gaps: floats(history.gaps) }),
   };
+  if (memory.own.isTuned) {
+    const { forgetting, state } = await memory.own.caughtUp();
+    snapshot.own = { forgetting, state: packed(state) };
+  }
   const answers = history.answers.map((a) => [a.item, a.concepts, a.correct, a.time, a.intensity]);
   return seal("state", { personal: namedPersonal(memory), answers, snapshot });
 }
@@ -56,9 +60,13 @@ function restored(memory, answers, snapshot) {
   history.answers = answers;
   history.gaps = [...unpacked(snapshot.history).gaps.data];
   history.places = history.placesWith(snapshot.concepts);
+  history.doubted = snapshot.doubted;
+  if (snapshot.own) {
+    const { forgetting, state } = snapshot.own;
+    memory.own.run = { answers: answers.length, forgetting, state: unpacked(state) };
+  }
   return Object.assign(memory, {
     clock: { ...memory.clock, latest, logHours, reading },
-    doubted: snapshot.doubted,
     itemRows: new Map(snapshot.items.map((item, index) => [item, index + 1])),
     itemTimes: snapshot.item_times,
     itemState: byName(items, (name) => rowsOf(items[name])),

@@ -6,18 +6,20 @@ import { dot, plus, sum } from "./tensors.mjs";
 const WORTH_A_CHANGE = 1;
 
 // Give the outcome, the gain over the shared values, and the values to use from now on.
-export async function tuned(history, earlier) {
-  const settings = history.bundle.manifest.tuning;
-  const scores = history.answers.map(({ correct }) => correct).filter((score) => score !== STUDY);
-  if (scores.length < settings.least_answers) return ["too few answers", null, earlier];
+export async function tuned(history, own) {
+  const [settings, earlier] = [history.bundle.manifest.tuning, own.personal];
+  const answered = history.answers.filter(({ correct }) => correct !== STUDY);
+  if (answered.length < settings.least_answers) return ["too few answers", null, earlier];
+  history.counted = areMovable(history.answers);
+  const scores = history.answers.filter((_, n) => history.counted[n]).map(({ correct }) => correct);
   const widths = Object.values(settings.widths);
   const widened = (vector) => vector.map((value, index) => value * widths[index]);
   // The loss and the prior's penalty, in units of the prior.
   const objective = async (point) => {
-    const { loss, gradient } = await history.lossAndGradient(
-      widened(point),
-      history.answers.length,
-    );
+    const acting = own.acting(widened(point));
+    const { loss, gradient } = await history.lossAndGradient(acting, history.answers.length);
+    // Beyond what rests can show, `forgetting` moves nothing.
+    gradient[own.forgettingAt] *= Math.abs(acting[own.forgettingAt]) < own.claims().mostForgetting;
     return [loss + dot(point, point) / 2, plus(widened(gradient), point)];
   };
   const from = earlier.map((value, index) => value / widths[index]);
@@ -31,10 +33,21 @@ export async function tuned(history, earlier) {
   const isAtHome = history.answers.filter(isKnown).length > history.answers.length / 2;
   const leastGain = isAtHome ? settings.least_gain : 0;
   if (after < Math.min(untuned - leastGain, coin, before - WORTH_A_CHANGE)) {
-    return ["tuned", untuned - after, widened(point)];
+    return ["tuned", untuned - after, own.acting(widened(point))];
   }
   if (wasTuned && before < Math.min(untuned, coin)) return ["kept", untuned - before, earlier];
   return [wasTuned ? "dropped" : "no gain", untuned - after, shared];
+}
+
+// Find the answers whose forecasts the values may move: those on concepts answered before.
+function areMovable(answers) {
+  const answered = new Set();
+  return answers.map(({ concepts, correct }) => {
+    if (correct === STUDY) return false;
+    const isMovable = concepts.every((name) => answered.has(name));
+    for (const name of concepts) answered.add(name);
+    return isMovable;
+  });
 }
 
 function lossOfACoin(scores) {

@@ -13,7 +13,6 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Activities, Tables
 from ebbtrace.model.model import Model
 from ebbtrace.model.step import (
-    STUDY,
     Answers,
     initial_state,
     level_and_offset,
@@ -64,7 +63,7 @@ def ode_step(architecture: Architecture, given: Named) -> Named:
     final = _corrected(logit, given["correction"] * given["trust"], architecture)
     return {
         "logit": logit,
-        "loss": (softplus(final) - correct * final) * (correct != STUDY),
+        "loss": (softplus(final) - correct * final) * given["counted"],
         **state_out("next", after),
     }
 

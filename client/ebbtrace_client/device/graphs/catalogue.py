@@ -75,6 +75,7 @@ def _traces(architecture: Architecture, sizes: _Sizes) -> Traces:
     given = {
         "personal": torch.zeros(len(PRIOR_WIDTHS)),
         "kinds": torch.zeros(sizes.concepts, dtype=torch.long),
+        "pace": torch.ones(sizes.concepts),
         "concepts": torch.arange(sizes.occurring),
         "indicator": torch.ones(sizes.answers, sizes.occurring),
         "intensity": torch.ones(sizes.answers),
@@ -86,6 +87,7 @@ def _traces(architecture: Architecture, sizes: _Sizes) -> Traces:
     each |= {
         name: torch.ones(sizes.answers) for name in ("gap", "correct", "item_gap", "correction")
     }
+    each["counted"] = torch.ones(sizes.answers)
     each["item"] = item_values(like).repeat(sizes.answers, 1)
     one = {name: value[:1] for name, value in each.items()} | {
         "learner_counters": torch.zeros(1, len(TALLY)),

@@ -8,16 +8,14 @@ from ebbtrace.lessons.course import Course
 from ebbtrace.lessons.shown import MASTERY_DAYS, Outlook, ReadoutAtPairs, tempered
 from ebbtrace.model import marks
 from ebbtrace_client.device.graphs.inputs import ITEM_EASE, ITEM_IS_NEW, course_in
-from ebbtrace_client.device.personal import forgetting_pace
 from ebbtrace_client.device.tracing.recording import Named
 
 
 def standing(clock: Clock, given: Named) -> Named:
     """Read every concept as of `days` after the last answer, as the report does."""
     course, count = course_in(given), len(given["kinds"])
-    course = course._replace(forgetting=forgetting_pace(given["personal"]) * course.forgetting)
     outlook = _outlook(course, given, torch.arange(count))
-    shown = ReadoutAtPairs(course, clock, outlook)
+    shown = ReadoutAtPairs(course, clock, outlook, given["pace"])
     days, tonight = (given[name].expand(count) for name in ("days", "tonight"))
     chance, (low, high) = shown.chance(days), shown.interval(days)
     return {

@@ -190,7 +190,7 @@ class Learner:
 
     def tune(self) -> dict[str, Any]:
         """Fit the personal values, and use them if the learner's answers bear them out."""
-        outcome, gain, personal = tuned(self._memory.corrected_history(), self._memory.personal)
+        outcome, gain, personal = tuned(self._memory.corrected_history(), self._memory.own)
         if outcome in ("tuned", "dropped"):
             self.use_personal(dict(zip(self.personal, personal.tolist(), strict=True)))
         return {"outcome": outcome, "gain": gain, "personal": self.personal}

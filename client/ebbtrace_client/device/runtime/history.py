@@ -19,18 +19,31 @@ class History:
         self.bundle = bundle
         self.answers: list[Answer] = []
         self.gaps = array("f")
+        self.doubted: list[int] = []
+        """The answers whose times are not believed."""
+        self.counted: Sequence[bool] = ()
+        """Whether each answer counts in a loss. Without these, all do but study."""
         self.corrections: Sequence[float] = ()
         """The network's output for each answer. Without them, a loss is the ODE's own."""
         # One spare place follows a concept that was never practised, for unknown ones to copy.
         self.places, self.spare = bundle.places, len(bundle.places)
         fields = bundle.manifest["state"]
         self._starts = {field["name"]: field["start"] for field in fields if "start" in field}
+        self._by_concept = [field["name"] for field in fields if field["per"] == "concept"]
 
     def places_with(self, concepts: Iterable[str]) -> dict[str, int]:
         new = [name for name in concepts if name not in self.places]
         if not new:
             return self.places
         return self.places | {name: n for n, name in enumerate(new, len(self.places) + 1)}
+
+    def grown(self, state: Values, places: dict[str, int]) -> Values:
+        """Give `state` a copy of the spare place for each concept that it lacks."""
+        had = state[self._by_concept[0]].shape[1]
+        if had > len(places):
+            return state
+        copies = [*range(had), *[self.spare] * (len(places) + 1 - had)]
+        return state | {name: state[name][:, copies] for name in self._by_concept if name in state}
 
     def learner(self, personal: Vector, places: dict[str, int]) -> Values:
         """Give the inputs from which a graph builds this learner's parameters."""
@@ -99,6 +112,7 @@ class History:
         given["item"] = self.bundle.item_values(answer.item for answer in answers)
         given["gap"] = floats(*self.gaps[segment])
         given["correct"] = floats(*map(score_in_graphs, answers))
+        given["counted"] = floats(*self.counted[segment] or (a.correct != STUDY for a in answers))
         given["correction"] = floats(*self.corrections[segment] or [0] * len(answers))
         return given | self.bundle.run("sweep", given)
 

@@ -1,6 +1,7 @@
 """All that follows from a learner's answers, under one bundle and their personal values."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 from itertools import islice
 from typing import Any
 
@@ -11,6 +12,7 @@ from .bundle import Bundle, Values, floats
 from .clock import Clock
 from .history import History, Vector, carried, score_in_graphs
 from .naming import matcher, name_key
+from .own import Own
 
 _CACHED_ACTIVITIES = 1024
 _NO_TIME = -1
@@ -18,11 +20,11 @@ _NO_TIME = -1
 
 class Memory:
     def __init__(self, bundle: Bundle, personal: Vector) -> None:
-        self.bundle, self.personal, self.history = bundle, personal, History(bundle)
+        self.bundle, self.history, self.shared = bundle, History(bundle), np.zeros_like(personal)
+        self.use_personal(personal)
         self.clock = Clock(bundle.manifest["clock"])
-        self.doubted: list[int] = []
-        """The answers whose times are not believed."""
-        self.state = self.history.start(personal)
+        self.state = self.history.start(self.shared)
+        """No personal value reaches this. They act through `own`, within its claims."""
         # Row 0 stands for every item that the learner has not met.
         self.item_rows: dict[Any, int] = {}
         self.item_state: Values = {}
@@ -41,8 +43,12 @@ class Memory:
         memory, untimed = cls(bundle, personal), set(doubted)
         for turn, answer in enumerate(answers):
             memory.add(answer, believed=turn not in untimed)
-        memory.doubted = doubted
+        memory.history.doubted = doubted
         return memory
+
+    @property
+    def doubted(self) -> list[int]:
+        return self.history.doubted
 
     def is_settled(self) -> bool:
         """Say whether enough times have followed the doubted ones that none can count again."""
@@ -55,8 +61,8 @@ class Memory:
     def corrected_history(self) -> History:
         """Give the history with its corrections, so that its loss is that of the forecasts."""
         if not self.bundle.manifest["bound"]:
-            return self.history
-        again, untimed, outputs = Memory(self.bundle, self.personal), set(self.doubted), []
+            return copy(self.history)
+        again, untimed, outputs = Memory(self.bundle, self.shared), set(self.doubted), []
         for turn, answer in enumerate(self.history.answers):
             believed = answer._replace(time=None) if turn in untimed else answer
             outputs.append(again.forecast(believed, "network"))
@@ -66,11 +72,17 @@ class Memory:
 
     def forecast(self, answer: Answer, output: str = "chance") -> float:
         answer = self._respelt(answer)
-        given = self._inputs(answer, self.history.places_with(answer.concepts), answer.time)[0]
+        places, graph = self.history.places_with(answer.concepts), "forecast"
+        given = self._inputs(answer, places, answer.time)[0]
         # A known question is spared the reading of the marks.
         if output == "chance" and self.bundle.is_new(answer.item):
-            return float(self.bundle.run("forecast_new", given)["tempered"][0])
-        return float(self.bundle.run("forecast", given)[output][0])
+            graph, output = "forecast_new", "tempered"
+        shared = float(self.bundle.run(graph, given)[output][0])
+        if not self.own.is_tuned:
+            return shared
+        given |= self.own.inputs(places)
+        own = self.bundle.run(graph, given | self.bundle.run("tables", given))[output][0]
+        return self.own.claims().forecasts([shared], [float(own)], [answer.concepts], [0])[0]
 
     def forecast_many(
         self, items: Sequence[str | None], sets: Sequence[tuple[str, ...]], time: float | None
@@ -84,8 +96,8 @@ class Memory:
         rows = np.array([self.item_rows.get(item, 0) for item in items])
         item_gap = (clock.reading - np.array(self.item_times)[rows]) * (rows > 0)
         given = {
-            **self._grown(self.state, places),
-            **history.learner(self.personal, places),
+            **history.grown(self.state, places),
+            **history.learner(self.shared, places),
             **history.activities(sets, places),
             **{name: values[rows] for name, values in self.item_state.items()},
             "activity": np.array(activity, np.int64),
@@ -93,7 +105,11 @@ class Memory:
             "gap": floats(clock.reading - self.clock.reading),
             "item_gap": item_gap.astype(np.float32),
         }
-        return list(self.bundle.run("questions", given)["chance"].tolist())
+        shared: list[float] = self.bundle.run("questions", given)["chance"].tolist()
+        if not self.own.is_tuned:
+            return shared
+        own = self.bundle.run("questions", given | self.own.inputs(places))["chance"].tolist()
+        return self.own.claims().forecasts(shared, own, sets, activity)
 
     def add(self, answer: Answer, *, believed: bool = True) -> None:
         answer, history = self._respelt(answer), self.history
@@ -113,15 +129,13 @@ class Memory:
         self.clock = clock
 
     def use_personal(self, personal: Vector) -> None:
-        # The counters and the marks do not depend on the personal values.
-        self.state = self.state | self.history.run_through(personal)[1]
-        self.personal, self._activities = personal, {}
+        self.personal, self.own = personal, Own(self.history, personal)
 
     def standing(self, graph: str, time: float | None, asked: Values) -> dict[str, list[Any]]:
         """Run a graph that reads every concept, and give each output in the order of `places`."""
         places = self.history.places
         given = self._inputs(Answer(None, (), 0, time, 0), places, time)[0]
-        outputs = self.bundle.run(graph, given | asked)
+        outputs = self.bundle.run(graph, given | self.own.paces() | asked)
         order = list(places.values())
         return {name: values.ravel()[order].tolist() for name, values in outputs.items()}
 
@@ -145,27 +159,19 @@ class Memory:
         own = matcher(list(places)[self.history.spare :], name_key)
         return concept_set(*(own(self.bundle.concept_named(name)) for name in concepts))
 
-    def _grown(self, state: Values, places: Collection[str]) -> Values:
-        known = len(self.history.places)
-        if len(places) == known:
-            return state
-        copies = [*range(known + 1), *[self.history.spare] * (len(places) - known)]
-        grown = {f["name"] for f in self.bundle.manifest["state"] if f["per"] == "concept"}
-        return {name: part[:, copies] if name in grown else part for name, part in state.items()}
-
     def _inputs(
         self, answer: Answer, places: dict[str, int], time: float | None
     ) -> tuple[Values, Clock]:
         """Gather all that the graphs need for one answer, and the clock at that answer."""
         activity, is_usual = (answer.concepts, answer.intensity), places is self.history.places
         if not (is_usual and (rows := self._activities.get(activity))):
-            rows = self.history.tables([answer], self.personal, places)
+            rows = self.history.tables([answer], self.shared, places)
             if len(self._activities) >= _CACHED_ACTIVITIES:
                 self._activities.clear()
             if is_usual:
                 self._activities[activity] = rows
         clock, row = self.clock.at(time), self.item_rows.get(answer.item, 0)
-        given = rows | self._grown(self.state, places)
+        given = rows | self.history.grown(self.state, places)
         for name, values in self.item_state.items():
             given[name] = values[row : row + 1]
         given["item"] = self.bundle.item_values([answer.item])

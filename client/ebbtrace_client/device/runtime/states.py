@@ -11,6 +11,7 @@ from .arguments import Answer, checked_answer, concept_set
 from .bundle import Bundle, Values
 from .clock import Clock, doubted_turns
 from .memory import Memory
+from .own import Run
 from .sealing import InputError, seal, unseal
 
 STATE_REMEDY = "Restore a copy, or start a learner without it."
@@ -30,6 +31,9 @@ def state_of(memory: Memory) -> bytes:
         "state": _packed(memory.state),
         "history": _packed({"gaps": np.array(history.gaps)}),
     }
+    if memory.own.is_tuned:
+        run = memory.own.caught_up()
+        snapshot["own"] = {"forgetting": run.forgetting, "state": _packed(run.state)}
     personal = dict(zip(names, memory.personal.tolist(), strict=True))
     return seal("state", {"personal": personal, "answers": history.answers, "snapshot": snapshot})
 
@@ -56,10 +60,13 @@ def _restored(memory: Memory, answers: list[Any], snapshot: Mapping[str, Any]) -
     ]
     history.gaps = array("f", _unpacked(snapshot["history"])["gaps"].tobytes())
     history.places = history.places_with(snapshot["concepts"])
-    memory.clock, memory.doubted = Clock(memory.clock.kind, *snapshot["clock"]), snapshot["doubted"]
+    memory.clock = Clock(memory.clock.kind, *snapshot["clock"])
+    history.doubted = snapshot["doubted"]
     memory.item_rows = {item: row for row, item in enumerate(snapshot["items"], 1)}
     memory.item_times, memory.item_state = snapshot["item_times"], _unpacked(snapshot["item_state"])
     memory.state = _unpacked(snapshot["state"])
+    if own := snapshot.get("own"):
+        memory.own.run = Run(len(answers), own["forgetting"], _unpacked(own["state"]))
     return memory
 
 

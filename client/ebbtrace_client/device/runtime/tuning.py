@@ -2,27 +2,33 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from .arguments import STUDY
+from .arguments import STUDY, Answer
 from .history import History, Vector
+from .own import Own
 
 _WORTH_A_CHANGE = 1.0
 
 
-def tuned(history: History, earlier: Vector) -> tuple[str, float | None, Vector]:
+def tuned(history: History, own: Own) -> tuple[str, float | None, Vector]:
     """Give the outcome, the gain over the shared values, and the values to use from now on."""
-    settings = history.bundle.manifest["tuning"]
-    scores = [float(answer.correct) for answer in history.answers if answer.correct != STUDY]
-    if len(scores) < settings["least_answers"]:
+    settings, earlier = history.bundle.manifest["tuning"], own.personal
+    if sum(answer.correct != STUDY for answer in history.answers) < settings["least_answers"]:
         return "too few answers", None, earlier
     widths = np.array(list(settings["widths"].values()))
+    history.counted = _are_movable(history.answers)
+    scores = [float(answer.correct) for answer in compress(history.answers, history.counted)]
 
     def objective(point: Vector) -> tuple[float, Vector]:
         """The loss and the prior's penalty, in units of the prior."""
-        loss, gradient = history.loss_and_gradient(point * widths, len(history.answers))
+        acting = own.acting(point * widths)
+        loss, gradient = history.loss_and_gradient(acting, len(history.answers))
+        # Beyond what rests can show, `forgetting` moves nothing.
+        gradient[own.forgetting_at] *= abs(acting[own.forgetting_at]) < own.claims().most_forgetting
         return loss + float(point @ point) / 2, gradient * widths + point
 
     point, before, after = _minimise(objective, earlier / widths, settings)
@@ -34,10 +40,19 @@ def tuned(history: History, earlier: Vector) -> tuple[str, float | None, Vector]
     known = [history.bundle.places.keys() >= set(answer.concepts) for answer in history.answers]
     least_gain = settings["least_gain"] if np.mean(known) > 0.5 else 0
     if after < min(untuned - least_gain, coin, before - _WORTH_A_CHANGE):
-        return "tuned", untuned - after, point * widths
+        return "tuned", untuned - after, own.acting(point * widths)
     if earlier.any() and before < min(untuned, coin):
         return "kept", untuned - before, earlier
     return "dropped" if earlier.any() else "no gain", untuned - after, shared
+
+
+def _are_movable(answers: list[Answer]) -> list[bool]:
+    """Find the answers whose forecasts the values may move: those on concepts answered before."""
+    answered, movable = set[str](), []
+    for answer in answers:
+        movable.append(answer.correct != STUDY and answered.issuperset(answer.concepts))
+        answered.update(() if answer.correct == STUDY else answer.concepts)
+    return movable
 
 
 def _loss_of_a_coin(scores: list[float]) -> float:
