@@ -11,8 +11,10 @@ from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.storage.outputs import PathLike
+from ebbtrace_client.device.course import described
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
 from ebbtrace_client.device.graphs.catalogue import NEEDS_READOUT, build_graphs
+from ebbtrace_client.device.graphs.choosing import WAIT_IF_RIGHT
 from ebbtrace_client.device.graphs.inputs import item_values, state_fields
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
@@ -97,6 +99,8 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "privacy": model.privacy.model_dump(),
         "concepts": model.curriculum.concepts,
         "items": dict(zip(model.curriculum.items, known, strict=True)),
+        "course": described(model.curriculum),
+        "longest_wait": WAIT_IF_RIGHT,
         "verdict": {part: model.support(part).model_dump() for part in ("forgetting", "transfer")},
         "typical_item": typical,
         "state": state_fields(),

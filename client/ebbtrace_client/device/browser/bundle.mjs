@@ -7,6 +7,7 @@ import { stacked } from "./tensors.mjs";
 /** An exported model, checked and loaded. Learners can share one. */
 export class Bundle {
   #ort;
+  #wording;
   #graphs = new Map();
   #sessions = new Map();
 
@@ -34,6 +35,9 @@ export class Bundle {
     bundle.places = new Map(bundle.manifest.concepts.map((name, place) => [name, place]));
     bundle.conceptNamed = matcher(bundle.manifest.concepts, nameKey);
     bundle.itemNamed = matcher(Object.keys(bundle.manifest.items), itemKey);
+    const { questions, concepts, wording } = bundle.manifest.course;
+    [bundle.questions, bundle.prerequisites] = [new Map(questions), new Map(concepts)];
+    bundle.#wording = new Map(wording);
     const graphs = Object.entries(bundle.manifest.graphs).map(async ([name, expected]) => {
       const content = new Uint8Array(await read(`${name}.onnx`));
       if ((await checksum(content)) !== expected) {
@@ -50,6 +54,11 @@ export class Bundle {
   /** Whether the model's data support `forgetting` and `transfer`, with the reasons. */
   get verdict() {
     return this.manifest.verdict;
+  }
+
+  /** Give a question's `text` and its right `answers`, if the curriculum has them. */
+  wording(item) {
+    return this.#wording.get(item && this.itemNamed(item)) ?? null;
   }
 
   // Say whether `item` is unknown to a bundle that has a graph for such questions.

@@ -23,6 +23,12 @@ export class Bundle {
   readonly manifest: { concepts: string[]; [key: string]: unknown };
   /** Whether the model's data support each part. */
   readonly verdict: { forgetting: Support; transfer: Support };
+  /** The concepts of each question, in the order of the course. */
+  readonly questions: ReadonlyMap<string, readonly string[]>;
+  /** What comes before each concept, in the order of the course. */
+  readonly prerequisites: ReadonlyMap<string, readonly string[]>;
+  /** Give a question's text and its right answers, if the curriculum has them. */
+  wording(item: string | null): { text: string; answers: string[] } | null;
 }
 
 export interface When {
@@ -42,6 +48,13 @@ export interface AdviceOptions extends When {
   utcOffset?: number | null;
 }
 
+export interface ChoiceOptions extends When {
+  /** Names of the bundle's questions, or pairs. The default is all of the bundle's. */
+  questions?: Iterable<string | readonly [string | null, readonly string[]]> | null;
+  /** A concept is due when its chance falls below this. The default is 0.7. */
+  target?: number;
+}
+
 /** A score from 0 to 1, or "study" for practice without an answer. */
 export type Score = number | boolean | "study";
 
@@ -53,7 +66,7 @@ export interface Answer {
   intensity: number;
 }
 
-/** How a learner stands on one concept. These are the columns of `ebbtrace mastery`. */
+/** How a learner stands on one concept. Most of this is also in `ebbtrace mastery`. */
 export interface Standing {
   chance: number;
   /** The ends of an 80% interval around the chance. */
@@ -62,12 +75,16 @@ export interface Standing {
   mastery: number;
   answers: number;
   stuck: boolean;
-  /** Whether the concept is below the target, or will be within a week. */
+  /** Whether the concept is due now: it is below the target, or its assumed interval is over. */
+  due: boolean;
+  /** Whether it is due now, or its chance will be below the target within a week. */
   review: boolean;
-  /** Null if it was never practised, is safe for a year, or forgetting is not supported. */
+  /** Null if it was never practised, is measured to be safe for a year, or has no times. */
   reviewInDays: number | null;
   /** That day, such as "2027-03-04". */
   reviewOn: string | null;
+  /** Whether that day comes from a measured rate of forgetting, or an assumed one. */
+  reviewBasis: "measured" | "assumed" | null;
 }
 
 export type Personal = Record<string, number>;
@@ -117,6 +134,8 @@ export class Learner {
   mastery(options?: When): Promise<Map<string, number>>;
   /** Give each concept's chance with its interval, and the day to review it. */
   outlook(options?: AdviceOptions): Promise<Map<string, Standing>>;
+  /** Choose the item to ask next, and give its concepts. It is null if no question has a name. */
+  nextQuestion(options?: ChoiceOptions): Promise<[string | null, string[]]>;
   /** List the concepts: stuck, then due, then the others, and last those never practised. */
   practiseNext(options?: AdviceOptions): Promise<string[]>;
   /** The learner's own values, which are all 0 while the shared model applies. */

@@ -2,10 +2,10 @@
 //
 //   const bundle = await Bundle.load(ort, "bundle/");
 //   const learner = await Learner.open(bundle); // Learner.fromBytes(bundle, data) restores one
-//   const chance = await learner.predict("q17", ["fractions"], { time: now });
-//   await learner.record("q17", ["fractions"], 1, { time: now });
-//   await learner.chances({ time: now });
-//   await learner.practiseNext({ time: now });
+//   const [item, concepts] = await learner.nextQuestion({ time: now });
+//   const chance = await learner.predict(item, concepts, { time: now });
+//   await learner.record(item, concepts, 1, { time: now });
+//   await learner.outlook({ time: now });
 //   await learner.tune();
 //   const data = await learner.toBytes();
 //
@@ -16,6 +16,7 @@ import { checkedAnswer, checkedOptions, checkedQuestion, refuse, within } from "
 import { Bundle } from "./bundle.mjs";
 import { DAY, SLACK, daysTo, doubtedTurns } from "./clock.mjs";
 import { Memory } from "./memory.mjs";
+import { poolOf, wholeCourse } from "./questions.mjs";
 import { InputError } from "./sealing.mjs";
 import { memoryIn, namedPersonal, stateOf } from "./states.mjs";
 import { floats } from "./tensors.mjs";
@@ -119,7 +120,9 @@ class Learner {
       lasting,
       answered,
       stuck,
+      due,
       review,
+      assumed,
       review_in_days: days,
     }) => ({
       chance,
@@ -128,13 +131,26 @@ class Learner {
       mastery: lasting,
       answers: Math.round(answered),
       stuck: Boolean(stuck),
+      due: Boolean(due),
       review: Boolean(review),
       reviewInDays: Number.isNaN(days) ? null : days,
       reviewOn: Number.isNaN(days)
         ? null
         : new Date((today + days) * DAY * 1000).toISOString().slice(0, 10),
+      reviewBasis: Number.isNaN(days) ? null : assumed ? "assumed" : "measured",
     });
     return new Map([...read].map(([name, outputs]) => [name, standing(outputs)]));
+  }
+
+  async nextQuestion(options = {}) {
+    const { time, questions = null, ...others } = checkedOptions(options, "questions", "target");
+    const [{ bundle }, target] = [this.#memory, this.#target(others.target)];
+    const pool = questions === null ? wholeCourse(bundle) : poolOf(bundle, questions);
+    return this.#inTurn(async () => {
+      const memory = await this.#asOf(time);
+      const { item, concepts } = pool.questions[await memory.choice(pool, time, target)];
+      return [item, [...concepts]];
+    });
   }
 
   async practiseNext(options = {}) {
@@ -217,13 +233,17 @@ class Learner {
     });
   }
 
-  // Give the outputs of the graph `outlook`, and the learner's day, counted from 1970.
-  #advice(options) {
-    const { bundle } = this.#memory;
-    const { time, utcOffset = null, ...others } = checkedOptions(options, "target", "utcOffset");
-    const target = others.target ?? bundle.manifest.target;
+  #target(given) {
+    const target = given ?? this.#memory.bundle.manifest.target;
     if (!(within(target, 0, 1) && target > 0 && target < 1))
       refuse("target is", target, "a chance between 0 and 1");
+    return target;
+  }
+
+  // Give the outputs of the graph `outlook`, and the learner's day, counted from 1970.
+  #advice(options) {
+    const { time, utcOffset = null, ...others } = checkedOptions(options, "target", "utcOffset");
+    const target = this.#target(others.target);
     if (utcOffset !== null && !within(utcOffset, -DAY, DAY))
       refuse("UTC offset is", utcOffset, "the seconds east of UTC");
     return this.#inTurn(async () => {

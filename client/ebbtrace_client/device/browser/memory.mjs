@@ -101,6 +101,29 @@ export class Memory {
     return [...(await this.bundle.run("questions", given)).chance.data];
   }
 
+  // Give the number of the question to ask next.
+  async choice(pool, time, target) {
+    const { history } = this;
+    const spelt = (name) => this.#respelt({ item: null, concepts: [name] }).concepts[0];
+    const names = pool.concepts.map(spelt);
+    const places = history.placesWith(names);
+    const rows = pool.items.map((item) => this.itemRows.get(item) ?? 0);
+    // This counts study, which the counters do not.
+    const latest = history.answers.slice(-this.bundle.manifest.longest_wait);
+    const ago = new Map(latest.map(({ item }, turn) => [item ?? "", latest.length - turn]));
+    const given = {
+      ...this.#grown(this.state, places),
+      ...history.learner(this.personal, places),
+      ...byName(this.itemState, (name) => stacked(rows.map((row) => this.itemState[name][row]))),
+      ...pool.values,
+      concepts: integers(names.map((name) => places.get(name))),
+      ago: floats(pool.items.map((item) => ago.get(item) ?? Infinity)),
+      days: floats([daysTo(this.clock, time)]),
+      target: floats([target]),
+    };
+    return Number((await this.bundle.run("choice", given)).question.data[0]);
+  }
+
   async add(written, believed = true) {
     const [answer, history] = [this.#respelt(written), this.history];
     const places = history.placesWith(answer.concepts);

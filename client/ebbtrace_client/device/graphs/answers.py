@@ -93,6 +93,7 @@ def one_answer(architecture: Architecture, given: Named) -> Named:
         "chance": chance,
         "tempered": lessons.if_new(chance, weights, _OWN_ROW, architecture.clock, given),
         "next_marks": lessons.next_marks(given),
+        "next_practice": lessons.next_practice(given),
         "network": output,
         **{f"next_{name}": result[f"next_{name}"] for name in STATE},
         **{f"next_{name}_counters": value for name, value in after._asdict().items()},

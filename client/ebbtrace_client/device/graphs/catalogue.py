@@ -11,8 +11,9 @@ from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
-from ebbtrace_client.device.graphs import answers, lessons
+from ebbtrace_client.device.graphs import answers, choosing, lessons
 from ebbtrace_client.device.graphs.inputs import STATE, item_values, weights_of
+from ebbtrace_client.device.graphs.reviews import Practice
 from ebbtrace_client.device.personal import PRIOR_WIDTHS
 from ebbtrace_client.device.tracing.building import bind, part
 from ebbtrace_client.device.tracing.recording import Named, Trace, paired, trace
@@ -31,10 +32,12 @@ class _Sizes(NamedTuple):
     occurring: int
     answers: int
     questions: int
+    widest: int
+    edges: int
 
 
 # An axis varies if its length differs between these, and no two may have the same pair of lengths.
-_SIZES = _Sizes(17, 23, 11, 29, 31), _Sizes(19, 37, 13, 41, 43)
+_SIZES = _Sizes(17, 23, 11, 29, 31, 2, 47), _Sizes(19, 37, 13, 41, 43, 5, 53)
 _BY_QUESTION = ("item", "item_gap", "item_counters")
 
 
@@ -62,6 +65,7 @@ def _graphs(architecture: Architecture) -> Graphs:
         "questions": part(of["questions"], ["chance"]),
         "rest": part(of["standing"], ["rested"]),
         "outlook": part(of["standing"], shown),
+        "choice": part(of["choice"], ["question"]),
         "tables_reverse": part(of["tables_reverse"], ["d_personal"]),
         "sweep": scan(forward, ahead, reverse=False),
         "sweep_reverse": scan(backward, back, reverse=True),
@@ -92,12 +96,13 @@ def _traces(architecture: Architecture, sizes: _Sizes) -> Traces:
         "concept_counters": torch.zeros(1, sizes.concepts, len(TALLY)),
         "item_counters": torch.zeros(1, len(TALLY)),
         "marks": torch.zeros(1, sizes.concepts, len(MARKS)),
+        "practice": torch.zeros(1, sizes.concepts, len(Practice._fields)),
         "pause": torch.ones(1),
     }
     return {
         "tables": tables,
         **_of_answers(like, one | given, sizes),
-        **_of_lessons(like, one | given),
+        **_of_lessons(like, one | given, sizes),
         **_of_tuning(like, given, each),
     }
 
@@ -110,12 +115,18 @@ def _of_answers(like: Model, given: Named, sizes: _Sizes) -> Traces:
     return {"answer": single, "questions": many}
 
 
-def _of_lessons(like: Model, given: Named) -> Traces:
+def _of_lessons(like: Model, given: Named, sizes: _Sizes) -> Traces:
     asked = {name: torch.ones(1) for name in ("days", "tonight", "target")}
     read = trace(
         partial(lessons.standing, like.architecture.clock), given | asked, tiny_values=True
     )
-    return {"standing": read}
+    asked |= {name: given[name].repeat_interleave(sizes.questions, 0) for name in _BY_QUESTION}
+    shapes = {"group": [sizes.questions], "members": [sizes.answers, sizes.widest]}
+    shapes |= {"later": [sizes.edges], "earlier": [sizes.edges]}
+    asked |= {name: torch.zeros(shape, dtype=torch.long) for name, shape in shapes.items()}
+    asked["ago"] = asked.pop("item_gap")
+    choose = partial(choosing.next_question, like.architecture.clock)
+    return {"standing": read, "choice": trace(choose, given | asked, tiny_values=True)}
 
 
 def _of_tuning(like: Model, given: Named, each: Named) -> Traces:

@@ -12,6 +12,7 @@ from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
 from ebbtrace.model.parameters import Layout, Parameters
 from ebbtrace.model.step import State
+from ebbtrace_client.device.graphs.reviews import HALF_LIFE, Practice
 from ebbtrace_client.device.tracing.recording import Named
 
 ITEM_TABLES = tuple(name for name, axes in axes_of(Tables).items() if "item" in axes)
@@ -28,10 +29,12 @@ def weights_of(model: Model) -> Named:
     chances = Chances.of(model, unknown)
     model, course = chances.model, chances.course.with_teachers(TEACHERS)
     blocks, is_free = model.layout.blocks, model.curriculum.prerequisites is None
+    names, stated = model.curriculum.concepts, model.curriculum.stated.half_lives
     # Without its diagonal, since two unknown concepts are of one kind and yet not one concept.
-    others = model.mask(torch.arange(len(model.curriculum.concepts))).bool()
+    others = model.mask(torch.arange(len(names))).bool()
     return {
         "may_teach": others if is_free else others.fill_diagonal_(False),
+        "half_lives": torch.tensor([stated.get(name, HALF_LIFE) for name in names]),
         "has_prerequisites": torch.tensor(int(not is_free)),
         **{
             f"course_{name}": table.float() if table.is_floating_point() else table
@@ -62,7 +65,8 @@ def state_fields() -> list[object]:
     fields = zip(STATE, axes_of(State).values(), strict=True)
     ode = [{"name": name, "per": axes[-1], "start": f"start_{name}"} for name, axes in fields]
     kept = ({"name": f"{k}_counters", "per": k, "zeros": len(TALLY)} for k in Counters._fields)
-    return [*ode, *kept, {"name": "marks", "per": "concept", "zeros": len(MARKS)}]
+    widths = {"marks": len(MARKS), "practice": len(Practice._fields)}
+    return [*ode, *kept, *({"name": k, "per": "concept", "zeros": n} for k, n in widths.items())]
 
 
 def parameters_in(given: Named, layout: Layout) -> Parameters:

@@ -1,5 +1,7 @@
 """The functions behind the graphs that keep a learner's marks, and read chances from them."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -7,28 +9,78 @@ from ebbtrace.choices import Clock
 from ebbtrace.lessons.course import Course
 from ebbtrace.lessons.shown import MASTERY_DAYS, Outlook, ReadoutAtPairs, tempered
 from ebbtrace.model import marks
+from ebbtrace_client.device.graphs import reviews
 from ebbtrace_client.device.graphs.inputs import ITEM_EASE, ITEM_IS_NEW, course_in
 from ebbtrace_client.device.personal import forgetting_pace
 from ebbtrace_client.device.tracing.recording import Named
 
 
-def standing(clock: Clock, given: Named) -> Named:
-    """Read every concept as of `days` after the last answer, as the report does."""
-    course, count = course_in(given), len(given["kinds"])
+class Assumed(NamedTuple):
+    """The assumed forgetting of some concepts. It applies to those that do not fade."""
+
+    applies: Tensor
+    practice: reviews.Practice
+    half_life: Tensor
+
+    @classmethod
+    def at(cls, given: Named, places: Tensor) -> "Assumed":
+        kinds = given["kinds"][places]
+        practice = reviews.Practice(*given["practice"][0][places].unbind(1))
+        return cls(course_in(given).forgetting[kinds] == 0, practice, given["half_lives"][kinds])
+
+    def days_left(self, days: Tensor, target: Tensor) -> Tensor:
+        return self.practice.days_left(self.half_life, days, target)
+
+    def is_due(self, days: Tensor, target: Tensor) -> Tensor:
+        return self.applies & (self.days_left(days, target) <= 0)
+
+    def retained(self, days: Tensor) -> Tensor:
+        return torch.where(self.applies, self.practice.retained(self.half_life, days), 1)
+
+
+def shown_at(clock: Clock, given: Named, places: Tensor) -> ReadoutAtPairs:
+    course = course_in(given)
     course = course._replace(forgetting=forgetting_pace(given["personal"]) * course.forgetting)
-    outlook = _outlook(course, given, torch.arange(count))
-    shown = ReadoutAtPairs(course, clock, outlook)
-    days, tonight = (given[name].expand(count) for name in ("days", "tonight"))
+    return ReadoutAtPairs(course, clock, _outlook(course, given, places))
+
+
+def standing(clock: Clock, given: Named) -> Named:
+    """Read every concept as of `days` after the last answer, as the report does.
+
+    Where the report has no review date because nothing fades, the assumed one stands in.
+    """
+    every, target = torch.arange(len(given["kinds"])), given["target"]
+    shown, assumed = shown_at(clock, given, every), Assumed.at(given, every)
+    days, tonight = (given[name].expand(len(every)) for name in ("days", "tonight"))
     chance, (low, high) = shown.chance(days), shown.interval(days)
+    advice, answered = (
+        shown.advice(days, tonight, target),
+        marks.column(given["marks"], "answers")[0],
+    )
+    due = (answered > 0) & ((chance < target) | assumed.is_due(days, target))
+    is_assumed = assumed.applies & (answered > 0) & (tonight >= 0)
+    until = torch.floor(assumed.days_left(tonight, target) + 1).clamp(min=0) * ~due
     return {
         "rested": chance,
         "chance": chance,
         "low": low,
         "high": high,
         "lasting": shown.chance(days + MASTERY_DAYS),
-        "answered": outlook.counted("answers"),
-        **shown.advice(days, tonight, given["target"])._asdict(),
+        "answered": answered,
+        "stuck": advice.stuck,
+        "due": due,
+        "review": advice.review | due,
+        "review_in_days": torch.where(is_assumed, until, advice.review_in_days),
+        "assumed": is_assumed,
+        # What is due now goes before what is due within a week.
+        "need": advice.need - (due & ~advice.review).float() - due.float(),
     }
+
+
+def next_practice(given: Named) -> Tensor:
+    own, (rows,) = given["concepts"], given["practice"]
+    half_life = given["half_lives"][given["kinds"][own]]
+    return reviews.advanced(rows, own, half_life, given["pause"], given["correct"])[None]
 
 
 def next_marks(given: Named) -> Tensor:

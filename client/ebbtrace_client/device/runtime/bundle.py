@@ -34,6 +34,11 @@ class Bundle:
         self.places = {name: place for place, name in enumerate(manifest["concepts"])}
         self.concept_named = matcher(manifest["concepts"], name_key)
         self.item_named = matcher(manifest["items"], item_key)
+        self.questions: dict[str, list[str]] = dict(manifest["course"]["questions"])
+        """The concepts of each question, in the order of the course."""
+        self.prerequisites: dict[str, list[str]] = dict(manifest["course"]["concepts"])
+        """What comes before each concept, in the order of the course."""
+        self._wording = dict(manifest["course"]["wording"])
         self._item_rows = {name: row for row, name in enumerate(manifest["items"], 1)}
         self._items = np.array([manifest["typical_item"], *manifest["items"].values()], np.float32)
         self._graphs, self._sessions = {}, dict[str, tuple[Any, list[str], list[str]]]()
@@ -46,6 +51,10 @@ class Bundle:
     def verdict(self) -> dict[str, Any]:
         """Whether the model's data support `forgetting` and `transfer`, with the reasons."""
         return dict(self.manifest["verdict"])
+
+    def wording(self, item: str | None) -> dict[str, Any] | None:
+        """Give a question's `text` and its right `answers`, if the curriculum has them."""
+        return self._wording.get(item and self.item_named(item))
 
     def is_new(self, item: str | None) -> bool:
         """Say whether `item` is unknown to a bundle that has a graph for such questions."""

@@ -1,10 +1,10 @@
 """Follow one learner on their own device. Needs only numpy and onnxruntime.
 
     learner = Learner("bundle")  # Learner("bundle", "ada.state") restores one
-    chance = learner.predict("q17", ["fractions"], time=now)
-    learner.record("q17", ["fractions"], 1, time=now)
-    learner.chances(time=now)
-    learner.practise_next(time=now)
+    item, concepts = learner.next_question(time=now)
+    chance = learner.predict(item, concepts, time=now)
+    learner.record(item, concepts, 1, time=now)
+    learner.outlook(time=now)
     learner.tune()
     learner.save("ada.state")
 
@@ -17,7 +17,7 @@ from datetime import date, timedelta
 from itertools import islice
 from pathlib import Path
 from time import localtime
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -34,6 +34,7 @@ from .bundle import Bundle, floats
 from .clock import DAY, SLACK, doubted_turns
 from .history import Vector
 from .memory import Memory
+from .questions import pool_of, whole_course
 from .sealing import InputError, PathLike, read_file, write_file
 from .states import STATE_REMEDY, memory_in, state_of
 from .tuning import tuned
@@ -42,10 +43,11 @@ __all__ = ["STUDY", "Answer", "Bundle", "InputError", "Learner", "Standing"]
 
 _QUESTIONS_AT_ONCE = 2048
 _MOST_PERSONAL = 20
+_BASES: tuple[Literal["measured", "assumed"], ...] = ("measured", "assumed")
 
 
 class Standing(TypedDict):
-    """How a learner stands on one concept. These are the columns of `ebbtrace mastery`."""
+    """How a learner stands on one concept. Most of this is also in `ebbtrace mastery`."""
 
     chance: float
     low: float
@@ -53,9 +55,11 @@ class Standing(TypedDict):
     mastery: float
     answers: int
     stuck: bool
+    due: bool
     review: bool
     review_in_days: int | None
     review_on: str | None
+    review_basis: Literal["measured", "assumed"] | None
 
 
 class Learner:
@@ -166,11 +170,27 @@ class Learner:
                 mastery=read["lasting"][place],
                 answers=round(read["answered"][place]),
                 stuck=read["stuck"][place],
+                due=read["due"][place],
                 review=read["review"][place],
                 review_in_days=days,
                 review_on=None if days is None else str(date(1970, 1, 1) + timedelta(today + days)),
+                review_basis=None if days is None else _BASES[read["assumed"][place]],
             )
         return outlook
+
+    def next_question(
+        self,
+        time: float | None = None,
+        questions: Iterable[str | tuple[str | None, Iterable[str]]] | None = None,
+        target: float | None = None,
+    ) -> tuple[str | None, list[str]]:
+        """Choose the item to ask next, from `questions` or the bundle's, and give its concepts."""
+        memory, bundle = self._as_of(time := checked_time(time)), self._memory.bundle
+        if isinstance(questions, Mapping):
+            questions = questions.items()
+        pool = whole_course(bundle) if questions is None else pool_of(bundle, questions)
+        item, concepts = pool.questions[memory.choice(pool, time, self._target(target))]
+        return item, list(checked_concepts(concepts))
 
     def practise_next(
         self,
@@ -238,14 +258,18 @@ class Learner:
         chances = memory.standing("rest", time, asked)["rested"]
         return dict(zip(memory.history.places, chances, strict=True))
 
+    def _target(self, given: float | None) -> float:
+        target = self._memory.bundle.manifest["target"] if given is None else given
+        if not (within(target, 0, 1) and 0 < target < 1):
+            raise InputError(f"The target is {target!r}. Give a chance between 0 and 1.")
+        return float(target)
+
     def _advice(
         self, time: float | None, target: float | None, utc_offset: float | None
     ) -> tuple[dict[str, list[Any]], int]:
         """Give the outputs of the graph `outlook`, and the learner's day, counted from 1970."""
         memory = self._as_of(time := checked_time(time))
-        target = memory.bundle.manifest["target"] if target is None else target
-        if not (within(target, 0, 1) and 0 < target < 1):
-            raise InputError(f"The target is {target!r}. Give a chance between 0 and 1.")
+        target = self._target(target)
         if utc_offset is not None and not within(utc_offset, -DAY, DAY):
             raise InputError(f"The UTC offset is {utc_offset!r}. Give the seconds east of UTC.")
         days, tonight, today = memory.clock.days_to(time), math.nan, 0

@@ -11,6 +11,7 @@ from .bundle import Bundle, Values, floats
 from .clock import Clock
 from .history import History, Vector, carried, score_in_graphs
 from .naming import matcher, name_key
+from .questions import Pool
 
 _CACHED_ACTIVITIES = 1024
 _NO_TIME = -1
@@ -94,6 +95,30 @@ class Memory:
             "item_gap": item_gap.astype(np.float32),
         }
         return list(self.bundle.run("questions", given)["chance"].tolist())
+
+    def choice(self, pool: Pool, time: float | None, target: float) -> int:
+        """Give the number of the question to ask next."""
+        history, known = self.history, self.history.places
+        names = [n if n in known else self._respelt_concepts((n,))[0] for n in pool.concepts]
+        places = history.places_with(dict.fromkeys(names))
+        rows = np.array([self.item_rows.get(item, 0) for item in pool.items])
+        # This counts study, which the counters do not.
+        latest = history.answers[-self.bundle.manifest["longest_wait"] :]
+        ago = np.full(len(self.item_times), np.inf, np.float32)
+        for turn, answer in enumerate(latest):
+            if answer.item is not None:
+                ago[self.item_rows[answer.item]] = len(latest) - turn
+        given = {
+            **self._grown(self.state, places),
+            **history.learner(self.personal, places),
+            **{name: values.take(rows, 0) for name, values in self.item_state.items()},
+            **pool.values,
+            "concepts": np.array([places[name] for name in names], np.int64),
+            "ago": ago[rows],
+            "days": floats(self.clock.days_to(time)),
+            "target": floats(target),
+        }
+        return int(self.bundle.run("choice", given)["question"][0])
 
     def add(self, answer: Answer, *, believed: bool = True) -> None:
         answer, history = self._respelt(answer), self.history

@@ -62,6 +62,13 @@ def _sum(
     return g.node("ReduceSum", g.value(x, out.dtype), over, keepdims=int(keep))
 
 
+def _extreme(kind: str) -> Translation:
+    def translate(g: Builder, out: Tensor, x: Tensor, axes: list[int], keep: bool = False) -> str:
+        return g.node(kind, g.value(x), g.value(axes, torch.int64), keepdims=int(keep))
+
+    return translate
+
+
 def _view(g: Builder, out: Tensor, x: Tensor, *_: Any) -> str:
     if g.axes(x) == g.axes(out):
         return g.value(x)
@@ -159,6 +166,9 @@ OPERATORS: dict[str, Translation] = {
     "squeeze": _along("Squeeze"),
     "clamp": _clamp,
     "sum": _sum,
+    "amax": _extreme("ReduceMax"),
+    "amin": _extreme("ReduceMin"),
+    "argmax": lambda g, out, x, axis, keep: g.node("ArgMax", g.value(x), axis=axis, keepdims=keep),
     "expand": _expand,
     "slice": _slice,
     "split_with_sizes": _split,
