@@ -43,8 +43,8 @@ export class Own {
   }
 
   // Give the input `pace`, the multiplier on the Λ by which each concept's chance fades.
-  paces() {
-    const [{ places }, forgetting] = [this.history, this.personal[this.forgettingAt]];
+  paces(places) {
+    const forgetting = this.personal[this.forgettingAt];
     const pace = floats(Array(places.size + 1).fill(1));
     if (forgetting) {
       const claims = this.claims();

@@ -13,6 +13,7 @@ from .clock import Clock
 from .history import History, Vector, carried, score_in_graphs
 from .naming import matcher, name_key
 from .own import Own
+from .questions import Pool
 
 _CACHED_ACTIVITIES = 1024
 _NO_TIME = -1
@@ -111,6 +112,31 @@ class Memory:
         own = self.bundle.run("questions", given | self.own.inputs(places))["chance"].tolist()
         return self.own.claims().forecasts(shared, own, sets, activity)
 
+    def choice(self, pool: Pool, time: float | None, target: float) -> int:
+        """Give the number of the question to ask next."""
+        history, known = self.history, self.history.places
+        names = [n if n in known else self._respelt_concepts((n,))[0] for n in pool.concepts]
+        places = history.places_with(dict.fromkeys(names))
+        rows = np.array([self.item_rows.get(item, 0) for item in pool.items])
+        # This counts study, which the counters do not.
+        latest = history.answers[-self.bundle.manifest["longest_wait"] :]
+        ago = np.full(len(self.item_times), np.inf, np.float32)
+        for turn, answer in enumerate(latest):
+            if answer.item is not None:
+                ago[self.item_rows[answer.item]] = len(latest) - turn
+        given = {
+            **history.grown(self.state, places),
+            **history.learner(self.shared, places),
+            **self.own.paces(places),
+            **{name: values.take(rows, 0) for name, values in self.item_state.items()},
+            **pool.values,
+            "concepts": np.array([places[name] for name in names], np.int64),
+            "ago": ago[rows],
+            "days": floats(self.clock.days_to(time)),
+            "target": floats(target),
+        }
+        return int(self.bundle.run("choice", given)["question"][0])
+
     def add(self, answer: Answer, *, believed: bool = True) -> None:
         answer, history = self._respelt(answer), self.history
         places = history.places_with(answer.concepts)
@@ -135,7 +161,7 @@ class Memory:
         """Run a graph that reads every concept, and give each output in the order of `places`."""
         places = self.history.places
         given = self._inputs(Answer(None, (), 0, time, 0), places, time)[0]
-        outputs = self.bundle.run(graph, given | self.own.paces() | asked)
+        outputs = self.bundle.run(graph, given | self.own.paces(places) | asked)
         order = list(places.values())
         return {name: values.ravel()[order].tolist() for name, values in outputs.items()}
 

@@ -53,9 +53,9 @@ class Own:
         state = self.history.grown(self.caught_up().state, places)
         return state | self.history.learner(self.acting(self.personal), places)
 
-    def paces(self) -> Values:
+    def paces(self, places: dict[str, int]) -> Values:
         """Give the input `pace`, the multiplier on the Λ by which each concept's chance fades."""
-        places, pace = self.history.places, np.ones(len(self.history.places) + 1, np.float32)
+        pace = np.ones(len(places) + 1, np.float32)
         if forgetting := float(self.personal[self.forgetting_at]):
             claims = self.claims()
             for name in claims.tallies:
