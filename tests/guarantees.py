@@ -9,6 +9,7 @@ import torch
 from devices import ARCHITECTURES, DAY, NOW
 from ebbtrace.model.readout import BANDS, Readout, Topic, Weights
 from ebbtrace.model.verdict import Support, Verdict
+from ebbtrace_client.device.personal import PRIOR_WIDTHS
 from ebbtrace_client.device.runtime.ebbtrace_device import STUDY, Answer
 from problems import random_model
 
@@ -107,3 +108,20 @@ def trial(seed, histories):
         shuffled = [quiz[place] for place in rng.permutation(len(quiz))]
         found.alike.append([case(past + each, time) for each in (quiz, shuffled)])
     return found
+
+
+def personal_trial(seed, histories):
+    """Yield answers on some of CONCEPTS, personal values far from any fit, and a later time."""
+    rng = np.random.default_rng(seed)
+    for _ in range(histories):
+        practised = rng.choice(CONCEPTS, rng.integers(1, 5), replace=False).tolist()
+        count, skill = rng.choice([1, 2, 8, 30]), rng.choice([0, 0.5, 1])
+        rests = rng.choice([0, 40, DAY, 9 * DAY][: rng.choice([2, 4])], count)
+        answers = []
+        for time in (NOW + rests.cumsum()).tolist():
+            concepts = tuple(sorted(set(rng.choice(practised, rng.choice([1, 1, 2])).tolist())))
+            scores = [float(rng.random() < skill), skill * rng.random(), STUDY]
+            score, item = scores[rng.choice(3, p=[0.8, 0.1, 0.1])], ITEMS[rng.integers(len(ITEMS))]
+            answers.append(Answer(item, concepts, score, time if rng.random() < 0.9 else None, 1))
+        personal = {name: rng.normal(0, 2 * width) for name, width in PRIOR_WIDTHS.items()}
+        yield answers, personal, time + 3 * DAY

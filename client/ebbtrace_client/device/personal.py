@@ -35,7 +35,7 @@ TUNING = {
     "most_steps": 20,
     "tolerance": 0.02,
     # In the bounds on what the values may claim, a shared figure weighs as much as so many answers.
-    "weight": 8,
+    "weight": 4,
     "rest_days": LESSON_BREAK,
 }
 

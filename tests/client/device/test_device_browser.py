@@ -23,10 +23,10 @@ from devices import (
 )
 from ebbtrace.names import as_listed
 from ebbtrace_client.device.parity import PERSONAL, autograd_gradient, varied_answers
-from ebbtrace_client.device.runtime.ebbtrace_device import Learner
+from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, Learner
 from ebbtrace_client.device.shipping import shipped_files
 from ebbtrace_simulations.bench.device_learners import invented_learner
-from guarantees import CONCEPTS, trial, wild_model
+from guarantees import CONCEPTS, personal_trial, trial, wild_model
 from stored_samples import FORMAT_1, FORMAT_2, reported
 
 OPEN = """async (state) => {
@@ -55,6 +55,18 @@ READ = """async ([cases, names]) => {
   }
   return figures;
 }"""
+BOUNDED = f"""async ([state, answers, questions, time]) => {{
+  window.learner = await device.Learner.open(bundle, state);
+  const forecasts = await ({FORECAST})(answers);
+  window.learner = await device.Learner.fromBytes(bundle, await learner.toBytes());
+  const read = async () => [
+    await learner.predictMany(questions, {{ time }}),
+    Object.fromEntries(await learner.chances({{ time }})),
+  ];
+  const own = await read();
+  await learner.usePersonal({{}});
+  return [forecasts, own, await read()];
+}}"""
 TYPED_APP = """import { Bundle, Learner } from "./ebbtrace_device.mjs";
 declare const ort: { InferenceSession: object; Tensor: object };
 const bundle = await Bundle.load(ort, ".");
@@ -119,6 +131,26 @@ def test_the_guarantees_hold_in_chromium(visit, seed):
     page.evaluate(OPEN, None)
     cases = [[as_lists(answers), time] for answers, time in tried.cases]
     tried.check(page.evaluate(READ, [cases, list(CONCEPTS)]), rounding=2e-6)
+
+
+def test_both_languages_bound_personal_values_alike(visit, site):
+    page, questions = visit(wild_model(3)), [("q0", [name]) for name in CONCEPTS]
+    questions.append((None, ["c1", "new"]))
+    page.evaluate(OPEN, None)
+    bundle = Bundle(site.folder)
+    for answers, personal, time in personal_trial(seed=2, histories=12):
+        learner, half = Learner(bundle), len(answers) // 2
+        learner.use_personal(personal)
+        device_forecasts(learner, answers[:half])
+        given = [learner.to_bytes().decode(), as_lists(answers[half:]), questions, time]
+        forecasts, own, shared = page.evaluate(BOUNDED, given)
+        assert forecasts == pytest.approx(device_forecasts(learner, answers[half:]), abs=1e-5)
+        chances = learner.chances(time)
+        assert own[0] == pytest.approx(learner.predict_many(questions, time), abs=1e-5)
+        assert own[1] == pytest.approx(chances, abs=1e-5)
+        for place, name in enumerate(CONCEPTS):
+            if not any(name in answer.concepts for answer in answers):
+                assert (own[0][place], own[1].get(name)) == (shared[0][place], shared[1].get(name))
 
 
 def test_chromium_forecasts_new_questions_as_the_package_does(visit, fitted_model):

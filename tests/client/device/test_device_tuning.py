@@ -5,6 +5,7 @@ import ebbtrace
 from devices import device_answers, device_forecasts, learner_after
 from ebbtrace.training.metrics import log_losses
 from ebbtrace_client.device.parity import PERSONAL
+from ebbtrace_client.device.runtime.claims import Claims
 from ebbtrace_client.device.runtime.ebbtrace_device import Learner
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from ebbtrace_simulations.bench.device_tuning import bench_log, recovery
@@ -27,7 +28,9 @@ def test_tuning_helps_real_learners_under_another_courses_model(forget_se, lkt):
     assert result["gain"]["low"] > 0
 
 
-def test_what_is_tuned_is_the_loss_of_the_very_forecasts(bundle):
+def test_what_is_tuned_is_the_loss_of_the_very_forecasts_before_their_bounds(bundle, monkeypatch):
+    monkeypatch.setattr(Claims, "forecasts", lambda _, shared, own, *questions: own)
+    monkeypatch.setattr(Claims, "most_forgetting", np.inf)
     answers, step = device_answers("default", 150), 0.01 * np.eye(len(PERSONAL))
     is_scored = [answer.correct != "study" for answer in answers]
     correct = np.array([answer.correct for answer in answers if answer.correct != "study"])

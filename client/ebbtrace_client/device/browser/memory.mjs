@@ -57,7 +57,7 @@ export class Memory {
     return history.gaps.slice(doubted.at(-1)).filter(counts).length > doubted.length;
   }
 
-  // Give the history with its corrections, so that its loss is that of the forecasts.
+  // Copy the history with its corrections, so that its loss is that of the forecasts.
   async correctedHistory() {
     if (!this.bundle.manifest.bound) {
       const { answers, gaps, places } = this.history;

@@ -8,10 +8,11 @@ const WORTH_A_CHANGE = 1;
 // Give the outcome, the gain over the shared values, and the values to use from now on.
 export async function tuned(history, own) {
   const [settings, earlier] = [history.bundle.manifest.tuning, own.personal];
-  const answered = history.answers.filter(({ correct }) => correct !== STUDY);
-  if (answered.length < settings.least_answers) return ["too few answers", null, earlier];
+  const scores = history.answers.map(({ correct }) => correct).filter((score) => score !== STUDY);
+  if (scores.length < settings.least_answers) return ["too few answers", null, earlier];
+  const [shared, wasTuned] = [earlier.map(() => 0), earlier.some(Boolean)];
+  const { loss: overall } = await history.runThrough(shared);
   history.counted = areMovable(history.answers);
-  const scores = history.answers.filter((_, n) => history.counted[n]).map(({ correct }) => correct);
   const widths = Object.values(settings.widths);
   const widened = (vector) => vector.map((value, index) => value * widths[index]);
   // The loss and the prior's penalty, in units of the prior.
@@ -24,10 +25,10 @@ export async function tuned(history, own) {
   };
   const from = earlier.map((value, index) => value / widths[index]);
   const [point, before, after] = await minimise(objective, from, settings);
-  const [shared, wasTuned] = [earlier.map(() => 0), earlier.some(Boolean)];
   const { loss: untuned } = await history.runThrough(shared);
   // A model that a weighted coin beats has found out nothing about how this learner learns.
-  const coin = lossOfACoin(scores);
+  // The answers that do not count keep their shared forecasts, whose loss is taken off the coin's.
+  const coin = lossOfACoin(scores) - (overall - untuned);
   // On concepts that the model does not know, the shared values have little to speak for them.
   const isKnown = ({ concepts }) => concepts.every((name) => history.bundle.places.has(name));
   const isAtHome = history.answers.filter(isKnown).length > history.answers.length / 2;

@@ -1,6 +1,6 @@
 """How far a learner's answers let their personal values move a figure.
 
-Every bound is the shared figure while its count is 0, and widens with each answer that supports it.
+Every bound starts at the shared figure, and widens with each answer that supports it.
 """
 
 import math

@@ -60,7 +60,7 @@ class Memory:
         return any(islice(later, len(self.doubted), None))
 
     def corrected_history(self) -> History:
-        """Give the history with its corrections, so that its loss is that of the forecasts."""
+        """Copy the history with its corrections, so that its loss is that of the forecasts."""
         if not self.bundle.manifest["bound"]:
             return copy(self.history)
         again, untimed, outputs = Memory(self.bundle, self.shared), set(self.doubted), []

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,13 @@ _WORTH_A_CHANGE = 1.0
 def tuned(history: History, own: Own) -> tuple[str, float | None, Vector]:
     """Give the outcome, the gain over the shared values, and the values to use from now on."""
     settings, earlier = history.bundle.manifest["tuning"], own.personal
-    if sum(answer.correct != STUDY for answer in history.answers) < settings["least_answers"]:
+    scores = [float(answer.correct) for answer in history.answers if answer.correct != STUDY]
+    if len(scores) < settings["least_answers"]:
         return "too few answers", None, earlier
     widths = np.array(list(settings["widths"].values()))
+    shared = np.zeros_like(earlier)
+    overall = sum(history.run_through(shared)[0])
     history.counted = _are_movable(history.answers)
-    scores = [float(answer.correct) for answer in compress(history.answers, history.counted)]
 
     def objective(point: Vector) -> tuple[float, Vector]:
         """The loss and the prior's penalty, in units of the prior."""
@@ -32,10 +33,10 @@ def tuned(history: History, own: Own) -> tuple[str, float | None, Vector]:
         return loss + float(point @ point) / 2, gradient * widths + point
 
     point, before, after = _minimise(objective, earlier / widths, settings)
-    shared = np.zeros_like(earlier)
     untuned = sum(history.run_through(shared)[0])
     # A model that a weighted coin beats has found out nothing about how this learner learns.
-    coin = _loss_of_a_coin(scores)
+    # The answers that do not count keep their shared forecasts, whose loss is taken off the coin's.
+    coin = _loss_of_a_coin(scores) - (overall - untuned)
     # On concepts that the model does not know, the shared values have little to speak for them.
     known = [history.bundle.places.keys() >= set(answer.concepts) for answer in history.answers]
     least_gain = settings["least_gain"] if np.mean(known) > 0.5 else 0
