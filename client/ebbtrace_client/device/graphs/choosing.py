@@ -22,13 +22,14 @@ from ebbtrace_client.device.tracing.recording import Named
 
 WAIT_IF_RIGHT, _WAIT_IF_WRONG = 8, 2
 """So many other questions come before one is asked again in a lesson, where there are enough."""
-_ENOUGH_RIGHT = 3
-"""So many right answers open what builds on a concept."""
+_ENOUGH_RIGHT, _FAIR_SHARE = 3, 0.4
+"""A concept is learnt after so many right answers, if they are such a share of all, or a run."""
 _ENOUGH_TRIES = 8
 """A lesson stays on a concept for so many answers at most. After so many, one of them right, the
-next lesson goes on, since more of the same seldom helps."""
-_STUCK = -0.6
-"""The moving average of 2y − 1 is below this after three wrong answers on a new concept."""
+next lesson goes one step on, since more of the same seldom helps."""
+_STUCK, _ON_A_RUN = -0.6, 0.3
+"""The moving average of 2y − 1 passes the first with three wrong answers on a new concept, and the
+second with three right ones on any."""
 _REVIEWS_FIRST = 5
 """A lesson opens with so many reviews. The others take turns with the course, so that a backlog
 cannot stop it."""
@@ -90,8 +91,10 @@ def _read(clock: Clock, given: Named) -> _Concepts:
         return torch.zeros_like(answers).index_add(0, earlier, values.float()[later])
 
     is_begun = answers > 0
+    is_going_well = (right >= _FAIR_SHARE * answers) | (counted["recent"] > _ON_A_RUN)
+    is_learnt = (right >= _ENOUGH_RIGHT) & is_going_well
     has_persisted = (answers >= _ENOUGH_TRIES) & (right >= 1) & (answers > effort)
-    is_passed = (right >= _ENOUGH_RIGHT) | has_persisted
+    is_passed = is_learnt | (has_persisted & (of_prerequisites(~is_learnt) == 0))
     is_open = is_begun | (of_prerequisites(~is_passed) == 0)
 
     is_wanted = (answers < _ENOUGH_RIGHT) | (of_followers(~is_begun) > 0)
