@@ -26,6 +26,7 @@ _HOMES = {
     "load_model": "ebbtrace.model.file",
     "mastery": "ebbtrace_client.mastery.table",
     "merge_curricula": "ebbtrace.curricula.merge",
+    "new_model": "ebbtrace.training.starting",
     "predict": "ebbtrace.analysis.prediction",
     "read_log": "ebbtrace.logs.reader",
     "report": "ebbtrace_client.report.page",

@@ -13,6 +13,7 @@ from ebbtrace.model.file import load_model as load_model
 from ebbtrace.model.file import save_model as save_model
 from ebbtrace.model.model import Model as Model
 from ebbtrace.training.fitting import fit as fit
+from ebbtrace.training.starting import new_model as new_model
 from ebbtrace_client.device.export import export as export
 from ebbtrace_client.mastery.table import mastery as mastery
 from ebbtrace_client.report.page import report as report

@@ -76,7 +76,7 @@ def write_bundle(model: Model, out: Path) -> dict[str, Any]:
 
 
 def _warn_of(model: Model) -> None:
-    if model.privacy.kind != "private":
+    if model.privacy.kind == "un-noised":
         logger.warning(
             "This model is un-noised: it has no privacy guarantee. For devices outside the "
             "school, export a federation's shared.ebb."

@@ -66,6 +66,22 @@ def curriculum(
     show_written(out, as_json)
 
 
+@app.command(epilog="Example: ebbtrace new course.csv --out model.ebb")
+def new(
+    curriculum: Annotated[
+        Path, typer.Argument(metavar="CURRICULUM", help="A table of concepts and their questions.")
+    ],
+    out: arg.ModelOut,
+    force: arg.Force = False,
+    as_json: arg.Json = False,
+) -> None:
+    """Make a first model from a curriculum, without any answers."""
+    check_target(out, force)
+    model = ebbtrace.new_model(curriculum)
+    ebbtrace.save_model(model, out)
+    show_written(out, as_json, privacy=model.privacy.model_dump())
+
+
 @app.command(epilog="Example: ebbtrace fit answers.csv --out model.ebb")
 @arg.with_reading
 def fit(

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 from ebbtrace import limits
+from ebbtrace.curricula.stating import HEADINGS, About, stated_in, stating_headings
 from ebbtrace.errors import InputError
-from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.column import Column, one_name
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import find_roles
 from ebbtrace.logs.formats.table import TableSource, read_table
 from ebbtrace.logs.topics import SKIP, Topics, bare_question, quiz_key, school_among
-from ebbtrace.model.curriculum import Curriculum, Placement
+from ebbtrace.model.curriculum import Curriculum, Placement, Stated
 from ebbtrace.storage.outputs import as_before_writing
 
 QUESTIONS = "questions"
@@ -37,15 +40,22 @@ class CurriculumTable:
     headings: dict[str, str]
     """The heading of each role that has a column."""
     rows: Sequence[Row]
+    stated: Stated = field(default_factory=Stated)
 
     @classmethod
     def read(cls, source: TableSource) -> Self:
         """Read a table with a `concept` column. Names in a cell are joined by `|` or `~~`."""
-        table = read_table(source, Sought(["concept"], extra=QUESTIONS))
+        table = read_table(
+            source, Sought(["concept"], extra="|".join([QUESTIONS, *HEADINGS.values()]))
+        )
         headings = find_roles(table.name, table.headings, required=["concept"], optional=OPTIONAL)
         if "quiz" in headings and (heading := table.find(QUESTIONS)):
             headings[QUESTIONS] = heading
+        headings |= stating_headings(table.name, table.headings, headings.get("item"))
         columns = {role: table.column(heading) for role, heading in headings.items()}
+        if "text" in headings and headings.get("item", headings["text"]) == headings["text"]:
+            # A question that has no name goes by its text.
+            columns["item"] = columns["text"].on_one_line().mapped(one_name)
         # Tables that were pasted together repeat their header.
         is_row = ~columns["concept"].repeats_heading()
         columns = {role: column.select(is_row) for role, column in columns.items()}
@@ -56,8 +66,9 @@ class CurriculumTable:
         empty = concept.filled("")
         texts = (_texts(columns.get(role, empty)) for role in ("school", "quiz"))
         listing = ("concept", "item", QUESTIONS, "prerequisites")
-        names = (_names(columns.get(role, empty)) for role in listing)
-        cells = zip(concept.rows.tolist(), *texts, *names, strict=True)
+        names = [_names(columns.get(role, empty)) for role in listing]
+        sets = (map(frozenset, column) for column in names)
+        cells = zip(concept.rows.tolist(), *texts, *sets, strict=True)
         rows = list(map(Row._make, cells))
         concepts = set[str]().union(*(row.concepts for row in rows if not _is_skipped(row)))
         if not concepts:
@@ -71,12 +82,17 @@ class CurriculumTable:
                     f"names {min(unknown)!r}, which is not one of the concepts. "
                     "Correct it or give it a row, and join several with |.",
                 )
+        about = {
+            at: About(names[0][at], names[1][at] + names[2][at], not (row.quiz or row.items))
+            for at, row in enumerate(rows)
+            if not _is_skipped(row)
+        }
         rows = [
             row._replace(concepts=frozenset()) if _is_skipped(row) else row
             for row in rows
             if row.concepts
         ]
-        return cls(table.name, headings, rows).among(())
+        return cls(table.name, headings, rows, stated_in(columns, about)).among(())
 
     @property
     def schools(self) -> list[str]:
@@ -128,13 +144,33 @@ class CurriculumTable:
                     links[item] |= row.concepts
         items = sorted(item for item in links if links[item])
         pairs = {(c, p) for row in self.rows for c in row.concepts for p in row.prerequisites}
+        names = tuple(sorted(set[str]().union(*(row.concepts for row in self.rows))))
         return Curriculum(
-            concepts=tuple(sorted(set[str]().union(*(row.concepts for row in self.rows)))),
+            concepts=names,
             items=tuple(items),
             links={item: tuple(sorted(links[item])) for item in items},
             prerequisites=tuple(sorted(pairs)) or None,
             placements=placements,
+            stated=self.stated.within(names, items),
         )
+
+    def refuse_circles(self) -> None:
+        """Stop if no concept of some circle could be taught first. Transfer may run in circles."""
+        needs = defaultdict[str, dict[str, int]](dict)
+        for row in self.rows:
+            for concept in sorted(row.concepts):
+                # A question on two concepts may name one of them, which the other needs.
+                before = row.prerequisites - ({concept} if len(row.concepts) > 1 else set())
+                needs[concept] = dict.fromkeys(sorted(before), row.number) | needs[concept]
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            steps = [f"{a!r} needs {b!r} (row {needs[a][b]})" for a, b in pairwise(circle)]
+            raise InputError(
+                f"{self.source}: the prerequisites go in a circle, as {', '.join(steps[:10])}"
+                f"{' and so on' * (len(steps) > 10)}. Take one of them out."
+            ) from None
 
     def _refuse_own_and_shared(self, everyones: Sequence[Row]) -> None:
         """A log names an item in one way, so it cannot be both a school's own and everyone's."""
@@ -171,6 +207,6 @@ def _texts(column: Column) -> list[str]:
     return list(map(as_before_writing, column.on_one_line().as_ids().by_row().tolist()))
 
 
-def _names(column: Column) -> list[frozenset[str]]:
-    lists = [frozenset(map(as_before_writing, cell)) for cell in column.name_lists()]
+def _names(column: Column) -> list[tuple[str, ...]]:
+    lists = [tuple(dict.fromkeys(map(as_before_writing, c))) for c in column.names_in_order()]
     return [lists[code] for code in column.codes]

@@ -1,7 +1,8 @@
 """The public names that a model is about."""
 
 import hashlib
-from typing import Annotated, Self
+from collections.abc import Iterable
+from typing import Annotated, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
@@ -11,6 +12,7 @@ from ebbtrace.arrays import Flags
 from ebbtrace.storage.documents import Record
 
 Links = dict[str, tuple[str, ...]]
+_Value = TypeVar("_Value")
 
 
 class Placement(Record):
@@ -41,9 +43,27 @@ class Stated(Record):
     """Both are in the order of the table's rows, which is taken for the order of teaching."""
     difficulties: dict[str, FiniteFloat] = Field(default={})
     """The logits by which each item is harder than is typical."""
+    concept_difficulties: dict[str, FiniteFloat] = Field(default={})
+    """The same for whole concepts. An item's own adds to its concepts' mean."""
     half_lives: dict[str, Annotated[FiniteFloat, Field(gt=0)]] = Field(default={})
     """The days in which half of one lesson on each concept is assumed to be forgotten."""
     wording: dict[str, Wording] = Field(default={})
+
+    def within(self, concepts: Iterable[str], items: Iterable[str]) -> "Stated":
+        """What this says of these names, and of no others."""
+        concepts, items = set(concepts), set(items)
+        return Stated(
+            concepts=tuple(filter(concepts.__contains__, self.concepts)),
+            items=tuple(filter(items.__contains__, self.items)),
+            difficulties=_only(self.difficulties, items),
+            concept_difficulties=_only(self.concept_difficulties, concepts),
+            half_lives=_only(self.half_lives, concepts),
+            wording=_only(self.wording, items),
+        )
+
+
+def _only(values: dict[str, _Value], names: set[str]) -> dict[str, _Value]:
+    return {name: value for name, value in values.items() if name in names}
 
 
 class Curriculum(Record):
@@ -111,7 +131,8 @@ class Curriculum(Record):
     def with_items(self, items: tuple[str, ...]) -> "Curriculum":
         """This curriculum with `items` in place of its own, and with only their links."""
         links = {item: self.links[item] for item in items if item in self.links}
-        return self.model_copy(update={"items": items, "links": links})
+        stated = self.stated.within(self.concepts, items)
+        return self.model_copy(update={"items": items, "links": links, "stated": stated})
 
     def for_school(self, name: str) -> "Curriculum":
         """This curriculum without what it says of other schools' own quizzes."""
@@ -124,7 +145,8 @@ class Curriculum(Record):
         pairs = pairs and tuple(pair for pair in pairs if kept.issuperset(pair))
         rows = tuple(row for row in self.placements if kept.issuperset(row.concepts))
         fewer = {"concepts": concepts, "prerequisites": pairs, "placements": rows}
-        return self.model_copy(update={**fewer, "links": {}}).linking(self.links)
+        stated = self.stated.within(concepts, self.items)
+        return self.model_copy(update={**fewer, "links": {}, "stated": stated}).linking(self.links)
 
     def fingerprint(self) -> str:
         """Hash all that a round depends on. The rest only decides what is shown afterwards."""

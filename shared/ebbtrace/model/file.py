@@ -52,7 +52,7 @@ def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
     `mode` gives the file other permissions, such as 0o640.
     """
     if mode is None:
-        mode = 0o666 if model.privacy.kind == "private" else OWNER_ONLY
+        mode = OWNER_ONLY if model.privacy.kind == "un-noised" else 0o666
     write_bytes(path, to_bytes(model), mode)
 
 
@@ -66,7 +66,7 @@ def load_model(source: ModelSource) -> Model:
     if path.name == _SHARED:
         return _shared_model(path)
     if not path.is_file():
-        raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")
+        raise InputError(f"There is no model file at {path}. `ebbtrace fit` or `new` makes one.")
     return _read(path)
 
 

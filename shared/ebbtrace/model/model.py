@@ -24,8 +24,9 @@ COMMON = 10
 class Privacy(Record):
     """The guarantee that a model's parameters carry."""
 
-    kind: Literal["un-noised", "private"] = "un-noised"
-    """Only the shared model of a real run with noise is private."""
+    kind: Literal["un-noised", "private", "no-data"] = "un-noised"
+    """Only the shared model of a real run with noise is private. No answer has moved a model that
+    is `no-data`."""
     epsilon: float | None = None
     delta: float | None = None
     """ε and δ hold for adding or removing one learner with all their answers."""
@@ -56,7 +57,23 @@ class Model:
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
-        return cls(curriculum, architecture, Layout(*curriculum.sizes, architecture).initial(seed))
+        model = cls(curriculum, architecture, Layout(*curriculum.sizes, architecture).initial(seed))
+        return model._as_stated()
+
+    def centre(self) -> Tensor:
+        """Give the values that hold before any answer: the stated ones, and else the typical."""
+        typical = self.layout.spread(lambda block: block.centre)
+        return replace(self, vector=typical)._as_stated().vector.to(self.vector)
+
+    def _as_stated(self) -> "Model":
+        curriculum, model = self.curriculum, replace(self, vector=self.vector.clone())
+        for block, names, logits in (
+            ("item_difficulty", curriculum.items, curriculum.stated.difficulties),
+            ("difficulty_by_concept", curriculum.concepts, curriculum.stated.concept_difficulties),
+        ):
+            if logits:
+                model.parameters[block].copy_(torch.tensor([logits.get(n, 0.0) for n in names]))
+        return model
 
     @cached_property
     def layout(self) -> Layout:

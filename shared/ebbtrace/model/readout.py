@@ -21,7 +21,12 @@ HALF_TRUST = 15
 """The ODE has half the say on a new question once its concept has so many, if their eases have a
 variance of 1. For a new concept, it needs so many concepts."""
 
-_USUAL_BANDS = np.array([NormalDist(0, 0.8).inv_cdf((n + 0.5) / BANDS) for n in range(BANDS)])
+USUAL_SPREAD = 0.8
+"""The standard deviation of the eases of a concept's questions, in logits."""
+
+_USUAL_BANDS = np.array(
+    [*map(NormalDist(0, USUAL_SPREAD).inv_cdf, (np.arange(BANDS) + 0.5) / BANDS)]
+)
 
 _Weight = Annotated[FiniteFloat, Field(ge=0)]
 _Positive = Annotated[FiniteFloat, Field(gt=0)]

@@ -3,7 +3,7 @@ import pytest
 
 from ebbtrace.curricula.file import read_curriculum
 from ebbtrace.errors import InputError
-from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.curriculum import Curriculum, Stated
 from log_files import saved
 
 
@@ -14,6 +14,7 @@ def test_concepts_items_and_prerequisites(tmp_path):
         items=("q1", "q2", "q3", "q4"),
         prerequisites=(("b", "a"), ("c", "a"), ("c", "b")),
         links={"q1": ("a",), "q2": ("b",), "q3": ("c",), "q4": ("c",)},
+        stated=Stated(concepts=("a", "b", "c"), items=("q1", "q2", "q3", "q4")),
     )
 
 

@@ -179,9 +179,12 @@ class Column:
 
     def name_lists(self) -> list[frozenset[str]]:
         """For each text, the names that it joins with `|` or `~~`."""
+        return list(map(frozenset, self.names_in_order()))
+
+    def names_in_order(self) -> list[list[str]]:
         self.refuse(self.texts.contain("\n"), _SPANS_LINES)
         return [
-            frozenset(_FLOAT_ID.sub(r"\1", name.strip()) for name in re.split(JOINER, text)) - {""}
+            [_FLOAT_ID.sub(r"\1", name) for name in map(str.strip, re.split(JOINER, text)) if name]
             for text in self.texts.tolist()
         ]
 
