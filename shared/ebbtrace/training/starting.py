@@ -8,6 +8,20 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.publicity import Publicity
 
+_FIRST_DAY = {
+    "start": -0.2,
+    "slope": 2.0,
+    "difficulty": -0.2,
+    "direct_transfer": -0.7,
+    "forgetting": -5.5,
+    "passing_share": 0.3,
+    "ability_late_gain": -1.5,
+    "aptitude_gain": 3.0,
+    "knack_gain": -1.0,
+}
+"""The priors' centres are made for a course that is about to be measured. On one that is unknown,
+a forecast must expect less of practice, and follow the learner's own answers more closely."""
+
 
 def new_model(curriculum: TableSource) -> Model:
     """Make a model of a course that nobody has answered yet. It holds nobody's data.
@@ -18,9 +32,12 @@ def new_model(curriculum: TableSource) -> Model:
     table = CurriculumTable.read(curriculum)
     table.refuse_circles()
     model = Model.untrained(table.curriculum(), Architecture(), seed=0)
+    vector = model.centre()
+    for name, value in _FIRST_DAY.items():
+        model.layout.unpack(vector)[name].fill_(value)
     return replace(
         model,
-        vector=model.centre(),
+        vector=vector,
         privacy=Privacy(kind="no-data"),
         common_items=frozenset(model.curriculum.items),
         publicity=Publicity().listing(model.curriculum.concepts),
