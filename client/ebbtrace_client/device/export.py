@@ -46,6 +46,7 @@ def export(
         "concepts_made_typical": len(model.publicity.rare),
         "items": len(model.curriculum.items),
         "items_left_out": len(whole.curriculum.items) - len(model.curriculum.items),
+        "items_made_typical": len(set(model.curriculum.items) - model.common_items),
         **written,
     }
 

@@ -12,13 +12,13 @@ from ebbtrace.lessons.course import readout_of
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import links_in, spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
-from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
 from ebbtrace.model.readout import Calibration
 from ebbtrace.model.transfer import reconciled
 from ebbtrace.training.counting import publicity_after
-from ebbtrace.training.fitting import STEPS_FOR_RATES
+from ebbtrace.training.fitting import STEPS_FOR_RATES, fit_whole
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.tuning_prior import choose_prior
@@ -36,17 +36,25 @@ def tune(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
-    """Fit `model` to `log` under a prior that leans to it, adding any new concepts and items."""
+    """Fit `model` to `log` under a prior that leans to it, adding any new concepts and items.
+
+    A model from `new_model` is fitted as `fit` would, with its curriculum.
+    """
     shared = load_model(model)
     answers = spelt_as(read_log(log, **reading), shared.curriculum)
     refuse_only_study(answers)
+    links = links_in(answers)
+    if shared.privacy.kind == "no-data":
+        # It has measured nothing to lean to. What its table states centres the prior of any fit.
+        names = shared.curriculum.including(answers.concepts, answers.items).linking(links)
+        return fit_whole(answers, names, choose_architecture(has_rests(answers)), seed)
     evidence = weigh(shared, answers, _architecture_for(shared, answers), seed)
     judged = replace(shared, verdict=evidence.verdict)
     tuned = tune_log(judged, answers, seed, "Tuning", evidence.own_parts)
-    links = links_in(answers)
     start, tuned = (replace(m, curriculum=m.curriculum.linking(links)) for m in (shared, tuned))
     is_vouched_for = "forgetting" not in evidence.own_parts
-    return with_readout(tuned, answers, seed, readout_of(start), is_vouched_for=is_vouched_for)
+    known = start.readout or readout_of(start)
+    return with_readout(tuned, answers, seed, known, is_vouched_for=is_vouched_for)
 
 
 def tune_log(

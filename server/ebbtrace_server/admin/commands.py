@@ -29,7 +29,10 @@ OwnPem = Annotated[Path | None, Option(metavar="PEM", help="Give both if you use
 )
 def create(
     folder: Folder,
-    curriculum: Annotated[Path, Option(metavar="FILE", help="A table of concepts. It is public.")],
+    curriculum: Annotated[
+        Path,
+        Option(metavar="FILE", help="A table of concepts, or a model from `new`. It is public."),
+    ],
     address: Annotated[str, Option(metavar="HOST:PORT", help="Where schools reach this machine.")],
     school: Annotated[list[str], Option(metavar="NAME", help="A member. Name three or more.")],
     epsilon: Annotated[float, Option(help="The run's privacy budget.")] = DEFAULT_EPSILON,
@@ -49,10 +52,9 @@ def create(
     as_json: arg.Json = False,
 ) -> None:
     """Make a federation and its invitation."""
-    from ebbtrace.curricula.doubts import doubts
-    from ebbtrace.curricula.file import CurriculumTable
     from ebbtrace.federation.accounting import Budget
     from ebbtrace.storage.documents import explaining
+    from ebbtrace_server.admin.course import read_course
     from ebbtrace_server.admin.folder import FederationFolder, OwnCertificate
 
     own = OwnCertificate(certificate, key, authority) if certificate and key and authority else None
@@ -62,9 +64,9 @@ def create(
         budget = None if no_noise else Budget(epsilon=epsilon, delta=delta)
     federation = FederationFolder(folder)
     members = [name.strip() for name in school]
-    table = CurriculumTable.read(curriculum).among(members)
+    names, doubts = read_course(curriculum, members)
     invitation = federation.create(
-        table.curriculum(),
+        names,
         address,
         school,
         budget,
@@ -74,7 +76,7 @@ def create(
         own=own,
         force=force,
     )
-    for doubt in doubts(table, members):
+    for doubt in doubts:
         logger.warning("%s", doubt)
     show_facts(
         {**invitation.summary(), "send_to_schools": str(federation.invitation_file)}, as_json

@@ -15,7 +15,7 @@ from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.invitation import Invitation, Request, read_public_key, split_address
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.curriculum import Curriculum, Stated
 from ebbtrace.progress import logger
 from ebbtrace.storage.documents import DamagedError, Document, explaining
 from ebbtrace.storage.locks import exclusive
@@ -57,10 +57,17 @@ class Federation(Document):
         return self.key.is_absolute()
 
 
+class Course(Document):
+    """What the curriculum states beyond names. No round needs it, so no invitation carries it."""
+
+    stated: Stated
+
+
 class FederationFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.invitation_file = path / "invitation.json"
+        self.course_file = path / "course.json"
         self.model_file = path / "shared.ebb"
         self.run_file = path / "run.json"
         self.settings_file = path / "federation.json"
@@ -90,6 +97,19 @@ class FederationFolder:
             "with another school's. Or repeat `server create` with every option and --force."
         )
         return Invitation.read_kept(self.invitation_file, lambda: remedy)
+
+    def curriculum(self) -> Curriculum:
+        """Give the invitation's curriculum with what its table stated, for the shared model."""
+        names = self.invitation().curriculum
+        remedy = "Repeat `server create` with every option and --force. Schools need do nothing."
+        if not self.course_file.exists():
+            logger.info(
+                "Without %s, the model has no order, difficulties or wording from its table. %s",
+                *(self.course_file, remedy),
+            )
+            return names
+        stated = Course.read_kept(self.course_file, lambda: remedy).stated
+        return names.model_copy(update={"stated": stated.within(names.concepts, names.items)})
 
     def certificate_fault(self, settings: Federation, host: str, authority: str) -> str | None:
         files = self.path / settings.certificate, self.path / settings.key
@@ -155,7 +175,7 @@ class FederationFolder:
                 members=tuple(members),
                 terms=terms,
                 authority=authority,
-                curriculum=curriculum,
+                curriculum=curriculum.model_copy(update={"stated": Stated()}),
             )
 
         self.path.mkdir(0o700, parents=True, exist_ok=True)
@@ -169,6 +189,7 @@ class FederationFolder:
                 write_bytes(self.path / settings.key, key, OWNER_ONLY)
                 write_bytes(self.path / settings.certificate, authority.encode())
             invitation.write(self.invitation_file)
+            Course(stated=curriculum.stated).write(self.course_file)
             settings.model_copy(update={"enrolled": enrolled}).write(self.settings_file)
         return invitation
 

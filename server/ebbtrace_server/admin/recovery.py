@@ -19,6 +19,11 @@ def damage(folder: FederationFolder) -> list[str]:
     except (InputError, OSError) as error:
         found.append(str(error))
     try:
+        if folder.course_file.exists():
+            folder.curriculum()
+    except (InputError, OSError) as error:
+        found.append(str(error))
+    try:
         if folder.model_file.exists() or last_copy(folder.model_file):
             load_model(folder.model_file)
     except (InputError, OSError) as error:

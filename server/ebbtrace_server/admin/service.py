@@ -31,7 +31,7 @@ class Service:
     ) -> None:
         self._folder, invitation = folder, folder.invitation()
         name = history.new_run_id(folder)
-        begin = partial(Coordinator, invitation.curriculum, invitation.terms, name, seed)
+        begin = partial(Coordinator, folder.curriculum(), invitation.terms, name, seed)
         self._round_seconds: list[float] = []
         self._finished, self._note = False, ""
         self._delivered: set[str] = set()
@@ -202,7 +202,9 @@ def _last_model(folder: FederationFolder, invitation: Invitation) -> Model | Non
         raise InputError(f"{error} Or add --afresh, to start from nothing.") from error
     concepts = invitation.curriculum.concepts
     known = len(set(concepts) & set(last.curriculum.concepts))
-    if not may_follow(last, invitation.terms):
+    if last.privacy.kind == "no-data":
+        logger.info("The last shared model holds no data, so this run starts from the curriculum.")
+    elif not may_follow(last, invitation.terms):
         logger.info("The last shared model is less private, so this run starts from nothing.")
     elif not known:
         logger.info("The last shared model has other concepts, so this run starts from nothing.")

@@ -40,6 +40,9 @@ class Coordinator:
         self.layout = stepped.layout
         nobody = torch.zeros(len(stepped.curriculum.items))
         self.progress = Progress(run, AdamState.at(stepped.vector), nobody)
+        if terms.budget and curriculum.stated.items:
+            # The table's questions are in the model even if the run has no round for items.
+            self.progress = self.progress._replace(items=self._setting.items(self.progress))
         if last:
             known = carried_over(last, self._setting.untrained)
             warm_start = self._setting.stepped_part(known).vector

@@ -26,8 +26,8 @@ def noise_behind(last: Model) -> float | None:
 
 
 def carried_over(last: Model, like: Model) -> Model:
-    """Lay the values of `last` out as `like` is, by name. What it lacks is typical."""
-    model = replace(like, vector=like.layout.spread(lambda block: block.centre))
+    """Lay the values of `last` out as `like` is, by name. What it lacks is at its centre."""
+    model = replace(like, vector=like.centre())
     old, new, known = last.curriculum, like.curriculum, last.parameters
     concepts = _places(new.concepts, old.concepts, name_key)
     items = _places(new.items, old.items, item_key)

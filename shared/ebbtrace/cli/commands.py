@@ -72,14 +72,31 @@ def new(
         Path, typer.Argument(metavar="CURRICULUM", help="A table of concepts and their questions.")
     ],
     out: arg.ModelOut,
+    from_: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="MODEL", help="Keep what this model has learned, and its label."
+        ),
+    ] = None,
     force: arg.Force = False,
     as_json: arg.Json = False,
 ) -> None:
     """Make a first model from a curriculum, without any answers."""
     check_target(out, force)
-    model = ebbtrace.new_model(curriculum)
+    model = ebbtrace.new_model(curriculum, from_=from_)
     ebbtrace.save_model(model, out)
-    show_written(out, as_json, privacy=model.privacy.model_dump())
+    names = model.curriculum
+    facts = {
+        "concepts": len(names.concepts),
+        "items": len(names.items),
+        "items_with_difficulty": len(names.stated.difficulties),
+        "items_with_text": len(names.stated.wording),
+        "items_with_answer": sum(bool(each.answers) for each in names.stated.wording.values()),
+        "assumed_half_lives": len(names.stated.half_lives),
+    }
+    if not as_json:
+        show_facts(facts | {"privacy": model.privacy.kind})
+    show_written(out, as_json, **facts, privacy=model.privacy.model_dump())
 
 
 @app.command(epilog="Example: ebbtrace fit answers.csv --out model.ebb")
@@ -168,14 +185,18 @@ def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
         return
     names, transfer = found["concepts"], found["transfer"]
     forgetting: Sequence[object] = found["forgetting"] or ["unknown"] * len(names)
-    show_table(
-        ("Concept", "Learning an answer", "Forgetting a day", "Interference an answer"),
-        (
-            (name, transfer[i][i], forgetting[i], found["interference"][i])
-            for i, name in enumerate(names)
-        ),
-    )
-    if found["edges"]:
+    if transfer and (interference := found["interference"]):
+        show_table(
+            ("Concept", "Learning an answer", "Forgetting a day", "Interference an answer"),
+            ((n, transfer[i][i], forgetting[i], interference[i]) for i, n in enumerate(names)),
+        )
+    else:
+        show_table(("Concept",), ((name,) for name in loaded.curriculum.stated.concepts))
+        print("This model holds nobody's data, so no rate has been measured.\n")
+    if assumed := found["assumed_half_lives"]:
+        rows = ((name, f"{days:g}") for name, days in assumed.items())
+        show_table(("Concept", "Half-life in days, as the curriculum assumes"), rows)
+    if transfer and found["edges"]:
         show_table(
             ("Practising", "Also teaches", "Transfer an answer"),
             ((a, b, transfer[names.index(b)][names.index(a)]) for a, b in found["edges"]),

@@ -1,10 +1,10 @@
 """A curriculum from a table of concepts, with their quizzes, items and prerequisites."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple, Self
 
 from ebbtrace import limits
@@ -32,6 +32,12 @@ class Row(NamedTuple):
     items: frozenset[str]
     questions: frozenset[str]
     prerequisites: frozenset[str]
+    cells: Mapping[str, str]
+    """Its cells that state something, by role, as they were typed."""
+
+    @property
+    def is_concepts_own(self) -> bool:
+        return not (self.quiz or self.items)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,7 @@ class CurriculumTable:
         columns = {role: table.column(heading) for role, heading in headings.items()}
         if "text" in headings and headings.get("item", headings["text"]) == headings["text"]:
             # A question that has no name goes by its text.
+            headings["item"] = headings["text"]
             columns["item"] = columns["text"].on_one_line().mapped(one_name)
         # Tables that were pasted together repeat their header.
         is_row = ~columns["concept"].repeats_heading()
@@ -68,7 +75,7 @@ class CurriculumTable:
         listing = ("concept", "item", QUESTIONS, "prerequisites")
         names = [_names(columns.get(role, empty)) for role in listing]
         sets = (map(frozenset, column) for column in names)
-        cells = zip(concept.rows.tolist(), *texts, *sets, strict=True)
+        cells = zip(concept.rows.tolist(), *texts, *sets, _stating_cells(columns), strict=True)
         rows = list(map(Row._make, cells))
         concepts = set[str]().union(*(row.concepts for row in rows if not _is_skipped(row)))
         if not concepts:
@@ -83,7 +90,7 @@ class CurriculumTable:
                     "Correct it or give it a row, and join several with |.",
                 )
         about = {
-            at: About(names[0][at], names[1][at] + names[2][at], not (row.quiz or row.items))
+            at: About(names[0][at], names[1][at] + names[2][at], row.is_concepts_own, row.school)
             for at, row in enumerate(rows)
             if not _is_skipped(row)
         }
@@ -201,6 +208,16 @@ def questions_of(rows: Sequence[Row]) -> list[tuple[str, str, str]]:
 
 def _is_skipped(row: Row) -> bool:
     return any(name.lower() == SKIP for name in row.concepts)
+
+
+def _stating_cells(columns: Mapping[str, Column]) -> Iterable[Mapping[str, str]]:
+    texts = {role: columns[role].by_row().tolist() for role in HEADINGS if role in columns}
+    if not texts:
+        return repeat({}, len(columns["concept"].codes))
+    return (
+        {role: as_before_writing(cell) for role, cell in zip(texts, row, strict=True) if cell}
+        for row in zip(*texts.values(), strict=True)
+    )
 
 
 def _texts(column: Column) -> list[str]:

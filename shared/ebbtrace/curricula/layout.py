@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from ebbtrace.curricula.file import QUESTIONS, CurriculumTable
+from ebbtrace.curricula.stating import HEADINGS
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.table import TableSource, read_table
@@ -56,8 +57,14 @@ def rows_of(quiz: NewQuiz) -> Iterator[dict[str, str]]:
 
 
 def for_review(rows: Sequence[dict[str, str]]) -> pd.DataFrame:
-    """Put the rows that have a note first, and each topic's together."""
-    table = pd.DataFrame(rows, columns=list(_COLUMNS), dtype="str").fillna("")
+    """Put the rows that have a note first, and each topic's together.
+
+    Rows that state something are of a course that somebody wrote, and keep their order.
+    """
+    stating = [role for role in HEADINGS if any(role in row for row in rows)]
+    table = pd.DataFrame(rows, columns=[*_COLUMNS, *stating], dtype="str").fillna("")
+    if stating:
+        return table
     table = table.assign(fine=table["note"].eq(""), key=table["concept"].str.casefold())
     table = table.sort_values(["fine", "key", "school", "quiz", "item"], ignore_index=True)
     return table[list(_COLUMNS)]
@@ -86,6 +93,10 @@ def appended(source: TableSource, old: CurriculumTable, new: pd.DataFrame) -> pd
     cells = (map(as_before_writing, table.column_at(at).by_row().tolist()) for at in places)
     named = [table.headings[at] for at in places]
     kept = pd.DataFrame(list(zip(*cells, strict=True)), columns=named, dtype="str")
+    if "text" in new and old.headings.get("text", "") == old.headings.get("item"):
+        new = new.assign(item=new["text"].mask(new["text"].eq(""), new["item"])).drop(
+            columns="text"
+        )
     new = new.rename(columns={"note": table.find("note") or "note", **old.headings})
     added = [heading for heading in new if heading not in named and new[heading].ne("").any()]
     whole = pd.concat([kept, new.reindex(columns=named)], ignore_index=True)

@@ -9,6 +9,7 @@ import pandas as pd
 from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, ReadOptions
 from ebbtrace.curricula.draft import NO_TOPIC
 from ebbtrace.curricula.file import CurriculumTable, Row, questions_of
+from ebbtrace.curricula.keeping import difficulty_heading, with_stated
 from ebbtrace.curricula.layout import (
     WHOLE,
     Concepts,
@@ -51,6 +52,9 @@ class _Spelling:
         key = topic_key if of_a_quiz else name_key
         return frozenset(n if n in self._reviewed else self._first[key][key(n)] for n in topics)
 
+    def of_one(self, topic: str, row: Row) -> str:
+        return min(self.of(frozenset([topic]), bool(row.quiz)))
+
 
 def merge_curricula(
     drafts: Drafts,
@@ -76,8 +80,12 @@ def merge_curricula(
     _mark_for_review(quizzes, reviewed)
     rows = [row for quiz in quizzes for row in rows_of(quiz)]
     rows += _other_rows(tables, old, spelling, rows)
+    if any(row.cells for table in tables for row in table.rows):
+        rows = with_stated(rows, tables, old, spelling.of_one)
     _say_what_is_new(quizzes, len(rows), is_extension=extend is not None)
-    return for_review(rows) if extend is None else appended(extend, old, for_review(rows))
+    new, heading = for_review(rows), difficulty_heading([old, *tables])
+    new = new if "difficulty" in old.headings else new.rename(columns={"difficulty": heading})
+    return new if extend is None else appended(extend, old, new)
 
 
 def _new_quizzes(

@@ -53,9 +53,8 @@ def logits_in(column: Column) -> Floats:
 
 def _direction(column: Column, numbers: Floats) -> int:
     """Test theory calls the share of right answers an item's difficulty, so a share is in doubt."""
-    heading = plain(column.heading)
-    if "higher" in heading:
-        return -1 if heading.endswith("easier") else 1
+    if named := direction_named(column.heading):
+        return named
     is_share = (numbers > 0) & (numbers < 1) & ~((numbers < 0) | (numbers > 1)).any()
     column.refuse(
         is_share | column.texts.contain("%"),
@@ -63,6 +62,10 @@ def _direction(column: Column, numbers: Floats) -> int:
         "`difficulty (higher is easier)`.",
     )
     return 1
+
+
+def direction_named(heading: str) -> int | None:
+    return {"harder": 1, "easier": -1}.get(plain(heading).rpartition("higheris")[2])
 
 
 def days_in(column: Column) -> Floats:

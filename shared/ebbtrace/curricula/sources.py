@@ -1,5 +1,6 @@
 """Which of the things given to `ebbtrace curriculum` are drafts, and whose each is."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -10,9 +11,10 @@ import pandas as pd
 from ebbtrace.choices import ReadOptions
 from ebbtrace.curricula.draft import draft_curriculum
 from ebbtrace.curricula.file import QUESTIONS, CurriculumTable
+from ebbtrace.curricula.stating import HEADINGS
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.header import Sought
-from ebbtrace.logs.formats.roles import best_matches
+from ebbtrace.logs.formats.roles import best_matches, plain
 from ebbtrace.logs.formats.table import TableSource, read_table
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
@@ -128,5 +130,7 @@ def _is_draft(source: LogSource) -> bool:
     others = [h for h in headings if not any(best_matches(role, [h]) for role in _OF_A_DRAFT)]
     is_log = any(best_matches(role, headings) for role in ("learner", "correct"))
     # A log whose columns need --column has no known learner or score, but has two unknown ones.
-    is_known = best_matches("prerequisites", headings) or len(set(others) - _NOTES) < 2
+    unknown = set(others) - _NOTES
+    all_state = all(re.fullmatch("|".join(HEADINGS.values()), plain(h)) for h in unknown)
+    is_known = best_matches("prerequisites", headings) or len(unknown) < 2 or all_state
     return bool(best_matches("concept", headings) and is_known and not is_log)

@@ -37,6 +37,7 @@ class About(NamedTuple):
     items: tuple[str, ...]
     is_concepts_own: bool
     """Whether the row is about its concepts as a whole, and not about a quiz or some items."""
+    school: str
 
 
 def stating_headings(source: str, headings: Sequence[str], item: str | None) -> dict[str, str]:
@@ -44,14 +45,15 @@ def stating_headings(source: str, headings: Sequence[str], item: str | None) -> 
 
     A `question` is a name if it stands alone, and a text if it has an item or an answer beside it.
     """
-    found = {}
+    found: dict[str, str] = {}
     for role, pattern in HEADINGS.items():
         matches = [heading for heading in headings if re.fullmatch(pattern, plain(heading))]
         if matches[1:]:
             raise InputError(
                 f"{source}: both {matches[0]!r} and {matches[1]!r} could be {role}. Rename one."
             )
-        found |= dict.fromkeys([role], matches[0]) if matches else {}
+        if matches:
+            found[role] = matches[0]
     asked = [h for h in best_matches("item", [h for h in headings if h != item]) if _asks(h)]
     asked += [item] if item and _asks(item) and "answer" in found else []
     return ({"text": asked[0]} if asked else {}) | found
@@ -68,6 +70,8 @@ def stated_in(columns: Mapping[str, Column], rows: Mapping[int, About]) -> State
         items=tuple(dict.fromkeys(name for row in rows.values() for name in row.items)),
     )
     concepts = {at: row.concepts for at, row in rows.items()}
+    # A school's own questions are in no shared model, and two schools may give theirs one name.
+    rows = {at: row for at, row in rows.items() if not row.school}
     items = {at: row.items for at, row in rows.items()}
     found: dict[str, object] = {}
     if column := columns.get("difficulty"):

@@ -101,8 +101,9 @@ def _teachers(model: Model, is_known: Tensor) -> dict[str, Tensor]:
 
 def readout_of(model: Model) -> Readout:
     """Give the model's fitted readout. Without one, the ODE's own difficulties stand in for it."""
-    if model.readout:
-        return model.readout
+    if readout := model.readout:
+        stated = {name: -logits for name, logits in model.curriculum.stated.difficulties.items()}
+        return readout.model_copy(update={"items": stated | readout.items}) if stated else readout
     curriculum, parameters = model.curriculum, model.parameters
     keep, add = own_practice(model)
     levels = [dynamics.start(parameters)]

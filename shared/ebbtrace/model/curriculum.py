@@ -94,6 +94,8 @@ class Curriculum(Record):
         linked = {name for concepts in self.links.values() for name in concepts}
         if not (self.links.keys() <= set(self.items) and linked <= set(self.concepts)):
             raise ValueError("a link names an item or a concept that is not listed")
+        if self.stated != self.stated.within(self.concepts, self.items):
+            raise ValueError("something is stated of a concept or an item that is not listed")
         if not {name for row in self.placements for name in row.concepts} <= set(self.concepts):
             raise ValueError("a quiz is given a concept that is not listed")
         return self
@@ -121,9 +123,13 @@ class Curriculum(Record):
         return self.model_copy(update={"concepts": concepts, "items": items})
 
     def linking(self, links: Links) -> "Curriculum":
-        """This curriculum with these links too, as far as it lists their names."""
+        """This curriculum with these links too, as far as it lists their names.
+
+        A table's own questions keep just the table's, which are public however few answered them.
+        """
         merged, listed = dict(self.links), set(self.concepts)
-        for item in filter(links.__contains__, self.items):
+        open_to = links.keys() - (self.links.keys() & self.stated.items)
+        for item in filter(open_to.__contains__, self.items):
             if own := listed.intersection((*links[item], *merged.get(item, ()))):
                 merged[item] = tuple(sorted(own))
         return self.model_copy(update={"links": merged})

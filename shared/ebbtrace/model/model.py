@@ -38,6 +38,15 @@ def common(names: Sequence[str], learners: Iterable[float]) -> frozenset[str]:
     return frozenset(name for name, n in zip(names, learners, strict=True) if round(n) >= COMMON)
 
 
+def _matched(
+    names: Sequence[str], among: Sequence[str], but: Container[str] = ()
+) -> tuple[list[int], list[int]]:
+    """Give the places in `names`, and in `among`, of the names that both have."""
+    place = {name: index for index, name in enumerate(among) if name not in but}
+    found = [index for index, name in enumerate(names) if name in place]
+    return found, [place[names[index]] for index in found]
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     curriculum: Curriculum = field(repr=False)
@@ -58,22 +67,23 @@ class Model:
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
         model = cls(curriculum, architecture, Layout(*curriculum.sizes, architecture).initial(seed))
-        return model._as_stated()
+        model._state(model.vector)
+        return model
 
     def centre(self) -> Tensor:
         """Give the values that hold before any answer: the stated ones, and else the typical."""
-        typical = self.layout.spread(lambda block: block.centre)
-        return replace(self, vector=typical)._as_stated().vector.to(self.vector)
+        return self._state(self.layout.spread(lambda block: block.centre)).to(self.vector)
 
-    def _as_stated(self) -> "Model":
-        curriculum, model = self.curriculum, replace(self, vector=self.vector.clone())
+    def _state(self, vector: Tensor) -> Tensor:
+        curriculum = self.curriculum
         for block, names, logits in (
             ("item_difficulty", curriculum.items, curriculum.stated.difficulties),
             ("difficulty_by_concept", curriculum.concepts, curriculum.stated.concept_difficulties),
         ):
             if logits:
-                model.parameters[block].copy_(torch.tensor([logits.get(n, 0.0) for n in names]))
-        return model
+                values = torch.tensor([logits.get(name, 0.0) for name in names])
+                self.layout.unpack(vector)[block].copy_(values)
+        return vector
 
     @cached_property
     def layout(self) -> Layout:
@@ -109,33 +119,38 @@ class Model:
     def redacted(self) -> "Model":
         """This model without the items and concepts that could give a few learners away.
 
-        A rare concept whose name is public keeps that, and becomes a typical one.
+        A rare one whose name is public keeps that, with the values that it had before any answer.
         """
-        model, rare = self.with_only(self.common_items), self.publicity.rare
-        if not rare:
-            return model
-        names, secret = self.curriculum.concepts, self.publicity.secret
-        kept = [index for index, name in enumerate(names) if name not in secret]
-        if not kept:
+        whole, rare, secret = self.curriculum, self.publicity.rare, self.publicity.secret
+        public = self.common_items.union(whole.stated.items)
+        curriculum = whole.with_items(tuple(name for name in whole.items if name in public))
+        if secret.issuperset(whole.concepts):
             raise InputError(
                 f"Fewer than {COMMON} learners met each of this model's concepts, so their names "
                 "could give a learner away. List them in a CSV file with the column `concept`, "
                 "and run `ebbtrace fit` again with --curriculum FILE."
             )
-        curriculum = model.curriculum.with_concepts(tuple(names[i] for i in kept))
-        is_rare, parameters = torch.tensor([name in rare for name in names]), dict(model.parameters)
-        for name, block in model.layout.blocks.items():
-            if block.kind in ("concept", "factor"):
-                values = parameters[name].clone()
-                values[is_rare] = block.centre
-                parameters[name] = values[kept]
+        model = self.with_only(self.common_items)
+        if not rare:
+            return model.laid_out_as(curriculum)
+        curriculum = curriculum.with_concepts(tuple(n for n in whole.concepts if n not in secret))
         return replace(
-            model,
-            curriculum=curriculum,
-            vector=model.layout.pack(parameters),
+            model.laid_out_as(curriculum, but=rare),
             readout=model.readout and model.readout.without(rare),
             publicity=self.publicity.with_only(curriculum.concepts),
         )
+
+    def laid_out_as(self, curriculum: Curriculum, but: Container[str] = ()) -> "Model":
+        """Keep the values by name, `but` for some concepts'. The others are those of `centre`."""
+        model, known = replace(self, curriculum=curriculum), self.parameters
+        model = replace(model, vector=model.centre())
+        concepts = _matched(curriculum.concepts, self.curriculum.concepts, but)
+        items = _matched(curriculum.items, self.curriculum.items)
+        places = {"concept": concepts, "factor": concepts, "item": items}
+        for name, values in model.parameters.items():
+            new, old = places.get(model.layout.blocks[name].kind, (..., ...))
+            values[new] = known[name][old]
+        return model
 
     def with_only(self, names: Container[str]) -> "Model":
         """This model with only those of its items that are among `names`."""

@@ -71,9 +71,22 @@ def fit(
     answers, names = with_curriculum(read_log(log, **reading), curriculum)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
     warn_if_too_small(usable_device(device), answers)
+    return fit_whole(answers, names, architecture, seed, epochs=epochs, device=device)
+
+
+def fit_whole(
+    log: Log,
+    curriculum: Curriculum,
+    architecture: Architecture,
+    seed: int,
+    *,
+    epochs: int | None = None,
+    device: str = "cpu",
+) -> Model:
+    """Fit a model with its verdict and its readout. The concepts of a table count as public."""
     model = fit_log(
-        answers,
-        names,
+        log,
+        curriculum,
         architecture,
         seed,
         epochs=epochs,
@@ -81,9 +94,8 @@ def fit(
         verdict=True,
         description="Fitting",
     )
-    if curriculum is not None:
-        model = replace(model, publicity=model.publicity.listing(names.concepts))
-    return with_readout(model, answers, seed)
+    model = replace(model, publicity=model.publicity.listing(curriculum.stated.concepts))
+    return with_readout(model, log, seed)
 
 
 def fit_log(

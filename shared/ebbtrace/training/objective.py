@@ -28,9 +28,7 @@ class Prior:
             # Left free, a rare item's values would memorise its few answers.
             if enough := layout.blocks[name].enough_learners:
                 values.movedim(0, -1).mul_(1 + (enough / learners) ** 2)
-        return cls(
-            layout.spread(lambda block: block.centre).to(model.vector), penalty.to(model.vector)
-        )
+        return cls(model.centre(), penalty.to(model.vector))
 
     def gradient(self, vector: Tensor) -> Tensor:
         return 2 * self.penalty * (vector - self.centre)

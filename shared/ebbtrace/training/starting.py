@@ -5,8 +5,11 @@ from dataclasses import replace
 from ebbtrace.curricula.file import CurriculumTable
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.publicity import Publicity
+from ebbtrace.model.revising import revised
+from ebbtrace.progress import logger
 
 _FIRST_DAY = {
     "start": -0.2,
@@ -23,15 +26,27 @@ _FIRST_DAY = {
 a forecast must expect less of practice, and follow the learner's own answers more closely."""
 
 
-def new_model(curriculum: TableSource) -> Model:
+def new_model(curriculum: TableSource, *, from_: ModelSource | None = None) -> Model:
     """Make a model of a course that nobody has answered yet. It holds nobody's data.
 
     `curriculum` is a path or a DataFrame with the column `concept`, and perhaps `item`,
     `prerequisites`, `difficulty`, `half_life`, `text` and `answer`.
+    `from_` is a trained model of an earlier edition of the course. The result keeps what that has
+    learned, and so its label too.
     """
     table = CurriculumTable.read(curriculum)
     table.refuse_circles()
-    model = Model.untrained(table.curriculum(), Architecture(), seed=0)
+    names = table.curriculum()
+    if own := [row for row in table.rows if row.school and (row.items or row.questions)]:
+        logger.warning(
+            "%s: a row with a school, such as row %d, puts no questions in the model. "
+            "Empty its school if they are everyone's.",
+            *(table.source, own[0].number),
+        )
+    trained = None if from_ is None else load_model(from_)
+    if trained and trained.privacy.kind != "no-data":
+        return revised(trained, names)
+    model = Model.untrained(names, Architecture(), seed=0)
     vector = model.centre()
     for name, value in _FIRST_DAY.items():
         model.layout.unpack(vector)[name].fill_(value)
@@ -39,6 +54,6 @@ def new_model(curriculum: TableSource) -> Model:
         model,
         vector=vector,
         privacy=Privacy(kind="no-data"),
-        common_items=frozenset(model.curriculum.items),
-        publicity=Publicity().listing(model.curriculum.concepts),
+        common_items=frozenset(names.items),
+        publicity=Publicity().listing(names.concepts),
     )

@@ -83,7 +83,8 @@ def _for_items_alone(shared: Model, default: Prior) -> Prior:
     """
     prior, layout = _trusting(shared, default, _FEDERATION_TRUST), shared.layout
     difficulties = shared.parameters["item_difficulty"]
-    known = min(float(difficulties.square().mean().nan_to_num()) / _ITEM_VARIANCE, 0.9)
+    learned = difficulties - layout.unpack(default.centre)["item_difficulty"]
+    known = min(float(learned.square().mean().nan_to_num()) / _ITEM_VARIANCE, 0.9)
     layout.unpack(prior.centre)["item_difficulty"].copy_(difficulties)
     usual = layout.unpack(default.penalty)["item_difficulty"]
     layout.unpack(prior.penalty)["item_difficulty"].copy_(_ITEM_PENALTY * usual / (1 - known))

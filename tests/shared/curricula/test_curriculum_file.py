@@ -14,15 +14,14 @@ def test_concepts_items_and_prerequisites(tmp_path):
         items=("q1", "q2", "q3", "q4"),
         prerequisites=(("b", "a"), ("c", "a"), ("c", "b")),
         links={"q1": ("a",), "q2": ("b",), "q3": ("c",), "q4": ("c",)},
-        stated=Stated(concepts=("a", "b", "c"), items=("q1", "q2", "q3", "q4")),
+        stated=Stated(concepts=("c", "b", "a"), items=("q3", "q4", "q2", "q1")),
     )
 
 
 def test_one_column_whose_names_hold_commas(tmp_path):
     path = saved(tmp_path, 'concept\nFractions, mixed\n"Area, circles"\n007\n')
-    assert read_curriculum(path) == Curriculum(
-        concepts=("007", "Area, circles", "Fractions, mixed")
-    )
+    names = "Fractions, mixed", "Area, circles", "007"
+    assert read_curriculum(path) == Curriculum(concepts=names[::-1], stated=Stated(concepts=names))
 
 
 def test_an_empty_prerequisites_column_sets_no_limit():

@@ -133,7 +133,8 @@ def test_a_schools_copy_of_the_model_has_no_other_schools_rows(shell, monkeypatc
 def test_the_rows_are_part_of_what_the_schools_agree_to(shell):
     shell(f"{CREATE} --curriculum all.csv")
     path = Path("fed/invitation.json")
-    assert read_curriculum(table()[::-1]) == Invitation.read(path).curriculum
+    agreed = read_curriculum(table()[::-1]).model_dump(exclude={"stated"})
+    assert agreed == Invitation.read(path).curriculum.model_dump()
     path.write_text(path.read_text().replace(QUIZ_8, "Another"))
     assert "has been edited" in shell(f"school join a {path} --name North", status=2).err
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Flags, Floats
 from ebbtrace.storage.documents import Record
 
 SURPRISE_CLIP = math.sqrt(0.93)
@@ -55,16 +55,25 @@ class Items(NamedTuple):
 
 
 def learn(
-    items: Items, budget: ItemBudget, total: Floats, noise: float, share: float, learners: float
+    items: Items,
+    budget: ItemBudget,
+    total: Floats,
+    noise: float,
+    share: float,
+    learners: float,
+    stated: Tensor | float = 0.0,
 ) -> tuple[Items, ItemBudget]:
-    """Take in the sums of one round, which spent `share` and came from about so many `learners`."""
+    """Take in the sums of one round, which spent `share` and came from about so many `learners`.
+
+    An item that starts where its curriculum has `stated` is as unknown as any other.
+    """
     precision, spent = budget.precision + noise**-2, budget.spent + share
     surprise, information = torch.tensor(total).to(items.start).chunk(2)
     new = surprise, information / INFORMATION_UNIT, items.difficulty
     means = (old.lerp(now, noise**-2 / precision) for old, now in zip(items[2:], new, strict=True))
     items = Items(items.difficulty, items.start, *means)
 
-    posterior = _Posterior(items, 1 / precision, learners)
+    posterior = _Posterior(items, 1 / precision, learners, (items.start != stated).numpy())
     worth = posterior.variance_found(spent / precision / _SHARES) + _PRICE * np.log1p(-_SHARES)
     budget = ItemBudget(wanted=_SHARES[worth.argmax()], spent=spent, precision=precision)
     return items._replace(difficulty=torch.tensor(posterior.mean()).to(items.start)), budget
@@ -73,7 +82,9 @@ def learn(
 class _Posterior:
     """Each item's difficulty and W, given its sums. W lies on a grid, which is the last axis."""
 
-    def __init__(self, items: Items, noise_variance: float, learners: float) -> None:
+    def __init__(
+        self, items: Items, noise_variance: float, learners: float, is_known: Flags
+    ) -> None:
         _, start, surprise, information, told = (part.double().numpy()[:, None] for part in items)
         blur = noise_variance / INFORMATION_UNIT**2
         top = max(information.max(), blur**0.5)
@@ -85,8 +96,8 @@ class _Posterior:
         surely = information.sum() - _SURE * (blur * len(start)) ** 0.5
         self._listed = float(np.clip(surely / learners, 0, 1))
 
-        known = start != 0
-        unknown = max(_SPREAD**2 - (start**2).sum() / max(known.sum(), 1), _LEAST_UNKNOWN)
+        known = is_known[:, None]
+        unknown = max(_SPREAD**2 - (known * start**2).sum() / max(known.sum(), 1), _LEAST_UNKNOWN)
         self._prior = np.where(known, unknown, _SPREAD**2)
         self._excess = self._grid * (told - start) - surprise
         self._variance = self._grid**2 * self._prior + self._scatter + noise_variance

@@ -53,6 +53,7 @@ class ItemSums(Kind):
             received.noise / received.turnout,
             received.share,
             progress.census.learners,
+            setting.stated,
         )
         limited = found.difficulty.clamp(-LARGEST_PARAMETER, LARGEST_PARAMETER)
         return progress._replace(items=found._replace(difficulty=limited), item_budget=budget)

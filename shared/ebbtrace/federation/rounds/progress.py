@@ -5,7 +5,6 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from ebbtrace.federation.rounds.census import Census
@@ -65,6 +64,8 @@ class Setting:
         self.untrained = Model.untrained(curriculum, terms.architecture, seed)
         self.items_apart = curriculum.items if terms.budget else ()
         """Under noise, items have rounds of their own."""
+        self.stated = self.untrained.parameters["item_difficulty"][: len(self.items_apart)]
+        """Their difficulties before any answer."""
         stepped = self.stepped_part(self.untrained)
         self.stepped = replace(stepped, vector=stepped.vector.to(device))
         """The part of the model that gradients move."""
@@ -73,7 +74,7 @@ class Setting:
         return model.with_only(()) if self.items_apart else model
 
     def items(self, progress: Progress) -> Items:
-        return progress.items or Items.at(torch.zeros(len(self.items_apart)))
+        return progress.items or Items.at(self.stated)
 
     def model(self, vector: Tensor, difficulties: Tensor) -> Model:
         """Put the stepped part together with the difficulties of the items that are apart."""
