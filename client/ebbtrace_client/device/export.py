@@ -48,6 +48,7 @@ def export(
         "concepts_made_typical": len(model.publicity.rare),
         "items": len(model.curriculum.items),
         "items_left_out": len(whole.curriculum.items) - len(model.curriculum.items),
+        "items_made_typical": len(set(model.curriculum.items) - model.common_items),
         **written,
     }
 
@@ -78,7 +79,7 @@ def write_bundle(model: Model, out: Path) -> dict[str, Any]:
 
 
 def _warn_of(model: Model) -> None:
-    if model.privacy.kind != "private":
+    if model.privacy.kind == "un-noised":
         logger.warning(
             "This model is un-noised: it has no privacy guarantee. For devices outside the "
             "school, export a federation's shared.ebb."
