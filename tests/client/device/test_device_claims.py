@@ -10,6 +10,7 @@ from ebbtrace_client.device.runtime import sealing
 from ebbtrace_client.device.runtime.ebbtrace_device import STUDY, Answer, Learner
 from ebbtrace_simulations.bench.device_tuning import bundle_of
 from guarantees import CONCEPTS, personal_trial, wild_model
+from stored_samples import FORMAT_1, FORMAT_2
 
 QUESTIONS = [(item, [name]) for item in ("q0", None) for name in CONCEPTS]
 QUESTIONS += [("q1", ["c0", "c3"]), (None, ["c1", "new"])]
@@ -94,6 +95,14 @@ def test_tuning_on_one_concept_leaves_the_others_as_they_were(fitted, lessons):
     assert (learner.personal["forgetting"] == 0) == (lessons == 1)
 
 
+@pytest.mark.parametrize("samples", [FORMAT_1, FORMAT_2], ids=["format 1", "format 2"])
+def test_stored_values_leave_unpractised_concepts_alone(wild, samples):
+    own, shared = (Learner(wild, samples / "learner.state") for _ in range(2))
+    shared.use_personal({})
+    assert own.predict_many(QUESTIONS) == shared.predict_many(QUESTIONS)
+    assert own.predict(None, ["concept 1"]) != shared.predict(None, ["concept 1"])
+
+
 def test_first_answers_are_no_evidence_for_values_that_cannot_move_them(fitted):
     answers = [(None, [f"card {n}"], n >= 30, NOW + 40 * n) for n in range(100)]
     result = learner_after(fitted[1], answers).tune()
@@ -121,7 +130,7 @@ def test_forgetting_moves_nothing_without_a_rest(wild, forgetting, times):
 @pytest.mark.parametrize("score", [0, 1])
 def test_only_recalls_slow_the_fading_of_a_chance_and_only_lapses_speed_it(wild, score):
     answers = [Answer(None, (name,), 1, NOW, 1) for name in ("c0", "c1")]
-    answers.append(Answer(None, ("c0",), score, NOW + DAY, 1))
+    answers.append(Answer(None, ("c1",), score, NOW + DAY, 1))
 
     def chances(forgetting):
         learner = with_values(learner_after(wild, answers), {"forgetting": forgetting})
@@ -131,5 +140,5 @@ def test_only_recalls_slow_the_fading_of_a_chance_and_only_lapses_speed_it(wild,
     assert chances(-3 * shown) == shared
     own = chances(3 * shown)
     assert own == pytest.approx(chances(shown * math.log(1 + 1 / WEIGHT)), abs=1e-7)
-    assert shown * (shared.pop("c0") - own.pop("c0")) > 1e-4
+    assert shown * (shared.pop("c1") - own.pop("c1")) > 1e-4
     assert own == shared
