@@ -33,8 +33,11 @@ def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
     names = bundle.manifest["concepts"]
     questions = [(f"new {n}", [names[n % len(names)]]) for n in range(_QUESTIONS)]
     reopen = partial(device.Learner.from_bytes, bundle, data)
+    changing = ([*questions[turn:], *questions[:turn]] for turn in range(1, _QUESTIONS))
     quick = {
         "questions": partial(learner.predict_many, questions, when),
+        "next_question": partial(learner.next_question, when, questions),
+        "next_question_of_a_new_list": lambda: learner.next_question(when, next(changing)),
         "chances": partial(learner.chances, when),
         "outlook": partial(learner.outlook, when),
         "to_bytes": learner.to_bytes,

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import ebbtrace
-from ebbtrace.choices import CLASS_SIZE, ReadOptions
+from ebbtrace.choices import CLASS_SIZE, CohortKind, ReadOptions
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json, show_table
 
@@ -238,6 +238,27 @@ def device(
         rows = (list(point.values()) for point in result.pop("adjoint"))
         show_table(("Adjoint over answers", "Seconds", "Arrays, KiB", "Process peak, MiB"), rows)
     show_facts(result, as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench tutor --concepts 24")
+def tutor(
+    concepts: Annotated[int, Option(min=2, help="How many each course has.")] = 8,
+    lessons: Annotated[int, Option(min=1, help="How many lessons, two days apart.")] = 10,
+    questions: Annotated[int, Option(min=1, help="How many questions a lesson has.")] = 20,
+    kind: Annotated[CohortKind, Option(help="How the learners learn.")] = "realistic",
+    dependence: Annotated[
+        float, Option(min=0, help="1 if learning needs the prerequisite, and 0 if not.")
+    ] = 0,
+    courses: Annotated[int, Option(min=2, help="How many to generate.")] = 5,
+    learners: Annotated[int, Option(min=1, help="How many are tutored in each.")] = 60,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Compare what is known 30 days after `next_question`, random order and the list."""
+    from ebbtrace_simulations.bench.tutoring import Trial, bench_tutor
+
+    trial = Trial(concepts, lessons, questions, learners, kind, dependence)
+    show_facts(bench_tutor(trial, courses, seed), as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench tuning answers.csv")

@@ -139,7 +139,7 @@ def follow(
     transfer = _prerequisite_tree(concepts, nature["transfer"], rng)
     slow = nature["forgetting"] * rng.permutation(np.geomspace(*nature["lasting_rates"], concepts))
     fast, share = nature["forgetting"] * nature["passing_rate"], nature["lasting_share"]
-    concept, gap, intensity, quizzes, asks = schedule
+    concept, gap, intensity, quizzes, asks, tutor = schedule
     (learners, answers), each = concept.shape, np.arange(len(concept))
     item = concept * nature["items"] + rng.integers(nature["items"], size=concept.shape)
     hardness = rng.normal(0, 0.6, concepts)
@@ -177,6 +177,9 @@ def follow(
     chance, lesson_chance = np.empty_like(gap), np.empty_like(gap)
     correct = np.empty(gap.shape, dtype=np.int8)
     for turn in range(answers):
+        if tutor:
+            item[:, turn] = tutor.ask(item[:, turn], seconds[:, turn].astype(float))
+            concept[:, turn] = item[:, turn] // nature["items"]
         asked, met = concept[:, turn].copy(), item[:, turn]
         decay = -gap[:, turn, None] * forgets
         if lasting is None:
@@ -207,10 +210,14 @@ def follow(
             )
         chance[:, turn] = expit(logit)
         correct[:, turn] = rng.random(learners) < chance[:, turn]
+        if tutor:
+            tutor.hear(correct[:, turn] == 1)
         if quizzes is not None and quizzes.is_question[turn]:
             continue
 
         gain = learns * practice[:, turn, None] * transfer.T[asked]
+        if nature["dependence"]:
+            gain[:, 1:] *= mastery[:, np.tril(transfer, -1)[1:].argmax(1)] ** nature["dependence"]
         practised = 1 - (1 - mastery) * np.exp(-gain)
         if lasting is not None:
             lasting += share * (practised - mastery)

@@ -16,6 +16,8 @@ class Nature(TypedDict, total=False):
     """The daily rate at which the passing store fades."""
     transfer: float
     """A factor on transfer between concepts."""
+    dependence: float
+    """Learning slows by the mastery of the concept's prerequisite, to this power."""
     noise: float
     """σ of the paper's fluctuation term, over one answer."""
     pace_spread: float
@@ -44,6 +46,7 @@ _PLAIN = Nature(
     lasting_rates=(0.01, 0.12),
     passing_rate=1,
     transfer=1,
+    dependence=0,
     noise=0.01,
     pace_spread=0.1,
     ability_spread=0.5,

@@ -1,6 +1,6 @@
 """What generated learners practise, and when."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,6 +29,16 @@ class Quizzes(NamedTuple):
     """[learners, answers] The questions of the quizzes that each learner sat."""
 
 
+class Tutor(Protocol):
+    """Chooses questions as the answers come in. Items are numbered across all the concepts."""
+
+    def ask(self, planned: Integers, seconds: Floats) -> Integers:
+        """Give each learner's next item, in place of the `planned` one."""
+
+    def hear(self, correct: Flags) -> None:
+        """Take in how each learner did on that item."""
+
+
 class Schedule(NamedTuple):
     """A schedule says what is practised and when, in arrays of shape [learners, answers]."""
 
@@ -39,6 +49,7 @@ class Schedule(NamedTuple):
     quizzes: Quizzes | None = None
     item: Integers | None = None
     """Which of its concept's items each answer is on, where that is not left to chance."""
+    tutor: Tutor | None = None
 
 
 def designed(school: Integers, concepts: int, answers: int, rng: np.random.Generator) -> Schedule:

@@ -23,11 +23,12 @@ from devices import (
 )
 from ebbtrace.names import as_listed
 from ebbtrace_client.device.parity import PERSONAL, autograd_gradient, varied_answers
-from ebbtrace_client.device.runtime.ebbtrace_device import Learner
+from ebbtrace_client.device.runtime.ebbtrace_device import Bundle, Learner
 from ebbtrace_client.device.shipping import shipped_files
 from ebbtrace_simulations.bench.device_learners import invented_learner
 from guarantees import CONCEPTS, trial, wild_model
 from stored_samples import FORMAT_1, FORMAT_2, reported
+from tutoring import CHAIN, chain, sittings, tutored
 
 OPEN = """async (state) => {
   const ort = await import("./ort.wasm.bundle.min.mjs");
@@ -55,11 +56,20 @@ READ = """async ([cases, names]) => {
   }
   return figures;
 }"""
+TUTOR = """async ([answers, questions]) => {
+  const asked = [];
+  for (const [time, score] of answers) {
+    asked.push(await learner.nextQuestion({ time, questions }));
+    await learner.record(...asked.at(-1), score, { time });
+  }
+  return asked;
+}"""
 TYPED_APP = """import { Bundle, Learner } from "./ebbtrace_device.mjs";
 declare const ort: { InferenceSession: object; Tensor: object };
 const bundle = await Bundle.load(ort, ".");
 const learner = await Learner.fromBytes(bundle, await (await Learner.open(bundle)).toBytes());
-const [next] = await learner.practiseNext({ time: 1 });
+const [item, [next]] = await learner.nextQuestion({ time: 1, questions: bundle.questions });
+const text: string | undefined = bundle.wording(item)?.text;
 const day: string | null | undefined = (await learner.outlook()).get(next)?.reviewOn;
 const chances: number[] = await learner.predictMany([["q17", [next]]], { time: 1 });
 // @ts-expect-error
@@ -143,6 +153,23 @@ def test_a_stored_state_opens_under_a_new_bundle(visit, samples, name):
 def test_todays_runtime_refuses_a_stored_bundle_and_says_what_to_do(visit):
     with pytest.raises(Exception, match="Use the runtime that came in that bundle"):
         visit(None).evaluate(OPEN, None)
+
+
+def test_both_languages_choose_alike(visit, site, fitted_model):
+    extra = [["7", [CHAIN[1], "Unknown"]], ["constructor", ["unknown"]], [None, [CHAIN[0]]]]
+    for model in (ebbtrace.new_model(chain()), fitted_model[1]):
+        page = visit(model)
+        bundle = Bundle(site.folder)
+        for seed, (share, questions) in enumerate(
+            [(0.9, None), (0.6, None), (0.25, None), (0.7, [*list(bundle.questions)[::2], *extra])]
+        ):
+            page.evaluate(OPEN, None)
+            answers = sittings(share, seed)
+            wanted = tutored(Learner(bundle), answers, questions)
+            assert page.evaluate(TUTOR, [answers, questions]) == [list(pair) for pair in wanted]
+    for questions, message in ([], "no question to"), (["x"], 'no question "x"'), ([7], "as pairs"):
+        with pytest.raises(Exception, match=message):
+            page.evaluate("(questions) => learner.nextQuestion({ questions })", questions)
 
 
 def test_both_languages_tune_alike(visit, site, fitted_model):

@@ -32,6 +32,12 @@ from guarantees import CONCEPTS, trial, wild_model
 
 def assert_stands_as_in(table, learner, time, **options):
     found = pd.DataFrame(learner.outlook(time, utc_offset=0, **options)).T.loc[table.index]
+    # Only a device assumes dates, and only where the package has none.
+    is_assumed = found["review_basis"] == "assumed"
+    assert table["review_in_days"][is_assumed].isna().all()
+    assert ((found["review_basis"] == "measured") == table["review_in_days"].notna()).all()
+    found.loc[is_assumed, ["review_in_days", "review_on"]] = None
+    table = table.assign(review=table["review"] | (is_assumed & found["due"].astype(bool)))
     assert learner.chances(time) == pytest.approx(table["chance"].to_dict(), abs=1e-5)
     for name in ("chance", "mastery", "low", "high"):
         np.testing.assert_allclose(found[name].astype(float), table[name], rtol=0, atol=1e-5)

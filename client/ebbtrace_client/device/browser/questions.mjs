@@ -56,6 +56,7 @@ function prerequisites(bundle, numbers) {
   const [nearest, later, earlier] = [new Map(), [], []];
   for (const [name, before] of bundle.prerequisites) {
     const needed = [...new Set(before.flatMap((each) => nearest.get(each)))];
+    needed.sort((one, other) => one - other);
     nearest.set(name, numbers.has(name) ? [numbers.get(name)] : needed);
     for (const number of numbers.has(name) ? needed : []) {
       later.push(numbers.get(name));

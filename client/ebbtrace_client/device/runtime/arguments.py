@@ -16,8 +16,6 @@ _LAST_TIME = 1e11
 """This is the year 5138 in seconds but 1973 in milliseconds, so milliseconds are refused."""
 _MOST_INTENSITY = 1e30
 
-Question = tuple[str | None, tuple[str, ...]]
-
 
 class Answer(NamedTuple):
     item: str | None

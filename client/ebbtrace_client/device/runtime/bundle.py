@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 Values = dict[str, NDArray[Any]]
+_CACHED_NAMES = 2**15
 
 
 class Bundle:
@@ -33,7 +35,7 @@ class Bundle:
         self.id = checksum(sealed.strip())
         self.places = {name: place for place, name in enumerate(manifest["concepts"])}
         self.concept_named = matcher(manifest["concepts"], name_key)
-        self.item_named = matcher(manifest["items"], item_key)
+        self.item_named = lru_cache(_CACHED_NAMES)(matcher(manifest["items"], item_key))
         self.questions: dict[str, list[str]] = dict(manifest["course"]["questions"])
         """The concepts of each question, in the order of the course."""
         self.prerequisites: dict[str, list[str]] = dict(manifest["course"]["concepts"])

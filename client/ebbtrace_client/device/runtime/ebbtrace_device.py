@@ -34,7 +34,7 @@ from .bundle import Bundle, floats
 from .clock import DAY, SLACK, doubted_turns
 from .history import Vector
 from .memory import Memory
-from .questions import pool_of, whole_course
+from .questions import Questions, pool_of, whole_course
 from .sealing import InputError, PathLike, read_file, write_file
 from .states import STATE_REMEDY, memory_in, state_of
 from .tuning import tuned
@@ -181,16 +181,13 @@ class Learner:
     def next_question(
         self,
         time: float | None = None,
-        questions: Iterable[str | tuple[str | None, Iterable[str]]] | None = None,
+        questions: Questions | None = None,
         target: float | None = None,
     ) -> tuple[str | None, list[str]]:
         """Choose the item to ask next, from `questions` or the bundle's, and give its concepts."""
         memory, bundle = self._as_of(time := checked_time(time)), self._memory.bundle
-        if isinstance(questions, Mapping):
-            questions = questions.items()
         pool = whole_course(bundle) if questions is None else pool_of(bundle, questions)
-        item, concepts = pool.questions[memory.choice(pool, time, self._target(target))]
-        return item, list(checked_concepts(concepts))
+        return pool.question(memory.choice(pool, time, self._target(target)))
 
     def practise_next(
         self,
