@@ -107,7 +107,7 @@ def _taught(trial: Trial, seed: int, items: Integers, tutor: _Devices | None = N
     item[: trial.learners, : trial.answers] = items
     item[: trial.learners, trial.answers :] = _ITEMS * np.arange(trial.concepts)
     gap = plan.gap[: trial.learners]
-    gap[:] = schedules.pace(*gap.shape, rng)
+    gap[:] = schedules.pace(len(gap), gap.shape[1], rng)
     gap[:, trial.questions : trial.answers : trial.questions] = _DAYS_APART
     gap[:, trial.answers] = _DAYS_LATER
     plan = plan._replace(concept=item // _ITEMS, item=item % _ITEMS, tutor=tutor)

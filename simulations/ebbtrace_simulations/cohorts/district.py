@@ -105,7 +105,7 @@ def _quizzes(
     """Teach and test one unit a week. With `answers`, the course is cut short or starts again."""
     sizes = [len(items) for asked in courses for _, items in asked]
     weeks = max(round(answers / np.mean(sizes)), 1) if answers else max(map(len, courses))
-    concept, gap, _, quizzes, _ = schedules.weekly(len(courses), 1, weeks, max(sizes), rng)
+    concept, gap, _, quizzes, *_ = schedules.weekly(len(courses), 1, weeks, max(sizes), rng)
     assert quizzes
     shape = (len(courses), weeks, -1)
     concept, item = np.zeros_like(concept).reshape(shape), np.zeros_like(concept).reshape(shape)

@@ -57,7 +57,7 @@ READ = """async ([cases, names]) => {
   return figures;
 }"""
 TUTOR = """async ([answers, questions]) => {
-  const asked = [];
+  const [learner, asked] = [await device.Learner.open(bundle), []];
   for (const [time, score] of answers) {
     asked.push(await learner.nextQuestion({ time, questions }));
     await learner.record(...asked.at(-1), score, { time });
@@ -159,11 +159,11 @@ def test_both_languages_choose_alike(visit, site, fitted_model):
     extra = [["7", [CHAIN[1], "Unknown"]], ["constructor", ["unknown"]], [None, [CHAIN[0]]]]
     for model in (ebbtrace.new_model(chain()), fitted_model[1]):
         page = visit(model)
+        page.evaluate(OPEN, None)
         bundle = Bundle(site.folder)
         for seed, (share, questions) in enumerate(
             [(0.9, None), (0.6, None), (0.25, None), (0.7, [*list(bundle.questions)[::2], *extra])]
         ):
-            page.evaluate(OPEN, None)
             answers = sittings(share, seed)
             wanted = tutored(Learner(bundle), answers, questions)
             assert page.evaluate(TUTOR, [answers, questions]) == [list(pair) for pair in wanted]
