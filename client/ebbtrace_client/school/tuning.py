@@ -38,16 +38,18 @@ def tune(
 ) -> Model:
     """Fit `model` to `log` under a prior that leans to it, adding any new concepts and items.
 
-    A model from `new_model` is fitted as `fit` would, with its curriculum.
+    A model from `new_model` is fitted as `fit` would, and only a small log leans to it.
     """
     shared = load_model(model)
     answers = spelt_as(read_log(log, **reading), shared.curriculum)
     refuse_only_study(answers)
     links = links_in(answers)
     if shared.privacy.kind == "no-data":
-        # It has measured nothing to lean to. What its table states centres the prior of any fit.
+        # It has measured nothing, so no trial need choose how far to trust it.
         names = shared.curriculum.including(answers.concepts, answers.items).linking(links)
-        return fit_whole(answers, names, choose_architecture(has_rests(answers)), seed)
+        return fit_whole(
+            answers, names, choose_architecture(has_rests(answers)), seed, first=shared
+        )
     evidence = weigh(shared, answers, _architecture_for(shared, answers), seed)
     judged = replace(shared, verdict=evidence.verdict)
     tuned = tune_log(judged, answers, seed, "Tuning", evidence.own_parts)

@@ -24,6 +24,7 @@ from ebbtrace.model.transfer import reconciled
 from ebbtrace.progress import logger
 from ebbtrace.training.controls import judge
 from ebbtrace.training.counting import publicity_of
+from ebbtrace.training.first_day import leaning
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.prior_search import Ladder, loosen
@@ -82,8 +83,12 @@ def fit_whole(
     *,
     epochs: int | None = None,
     device: str = "cpu",
+    first: Model | None = None,
 ) -> Model:
-    """Fit a model with its verdict and its readout. The concepts of a table count as public."""
+    """Fit a model with its verdict and its readout. The concepts of a table count as public.
+
+    A log of few learners leans to the `first` model, which holds no data.
+    """
     model = fit_log(
         log,
         curriculum,
@@ -93,6 +98,7 @@ def fit_whole(
         device=device,
         verdict=True,
         description="Fitting",
+        first=first,
     )
     model = replace(model, publicity=model.publicity.listing(curriculum.stated.concepts))
     return with_readout(model, log, seed)
@@ -108,6 +114,7 @@ def fit_log(
     device: str = "cpu",
     verdict: bool = False,
     description: str | None = None,
+    first: Model | None = None,
 ) -> Model:
     refuse_only_study(log)
     schedule = _SCHEDULES[architecture.preset]
@@ -124,6 +131,8 @@ def fit_log(
         model = replace(model, verdict=judge(model, histories, seed))
     learners = histories.learners_by_item(len(curriculum.items))
     prior = Prior.default(model, learners)
+    if first:
+        model, prior = leaning(model, prior, first, histories.learners)
     if len(histories) < _SMALL_LOG and architecture.preset == "default" and epochs is None:
         prior = loosen(model, histories, prior, _ladders(model), seed)
     model = train(model, histories, prior, schedule, seed, description)

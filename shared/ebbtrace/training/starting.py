@@ -10,20 +10,7 @@ from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.revising import revised
 from ebbtrace.progress import logger
-
-_FIRST_DAY = {
-    "start": -0.2,
-    "slope": 2.0,
-    "difficulty": -0.2,
-    "direct_transfer": -0.7,
-    "forgetting": -5.5,
-    "passing_share": 0.3,
-    "ability_late_gain": -1.5,
-    "aptitude_gain": 3.0,
-    "knack_gain": -1.0,
-}
-"""The priors' centres are made for a course that is about to be measured. On one that is unknown,
-a forecast must expect less of practice, and follow the learner's own answers more closely."""
+from ebbtrace.training.first_day import first_values
 
 
 def new_model(curriculum: TableSource, *, from_: ModelSource | None = None) -> Model:
@@ -47,12 +34,9 @@ def new_model(curriculum: TableSource, *, from_: ModelSource | None = None) -> M
     if trained and trained.privacy.kind != "no-data":
         return revised(trained, names)
     model = Model.untrained(names, Architecture(), seed=0)
-    vector = model.centre()
-    for name, value in _FIRST_DAY.items():
-        model.layout.unpack(vector)[name].fill_(value)
     return replace(
         model,
-        vector=vector,
+        vector=first_values(model),
         privacy=Privacy(kind="no-data"),
         common_items=frozenset(names.items),
         publicity=Publicity().listing(names.concepts),

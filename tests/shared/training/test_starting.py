@@ -4,6 +4,7 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -107,6 +108,19 @@ def test_tuning_is_a_fit_in_which_answers_overrule_the_table(first, tuned, week)
     assert tuned.verdict is not None
     forecast = ebbtrace.predict(tuned, week).groupby("item", observed=True)["p"].mean()
     assert forecast["easy"] < 0.5 < forecast["hard"]
+
+
+def test_one_learners_first_answers_do_not_spoil_the_model(forget_se):
+    log = ebbtrace.read_log(forget_se)
+    first, others = ebbtrace.new_model(pd.DataFrame({"concept": log.concepts})), log.learner > 0
+    tried = ebbtrace.tune(first, log.select(np.arange(len(log)) < 20))
+    before, after = (ebbtrace.evaluate(model, log.select(others)) for model in (first, tried))
+    assert after["log_loss"] < before["log_loss"] + 0.02
+
+
+def test_with_forty_learners_tuning_is_the_very_fit(cohort, model):
+    table = pd.DataFrame({"concept": model.curriculum.concepts})
+    assert torch.equal(ebbtrace.tune(ebbtrace.new_model(table), cohort.log).vector, model.vector)
 
 
 @pytest.mark.parametrize("weeks", [1, 2])
