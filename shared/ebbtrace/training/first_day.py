@@ -21,7 +21,7 @@ _FIRST_DAY = {
 """The priors' centres are made for a course that is about to be measured. On one that is unknown,
 a forecast must expect less of practice, and follow the learner's own answers more closely."""
 
-_ENOUGH_LEARNERS = 40
+_ENOUGH_LEARNERS = 25
 _FIRMEST = 20
 """The factor on the shared values' penalty where there is next to nobody."""
 

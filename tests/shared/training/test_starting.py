@@ -4,7 +4,6 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -110,15 +109,16 @@ def test_tuning_is_a_fit_in_which_answers_overrule_the_table(first, tuned, week)
     assert forecast["easy"] < 0.5 < forecast["hard"]
 
 
-def test_one_learners_first_answers_do_not_spoil_the_model(forget_se):
-    log = ebbtrace.read_log(forget_se)
-    first, others = ebbtrace.new_model(pd.DataFrame({"concept": log.concepts})), log.learner > 0
-    tried = ebbtrace.tune(first, log.select(np.arange(len(log)) < 20))
-    before, after = (ebbtrace.evaluate(model, log.select(others)) for model in (first, tried))
-    assert after["log_loss"] < before["log_loss"] + 0.02
+def test_one_learners_answers_do_not_spoil_the_model_for_others(first):
+    def answers(*marks):
+        return pd.DataFrame({"learner": "a", "concept": "Sums", "correct": marks * 10})
+
+    tried, other = ebbtrace.tune(first, answers(0, 0)), answers(1, 1, 0)
+    before, after = (ebbtrace.evaluate(model, other)["log_loss"] for model in (first, tried))
+    assert after < before + 0.1
 
 
-def test_with_forty_learners_tuning_is_the_very_fit(cohort, model):
+def test_with_a_class_tuning_is_the_very_fit(cohort, model):
     table = pd.DataFrame({"concept": model.curriculum.concepts})
     assert torch.equal(ebbtrace.tune(ebbtrace.new_model(table), cohort.log).vector, model.vector)
 
