@@ -13,6 +13,9 @@ def described(curriculum: Curriculum) -> dict[str, Any]:
     before = _taught(_in_order(curriculum.concepts, stated.concepts), curriculum.prerequisites)
     place = {name: number for number, name in enumerate(before)}
     items = _in_order([item for item in curriculum.items if links.get(item)], stated.items)
+    if stated.wording:
+        # A log brings back questions that were withdrawn, and nothing says how to ask them.
+        items = [item for item in stated.items if links.get(item)]
     items.sort(key=lambda item: max(map(place.__getitem__, links[item])))
     wording = [(item, stated.wording[item]) for item in items if item in stated.wording]
     return {

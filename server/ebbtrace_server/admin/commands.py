@@ -54,7 +54,7 @@ def create(
     """Make a federation and its invitation."""
     from ebbtrace.federation.accounting import Budget
     from ebbtrace.storage.documents import explaining
-    from ebbtrace_server.admin.course import read_course
+    from ebbtrace_server.admin.course import curriculum_at
     from ebbtrace_server.admin.folder import FederationFolder, OwnCertificate
 
     own = OwnCertificate(certificate, key, authority) if certificate and key and authority else None
@@ -64,7 +64,7 @@ def create(
         budget = None if no_noise else Budget(epsilon=epsilon, delta=delta)
     federation = FederationFolder(folder)
     members = [name.strip() for name in school]
-    names, doubts = read_course(curriculum, members)
+    names, doubts = curriculum_at(curriculum, members)
     invitation = federation.create(
         names,
         address,

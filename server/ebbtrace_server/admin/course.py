@@ -10,7 +10,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.file import load_model
 
 
-def read_course(path: Path, members: Sequence[str]) -> tuple[Curriculum, list[str]]:
+def curriculum_at(path: Path, members: Sequence[str]) -> tuple[Curriculum, list[str]]:
     """Give the curriculum, and what the coordinator should look at before inviting anyone."""
     if path.suffix.lower() != ".ebb":
         table = CurriculumTable.read(path).among(members)

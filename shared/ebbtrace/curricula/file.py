@@ -1,10 +1,9 @@
 """A curriculum from a table of concepts, with their quizzes, items and prerequisites."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import NamedTuple, Self
 
 from ebbtrace import limits
@@ -12,15 +11,17 @@ from ebbtrace.curricula.stating import HEADINGS, About, stated_in, stating_headi
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.column import Column, one_name
 from ebbtrace.logs.formats.header import Sought
-from ebbtrace.logs.formats.roles import find_roles
+from ebbtrace.logs.formats.roles import best_matches, find_roles
 from ebbtrace.logs.formats.table import TableSource, read_table
 from ebbtrace.logs.topics import SKIP, Topics, bare_question, quiz_key, school_among
 from ebbtrace.model.curriculum import Curriculum, Placement, Stated
+from ebbtrace.names import as_listed, commonest
 from ebbtrace.storage.outputs import as_before_writing
 
 QUESTIONS = "questions"
 """This column says which items a quiz has. Unlike `item`, it does not narrow its row to them."""
 OPTIONAL = ("school", "quiz", "item", "prerequisites")
+_Cells = list[tuple[str, ...]]
 
 
 class Row(NamedTuple):
@@ -47,6 +48,8 @@ class CurriculumTable:
     """The heading of each role that has a column."""
     rows: Sequence[Row]
     stated: Stated = field(default_factory=Stated)
+    learners: str | None = None
+    """The heading of a column of learners. With one it is a log, whose items are not public."""
 
     @classmethod
     def read(cls, source: TableSource) -> Self:
@@ -57,7 +60,9 @@ class CurriculumTable:
         headings = find_roles(table.name, table.headings, required=["concept"], optional=OPTIONAL)
         if "quiz" in headings and (heading := table.find(QUESTIONS)):
             headings[QUESTIONS] = heading
-        headings |= stating_headings(table.name, table.headings, headings.get("item"))
+        learners = next(iter(best_matches("learner", table.headings)), None)
+        if not learners:
+            headings |= stating_headings(table.name, table.headings, headings.get("item"))
         columns = {role: table.column(heading) for role, heading in headings.items()}
         if "text" in headings and headings.get("item", headings["text"]) == headings["text"]:
             # A question that has no name goes by its text.
@@ -74,6 +79,7 @@ class CurriculumTable:
         texts = (_texts(columns.get(role, empty)) for role in ("school", "quiz"))
         listing = ("concept", "item", QUESTIONS, "prerequisites")
         names = [_names(columns.get(role, empty)) for role in listing]
+        names[0], names[3] = _spelt_alike(names[0], names[3])
         sets = (map(frozenset, column) for column in names)
         cells = zip(concept.rows.tolist(), *texts, *sets, _stating_cells(columns), strict=True)
         rows = list(map(Row._make, cells))
@@ -99,7 +105,9 @@ class CurriculumTable:
             for row in rows
             if row.concepts
         ]
-        return cls(table.name, headings, rows, stated_in(columns, about)).among(())
+        stated = stated_in(columns, about)
+        stated = Stated(concepts=stated.concepts) if learners else stated
+        return cls(table.name, headings, rows, stated, learners).among(())
 
     @property
     def schools(self) -> list[str]:
@@ -161,24 +169,6 @@ class CurriculumTable:
             stated=self.stated.within(names, items),
         )
 
-    def refuse_circles(self) -> None:
-        """Stop if no concept of some circle could be taught first. Transfer may run in circles."""
-        needs = defaultdict[str, dict[str, int]](dict)
-        for row in self.rows:
-            for concept in sorted(row.concepts):
-                # A question on two concepts may name one of them, which the other needs.
-                before = row.prerequisites - ({concept} if len(row.concepts) > 1 else set())
-                needs[concept] = dict.fromkeys(sorted(before), row.number) | needs[concept]
-        try:
-            TopologicalSorter(needs).prepare()
-        except CycleError as error:
-            circle = error.args[1][::-1]
-            steps = [f"{a!r} needs {b!r} (row {needs[a][b]})" for a, b in pairwise(circle)]
-            raise InputError(
-                f"{self.source}: the prerequisites go in a circle, as {', '.join(steps[:10])}"
-                f"{' and so on' * (len(steps) > 10)}. Take one of them out."
-            ) from None
-
     def _refuse_own_and_shared(self, everyones: Sequence[Row]) -> None:
         """A log names an item in one way, so it cannot be both a school's own and everyone's."""
         shared = {
@@ -210,6 +200,18 @@ def _is_skipped(row: Row) -> bool:
     return any(name.lower() == SKIP for name in row.concepts)
 
 
+def _spelt_alike(concepts: _Cells, prerequisites: _Cells) -> tuple[_Cells, _Cells]:
+    """Make one concept of `Halves` and `halves`, under the spelling that its rows use most."""
+    spelling = commonest(Counter(name for cell in concepts for name in cell))
+    spelling |= as_listed({name for cell in prerequisites for name in cell}, {*spelling.values()})
+
+    def respelt(cells: _Cells) -> _Cells:
+        found = {cell: tuple(spelling.get(name, name) for name in cell) for cell in set(cells)}
+        return [found[cell] for cell in cells]
+
+    return respelt(concepts), respelt(prerequisites)
+
+
 def _stating_cells(columns: Mapping[str, Column]) -> Iterable[Mapping[str, str]]:
     texts = {role: columns[role].by_row().tolist() for role in HEADINGS if role in columns}
     if not texts:
@@ -224,6 +226,6 @@ def _texts(column: Column) -> list[str]:
     return list(map(as_before_writing, column.on_one_line().as_ids().by_row().tolist()))
 
 
-def _names(column: Column) -> list[tuple[str, ...]]:
+def _names(column: Column) -> _Cells:
     lists = [tuple(dict.fromkeys(map(as_before_writing, c))) for c in column.names_in_order()]
     return [lists[code] for code in column.codes]

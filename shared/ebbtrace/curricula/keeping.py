@@ -47,10 +47,13 @@ def with_stated(
     found = [each for row in rows for each in _apart(row, of_items)]
     listed = {name for row in rows for name in row["concept"].split("|")} | {*old.stated.concepts}
     known = {"half_life": old.stated.half_lives, "difficulty": old.stated.concept_difficulties}
+    own_rows = {row["concept"]: row for row in found if "prerequisites" in row}
     for name, cells in of_concepts.items():
         new = {role: cell for role, cell in cells.items() if name not in known.get(role, ())}
         if name in listed and new.keys() - {"note"}:
-            found.append({"concept": name, **new})
+            if name not in own_rows:
+                found.append(own_rows.setdefault(name, {"concept": name}))
+            own_rows[name] |= new
 
     concepts = (spelt(n, t.rows[0]) for t in tables for n in t.stated.concepts)
     concept_at = {name: at for at, name in enumerate(dict.fromkeys(concepts))}

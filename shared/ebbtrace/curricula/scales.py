@@ -9,6 +9,7 @@ from ebbtrace.logs.formats.column import NO_VALUE, Column
 from ebbtrace.logs.formats.roles import plain
 from ebbtrace.logs.formats.texts import Texts
 from ebbtrace.model.readout import USUAL_SPREAD
+from ebbtrace.names import narrow
 
 _STEPS = {
     "veryeasy": -2,
@@ -35,6 +36,7 @@ _LONGEST_YEARS = 100
 
 def logits_in(column: Column) -> Floats:
     """Give the logits by which each row is harder than is typical, or NaN where it does not say."""
+    column = column.mapped(narrow)
     is_empty = column.texts.lower().among(NO_VALUE)
     steps = np.array([_STEPS.get(plain(text), np.nan) for text in column.texts.tolist()])
     numbers = _numbers(column, column.texts.replaced(r"\s*%$", ""))
@@ -48,7 +50,7 @@ def logits_in(column: Column) -> Floats:
     values = _direction(column, numbers) * numbers[column.codes]
     values /= np.nanmax(np.abs(values)) or 1
     steps = (values - np.nanmean(values)) / (np.nanstd(values) or 1)
-    return np.asarray(USUAL_SPREAD * steps.clip(-_FURTHEST, _FURTHEST).round(3))
+    return np.asarray(USUAL_SPREAD * steps.clip(-_FURTHEST, _FURTHEST)).round(3)
 
 
 def _direction(column: Column, numbers: Floats) -> int:
@@ -70,6 +72,7 @@ def direction_named(heading: str) -> int | None:
 
 def days_in(column: Column) -> Floats:
     """Give each row's half-life in days, or NaN. A bare number has the heading's unit, or days."""
+    column = column.mapped(narrow)
     usual = re.sub("^halflife(in)?", "", plain(column.heading)) or "days"
     parts = column.texts.lower().groups(r"^(?P<count>[^a-z]*?)[\s-]*(?P<unit>[a-z]*)\.?$")
     units = [_days_of(unit or usual) for unit in parts["unit"].tolist()]

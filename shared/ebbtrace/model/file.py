@@ -27,7 +27,7 @@ _HEADER_KEY = "ebbtrace"
 _SHARED = "shared.ebb"
 _COPY = re.compile(r"[0-9a-f-]+(-shared)?")
 """A copy is named after its run, and so its time. A school keeps other models beside them."""
-_REMEDY = "Give the .ebb file that `ebbtrace fit` or a federation wrote."
+_REMEDY = "Give the .ebb file that `ebbtrace fit`, `new` or a federation wrote."
 
 ModelSource = Model | PathLike
 

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from ebbtrace.curricula.file import CurriculumTable
+from ebbtrace.curricula.teaching import read_course
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.revising import revised
-from ebbtrace.progress import logger
 from ebbtrace.training.first_day import first_values
 
 
@@ -21,15 +20,7 @@ def new_model(curriculum: TableSource, *, from_: ModelSource | None = None) -> M
     `from_` is a trained model of an earlier edition of the course. The result keeps what that has
     learned, and so its label too.
     """
-    table = CurriculumTable.read(curriculum)
-    table.refuse_circles()
-    names = table.curriculum()
-    if own := [row for row in table.rows if row.school and (row.items or row.questions)]:
-        logger.warning(
-            "%s: a row with a school, such as row %d, puts no questions in the model. "
-            "Empty its school if they are everyone's.",
-            *(table.source, own[0].number),
-        )
+    names = read_course(curriculum)
     trained = None if from_ is None else load_model(from_)
     if trained and trained.privacy.kind != "no-data":
         return revised(trained, names)

@@ -102,6 +102,7 @@ def test_numbers_on_any_scale_get_the_usual_spread(heading, cells):
         ("item,answer\na,x,4", "row 2.*answers no question"),
         ("question,answer\na,Why?,P(A|B)", "row 2.*within an answer"),
         ("question,answer\na,Why?,|x|", "row 2.*within an answer"),
+        ("learner,item,correct\na,Ada,x,1", "column 'learner', so it seems to be a log"),
         ("text,prompt\na,Why?,How?", "both 'text' and 'prompt'"),
         ("prerequisites\na,c\nb,a\nc,b", r"circle.*'a' needs 'c' \(row 2\), 'c' needs 'b' \(row 4"),
         ("prerequisites\na,a", r"circle.*'a' needs 'a' \(row 2\)"),
@@ -110,6 +111,21 @@ def test_numbers_on_any_scale_get_the_usual_spread(heading, cells):
 def test_a_mistake_is_named_with_its_row(tmp_path, text, message):
     with pytest.raises(ebbtrace.InputError, match=message):
         ebbtrace.new_model(saved(tmp_path, f"concept,{text}\n"))
+
+
+def test_a_concept_is_one_however_it_is_capitalised():
+    found = stated("concept,prerequisites\nHalves,\nHALVES,\nHalves,\nAreas,halves")
+    assert found.concepts == ("Halves", "Areas")
+
+
+def test_a_concept_that_lacks_questions_is_pointed_out(tmp_path, caplog):
+    ebbtrace.new_model(saved(tmp_path, "concept,item\na,q1\nTotal,\n"))
+    assert "lists no question on 'Total'" in caplog.text
+
+
+def test_a_log_that_stands_in_for_a_curriculum_makes_no_item_public():
+    found = stated("learner,concept,item,answer\nAda,a,for Ada,4")
+    assert (found.concepts, found.items, found.wording) == (("a",), (), {})
 
 
 def test_an_answer_that_a_spreadsheet_made_a_date_is_pointed_out(tmp_path, caplog):

@@ -15,6 +15,7 @@ from ebbtrace.lessons.course import readout_of
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import from_bytes, to_bytes
 from ebbtrace.model.model import Privacy
+from ebbtrace_client.device.course import described
 from ebbtrace_client.device.graphs.inputs import item_values
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.training.coordinator import Coordinator
@@ -158,6 +159,12 @@ def test_a_later_edition_keeps_what_was_learned(tuned, caplog):
     assert ebbtrace.new_model(table, from_=private).privacy == private.privacy
     with pytest.raises(ebbtrace.InputError, match="none of this curriculum's concepts"):
         ebbtrace.new_model(pd.DataFrame({"concept": ["Verbs"]}), from_=tuned)
+
+
+def test_a_withdrawn_question_is_not_asked_again_because_the_log_has_it(week):
+    model = ebbtrace.tune(ebbtrace.new_model(COURSE.query("item != 'hard'")), week).redacted()
+    assert "hard" in model.curriculum.items
+    assert "hard" not in dict(described(model.curriculum)["questions"])
 
 
 def test_a_federation_starts_from_what_is_stated_and_invites_without_it(run, first, tuned):
