@@ -249,8 +249,8 @@ def tutor(
     dependence: Annotated[
         float, Option(min=0, help="1 if learning needs the prerequisite, and 0 if not.")
     ] = 0,
-    courses: Annotated[int, Option(min=2, help="How many to generate.")] = 5,
-    learners: Annotated[int, Option(min=1, help="How many are tutored in each.")] = 60,
+    courses: Annotated[int, Option(min=2, help="How many to generate.")] = 8,
+    learners: Annotated[int, Option(min=1, help="How many are tutored in each.")] = 30,
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
 ) -> None:
