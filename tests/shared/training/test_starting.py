@@ -15,6 +15,7 @@ from ebbtrace.lessons.course import readout_of
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import from_bytes, to_bytes
 from ebbtrace.model.model import Privacy
+from ebbtrace_client.device.course import described
 from ebbtrace_client.device.graphs.inputs import item_values
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.training.coordinator import Coordinator
@@ -109,6 +110,20 @@ def test_tuning_is_a_fit_in_which_answers_overrule_the_table(first, tuned, week)
     assert forecast["easy"] < 0.5 < forecast["hard"]
 
 
+def test_one_learners_answers_do_not_spoil_the_model_for_others(first):
+    def answers(*marks):
+        return pd.DataFrame({"learner": "a", "concept": "Sums", "correct": marks * 10})
+
+    tried, other = ebbtrace.tune(first, answers(0, 0)), answers(1, 1, 0)
+    before, after = (ebbtrace.evaluate(model, other)["log_loss"] for model in (first, tried))
+    assert after < before + 0.1
+
+
+def test_with_a_class_tuning_is_the_very_fit(cohort, model):
+    table = pd.DataFrame({"concept": model.curriculum.concepts})
+    assert torch.equal(ebbtrace.tune(ebbtrace.new_model(table), cohort.log).vector, model.vector)
+
+
 @pytest.mark.parametrize("weeks", [1, 2])
 def test_a_listed_question_that_few_met_is_exported_as_it_was_stated(first, tuned, week, weeks):
     model = ebbtrace.tune(tuned, week) if weeks == 2 else tuned
@@ -144,6 +159,12 @@ def test_a_later_edition_keeps_what_was_learned(tuned, caplog):
     assert ebbtrace.new_model(table, from_=private).privacy == private.privacy
     with pytest.raises(ebbtrace.InputError, match="none of this curriculum's concepts"):
         ebbtrace.new_model(pd.DataFrame({"concept": ["Verbs"]}), from_=tuned)
+
+
+def test_a_withdrawn_question_is_not_asked_again_because_the_log_has_it(week):
+    model = ebbtrace.tune(ebbtrace.new_model(COURSE.query("item != 'hard'")), week).redacted()
+    assert "hard" in model.curriculum.items
+    assert "hard" not in dict(described(model.curriculum)["questions"])
 
 
 def test_a_federation_starts_from_what_is_stated_and_invites_without_it(run, first, tuned):
