@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Unpack
+from typing import TypedDict, Unpack
 
 import torch
 
@@ -39,6 +39,13 @@ STEPS_FOR_RATES = 250
 _ANSWERS_FOR_A_GPU = 1_000_000
 _SMALL_LOG = 50_000
 """With fewer answers, concepts' own values and the correction may need a tighter prior."""
+
+
+class _Options(TypedDict, total=False):
+    epochs: int | None
+    device: str
+    first: Model
+    """A model that holds no data. A log of few learners leans to it."""
 
 
 @on_engine
@@ -80,25 +87,11 @@ def fit_whole(
     curriculum: Curriculum,
     architecture: Architecture,
     seed: int,
-    *,
-    epochs: int | None = None,
-    device: str = "cpu",
-    first: Model | None = None,
+    **options: Unpack[_Options],
 ) -> Model:
-    """Fit a model with its verdict and its readout. The concepts of a table count as public.
-
-    A log of few learners leans to the `first` model, which holds no data.
-    """
+    """Fit a model with its verdict and its readout. The concepts of a table count as public."""
     model = fit_log(
-        log,
-        curriculum,
-        architecture,
-        seed,
-        epochs=epochs,
-        device=device,
-        verdict=True,
-        description="Fitting",
-        first=first,
+        log, curriculum, architecture, seed, verdict=True, description="Fitting", **options
     )
     model = replace(model, publicity=model.publicity.listing(curriculum.stated.concepts))
     return with_readout(model, log, seed)
