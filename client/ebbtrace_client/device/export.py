@@ -18,7 +18,7 @@ from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
 from ebbtrace_client.device.runtime.bundle import Bundle
 from ebbtrace_client.device.runtime.sealing import checksum, seal
-from ebbtrace_client.device.shipping import shipped_files
+from ebbtrace_client.device.shipping import page_checksums, shipped_files
 
 _CHECKED_ANSWERS = 200
 _NAMES_SHOWN = 20
@@ -56,6 +56,7 @@ def write_bundle(model: Model, out: Path) -> dict[str, Any]:
     contents = {f"{name}.onnx": graph for name, graph in graphs.items()}
     contents |= shipped_files()
     contents[MANIFEST] = seal("bundle", _manifest(model, graphs))
+    contents |= page_checksums(contents)
 
     with replacing_folder(out, contents) as draft:
         if NEEDS_READOUT not in graphs:

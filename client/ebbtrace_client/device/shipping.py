@@ -1,17 +1,31 @@
 """The files that every bundle has: the two runtimes, and the example page."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 
+from ebbtrace_client.device.checksums import CHECKSUMS, listing
 from ebbtrace_client.device.joining import joined_javascript, joined_python
 
 _DEVICE = files("ebbtrace_client.device")
 _RUNTIME = "ebbtrace_device"
+_NOT_FOR_BROWSERS = (".py", ".d.mts")
 
 
 def shipped_files() -> dict[str, bytes]:
     copied = [_DEVICE / "browser" / f"{_RUNTIME}.d.mts", *(_DEVICE / "page").iterdir()]
+    # A browser installs any service worker that parses, and no part of a block does.
+    worker = b"{\n%s}" % (_DEVICE / "page" / "service-worker.js").read_bytes()
     return {
         f"{_RUNTIME}.py": joined_python(_DEVICE / "runtime", _RUNTIME).encode(),
         f"{_RUNTIME}.mjs": joined_javascript(_DEVICE / "browser", _RUNTIME).encode(),
         **{file.name: file.read_bytes() for file in copied},
+        "service-worker.js": worker,
+        "service-worker-spare.js": worker,
+        "update_checksums.py": (_DEVICE / "checksums.py").read_bytes(),
     }
+
+
+def page_checksums(contents: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Give the file by which a browser knows that it has the whole of a bundle's `contents`."""
+    served = {name: file for name, file in contents.items() if not name.endswith(_NOT_FOR_BROWSERS)}
+    return {CHECKSUMS: listing(served)}

@@ -1,36 +1,106 @@
-// Making the page work offline, and noticing when the server has a newer bundle.
+// The page's side of service-worker.js: asking it to check the server, and saying what it found.
 
-const EVERY_HOUR = 3600 * 1000;
+const [WORKER, SPARE] = ["service-worker.js", "service-worker-spare.js"];
+const [EVERY_HOUR, PATIENCE, CHECK_PATIENCE] = [3600 * 1000, 10000, 90000];
+const NAMES_SHOWN = 3;
+const WORKS = "This page now works offline.";
 
-/** Keep a copy of the page's files, and say in a sentence whether it now works offline. */
-export async function prepareOffline(keep) {
-  const isRegistered = navigator.serviceWorker
-    ?.register("service-worker.js")
-    .then(() => navigator.serviceWorker.ready);
-  const [registration] = await Promise.allSettled([isRegistered, keep()]);
-  const cacheName = `ebbtrace:${new URL(".", location).pathname}`;
-  const isKept = await globalThis.caches?.match("manifest.json", { cacheName }).catch(() => null);
-  return registration.value && isKept
-    ? "This page now works offline."
-    : "This page could not be stored, so it needs the network to open.";
+/**
+ * Keep the page on the server's latest whole set of files, and resolve when it may start.
+ * `renew` reloads the page, `tell` shows a sentence, and `showProgress` follows a first download.
+ */
+export async function followServer({ renew, tell, showProgress }) {
+  const running = await runningSet();
+  let last = Promise.resolve();
+
+  async function check(onProgress) {
+    // Without a stored set, the worker in charge may be an earlier one that cannot be asked.
+    if (!running) await updateWorker();
+    const report = await ask(onProgress).catch(() => ({ problem: "storage" }));
+    if (running) await updateWorker();
+    const isReplaced = running ? report.id && report.id !== running : report.isNew;
+    if (isReplaced) renew();
+    else tell(sentence(running, report));
+    return isReplaced;
+  }
+  const checkInTurn = (onProgress) => (last = last.then(() => check(onProgress)));
+  const checkIfShown = () => document.hidden || checkInTurn();
+  document.addEventListener("visibilitychange", checkIfShown);
+  addEventListener("online", checkIfShown);
+  setInterval(checkIfShown, EVERY_HOUR);
+
+  if (running) {
+    // A bundle of an earlier format has no checksums, but brings a service worker of its own.
+    navigator.serviceWorker.oncontrollerchange = async () => (await runningSet()) || renew();
+    tell(WORKS);
+    checkInTurn();
+  } else if (await checkInTurn(showProgress)) {
+    await new Promise(() => {}); // The page is reloading from the set that it has just stored.
+  }
 }
 
-/** Call `renew` when the server's manifest is no longer the one that the page began with. */
-export function watchForNewer(renew) {
-  const checksum = (headers) =>
-    fetch("manifest.json", { cache: "no-cache", headers })
-      .then((response) => response.json())
-      .then(
-        ({ sha256 }) => sha256,
-        () => undefined,
-      );
-  // This goes through the service worker, so it is the kept manifest if the page began offline.
-  const first = checksum({});
-  async function check() {
-    const now = document.hidden ? undefined : await checksum({ "X-Fresh": "1" });
-    if (now !== undefined && now !== (await first)) renew();
+async function runningSet() {
+  if (!navigator.serviceWorker?.controller) return null;
+  const response = await fetch("checksums.json").catch(() => null);
+  return response?.headers.get("X-Stored-Set");
+}
+
+async function updateWorker() {
+  try {
+    // This replaces the HTTP cache's copy, which "304 Not Modified" could keep in use for ever.
+    const signal = AbortSignal.timeout(PATIENCE);
+    const script = await (await fetch(WORKER, { cache: "reload", signal })).text();
+    // An empty script is the one part of the whole that a browser would install.
+    const registration = await navigator.serviceWorker.register(script ? WORKER : SPARE);
+    if (!registration.installing) await registration.update();
+    const worker = registration.installing ?? registration.waiting ?? registration.active;
+    await new Promise((resolve) => {
+      worker.onstatechange = () => ["activated", "redundant"].includes(worker.state) && resolve();
+      worker.onstatechange();
+      setTimeout(resolve, PATIENCE);
+    });
+  } catch {
+    // The worker in charge stays, if there is one, and the check says what is wrong.
   }
-  document.addEventListener("visibilitychange", check);
-  addEventListener("online", check);
-  setInterval(check, EVERY_HOUR);
+}
+
+async function ask(onProgress) {
+  const { active } = await navigator.serviceWorker.getRegistration();
+  const { port1: port, port2 } = new MessageChannel();
+  return new Promise((resolve, reject) => {
+    let silence = setTimeout(reject, PATIENCE);
+    port.onmessage = async ({ data: { progress, trial, report } }) => {
+      clearTimeout(silence);
+      if (report) return resolve(report);
+      silence = setTimeout(reject, CHECK_PATIENCE);
+      if (progress) onProgress?.(progress);
+      if (trial) port.postMessage(await passes(trial));
+    };
+    active.postMessage(null, [port2]);
+  });
+}
+
+function passes(trial) {
+  const worker = new Worker("example-trial.mjs", { type: "module" });
+  return new Promise((resolve) => {
+    worker.onmessage = worker.onerror = ({ data }) => resolve(data === true);
+    worker.postMessage(trial);
+  }).finally(() => worker.terminate());
+}
+
+function sentence(running, { id, problem, faulty = [] }) {
+  if (!problem) return WORKS;
+  const more = faulty.length > NAMES_SHOWN ? ` and ${faulty.length - NAMES_SHOWN} more` : "";
+  const names = faulty.slice(0, NAMES_SHOWN).join(", ") + more;
+  const cause = {
+    network: "The server's bundle cannot be reached",
+    storage: "This browser could not store the server's bundle",
+    files: `The server's bundle is incomplete or edited (${names})`,
+    runtime: `The server's onnxruntime does not start (${names})`,
+  }[problem];
+  const isEditable = problem === "files" && faulty[0] !== "checksums.json";
+  const remedy = isEditable ? " After an edit, run update_checksums.py in the bundle." : "";
+  if (running) return `${WORKS} ${cause}, so the stored one is in use.${remedy}`;
+  const effect = id ? "offline this page opens as it was before" : "this page needs the network";
+  return `${cause}, so ${effect}.${remedy}`;
 }

@@ -2,7 +2,7 @@
 // A change is stored before it is shown, and one that cannot be stored is forgotten.
 
 import { InputError, Learner } from "./ebbtrace_device.mjs";
-import { keepOffline, loadBundle } from "./example-loading.mjs";
+import { loadBundle } from "./example-loading.mjs";
 import { alone, readStored, writeStored } from "./example-store.mjs";
 
 const DAMAGED =
@@ -42,12 +42,10 @@ function change(work) {
 
 const ACTIONS = {
   async load() {
-    const loaded = await loadBundle((progress) => postMessage({ progress }));
-    ({ bundle } = loaded);
+    bundle = await loadBundle((progress) => postMessage({ progress }));
     const fades = bundle.verdict.forgetting.supported;
-    return { concepts: bundle.manifest.concepts, fades, isKept: loaded.isKept };
+    return { concepts: bundle.manifest.concepts, fades };
   },
-  keepOffline: () => keepOffline(bundle),
   look: (time, later) =>
     alone(async () => {
       const learner = await storedLearner();

@@ -1,6 +1,6 @@
 // The example page: what each control does. The model and the storage are in example-worker.mjs.
 
-import { prepareOffline, watchForNewer } from "./example-offline.mjs";
+import { followServer } from "./example-offline.mjs";
 import { element, say, show, showProgress, suggestion } from "./example-view.mjs";
 
 const FOLDER = new URL(".", location).pathname;
@@ -181,9 +181,9 @@ function connect(oldKey) {
 async function start() {
   if (!isSecureContext) throw new Error("This page must be served over HTTPS, or from localhost.");
   const renew = () => (unfinished || unsaved ? (isOutdated = !unsaved) : location.reload());
-  watchForNewer(renew);
+  await followServer({ renew, tell: (sentence) => say("offline", sentence), showProgress });
   model = startWorker();
-  const { concepts, fades, isKept } = await model.call("load");
+  const { concepts, fades } = await model.call("load");
   for (const name of concepts) element("concept").add(new Option(name, name));
   element("days").hidden = !fades;
   if (!fades)
@@ -191,12 +191,6 @@ async function start() {
   connect(await takeOverOldState());
   await refresh();
   element("data").hidden = false;
-  if (isKept) document.addEventListener("visibilitychange", () => document.hidden || renew());
-  const keep = () => isKept || model.call("keepOffline");
-  const older = isKept
-    ? " The server's model is damaged or incomplete, so the stored one is in use."
-    : "";
-  prepareOffline(keep).then((message) => say("offline", message + older));
 }
 
 element("unstarted").hidden = true;
