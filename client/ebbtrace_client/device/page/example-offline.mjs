@@ -8,10 +8,15 @@ const WORKS = "This page now works offline.";
 /**
  * Keep the page on the server's latest whole set of files, and resolve when it may start.
  * `renew` reloads the page, `tell` shows a sentence, and `showProgress` follows a first download.
+ * The result is a function to call once the page has started, since only then does it work.
  */
 export async function followServer({ renew, tell, showProgress }) {
   const running = await runningSet();
-  let last = Promise.resolve();
+  let [last, found, isStarted] = [Promise.resolve(), {}, false];
+  const show = () => {
+    const works = isStarted && (running || !found.problem) ? WORKS : "";
+    tell(`${works} ${found.problem ? explained(found, running) : ""}`.trim());
+  };
 
   async function check(onProgress) {
     // Without a stored set, the worker in charge may be an earlier one that cannot be asked.
@@ -20,7 +25,7 @@ export async function followServer({ renew, tell, showProgress }) {
     if (running) await updateWorker();
     const isReplaced = running ? report.id && report.id !== running : report.isNew;
     if (isReplaced) renew();
-    else tell(sentence(running, report));
+    else (found = report), show();
     return isReplaced;
   }
   const checkInTurn = (onProgress) => (last = last.then(() => check(onProgress)));
@@ -32,11 +37,11 @@ export async function followServer({ renew, tell, showProgress }) {
   if (running) {
     // A bundle of an earlier format has no checksums, but brings a service worker of its own.
     navigator.serviceWorker.oncontrollerchange = async () => (await runningSet()) || renew();
-    tell(WORKS);
     checkInTurn();
   } else if (await checkInTurn(showProgress)) {
     await new Promise(() => {}); // The page is reloading from the set that it has just stored.
   }
+  return () => ((isStarted = true), show());
 }
 
 async function runningSet() {
@@ -88,19 +93,17 @@ function passes(trial) {
   }).finally(() => worker.terminate());
 }
 
-function sentence(running, { id, problem, faulty = [] }) {
-  if (!problem) return WORKS;
+function explained({ id, problem, faulty = [], mayBeEdited }, running) {
   const more = faulty.length > NAMES_SHOWN ? ` and ${faulty.length - NAMES_SHOWN} more` : "";
   const names = faulty.slice(0, NAMES_SHOWN).join(", ") + more;
   const cause = {
     network: "The server's bundle cannot be reached",
     storage: "This browser could not store the server's bundle",
-    files: `The server's bundle is incomplete or edited (${names})`,
+    files: `The server's bundle is incomplete${mayBeEdited ? " or edited" : ""} (${names})`,
     runtime: `The server's onnxruntime does not start (${names})`,
   }[problem];
-  const isEditable = problem === "files" && faulty[0] !== "checksums.json";
-  const remedy = isEditable ? " After an edit, run update_checksums.py in the bundle." : "";
-  if (running) return `${WORKS} ${cause}, so the stored one is in use.${remedy}`;
+  const remedy = mayBeEdited ? " After an edit, run update_checksums.py in the bundle." : "";
+  if (running) return `${cause}, so the stored one is in use.${remedy}`;
   const effect = id ? "offline this page opens as it was before" : "this page needs the network";
   return `${cause}, so ${effect}.${remedy}`;
 }

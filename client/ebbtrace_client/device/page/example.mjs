@@ -181,7 +181,8 @@ function connect(oldKey) {
 async function start() {
   if (!isSecureContext) throw new Error("This page must be served over HTTPS, or from localhost.");
   const renew = () => (unfinished || unsaved ? (isOutdated = !unsaved) : location.reload());
-  await followServer({ renew, tell: (sentence) => say("offline", sentence), showProgress });
+  const tell = (sentence) => say("offline", sentence);
+  const started = await followServer({ renew, tell, showProgress });
   model = startWorker();
   const { concepts, fades } = await model.call("load");
   for (const name of concepts) element("concept").add(new Option(name, name));
@@ -191,6 +192,7 @@ async function start() {
   connect(await takeOverOldState());
   await refresh();
   element("data").hidden = false;
+  started();
 }
 
 element("unstarted").hidden = true;

@@ -123,7 +123,7 @@ async function takeServersSet(before, port) {
   if (faulty.length) {
     // Should the page come from the network after all, it must not come from the HTTP cache.
     await download("");
-    return { problem: "files", faulty };
+    return { problem: "files", faulty, mayBeEdited: faulty.some((name) => files[name]) };
   }
   const isProven = RUNTIME.every((name) => files[name].sha256 === before?.files[name].sha256);
   if (!isProven && !(port && (await passesTrial(files, port)))) {
