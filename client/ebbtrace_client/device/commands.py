@@ -1,5 +1,6 @@
-"""The command that exports a model to devices."""
+"""The commands that export a model to devices, and try it in a browser."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 import ebbtrace
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_written
+from ebbtrace.progress import stage
 from ebbtrace_client.device.folder import check_folder
 
 app = typer.Typer()
@@ -27,3 +29,22 @@ def export(
     if not as_json:
         show_facts(facts)
     show_written(out, as_json, **facts)
+
+
+@app.command(epilog="Example: ebbtrace demo course.csv")
+def demo(
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[CURRICULUM or MODEL]",
+            help="A table of questions, or a .ebb file. [default: a short course on fractions]",
+        ),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+) -> None:
+    """Try a course as a tutor in your browser."""
+    from ebbtrace_client.device.demo import prepared
+
+    with prepared(source, port) as server, stage(None), suppress(KeyboardInterrupt):
+        print(f"Open {server.address} in a browser. Ctrl-C stops the server.", flush=True)
+        server.serve_forever()

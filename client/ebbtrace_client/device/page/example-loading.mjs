@@ -12,6 +12,7 @@ and copy ${ORT} and ${WASM} from
 node_modules/onnxruntime-web/dist to the folder of this page.`;
 const PAGE = [
   ...["./", "index.html", "app.webmanifest", "icon.svg", "example.css", "ebbtrace_device.mjs"],
+  ...["asking", "hand", "marking"].map((part) => `example-${part}.mjs`),
   ...["", "-loading", "-offline", "-store", "-view", "-worker"].map((part) => `example${part}.mjs`),
 ];
 const CACHE = `ebbtrace:${FOLDER}`;

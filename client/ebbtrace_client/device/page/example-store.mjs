@@ -5,16 +5,35 @@ const TABLE = "learners";
 
 export const FOLDER = new URL(".", import.meta.url).pathname;
 
-/** Give the stored `{ revision, data }`, or undefined. */
-export function readStored() {
-  return transact("readonly", (table) => table.get(FOLDER));
+/**
+ * Give the stored `{ revision, data, answered }`, or undefined if there is none. Anything else
+ * under the key comes back with `isJunk`, and as `data` whatever can be saved of it.
+ */
+export async function readStored() {
+  // Unlike `get`, this tells a stored undefined from no record.
+  const found = await transact("readonly", (table) => table.getAll(FOLDER));
+  if (!found.length) return undefined;
+  const { revision, data, answered = [] } = found[0] ?? {};
+  const hasData = data === null || data instanceof Uint8Array;
+  if (typeof revision === "string" && hasData && Array.isArray(answered))
+    return { revision, data, answered };
+  return { isJunk: true, data: salvaged(data ?? found[0]) };
 }
 
-/** Store a learner's bytes, or null for none, and give the new revision. */
-export async function writeStored(data) {
+/** Store a learner's bytes or null, with the ids of the questions answered. Gives the revision. */
+export async function writeStored(data, answered = []) {
   const revision = crypto.randomUUID();
-  await transact("readwrite", (table) => table.put({ revision, data }, FOLDER));
+  await transact("readwrite", (table) => table.put({ revision, data, answered }, FOLDER));
   return revision;
+}
+
+function salvaged(junk) {
+  const isBytes = ArrayBuffer.isView(junk) || junk instanceof ArrayBuffer || junk instanceof Blob;
+  try {
+    return isBytes || typeof junk === "string" ? junk : String(JSON.stringify(junk));
+  } catch {
+    return String(junk);
+  }
 }
 
 /** Run `work` while no other tab does, so that no answer overwrites another. */

@@ -8,13 +8,16 @@ import { alone, readStored, writeStored } from "./example-store.mjs";
 const DAMAGED =
   "The answers in this browser are damaged, or are from a newer version of this page. " +
   "Restore a copy that you saved, or delete them to start again.";
+const IDS_KEPT = 200;
 
 let bundle, held;
 
 // Another tab may have stored a change since this one last looked.
 async function storedLearner() {
-  const { revision = null, data = null } = (await readStored()) ?? {};
-  if (held?.revision !== revision) held = { revision, learner: await opened(data, DAMAGED) };
+  const { revision = null, data = null, answered = [], isJunk } = (await readStored()) ?? {};
+  if (isJunk) throw new Error(DAMAGED);
+  if (held?.revision !== revision)
+    held = { revision, answered, learner: await opened(data, DAMAGED) };
   return held.learner;
 }
 
@@ -26,19 +29,33 @@ async function opened(data, problem) {
   }
 }
 
-async function store(learner) {
-  held = { revision: await writeStored(await learner.toBytes()), learner };
+async function store(learner, answered = []) {
+  held = { revision: await writeStored(await learner.toBytes(), answered), answered, learner };
 }
 
 function change(work) {
   return alone(async () => {
     const learner = await storedLearner();
+    const { answered } = held;
     held = null;
-    const result = await work(learner);
-    await store(learner);
+    const result = await work(learner, answered);
+    await store(learner, answered.slice(-IDS_KEPT));
     return result;
   });
 }
+
+function worded(item, concepts) {
+  const { text = "", answers = [] } = (item !== null && bundle.wording(item)) || {};
+  return { item, concepts: [...concepts], text, answers: text ? [...answers] : [] };
+}
+
+function questionsOn(concept) {
+  const own = [...bundle.questions].filter(([, concepts]) => concepts.includes(concept));
+  return own.length ? own : [[null, [concept]]];
+}
+
+// An earlier bundle may have had concepts that can no longer be practised.
+const isOffered = (concept) => bundle.manifest.concepts.includes(concept);
 
 const ACTIONS = {
   async load() {
@@ -51,23 +68,43 @@ const ACTIONS = {
   look: (time, later) =>
     alone(async () => {
       const learner = await storedLearner();
-      // An earlier bundle may have had concepts that can no longer be practised.
-      const isOffered = (name) => bundle.manifest.concepts.includes(name);
       const outlook = [...(await learner.outlook({ time }))].filter(([name]) => isOffered(name));
       return {
         count: learner.length,
         isTuned: Object.values(learner.personal).some(Boolean),
         outlook: new Map(outlook),
-        order: (await learner.practiseNext({ time })).filter(isOffered),
+        answered: held.answered,
         later: await learner.chances({ time: later }),
       };
     }),
-  record: (concept, correct, time) =>
-    change((learner) => learner.record(null, [concept], correct, { time })),
-  undo: () => change((learner) => learner.undo()),
+  choose: (time, concept) =>
+    alone(async () => {
+      const among = concept ? { questions: questionsOn(concept) } : {};
+      return worded(...(await (await storedLearner()).nextQuestion({ time, ...among })));
+    }),
+  // A newer bundle may have corrected a question's answer, or given its name to another question.
+  renewed({ item, concepts, text }) {
+    const current = worded(item, bundle.questions.get(item) ?? concepts);
+    if (current.text === text) return current;
+    return current.text && text ? { item: null } : {};
+  },
+  // Each asking of a question has an id, so that it counts once in whichever tab it is answered.
+  record: ({ id, item, concepts }, correct, time) =>
+    change(async (learner, answered) => {
+      if (answered.includes(id)) return false;
+      await learner.record(item, concepts, correct, { time });
+      answered.push(id);
+      return true;
+    }),
+  undo: () =>
+    change(async (learner) => {
+      const { item, concepts, correct } = await learner.undo();
+      const canBeAsked = item === null ? concepts.every(isOffered) : bundle.questions.has(item);
+      return { ...worded(item, concepts), correct, canBeAsked };
+    }),
   // A second worker does this on a copy, so that the learner can go on answering.
   async tune() {
-    const learner = await opened((await readStored())?.data ?? null, DAMAGED);
+    const learner = await storedLearner();
     return { ...(await learner.tune()), count: learner.length };
   },
   usePersonal: (personal, count) =>

@@ -1,7 +1,8 @@
 // The example page: what each control does. The model and the storage are in example-worker.mjs.
 
+import { startAsking } from "./example-asking.mjs";
 import { prepareOffline, watchForNewer } from "./example-offline.mjs";
-import { element, say, show, showProgress, suggestion } from "./example-view.mjs";
+import { element, say, show, showProgress } from "./example-view.mjs";
 
 const FOLDER = new URL(".", location).pathname;
 const EVERY_MINUTE = 60 * 1000;
@@ -16,8 +17,8 @@ const OUTCOMES = {
 
 const now = () => Date.now() / 1000;
 const otherTabs = new BroadcastChannel(`ebbtrace:${FOLDER}`);
-let model, seen;
-let [unfinished, unsaved, isOutdated] = [0, 0, false];
+let model, asking, seen, refused;
+let [unfinished, isOutdated] = [0, false];
 
 function startWorker() {
   const [worker, waiting] = [new Worker("example-worker.mjs", { type: "module" }), new Map()];
@@ -47,43 +48,42 @@ async function refresh() {
   const days = element("days").valueAsNumber;
   try {
     seen = await model.call("look", now(), now() + days * 86400);
-    if (document.querySelector("main").hidden) element("concept").value = suggestion(seen);
-    show(seen, days);
+    show(seen, days, await asking.follow(seen.answered));
     document.querySelector("main").hidden = false;
     say("unreadable");
   } catch (error) {
+    seen = null;
     document.querySelector("main").hidden = true;
     say("unreadable", error.message);
   }
 }
 
-// A refusal stays on the page until the learner dismisses it, whatever they do next.
+// A refusal stays on the page until the learner dismisses it, or it is no longer true.
 async function change(work, refusal) {
   unfinished++;
   try {
     await work();
     otherTabs.postMessage(null);
   } catch (error) {
-    say("problem", `${refusal()} ${error.message}`);
-    element("dismiss").hidden = false;
+    refused = refusal;
+    element("refusal").hidden = false;
+    say("problem", `${refusal} ${error.message}`);
+    // This puts away a phone's keyboard, which could cover the message.
+    element("refusal").focus({ preventScroll: true });
   }
   await refresh();
-  if (!--unfinished && isOutdated) location.reload();
+  if (!--unfinished && isOutdated && !refused) location.reload();
 }
 
-// The second click of a double click, and a key that is held down, are not meant as more.
+function withdraw(refusal) {
+  if (refused === refusal) [refused, element("refusal").hidden] = [null, true];
+}
+
+// A key that is held down is one press.
 function onPress(id, action) {
-  element(id).onclick = (event) => event.detail > 1 || action();
+  element(id).onclick = () => action();
   element(id).onkeydown = (event) =>
     event.repeat && event.key === "Enter" && event.preventDefault();
-}
-
-function answer(correct) {
-  const [concept, time] = [element("concept").value, now()];
-  navigator.storage?.persist?.().catch(() => {});
-  const refusal = () =>
-    ++unsaved === 1 ? "Your answer was not saved." : `${unsaved} answers were not saved.`;
-  change(() => model.call("record", concept, correct, time), refusal);
 }
 
 async function tune() {
@@ -119,9 +119,10 @@ async function restoreCopy() {
   const [file] = element("file").files;
   const data = await file?.arrayBuffer();
   element("file").value = "";
-  if (!file || (seen?.count && !confirm("Replace the answers in this browser with this copy?")))
-    return;
+  const isWanted = () => confirm("Replace the answers in this browser with this copy?");
+  if (!file || (seen?.count !== 0 && !isWanted())) return;
   await model.call("restore", data);
+  asking.drop();
   say("personal");
 }
 
@@ -137,22 +138,26 @@ async function takeOverOldState() {
 }
 
 function connect(oldKey) {
-  onPress("right", () => answer(1));
-  onPress("wrong", () => answer(0));
-  onPress("undo", () =>
-    change(
-      () => model.call("undo"),
-      () => "The last answer was not taken back.",
-    ),
-  );
-  onPress("tune", () => change(tune, () => "Tuning has changed nothing."));
-  onPress("save", () => change(saveCopy, () => "No copy was saved."));
+  asking = startAsking({ call: model.call, change, withdraw, now });
+  onPress("right", () => asking.answer(1));
+  for (const id of ["wrong", "unsure"]) onPress(id, () => asking.answer(0));
+  for (const id of ["check", "next", "undo"]) onPress(id, asking[id]);
+  element("typed").oninput = asking.type;
+  element("typed").onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    if (!event.repeat) asking.check();
+  };
+  element("concept").onchange = asking.pick;
+  onPress("tune", () => change(tune, "Tuning has changed nothing."));
+  onPress("save", () => change(saveCopy, "No copy was saved."));
   onPress("restore", () => element("file").click());
-  element("file").onchange = () => change(restoreCopy, () => "Nothing was restored.");
+  element("file").onchange = () => change(restoreCopy, "Nothing was restored.");
   onPress("forget", () => {
     if (!confirm("Delete every answer that this browser holds?")) return;
     const forget = async () => {
       await model.call("forget");
+      asking.drop();
       say("personal");
       try {
         localStorage.removeItem(oldKey);
@@ -160,17 +165,10 @@ function connect(oldKey) {
         // Where localStorage is blocked, it holds nothing.
       }
     };
-    change(forget, () => "Nothing was deleted.");
+    change(forget, "Nothing was deleted.");
   });
-  onPress("dismiss", () => {
-    [unsaved, element("dismiss").hidden] = [0, true];
-    say("problem");
-  });
-  onPress("next", () => {
-    element("concept").value = suggestion(seen);
-    refresh();
-  });
-  element("concept").onchange = element("days").oninput = otherTabs.onmessage = refresh;
+  onPress("dismiss", () => withdraw(refused));
+  element("days").oninput = otherTabs.onmessage = refresh;
   // Chances fade while a tab stands open, and timers stop while a device sleeps.
   setInterval(() => document.hidden || refresh(), EVERY_MINUTE);
   document.addEventListener("visibilitychange", refresh);
@@ -180,14 +178,14 @@ function connect(oldKey) {
 
 async function start() {
   if (!isSecureContext) throw new Error("This page must be served over HTTPS, or from localhost.");
-  const renew = () => (unfinished || unsaved ? (isOutdated = !unsaved) : location.reload());
+  const renew = () => (unfinished || refused ? (isOutdated = true) : location.reload());
   watchForNewer(renew);
   model = startWorker();
   const { concepts, fades, isKept } = await model.call("load");
   for (const name of concepts) element("concept").add(new Option(name, name));
   element("days").hidden = !fades;
   if (!fades)
-    say("fading", "This model's data do not show how fast things are forgotten, so nothing fades.");
+    say("fading", "This model has not measured how fast things are forgotten, so nothing fades.");
   connect(await takeOverOldState());
   await refresh();
   element("data").hidden = false;
