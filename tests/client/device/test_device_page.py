@@ -404,7 +404,7 @@ def test_marking_forgives_the_way_of_typing_and_nothing_else(context, site, cour
     page.goto(f"{served(site, course).origin}/manifest.json")
     mismarked = """async (cases) => {
         const { isRight } = await import("./example-marking.mjs");
-        return cases.filter(([a, typed, locale, is]) => isRight(typed, ["other", a], locale) !== is);
+        return cases.filter(([a, typed, locale, is]) => isRight(typed, ["no", a], locale) !== is);
     }"""
     assert page.evaluate(mismarked, [list(case) for case in cases]) == []
 
