@@ -1,22 +1,18 @@
 // The page's side of service-worker.js: asking it to check the server, and saying what it found.
 
+import { say, showProgress } from "./example-view.mjs";
+
 const [WORKER, SPARE] = ["service-worker.js", "service-worker-spare.js"];
 const [EVERY_HOUR, PATIENCE, CHECK_PATIENCE] = [3600 * 1000, 10000, 90000];
 const NAMES_SHOWN = 3;
-const WORKS = "This page now works offline.";
 
 /**
  * Keep the page on the server's latest whole set of files, and resolve when it may start.
- * `renew` reloads the page, `tell` shows a sentence, and `showProgress` follows a first download.
- * The result is a function to call once the page has started, since only then does it work.
+ * `renew` reloads the page. Call the result once the page has started, and so is known to work.
  */
-export async function followServer({ renew, tell, showProgress }) {
+export async function followServer(renew) {
   const running = await runningSet();
   let [last, found, isStarted] = [Promise.resolve(), {}, false];
-  const show = () => {
-    const works = isStarted && (running || !found.problem) ? WORKS : "";
-    tell(`${works} ${found.problem ? explained(found, running) : ""}`.trim());
-  };
 
   async function check(onProgress) {
     // Without a stored set, the worker in charge may be an earlier one that cannot be asked.
@@ -25,7 +21,7 @@ export async function followServer({ renew, tell, showProgress }) {
     if (running) await updateWorker();
     const isReplaced = running ? report.id && report.id !== running : report.isNew;
     if (isReplaced) renew();
-    else (found = report), show();
+    else tell((found = report), running, isStarted);
     return isReplaced;
   }
   const checkInTurn = (onProgress) => (last = last.then(() => check(onProgress)));
@@ -41,7 +37,7 @@ export async function followServer({ renew, tell, showProgress }) {
   } else if (await checkInTurn(showProgress)) {
     await new Promise(() => {}); // The page is reloading from the set that it has just stored.
   }
-  return () => ((isStarted = true), show());
+  return () => tell(found, running, (isStarted = true));
 }
 
 async function runningSet() {
@@ -93,17 +89,24 @@ function passes(trial) {
   }).finally(() => worker.terminate());
 }
 
-function explained({ id, problem, faulty = [], mayBeEdited }, running) {
+function tell({ id, problem, faulty = [], mayBeEdited }, running, isStarted) {
   const more = faulty.length > NAMES_SHOWN ? ` and ${faulty.length - NAMES_SHOWN} more` : "";
   const names = faulty.slice(0, NAMES_SHOWN).join(", ") + more;
   const cause = {
-    network: "The server's bundle cannot be reached",
-    storage: "This browser could not store the server's bundle",
-    files: `The server's bundle is incomplete${mayBeEdited ? " or edited" : ""} (${names})`,
-    runtime: `The server's onnxruntime does not start (${names})`,
+    network: "The server cannot be reached.",
+    storage: running && "This browser could not store the server's bundle.",
+    files: `The server's bundle is incomplete${mayBeEdited ? " or edited" : ""}: ${names}.`,
+    runtime: `The server's onnxruntime does not start: ${names}.`,
   }[problem];
-  const remedy = mayBeEdited ? " After an edit, run update_checksums.py in the bundle." : "";
-  if (running) return `${cause}, so the stored one is in use.${remedy}`;
-  const effect = id ? "offline this page opens as it was before" : "this page needs the network";
-  return `${cause}, so ${effect}.${remedy}`;
+  const trouble = [
+    cause,
+    cause && running && "The stored copy is in use.",
+    mayBeEdited && "After an edit, run update_checksums.py in the bundle.",
+  ].filter(Boolean);
+  const offline = id || running ? "now works offline" : "is not stored, so it needs the network";
+  const notes = isStarted ? [`This page ${offline}.`] : [];
+  // Being offline is no fault, so it does not take room above the question.
+  if (problem === "network") notes.push(...trouble.splice(0));
+  say("offline", notes.join(" "));
+  say("stored", trouble.join(" "));
 }
