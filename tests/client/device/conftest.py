@@ -1,7 +1,4 @@
 import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -10,10 +7,10 @@ import ebbtrace
 from devices import NODE_MODULES, device_model, unavailable
 from ebbtrace_client.device.runtime.bundle import Bundle
 from ebbtrace_simulations.bench.device_tuning import bundle_of
+from sites import Site
 
 # They are installed together, since `npm install --no-save` removes any that it is not given.
 NPM_PACKAGES = "onnxruntime-web axe-core typescript"
-WEB_RUNTIME = ("ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm")
 
 
 @pytest.fixture(scope="module")
@@ -61,37 +58,6 @@ def browser(playwright):
     if not chromium:
         unavailable("There is no chromium on PATH.")
     return playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
-
-
-class Uncached(SimpleHTTPRequestHandler):
-    def send_head(self):
-        # Its dates have whole seconds, and a test replaces a bundle faster than that.
-        del self.headers["If-Modified-Since"]
-        return super().send_head()
-
-    def log_message(self, *_):
-        pass
-
-
-class Site:
-    """A folder on a real web server, with onnxruntime-web in it."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Uncached, directory=folder))
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.02]).start()
-
-    def publish(self, model=None):
-        if model:
-            ebbtrace.export(model, self.folder, force=True)
-        for name in WEB_RUNTIME:
-            if not (self.folder / name).exists():
-                (self.folder / name).symlink_to(NODE_MODULES / "onnxruntime-web" / "dist" / name)
-
-    def stop(self):
-        self._server.shutdown()
-        self._server.server_close()
 
 
 @pytest.fixture
