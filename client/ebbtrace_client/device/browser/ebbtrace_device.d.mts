@@ -13,7 +13,7 @@ export type Bytes = ArrayBuffer | ArrayBufferView;
 /** An exported model, checked and loaded. Learners can share one. */
 export class Bundle {
   private constructor();
-  /** Load from a folder's address, or with a function from a file's name to its bytes. */
+  /** Load from a folder's address, its path in Node, or a function from a file's name to bytes. */
   static load(
     ort: { InferenceSession: unknown; Tensor: unknown },
     source: string | URL | ((name: string) => Bytes | Promise<Bytes>),

@@ -1,7 +1,7 @@
 // The example page: what each control does. The model and the storage are in example-worker.mjs.
 
 import { startAsking } from "./example-asking.mjs";
-import { prepareOffline, watchForNewer } from "./example-offline.mjs";
+import { followServer } from "./example-offline.mjs";
 import { element, say, show, showProgress } from "./example-view.mjs";
 
 const FOLDER = new URL(".", location).pathname;
@@ -179,9 +179,9 @@ function connect(oldKey) {
 async function start() {
   if (!isSecureContext) throw new Error("This page must be served over HTTPS, or from localhost.");
   const renew = () => (unfinished || refused ? (isOutdated = true) : location.reload());
-  watchForNewer(renew);
+  const started = await followServer(renew);
   model = startWorker();
-  const { concepts, fades, isKept } = await model.call("load");
+  const { concepts, fades } = await model.call("load");
   for (const name of concepts) element("concept").add(new Option(name, name));
   element("days").hidden = !fades;
   if (!fades)
@@ -189,12 +189,7 @@ async function start() {
   connect(await takeOverOldState());
   await refresh();
   element("data").hidden = false;
-  if (isKept) document.addEventListener("visibilitychange", () => document.hidden || renew());
-  const keep = () => isKept || model.call("keepOffline");
-  const older = isKept
-    ? " The server's model is damaged or incomplete, so the stored one is in use."
-    : "";
-  prepareOffline(keep).then((message) => say("offline", message + older));
+  started();
 }
 
 element("unstarted").hidden = true;
