@@ -140,10 +140,10 @@ def create_app(folder: str, questions_file: str | None, database: str) -> FastAP
         return {"answers": len(learner)}
 
     @app.get("/learners/{name}/next")
-    def next_question(name: str, utc_offset: float = 0) -> dict[str, Any]:
+    def next_question(name: str) -> dict[str, Any]:
         now = time.time()
         with opened(name, saving=False) as learner:
-            item, concepts = learner.next_question(now, questions=choices, utc_offset=utc_offset)
+            item, concepts = learner.next_question(now, questions=choices)
         wording = bundle.wording(item)
         return {
             "item": item,
