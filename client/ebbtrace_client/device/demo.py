@@ -13,6 +13,7 @@ from typing import BinaryIO, cast
 
 import ebbtrace
 from ebbtrace.errors import InputError
+from ebbtrace.progress import stage
 from ebbtrace_client.device.web_runtime import web_runtime
 
 EXAMPLE_COURSE = Path(__file__).with_name("course.csv")
@@ -58,7 +59,8 @@ def prepared(source: Path | None, port: int) -> Iterator[Demo]:
         # A browser keeps answers by address, and one course's must not count in another.
         own = hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]
         server.course = f"course-{own}" if source else "example"
-        ebbtrace.export(model, folder := Path(root, server.course))
+        with stage("Exporting the model"):
+            ebbtrace.export(model, folder := Path(root, server.course))
         for name, content in runtime.items():
             (folder / name).write_bytes(content)
         yield server

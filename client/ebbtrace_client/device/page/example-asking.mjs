@@ -21,7 +21,7 @@ export function startAsking({ call, change, withdraw, now }) {
     showHand(hand, isSeen);
   }
 
-  function hold(question, { isAskedFor = true } = {}) {
+  function hold(question, isAskedFor = true) {
     const fresh = { id: crypto.randomUUID(), picked: element("concept").value, typed: "" };
     isSeen = false;
     update({ ...fresh, mark: null, ...question });
@@ -38,10 +38,10 @@ export function startAsking({ call, change, withdraw, now }) {
 
   const chosen = () => call("choose", now(), element("concept").value);
 
-  function deal() {
+  function deal(isAskedFor = true) {
     undone = 0;
     return replace(async () => {
-      hold(await chosen());
+      hold(await chosen(), isAskedFor);
       note();
     }, "No question was chosen.");
   }
@@ -78,20 +78,17 @@ export function startAsking({ call, change, withdraw, now }) {
       if (!hand) {
         const kept = keptHand();
         const question = kept ? { ...kept, ...(await call("renewed", kept)) } : await chosen();
-        if (!hand) hold(question, { isAskedFor: false });
+        if (!hand) hold(question, false);
       }
       if (!hand.mark && !isSaving && answered.includes(hand.id)) update({ mark: "elsewhere" });
       return hand;
     },
-    /** Let go of the question, when the answers that led to it are gone. */
-    drop() {
-      keepHand((hand = null));
-      note();
-    },
+    /** Take another question, when the answers that led to this one are gone. */
+    restart: () => deal(false),
     answer,
     check: () => answer(Number(isRight(hand.typed, hand.answers, navigator.language)), true),
     type: () => update({ typed: element("typed").value }),
-    pick: deal,
+    pick: () => deal(),
     next() {
       if (dealing || isSaving) note("One moment: the page is still busy with your last press.");
       else if (hand.mark) deal();

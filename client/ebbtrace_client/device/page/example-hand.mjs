@@ -16,7 +16,7 @@ export function keptHand() {
 export function keepHand(hand) {
   const text = JSON.stringify(hand);
   ifAble(() => sessionStorage.setItem(KEY, text));
-  ifAble(() => (hand?.mark === null ? localStorage.setItem(KEY, text) : localStorage.removeItem(KEY)));
+  ifAble(() => (hand.mark ? localStorage.removeItem(KEY) : localStorage.setItem(KEY, text)));
 }
 
 function isHand(hand) {

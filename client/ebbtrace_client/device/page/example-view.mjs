@@ -63,10 +63,11 @@ export function showHand({ answers, typed, mark }, isSeen) {
 
 export function takenBack({ item, concepts, text }, correct, count) {
   const kind = { 0: "wrong answer", 1: "right answer", study: "study" }[correct];
-  const [first, more] = [[...text].slice(0, QUOTED).join(""), [...text].length > QUOTED];
-  const question = text ? `to “${first}${more ? "…" : ""}”` : item && `to ${item}`;
-  const what = `your ${kind ?? "partly right answer"} ${question ?? `on ${concepts.join(", ")}`}`;
-  return count > 1 ? `Took back ${count} answers, as far as ${what}.` : `Took back ${what}.`;
+  const letters = [...text];
+  const quoted = letters.length > QUOTED ? `${letters.slice(0, QUOTED).join("")}…` : text;
+  const question = text ? `to “${quoted}”` : item ? `to ${item}.` : `on ${concepts.join(", ")}.`;
+  const several = count > 1 ? `${count} answers, as far as ` : "";
+  return `Took back ${several}your ${kind ?? "partly right answer"} ${question}`;
 }
 
 export function show(seen, days, { concepts }) {
@@ -81,7 +82,7 @@ export function show(seen, days, { concepts }) {
   const standings = [...seen.outlook.values()];
   const due = standings.filter((each) => each.due).length;
   const soon = standings.filter((each) => !each.due && (each.reviewInDays ?? Infinity) <= 7).length;
-  element("due").textContent = `Due now: ${due}. Due later, within a week: ${soon}.`;
+  element("due").textContent = `${due} due now, and ${soon} more within a week.`;
   element("assumed").hidden = !standings.some(({ reviewBasis }) => reviewBasis === "assumed");
   element("count").textContent = seen.count;
   element("undo").disabled = !seen.count;

@@ -45,7 +45,7 @@ function change(work) {
 }
 
 function worded(item, concepts) {
-  const { text = "", answers = [] } = (item !== null && bundle.wording(item)) || {};
+  const { text = "", answers = [] } = bundle.wording(item) ?? {};
   return { item, concepts: [...concepts], text, answers: text ? [...answers] : [] };
 }
 
@@ -54,23 +54,24 @@ function questionsOn(concept) {
   return own.length ? own : [[null, [concept]]];
 }
 
-// An earlier bundle may have had concepts that can no longer be practised.
-const isOffered = (concept) => bundle.manifest.concepts.includes(concept);
+// These are in the course's order. An earlier bundle may have had others.
+const offered = () => [...bundle.prerequisites.keys()];
+const isOffered = (concept) => bundle.prerequisites.has(concept);
 
 const ACTIONS = {
   async load() {
     bundle = await loadBundle((progress) => postMessage({ progress }));
     const fades = bundle.verdict.forgetting.supported;
-    return { concepts: bundle.manifest.concepts, fades };
+    return { concepts: offered(), fades };
   },
   look: (time, later) =>
     alone(async () => {
       const learner = await storedLearner();
-      const outlook = [...(await learner.outlook({ time }))].filter(([name]) => isOffered(name));
+      const outlook = await learner.outlook({ time });
       return {
         count: learner.length,
         isTuned: Object.values(learner.personal).some(Boolean),
-        outlook: new Map(outlook),
+        outlook: new Map(offered().map((name) => [name, outlook.get(name)])),
         answered: held.answered,
         later: await learner.chances({ time: later }),
       };

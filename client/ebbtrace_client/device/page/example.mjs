@@ -61,6 +61,7 @@ async function refresh() {
 // A refusal stays on the page until the learner dismisses it, or it is no longer true.
 async function change(work, refusal) {
   unfinished++;
+  say("done");
   try {
     await work();
     otherTabs.postMessage(null);
@@ -122,8 +123,13 @@ async function restoreCopy() {
   const isWanted = () => confirm("Replace the answers in this browser with this copy?");
   if (!file || (seen?.count !== 0 && !isWanted())) return;
   await model.call("restore", data);
-  asking.drop();
+  restart("The copy is restored.");
+}
+
+function restart(message) {
   say("personal");
+  asking.restart();
+  say("done", message);
 }
 
 // The page of version 0.1.0 kept its state in localStorage.
@@ -157,8 +163,7 @@ function connect(oldKey) {
     if (!confirm("Delete every answer that this browser holds?")) return;
     const forget = async () => {
       await model.call("forget");
-      asking.drop();
-      say("personal");
+      restart("Your answers are deleted.");
       try {
         localStorage.removeItem(oldKey);
       } catch {
