@@ -3,6 +3,7 @@
 The server is Python's own, which says "not modified" of any file that is no newer.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
+from ebbtrace_client.device.runtime.sealing import seal
 from ebbtrace_client.device.web_runtime import FILES
 from sites import Site
 from stored_samples import FORMAT_2
@@ -195,6 +197,20 @@ def test_a_tab_keeps_its_own_files_and_a_broken_page_is_replaced(stored, folder)
     other.reload()
     expect_title(other)
     other.close()
+
+
+def test_an_app_of_ones_own_loads_a_bundle_that_was_rolled_back(stored):
+    page, site = stored
+    app = page.context.new_page()
+    app.goto(f"{site.origin}/manifest.json")
+    load = """import("./ebbtrace_device.mjs").then(({ Bundle }) => Bundle.load(
+        { InferenceSession: { create: async () => {} }, Tensor: {} }, ".",
+    )).then((bundle) => bundle.manifest.target)"""
+    sealed = json.loads((site.folder / "manifest.json").read_bytes())["content"]
+    assert app.evaluate(load) == sealed["target"]
+    put(site.folder, "manifest.json", seal("bundle", {**sealed, "target": 0.55}), LAST_YEAR)
+    assert app.evaluate(load) == 0.55
+    app.close()
 
 
 def test_a_browser_moves_between_the_released_page_and_this_one(browser, folder, tmp_path):

@@ -221,6 +221,8 @@ def test_the_question_in_hand_outlasts_a_reload_and_another_tab(context, site, c
         in_sight(tab, "#question", asked)
         expect(tab.locator("#typed")).to_have_value("half a thou")
 
+    expect(page.locator("#offline")).to_contain_text("cannot be reached. The stored copy is in use")
+
     # One asking counts once, even if both tabs answer before either hears of the other.
     for tab in (page, other):
         tab.evaluate("""void new BroadcastChannel("go").addEventListener(

@@ -113,7 +113,9 @@ async function takeServersSet(before, port) {
     .then((file) => file.json())
     .catch(() => null);
   const names = listed?.[PAGE] ? [...Object.keys(listed), ...RUNTIME] : Object.keys(seen);
-  const found = await Promise.all(names.map((name) => look(name, seen[name], listed, port)));
+  const found = await Promise.all(
+    names.map((name) => look(name, [before?.files[name], seen[name]], listed, port)),
+  );
   const files = Object.fromEntries(names.map((name, n) => [name, found[n]]).filter(([, f]) => f));
   await write("seen", { files });
 
@@ -139,13 +141,14 @@ async function takeServersSet(before, port) {
 
 // A file is as it was only if its stamp is the same. A date that is merely no later, which is what
 // a server's "304 Not Modified" means, would hide a file that was put back from an older bundle.
-async function look(name, seen, listed, port) {
+async function look(name, known, listed, port) {
   const { headers, ok } = await request(name, { method: "HEAD", cache: "no-store" });
   const parts = ["ETag", "Last-Modified", "Content-Length", "Content-Type"];
   const [tag, date, ...others] = parts.map((part) => headers.get(part));
   const stamp = ok && (tag || date) ? [tag, date, ...others].join() : null;
-  const isAsListed = RUNTIME.includes(name) || seen?.sha256 === listed?.[name];
-  if (stamp && stamp === seen?.stamp && isAsListed && (await storedFile(seen.sha256))) return seen;
+  const same = stamp && known.find((file) => file?.stamp === stamp);
+  const isAsListed = RUNTIME.includes(name) || same?.sha256 === listed?.[name];
+  if (same && isAsListed && (await storedFile(same.sha256))) return same;
   const file = await download(name, name === RUNTIME[1] ? port : undefined);
   return file && { ...file, stamp };
 }
