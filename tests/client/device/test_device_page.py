@@ -141,7 +141,8 @@ def test_it_asks_what_the_runtime_chooses_and_marks_it(context, site, course):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
     # Nothing fades without a verdict, but reviews fall due.
-    days = Learner.from_bytes(course, saved_copy(page)).outlook(NOW)["Aloud"].review_in_days
+    outlook = Learner.from_bytes(course, saved_copy(page)).outlook(NOW, utc_offset=0)
+    days = outlook["Aloud"]["review_in_days"]
     assert statuses(page)["Aloud"].startswith(f"Review in {days} day")
     expect(page.locator("#assumed")).to_be_visible()
     expect(page.locator("#days")).to_be_hidden()
