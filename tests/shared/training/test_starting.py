@@ -109,6 +109,20 @@ def test_tuning_is_a_fit_in_which_answers_overrule_the_table(first, tuned, week)
     assert forecast["easy"] < 0.5 < forecast["hard"]
 
 
+def test_one_learners_answers_do_not_spoil_the_model_for_others(first):
+    def answers(*marks):
+        return pd.DataFrame({"learner": "a", "concept": "Sums", "correct": marks * 10})
+
+    tried, other = ebbtrace.tune(first, answers(0, 0)), answers(1, 1, 0)
+    before, after = (ebbtrace.evaluate(model, other)["log_loss"] for model in (first, tried))
+    assert after < before + 0.1
+
+
+def test_with_a_class_tuning_is_the_very_fit(cohort, model):
+    table = pd.DataFrame({"concept": model.curriculum.concepts})
+    assert torch.equal(ebbtrace.tune(ebbtrace.new_model(table), cohort.log).vector, model.vector)
+
+
 @pytest.mark.parametrize("weeks", [1, 2])
 def test_a_listed_question_that_few_met_is_exported_as_it_was_stated(first, tuned, week, weeks):
     model = ebbtrace.tune(tuned, week) if weeks == 2 else tuned
