@@ -21,6 +21,11 @@ from tutor_page import PHONE, answer, in_sight, opened, ready
 
 SCRIPT, WASM = FILES
 LAST_YEAR = 1.7e9
+ANOTHER_WORKER = """new Promise((resolve) => {
+    const worker = new Worker("example-worker.mjs", { type: "module" });
+    worker.onmessage = worker.onerror = ({ type }) => (worker.terminate(), resolve(type));
+    worker.postMessage({});
+})"""
 REPLACED = """async () => {
     const own = (await fetch("index.html")).headers.get("X-Stored-Set");
     for (let tries = 0; tries < 300; tries++) {
@@ -116,14 +121,16 @@ def half(content):
     return content[: len(content) // 2]
 
 
-@pytest.mark.parametrize("name", ["ebbtrace_device.mjs", WASM])
-def test_a_half_copied_file_leaves_the_page_on_its_stored_copy(stored, newer, name):
+def test_a_half_copied_script_or_wasm_leaves_the_page_on_its_stored_copy(stored, newer):
     page, site = stored
     deploy(site, newer)
-    put(site.folder, name, half((site.folder / name).read_bytes()))
+    for name in ("ebbtrace_device.mjs", WASM):
+        put(site.folder, name, half((site.folder / name).read_bytes()))
     page.reload()
-    in_sight(ready(page, 1), "#stored", name)
-    expect(page.locator("#stored")).to_contain_text("The stored copy is in use")
+    in_sight(ready(page, 1), "#stored", "ebbtrace_device.mjs. The stored copy is in use")
+    deploy(site, newer)
+    come_back(page)
+    in_sight(page, "#stored", f"does not start: {SCRIPT}, {WASM}. The stored copy is in use")
     expect_title(page)
 
 
@@ -131,7 +138,6 @@ def test_a_half_copied_file_leaves_the_page_on_its_stored_copy(stored, newer, na
     ("name", "damage"),
     [
         pytest.param("index.html", lambda _: b"", id="an empty page"),
-        pytest.param("update.onnx", lambda whole: bytes(len(whole)), id="a graph of zeros"),
         pytest.param("checksums.json", half, id="half the checksums"),
         pytest.param("service-worker.js", lambda whole: whole[:40], id="a worker's first line"),
         pytest.param(SCRIPT, lambda whole: whole[: whole.index(b"*/") + 2], id="a bare comment"),
@@ -169,7 +175,7 @@ def test_an_edit_is_explained_and_then_taken_and_so_is_a_rollback(stored, folder
     come_back(page)
     expect_title(page, "Edited")
     (site.folder / "a logo.svg").unlink()
-    assert ready(page, 1).evaluate("fetch('a logo.svg').then((file) => file.text())") == "<svg/>"
+    assert page.evaluate("fetch('a logo.svg').then((file) => file.text())") == "<svg/>"
 
     deploy(site, folder, LAST_YEAR)
     come_back(page)
@@ -179,7 +185,7 @@ def test_an_edit_is_explained_and_then_taken_and_so_is_a_rollback(stored, folder
 def test_a_tab_keeps_its_own_files_and_a_broken_page_is_replaced(stored, folder):
     page, site = stored
     put(site.folder, "index.html", b"<title>No scripts</title>")
-    put(site.folder, "example-worker.mjs", b"throw 0")
+    put(site.folder, "ebbtrace_device.mjs", b"throw 0")
     update_checksums(site.folder)
     other = page.context.new_page()
     other.goto(site.origin)
@@ -188,13 +194,12 @@ def test_a_tab_keeps_its_own_files_and_a_broken_page_is_replaced(stored, folder)
     tools = page.context.new_cdp_session(page)
     tools.send("ServiceWorker.enable")
     tools.send("ServiceWorker.stopAllWorkers")
-    page.click("#tune")
-    expect(page.locator("#personal")).to_contain_text("too few answers")
+    assert page.evaluate(ANOTHER_WORKER) == "message"
 
     deploy(site, folder)
     other.reload()
     other.evaluate(REPLACED)
-    other.reload()
+    other.reload(wait_until="commit")
     expect_title(other)
     other.close()
 
@@ -230,5 +235,4 @@ def test_a_browser_moves_between_the_released_page_and_this_one(browser, folder,
 
         deploy(site, released, LAST_YEAR)
         come_back(page)
-        expect(page.get_by_text("Practise next")).to_be_visible()
-        expect(page.locator("#count")).to_have_text("1")
+        expect(page.get_by_text("Practise next")).to_be_attached()

@@ -1,5 +1,5 @@
 // Serves the example page from one whole set of files, and takes another when the server has one.
-// A set is whole when each file matches checksums.json and onnxruntime has been seen to start.
+// It replaces a set only if each file matches checksums.json, and any new onnxruntime starts.
 //
 // Files are stored under their SHA-256. A set is a small record, { id, files }, so a change of set
 // is one write. Each page is pinned to the set that it opened with, and so are its workers.
@@ -127,8 +127,11 @@ async function takeServersSet(before, port) {
     await download("");
     return { problem: "files", faulty, mayBeEdited: faulty.some((name) => files[name]) };
   }
-  const isProven = RUNTIME.every((name) => files[name].sha256 === before?.files[name].sha256);
-  if (!isProven && !(port && (await passesTrial(files, port)))) {
+  // With no stored copy to lose, the page's own start is the trial.
+  const needsTrial = before
+    ? RUNTIME.some((name) => files[name].sha256 !== before.files[name].sha256)
+    : await caches.has(EARLIER_COPY);
+  if (needsTrial && !(port && (await passesTrial(files, port)))) {
     for (const name of RUNTIME) delete files[name];
     await write("seen", { files });
     return { problem: "runtime", faulty: RUNTIME };
