@@ -53,11 +53,17 @@ def playwright(web_tools):
 
 
 @pytest.fixture(scope="module")
-def browser(playwright):
+def chromium_flags():
+    return []
+
+
+@pytest.fixture(scope="module")
+def browser(playwright, chromium_flags):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         unavailable("There is no chromium on PATH.")
-    return playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+    flags = ["--disable-quic", *chromium_flags]
+    return playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture
