@@ -15,6 +15,7 @@ const [PATIENCE, TRIAL_PATIENCE, TIME_TO_ASK] = [15000, 60000, 5000]; // Millise
 
 const pins = new Map();
 let onAsked = () => {};
+let connection; // It aborts the requests of the check that is under way.
 
 addEventListener("install", () => skipWaiting());
 addEventListener("activate", (event) => event.waitUntil(clients.claim()));
@@ -97,9 +98,11 @@ async function checkFor(page, port) {
 function check(port) {
   return navigator.locks.request(FILES, async () => {
     const before = await read("current");
+    connection = new AbortController();
     const outcome = await takeServersSet(before, port).catch((error) => ({
       problem: error instanceof Unreachable ? "network" : "storage",
     }));
+    connection.abort();
     await tidy().catch(() => {});
     const { id } = (await read("current")) ?? {};
     return { ...outcome, id, isNew: id !== before?.id };
@@ -184,20 +187,20 @@ function passesTrial(files, port) {
 class Unreachable extends Error {}
 
 function request(name, options) {
-  return patiently(fetch(addressOf(name), options));
+  return patiently(fetch(addressOf(name), { ...options, signal: connection.signal }));
 }
 
 // Files queue for the connection, so patience runs from when anything last arrived.
-let lastArrival = 0;
-
-function patiently(arrival) {
-  lastArrival = Date.now();
-  let watch;
-  return new Promise((resolve, reject) => {
-    const giveUp = () => reject(new Unreachable());
-    watch = setInterval(() => Date.now() - lastArrival > PATIENCE && giveUp(), 1000);
-    arrival.then((value) => ((lastArrival = Date.now()), resolve(value)), giveUp);
-  }).finally(() => clearInterval(watch));
+async function patiently(arrival) {
+  const own = connection;
+  const waitAfresh = () => {
+    clearTimeout(own.timer);
+    own.timer = setTimeout(() => own.abort(), PATIENCE);
+  };
+  waitAfresh();
+  const value = await arrival.catch(() => Promise.reject(new Unreachable()));
+  waitAfresh();
+  return value;
 }
 
 // Storage
