@@ -46,23 +46,24 @@ async function runningSet() {
   return response?.headers.get("X-Stored-Set");
 }
 
-async function updateWorker() {
-  try {
-    // This replaces the HTTP cache's copy, which "304 Not Modified" could keep in use for ever.
-    const signal = AbortSignal.timeout(PATIENCE);
-    const script = await (await fetch(WORKER, { cache: "reload", signal })).text();
-    // An empty script is the one part of the whole that a browser would install.
-    const registration = await navigator.serviceWorker.register(script ? WORKER : SPARE);
-    if (!registration.installing) await registration.update();
-    const worker = registration.installing ?? registration.waiting ?? registration.active;
-    await new Promise((resolve) => {
-      worker.onstatechange = () => ["activated", "redundant"].includes(worker.state) && resolve();
-      worker.onstatechange();
-      setTimeout(resolve, PATIENCE);
-    });
-  } catch {
-    // The worker in charge stays, if there is one, and the check says what is wrong.
-  }
+// If this fails or hangs, the worker in charge stays, and the check says what is wrong.
+function updateWorker() {
+  return new Promise((resolve) => {
+    installWorker().then(resolve, resolve);
+    setTimeout(resolve, PATIENCE);
+  });
+}
+
+async function installWorker() {
+  // This replaces the HTTP cache's copy, which "304 Not Modified" could keep in use for ever.
+  const signal = AbortSignal.timeout(PATIENCE);
+  const script = await (await fetch(WORKER, { cache: "reload", signal })).text();
+  // An empty script is the one part of the whole that a browser would install.
+  const registration = await navigator.serviceWorker.register(script ? WORKER : SPARE);
+  if (!registration.installing) await registration.update();
+  const worker = registration.installing ?? registration.waiting ?? registration.active;
+  while (!["activated", "redundant"].includes(worker.state))
+    await new Promise((resolve) => (worker.onstatechange = resolve));
 }
 
 async function ask(onProgress) {
