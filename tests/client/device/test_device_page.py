@@ -194,9 +194,9 @@ def test_quick_presses_are_answered_and_undo_says_what_it_took(context, site, co
 
     context.clock.pause_at(NOW + 600)
     next_question(page)
-    page.touchscreen.tap(wrong["x"] + 20, wrong["y"] + 20)
+    page.tap("#wrong", force=True)
     in_sight(page, "#note", "The question was changing, so that press was not counted")
-    page.touchscreen.tap(onward["x"] + 20, onward["y"] + 20)
+    page.tap("#next", force=True)
     in_sight(page, "#note", "Answer this question first")
     context.clock.resume()
     answer(page, "#wrong")
