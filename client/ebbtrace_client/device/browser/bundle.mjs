@@ -2,6 +2,7 @@
 
 import { itemKey, matcher, nameKey } from "./naming.mjs";
 import { InputError, VERSIONS, checksum, unseal } from "./sealing.mjs";
+import { readerOf } from "./sources.mjs";
 import { stacked } from "./tensors.mjs";
 
 /** An exported model, checked and loaded. Learners can share one. */
@@ -11,16 +12,16 @@ export class Bundle {
   #graphs = new Map();
   #sessions = new Map();
 
-  /** Load a bundle from a folder's address, or a function from a file's name to its bytes. */
+  /** Load from a folder's address, its path in Node, or a function from a file's name to bytes. */
   static async load(ort, source) {
+    if (!(ort?.InferenceSession && ort.Tensor)) {
+      throw new InputError(
+        "The first argument of Bundle.load(ort, folder) is not onnxruntime. " +
+          'Give it the module, as `import * as ort from "onnxruntime-web"` does.',
+      );
+    }
     const remedy = "Copy the whole folder that `ebbtrace export` wrote.";
-    const read = async (name) => {
-      try {
-        return await (typeof source === "function" ? source(name) : download(source, name));
-      } catch (cause) {
-        throw new InputError(`${name} cannot be read (${cause.message}). ${remedy}`, { cause });
-      }
-    };
+    const read = readerOf(source, remedy);
     const bundle = new Bundle();
     bundle.#ort = ort;
     const text = new TextDecoder().decode(await read("manifest.json"));
@@ -39,7 +40,7 @@ export class Bundle {
     [bundle.questions, bundle.prerequisites] = [new Map(questions), new Map(concepts)];
     bundle.#wording = new Map(wording);
     const graphs = Object.entries(bundle.manifest.graphs).map(async ([name, expected]) => {
-      const content = new Uint8Array(await read(`${name}.onnx`));
+      const content = await read(`${name}.onnx`);
       if ((await checksum(content)) !== expected) {
         throw new InputError(`${name}.onnx is damaged, or is from another bundle. ${remedy}`);
       }
@@ -47,7 +48,12 @@ export class Bundle {
     });
     await Promise.all(graphs);
     // This makes onnxruntime load itself now, and not at some later call that may be offline.
-    await bundle.#session("tables");
+    await bundle.#session("tables").catch((cause) => {
+      const advice = globalThis.location
+        ? "Serve its .wasm file beside its script, from the same version."
+        : 'In Node, import "onnxruntime-web" or "onnxruntime-node", and not a file for browsers.';
+      throw new Error(`onnxruntime did not start (${cause.message}). ${advice}`, { cause });
+    });
     return bundle;
   }
 
@@ -89,13 +95,4 @@ export class Bundle {
     }
     return this.#sessions.get(graph);
   }
-}
-
-async function download(folder, name) {
-  // A cached file may be from the bundle before this one.
-  const response = await fetch(`${String(folder).replace(/\/$/, "")}/${name}`, {
-    cache: "no-cache",
-  });
-  if (!response.ok) throw new Error(`status ${response.status}`);
-  return response.arrayBuffer();
 }

@@ -2,19 +2,22 @@
 // A change is stored before it is shown, and one that cannot be stored is forgotten.
 
 import { InputError, Learner } from "./ebbtrace_device.mjs";
-import { keepOffline, loadBundle } from "./example-loading.mjs";
+import { loadBundle } from "./example-loading.mjs";
 import { alone, readStored, writeStored } from "./example-store.mjs";
 
 const DAMAGED =
   "The answers in this browser are damaged, or are from a newer version of this page. " +
   "Restore a copy that you saved, or delete them to start again.";
+const IDS_KEPT = 200;
 
 let bundle, held;
 
 // Another tab may have stored a change since this one last looked.
 async function storedLearner() {
-  const { revision = null, data = null } = (await readStored()) ?? {};
-  if (held?.revision !== revision) held = { revision, learner: await opened(data, DAMAGED) };
+  const { revision = null, data = null, answered = [], isJunk } = (await readStored()) ?? {};
+  if (isJunk) throw new Error(DAMAGED);
+  if (held?.revision !== revision)
+    held = { revision, answered, learner: await opened(data, DAMAGED) };
   return held.learner;
 }
 
@@ -26,48 +29,81 @@ async function opened(data, problem) {
   }
 }
 
-async function store(learner) {
-  held = { revision: await writeStored(await learner.toBytes()), learner };
+async function store(learner, answered = []) {
+  held = { revision: await writeStored(await learner.toBytes(), answered), answered, learner };
 }
 
 function change(work) {
   return alone(async () => {
     const learner = await storedLearner();
+    const { answered } = held;
     held = null;
-    const result = await work(learner);
-    await store(learner);
+    const result = await work(learner, answered);
+    await store(learner, answered.slice(-IDS_KEPT));
     return result;
   });
 }
 
+function worded(item, concepts) {
+  const { text = "", answers = [] } = bundle.wording(item) ?? {};
+  return { item, concepts: [...concepts], text, answers: text ? [...answers] : [] };
+}
+
+function questionsOn(concept) {
+  const own = [...bundle.questions].filter(([, concepts]) => concepts.includes(concept));
+  return own.length ? own : [[null, [concept]]];
+}
+
+// These are in the course's order. An earlier bundle may have had others.
+const offered = () => [...bundle.prerequisites.keys()];
+const isOffered = (concept) => bundle.prerequisites.has(concept);
+
 const ACTIONS = {
   async load() {
-    const loaded = await loadBundle((progress) => postMessage({ progress }));
-    ({ bundle } = loaded);
+    bundle = await loadBundle((progress) => postMessage({ progress }));
     const fades = bundle.verdict.forgetting.supported;
-    return { concepts: bundle.manifest.concepts, fades, isKept: loaded.isKept };
+    return { concepts: offered(), fades };
   },
-  keepOffline: () => keepOffline(bundle),
   look: (time, later) =>
     alone(async () => {
       const learner = await storedLearner();
-      // An earlier bundle may have had concepts that can no longer be practised.
-      const isOffered = (name) => bundle.manifest.concepts.includes(name);
-      const outlook = [...(await learner.outlook({ time }))].filter(([name]) => isOffered(name));
+      const outlook = await learner.outlook({ time });
       return {
         count: learner.length,
         isTuned: Object.values(learner.personal).some(Boolean),
-        outlook: new Map(outlook),
-        order: (await learner.practiseNext({ time })).filter(isOffered),
+        outlook: new Map(offered().map((name) => [name, outlook.get(name)])),
+        answered: held.answered,
         later: await learner.chances({ time: later }),
       };
     }),
-  record: (concept, correct, time) =>
-    change((learner) => learner.record(null, [concept], correct, { time })),
-  undo: () => change((learner) => learner.undo()),
+  choose: (time, concept) =>
+    alone(async () => {
+      const among = concept ? { questions: questionsOn(concept) } : {};
+      return worded(...(await (await storedLearner()).nextQuestion({ time, ...among })));
+    }),
+  // A newer bundle may have corrected a question's answer, or given its name to another question.
+  renewed({ item, concepts, text }) {
+    const current = worded(item, bundle.questions.get(item) ?? concepts);
+    if (current.text === text) return current;
+    return current.text && text ? { item: null } : {};
+  },
+  // Each asking of a question has an id, so that it counts once in whichever tab it is answered.
+  record: ({ id, item, concepts }, correct, time) =>
+    change(async (learner, answered) => {
+      if (answered.includes(id)) return false;
+      await learner.record(item, concepts, correct, { time });
+      answered.push(id);
+      return true;
+    }),
+  undo: () =>
+    change(async (learner) => {
+      const { item, concepts, correct } = await learner.undo();
+      const canBeAsked = item === null ? concepts.every(isOffered) : bundle.questions.has(item);
+      return { ...worded(item, concepts), correct, canBeAsked };
+    }),
   // A second worker does this on a copy, so that the learner can go on answering.
   async tune() {
-    const learner = await opened((await readStored())?.data ?? null, DAMAGED);
+    const learner = await storedLearner();
     return { ...(await learner.tune()), count: learner.length };
   },
   usePersonal: (personal, count) =>
