@@ -4,9 +4,7 @@ There is no sign-in, so the server listens on this machine only: put your own in
 """
 
 import argparse
-import codecs
 import csv
-import io
 import socket
 import sqlite3
 import sys
@@ -47,11 +45,8 @@ def open_bundle(folder: str) -> tuple[Any, Any]:
 
 def read_rows(path: str) -> list[dict[str, str]]:
     try:
-        content = Path(path).read_bytes()
-        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-        for delimiter in ",;\t":
-            rows = csv.DictReader(io.StringIO(text, newline=""), restval="", delimiter=delimiter)
+        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+            rows = csv.DictReader(file, restval="")
             rows.fieldnames = [heading.strip().lower() for heading in rows.fieldnames or ()]
             if {"item", "concept"} <= set(rows.fieldnames):
                 return list(rows)
@@ -59,7 +54,7 @@ def read_rows(path: str) -> list[dict[str, str]]:
         sys.exit(f"{path} cannot be read ({error.strerror}). Give a CSV file of questions.")
     except (UnicodeError, csv.Error):
         sys.exit(f"{path} is not a CSV file in UTF-8. Save it as CSV UTF-8.")
-    sys.exit(f"{path} needs the columns item and concept.")
+    sys.exit(f"{path} needs the columns item and concept, with commas between them.")
 
 
 def read_questions(

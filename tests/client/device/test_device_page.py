@@ -155,7 +155,7 @@ def test_it_asks_what_the_runtime_chooses_and_marks_it(context, site, course):
     today = shares(page)
     context.clock.set_fixed_time(NOW + (days + 1) * DAY)
     come_back(page)
-    expect(page.locator("#bars li", has_text="Aloud")).to_contain_text("Due now (assumed)")
+    expect(page.locator("#bars li", has_text="Aloud")).to_contain_text("Due now")
     assert shares(page) == today
 
 

@@ -99,15 +99,16 @@ def test_it_asks_what_the_runtime_chooses_and_never_gives_the_answer(server, cou
     assert (reply.status_code, '"study"' in reply.json()["detail"]) == (422, True)
 
 
-@pytest.mark.parametrize(
-    ("delimiter", "encoding"), [(",", "utf-8-sig"), (";", "utf-8"), ("\t", "utf-16")]
-)
-def test_a_questions_file_is_read_as_spreadsheets_save_it(server, delimiter, encoding):
+def test_a_questions_file_is_read_as_spreadsheets_save_it(server):
     rows = "Item, Concept,Text,Answer\r\n,Heading,,\r\n q1 ,Café,Où?,Ici\r\n\r\n"
-    Path("q.csv").write_text(rows.replace(",", delimiter), encoding, newline="")
+    Path("q.csv").write_text(rows, "utf-8-sig", newline="")
     reply = ask(server["create_app"]("bundle", "q.csv", "tutor.db"), "next")
     assert [reply.json()[key] for key in ("item", "concepts", "text")] == ["q1", ["Café"], "Où?"]
     assert "Ici" not in reply.text
+    for delimiter, encoding, message in (";", "utf-8", "with commas"), ("\t", "utf-16", "UTF-8"):
+        Path("q.csv").write_text(rows.replace(",", delimiter), encoding, newline="")
+        with pytest.raises(SystemExit, match=message):
+            server["create_app"]("bundle", "q.csv", "tutor.db")
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,6 @@ function status({ answers, stuck, due, reviewInDays: days, reviewBasis }) {
   if (!answers) return "Not practised yet";
   const basis = reviewBasis === "assumed" ? " (assumed)" : "";
   const later = days === 0 ? "Review later today" : `Review in ${counted(days, "day")}`;
-  const review = due ? `Due now${basis}` : days === null ? "On track" : later + basis;
+  const review = due ? "Due now" : days === null ? "On track" : later + basis;
   return stuck ? `Often wrong lately${due || days !== null ? `. ${review}` : ""}` : review;
 }
