@@ -67,12 +67,13 @@ def take_part(
         ledger, last = folder.ledger(), folder.outcome()
         log, inside = _read(source, invitation, folder.name(), reading)
         lot = folder.lot()
-        is_test = lot.kept_back(log)
+        draw = lot.draw(log)
+        is_test = draw.kept_back
         if last and not last.comparison and ledger.entries[-1].kind != NEW_PERIOD:
             logger.info("Finishing run %s. Run again afterwards to join another.", last.run)
             ledger.confirm_ending(last.run)
         else:
-            lot.hold(log, folder.lot_file, ledger.relies_on(lot.name))
+            lot.hold(draw, folder.lot_file, ledger.relies_on(lot.name))
             parts = log.select(inside & ~is_test), log.select(inside & is_test)
             school = School(*parts, invitation.curriculum, invitation.terms, lot=lot.name)
             _join_rounds(folder, invitation, trust, ledger, school, patience, consent)
@@ -162,7 +163,7 @@ def _join_rounds(
             for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
                 save_model(model, path)
             Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
-        elif refusal() is Refusal.BUDGET or plan.spent == 1:
+        elif gatekeeper.lacks_budget or plan.spent == 1:
             failure = (
                 "The run failed, and this school has too little privacy budget left for one. "
                 f"In a new term, run `ebbtrace school renew {folder.path}`."

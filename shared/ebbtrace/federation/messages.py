@@ -53,7 +53,7 @@ class Refusal(IntEnum):
             Refusal.TERMS: "holds an invitation with other terms",
             Refusal.UNMASKED: "answers only masked requests",
             Refusal.QUORUM: "answers only within its pinned quorum",
-            Refusal.BUDGET: "has too little privacy budget left until it runs `school renew`",
+            Refusal.BUDGET: "has too little privacy budget left for this round",
             Refusal.PARAMETERS: "answers only for parameters within the public range",
             Refusal.ROSTER: "has not agreed to this roster",
             Refusal.FORGERY: "was sent keys, shares or survivors that the others did not vouch for",

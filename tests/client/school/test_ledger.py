@@ -87,9 +87,9 @@ def test_the_lot_outlives_the_key_and_is_the_one_that_the_key_drew(run, cohort):
     folder, log = SchoolFolder(Path("north")), ebbtrace.read_log(cohort.log)
     old, new = (private_pem(ec.generate_private_key(ec.SECP384R1())) for _ in range(2))
     Path("north/key.pem").write_bytes(old)
-    (lot := folder.lot()).hold(log, folder.lot_file, is_in_use=False)
+    (lot := folder.lot()).hold(lot.draw(log), folder.lot_file, is_in_use=False)
     drawn = [hmac.digest(old, learner.encode(), "sha256")[0] < 51 for learner in log.learners]
-    assert lot.kept_back(log).tolist() == [drawn[learner] for learner in log.learner]
+    assert lot.draw(log).kept_back.tolist() == [drawn[learner] for learner in log.learner]
     Path("north/key.pem").write_bytes(new)
     assert (folder.lot().secret, folder.lot().name) == (lot.secret, lot.name)
     folder.lot_file.write_text("{")
@@ -103,7 +103,7 @@ def test_no_id_gives_way_to_another_while_the_ledger_relies_on_the_lot(run, path
 
     def start(learners):
         lot, log = folder.lot(), ebbtrace.read_log(frame(learner=list(learners)))
-        lot.hold(log, folder.lot_file, ledger.relies_on(lot.name))
+        lot.hold(lot.draw(log), folder.lot_file, ledger.relies_on(lot.name))
 
     start("xy")
     start("ab")

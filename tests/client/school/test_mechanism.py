@@ -210,10 +210,10 @@ def test_a_learner_with_a_new_concept_changes_nobody_elses_forecast(engine, sche
 def test_no_learner_decides_which_others_are_kept_back():
     log = ebbtrace.read_log(ebbtrace.generate_cohort(500, answers=1).log)
     lot = Lot(secret="a" * 64)
-    lots = lot.kept_back(log)
+    lots = lot.draw(log).kept_back
     assert 0.15 < lots.mean() < 0.25
-    assert np.array_equal(lot.kept_back(log.select(log.learner > 0)), lots[1:])
-    assert not np.array_equal(Lot(secret="b" * 64).kept_back(log), lots)
+    assert np.array_equal(lot.draw(log.select(log.learner > 0)).kept_back, lots[1:])
+    assert not np.array_equal(Lot(secret="b" * 64).draw(log).kept_back, lots)
 
 
 def test_answers_on_any_unknown_concept_stay_out(curriculum):

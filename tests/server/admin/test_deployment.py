@@ -24,7 +24,7 @@ def in_process(names):
     log, held_out = ebbtrace.read_log(pd.concat(tables)), False
     for index, name in enumerate(names):
         folder = SchoolFolder(Path(name))
-        held_out |= folder.lot().kept_back(log) & (log.school == index)
+        held_out |= folder.lot().draw(log).kept_back & (log.school == index)
     invitation = folder.invitation()
     return federate(Clients(log, log.school, held_out), invitation.curriculum, invitation.terms)[-1]
 

@@ -175,13 +175,17 @@ def test_a_school_with_another_lot_is_made_room_for_if_the_quorum_needs_it(fed):
     assert fed.spent("A") < fed.spent(VICTIM) <= fed.labels["A"] + 1e-6
 
 
-def test_a_school_whose_policy_allows_more_stays_within_the_label(fed):
+def test_a_school_whose_policy_allows_more_stays_within_the_label(fed, caplog):
     fed.ledgers[VICTIM] = Ledger(fed.folder / VICTIM, Policy(budget=Budget(epsilon=8)))
     fed.start(VICTIM)
     fed.run(until=VERDICT)
     fed.schools[VICTIM].lot = "another"
     fed.run()
     fed.assert_whole()
+    # It has budget, so a new period would mend nothing.
+    assert "renew" not in caplog.text
+    assert "sits out until the count is level" in caplog.text
+    assert not fed.gates[VICTIM].lacks_budget
 
 
 def test_a_run_cut_short_and_older_backups_leave_the_shared_model_alone(fed, monkeypatch):

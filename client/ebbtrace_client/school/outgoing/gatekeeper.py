@@ -38,6 +38,10 @@ from ebbtrace_client.school.outgoing.trust import Trust
 _BEFORE_SPENDING = (Stage.KEYS, Stage.UPDATE)
 _ACCOUNT_KIND = "account of the budget"
 _ROUNDING = 1e-9
+_AHEAD = (
+    "this school has spent more on the run than the coordinator has counted, as after a change "
+    "of lot.json. It sits out until the count is level"
+)
 
 
 class Gatekeeper:
@@ -57,6 +61,8 @@ class Gatekeeper:
         self._ledger, self._on_ending = ledger, on_ending
         self._attempt: Attempt | None = None
         self.last_refusal: RefusedError | None = None
+        self.lacks_budget = False
+        """Whether the ledger could not pay for the last round that was asked for."""
 
     def __call__(self, request: Message) -> Message:
         plan = None
@@ -101,9 +107,13 @@ class Gatekeeper:
         stage = Stage(str(fields["name"]))
         if stage is Stage.KEYS and self._is_past(plan.run):
             raise RefusedError(Refusal.OVERTAKEN)
-        # What is spent on a run that cannot be finished is wasted.
-        if stage in _BEFORE_SPENDING and not self._affords(plan):
-            raise RefusedError(Refusal.BUDGET)
+        if stage in _BEFORE_SPENDING:
+            # What is spent on a run that cannot be finished is wasted.
+            self.lacks_budget = not self._affords(plan)
+            if self.lacks_budget:
+                raise RefusedError(Refusal.BUDGET)
+            if not self._keeps_label(plan, self._charge(plan)):
+                raise RefusedError(Refusal.BUDGET, _AHEAD)
         if stage is Stage.KEYS:
             self._attempt = self._begin(plan, content)
         if self._attempt is None or self._attempt.plan != plan:
@@ -121,7 +131,7 @@ class Gatekeeper:
         """Say whether there is budget for this round, and for both groups to finish the run."""
         charge, rest = self._charge(plan), max(PLANNED - plan.spent, LEAST_SHARE)
         whole = Charge(plan.terms.noise_multiplier(rest), None, charge.lot)
-        return all(map(self._ledger.affords, (charge, whole))) and self._keeps_label(plan, charge)
+        return all(map(self._ledger.affords, (charge, whole)))
 
     def _keeps_label(self, plan: Plan, charge: Charge) -> bool:
         """Say whether the ledger would stay within the count that labels everyone's copy.

@@ -9,7 +9,7 @@ import hmac
 import secrets
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,13 @@ from ebbtrace.federation.rounds.kind import KEPT_BACK_SHARE
 from ebbtrace.logs.log import Log
 from ebbtrace.storage.documents import DamagedError, Document
 from ebbtrace.storage.outputs import OWNER_ONLY
+
+
+class Draw(NamedTuple):
+    kept_back: Flags
+    """Marks the answers of those who are kept back."""
+    ids: set[str]
+    """A digest of each learner's id."""
 
 
 class Lot(Document):
@@ -37,18 +44,20 @@ class Lot(Document):
         # As HMAC hashes a long key, this keeps back those whom the key itself once did.
         return cls(secret=hashlib.sha256(key).hexdigest())
 
-    def kept_back(self, log: Log) -> Flags:
-        """Mark the answers of those who are kept back.
+    def draw(self, log: Log) -> Draw:
+        """Choose who is kept back.
 
         Each learner's lot depends on their id alone. If one learner's presence could move another
         into the rounds, the clip would no longer bound what one learner changes.
         """
-        lots = np.array([digest[0] for digest in self._digests(log)])
-        return (lots < int(256 * KEPT_BACK_SHARE))[log.learner]
+        secret = bytes.fromhex(self.secret)
+        digests = [hmac.digest(secret, learner.encode(), "sha256") for learner in log.learners]
+        is_kept = np.array([digest[0] for digest in digests]) < int(256 * KEPT_BACK_SHARE)
+        return Draw(is_kept[log.learner], {digest[:8].hex() for digest in digests})
 
-    def hold(self, log: Log, path: Path, is_in_use: bool) -> None:
-        """Record the log's ids. While the ledger relies on the lot, none may replace another."""
-        now, seen = {d[:8].hex() for d in self._digests(log)}, set(self.seen if is_in_use else ())
+    def hold(self, draw: Draw, path: Path, is_in_use: bool) -> None:
+        """Record the drawn ids. While the ledger relies on the lot, none may replace another."""
+        now, seen = draw.ids, set(self.seen if is_in_use else ())
         if (gone := len(seen - now)) and (new := len(now - seen)):
             raise InputError(
                 f"Since this period's last run, {gone} of the learners' ids have gone and {new} "
@@ -57,7 +66,3 @@ class Lot(Document):
                 f"{path}, which counts all that was spent against every learner."
             )
         self.model_copy(update={"seen": sorted(seen | now)}).write(path, OWNER_ONLY)
-
-    def _digests(self, log: Log) -> list[bytes]:
-        secret = bytes.fromhex(self.secret)
-        return [hmac.digest(secret, learner.encode(), "sha256") for learner in log.learners]
