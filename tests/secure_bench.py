@@ -1,9 +1,7 @@
 """Both sides of a secure round in one process, with a hand on every message."""
 
 from collections import defaultdict
-from functools import cache
 
-import dp_accounting
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric import ec
 
@@ -30,7 +28,6 @@ from problems import school_of
 
 NODES = dict(zip("ABCDE", range(11, 16), strict=True))
 VICTIM, OTHERS = "C", "ABDE"
-_epsilon = cache(dp_accounting.get_epsilon_gaussian)
 
 
 def new_key():
@@ -78,7 +75,6 @@ class Bench:
         monkeypatch.setattr(Roster, "has_signed", lambda *_: True)
         monkeypatch.setattr("time.sleep", lambda _: None)
         monkeypatch.setattr("os.fsync", lambda _: None)
-        monkeypatch.setattr("dp_accounting.get_epsilon_gaussian", _epsilon)
 
     def deliver(self, request, context):
         name = next(name for name, node in NODES.items() if node == context.node_id)

@@ -6,9 +6,11 @@ import io
 import logging
 import signal
 import sys
+from functools import cache
 from importlib import import_module, metadata
 from typing import Annotated
 
+import click
 import typer
 import typer.core
 
@@ -29,20 +31,21 @@ _COMMANDS = (
 )
 
 
-def build() -> typer.Typer:
+@cache
+def build() -> click.Command:
+    """Gather the commands. A `Typer` that is called would read all their signatures each time."""
     # Otherwise typer escapes plain help for rich, and prints `\[required]`.
     typer.core.HAS_RICH = False
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
-        # Plain help is instant, and rich tracebacks would print variables that hold a log.
+        # Plain help is instant.
         rich_markup_mode=None,
-        pretty_exceptions_enable=False,
     )
     app.callback(epilog="Example: ebbtrace simulate")(_options)
     for module in _COMMANDS:
         app.add_typer(import_module(module).app)
-    return app
+    return typer.main.get_command(app)
 
 
 def _show_version(wanted: bool) -> None:

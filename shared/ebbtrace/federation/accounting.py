@@ -6,7 +6,7 @@ share is chosen from the releases before it (Smith and Thakurta, 2022).
 
 import math
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from pydantic import Field
 
@@ -36,12 +36,18 @@ def multiplier_spending(epsilon: float, delta: float) -> float:
 
 def epsilon_spent(multipliers: Iterable[float], delta: float) -> float:
     """Give the ε that these releases spend together. One without noise makes it infinite."""
-    import dp_accounting
-
     precision = sum(multiplier**-2 if multiplier else math.inf for multiplier in multipliers)
     if precision in (0, math.inf):
         return precision
-    return float(dp_accounting.get_epsilon_gaussian(precision**-0.5, delta))
+    return _epsilon_of(precision**-0.5, delta)
+
+
+@lru_cache(1024)
+def _epsilon_of(multiplier: float, delta: float) -> float:
+    """It takes a search, and a ledger asks again at every line, though most lines spend nothing."""
+    import dp_accounting
+
+    return float(dp_accounting.get_epsilon_gaussian(multiplier, delta))
 
 
 def delta_at(multipliers: Iterable[float], epsilon: float) -> float:

@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Mapping
 
-from flwr.simulation import run_simulation
-
 from ebbtrace.flower import ClientApp, Context, Grid, Message, ServerApp
 
 RunConfig = Mapping[str, bool | float | int | str]
@@ -12,6 +10,8 @@ RunConfig = Mapping[str, bool | float | int | str]
 
 def run_on_ray(server: ServerApp, client: ClientApp, nodes: int, config: RunConfig) -> None:
     """Run both apps on Ray. The caller must set the environment so Ray does not call home."""
+    from flwr.simulation import run_simulation  # Most of a second, which the parent is spared.
+
     # Errors are still logged, as only they say why a worker failed.
     logging.getLogger("flwr").setLevel(logging.ERROR)
     outer_server, outer_client = ServerApp(), ClientApp()

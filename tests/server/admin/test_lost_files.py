@@ -8,7 +8,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import typer
 from cryptography import x509
 
 from ebbtrace.cli import main as cli
@@ -68,20 +67,14 @@ def superlink():
 
 
 @pytest.fixture(scope="module")
-def parser():
-    return typer.main.get_command(cli.build())
-
-
-@pytest.fixture(scope="module")
 def first(tmp_path_factory):
     """Where the first test leaves its federation and its port, for the others to copy."""
     return SimpleNamespace(path=tmp_path_factory.mktemp("first"), port=None)
 
 
 @pytest.fixture
-def say(district, capsys, monkeypatch, superlink, parser, first):
+def say(district, capsys, monkeypatch, superlink, first):
     """Run a command on a finished federation. A run ends, with status 0, as it would connect."""
-    monkeypatch.setattr(cli, "build", lambda: parser)
     if first.port is None:
         revive("finished", district, FORMAT_2)
         district.run(*JOIN.split(), "--delta", 2e-6)

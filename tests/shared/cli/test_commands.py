@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import typer
 
 import ebbtrace
 from ebbtrace.cli.main import build
@@ -23,7 +22,7 @@ def every_command(group, path=()):
             yield from every_command(command, (*path, name))
 
 
-@pytest.mark.parametrize("path", list(every_command(typer.main.get_command(build()))), ids=" ".join)
+@pytest.mark.parametrize("path", list(every_command(build())), ids=" ".join)
 def test_help_has_an_example(run, path):
     text = run(*path, "--help").out
     assert f"Example: ebbtrace {' '.join(path)}" in text
