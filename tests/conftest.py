@@ -24,6 +24,13 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+LONGEST = "test_ray.py", "test_deployment.py", "test_simulate.py", "test_stored.py"
+
+
+def pytest_collection_modifyitems(items):
+    # A long file that began last would leave the other workers idle.
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
 
 @pytest.fixture(scope="session")
 def cohort():

@@ -8,6 +8,9 @@ import time
 from pathlib import Path
 
 import ebbtrace
+import forking
+
+WATCHED = Path(__file__).with_name("watched.py")
 
 
 def free_port():
@@ -40,14 +43,15 @@ class District:
             self.run("school", "join", name, "fed/invitation.json", "--name", name, *consent)
             self.run("server", "enrol", "fed", f"{name}/request.json")
 
-    def coordinator(self, *options, kill_at="-"):
-        return self._watched("coordinator", kill_at, "server", "run", "fed", *options)
+    def coordinator(self, *options, kill_at="-", forked=True):
+        command = ("server", "run", "fed", *options)
+        return self._watched("coordinator", kill_at, *command, forked=forked)
 
-    def school(self, name, *options, kill_at="-", agreed=True, terminal=None):
+    def school(self, name, *options, kill_at="-", agreed=True, terminal=None, forked=True):
         """Start a school. If its operator has `agreed`, it is given the roster's fingerprint."""
         consent = ("--roster", self.status()["roster_fingerprint"]) if agreed else ()
         command = ("school", "run", name, f"{name}.csv", *options, *consent)
-        return self._watched(name, kill_at, *command, terminal=terminal)
+        return self._watched(name, kill_at, *command, terminal=terminal, forked=forked)
 
     def spawn(self, name, *command, terminal=None, **environment):
         with Path("records", f"{name}.txt").open("ab") as output:
@@ -72,6 +76,10 @@ class District:
             process.kill()
             process.wait()
 
-    def _watched(self, name, kill_at, *arguments, terminal=None):
-        watched = sys.executable, Path(__file__).with_name("watched.py"), "records", kill_at
-        return self.spawn(name, *watched, *arguments, terminal=terminal)
+    def _watched(self, name, kill_at, *arguments, forked, terminal=None):
+        """Start a command. A test of its imports or of its exit needs one that is not `forked`."""
+        command = WATCHED, "records", kill_at, *arguments
+        if terminal or not forked or sys.platform != "linux":
+            return self.spawn(name, sys.executable, *command, terminal=terminal)
+        self.processes.append(forking.Script(command, Path("records", f"{name}.txt")))
+        return self.processes[-1]

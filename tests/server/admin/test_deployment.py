@@ -71,7 +71,9 @@ def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, r
         with Path(f"{name}.csv").open("a") as file:
             file.write("MARKER short row\n")
     pinned = district.status()["roster_fingerprint"]
-    coordinator, schools = district.coordinator(), [district.school(n) for n in district.names]
+    # One of each kind is watched from its first import.
+    coordinator = district.coordinator(forked=False)
+    schools = [district.school(name, forked=name != "A") for name in district.names]
 
     until(lambda: "Round 1 of" in district.said("coordinator"))
     # The rounds wait for this school, or they would be over before the revocation took effect.
@@ -191,7 +193,7 @@ def test_schools_without_budget_are_told_to_renew(district):
 
 def test_both_sides_stop_cleanly_on_a_signal(district, run):
     district.create("ABC")
-    coordinator, school = district.coordinator(), district.school("A")
+    coordinator, school = district.coordinator(forked=False), district.school("A", forked=False)
     until(lambda: "1 online" in district.said("coordinator"))
     assert district.status()["members"]["A"] == "online"
     assert "Another ebbtrace" in run("school", "run", "A", "A.csv", status=2).err
