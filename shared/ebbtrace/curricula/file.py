@@ -1,23 +1,27 @@
 """A curriculum from a table of concepts, with their quizzes, items and prerequisites."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import NamedTuple, Self
 
 from ebbtrace import limits
+from ebbtrace.curricula.stating import HEADINGS, About, stated_in, stating_headings
 from ebbtrace.errors import InputError
-from ebbtrace.logs.formats.column import Column
+from ebbtrace.logs.formats.column import Column, one_name
 from ebbtrace.logs.formats.header import Sought
-from ebbtrace.logs.formats.roles import find_roles
+from ebbtrace.logs.formats.roles import best_matches, find_roles
 from ebbtrace.logs.formats.table import TableSource, read_table
 from ebbtrace.logs.topics import SKIP, Topics, bare_question, quiz_key, school_among
-from ebbtrace.model.curriculum import Curriculum, Placement
+from ebbtrace.model.curriculum import Curriculum, Placement, Stated
+from ebbtrace.names import as_listed, commonest
 from ebbtrace.storage.outputs import as_before_writing
 
 QUESTIONS = "questions"
 """This column says which items a quiz has. Unlike `item`, it does not narrow its row to them."""
 OPTIONAL = ("school", "quiz", "item", "prerequisites")
+_Cells = list[tuple[str, ...]]
 
 
 class Row(NamedTuple):
@@ -29,6 +33,12 @@ class Row(NamedTuple):
     items: frozenset[str]
     questions: frozenset[str]
     prerequisites: frozenset[str]
+    cells: Mapping[str, str]
+    """Its cells that state something, by role, as they were typed."""
+
+    @property
+    def is_concepts_own(self) -> bool:
+        return not (self.quiz or self.items)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +47,27 @@ class CurriculumTable:
     headings: dict[str, str]
     """The heading of each role that has a column."""
     rows: Sequence[Row]
+    stated: Stated = field(default_factory=Stated)
+    learners: str | None = None
+    """The heading of a column of learners. With one it is a log, whose items are not public."""
 
     @classmethod
     def read(cls, source: TableSource) -> Self:
         """Read a table with a `concept` column. Names in a cell are joined by `|` or `~~`."""
-        table = read_table(source, Sought(["concept"], extra=QUESTIONS))
+        table = read_table(
+            source, Sought(["concept"], extra="|".join([QUESTIONS, *HEADINGS.values()]))
+        )
         headings = find_roles(table.name, table.headings, required=["concept"], optional=OPTIONAL)
         if "quiz" in headings and (heading := table.find(QUESTIONS)):
             headings[QUESTIONS] = heading
+        learners = next(iter(best_matches("learner", table.headings)), None)
+        if not learners:
+            headings |= stating_headings(table.name, table.headings, headings.get("item"))
         columns = {role: table.column(heading) for role, heading in headings.items()}
+        if "text" in headings and headings.get("item", headings["text"]) == headings["text"]:
+            # A question that has no name goes by its text.
+            headings["item"] = headings["text"]
+            columns["item"] = columns["text"].on_one_line().mapped(one_name)
         # Tables that were pasted together repeat their header.
         is_row = ~columns["concept"].repeats_heading()
         columns = {role: column.select(is_row) for role, column in columns.items()}
@@ -56,8 +78,10 @@ class CurriculumTable:
         empty = concept.filled("")
         texts = (_texts(columns.get(role, empty)) for role in ("school", "quiz"))
         listing = ("concept", "item", QUESTIONS, "prerequisites")
-        names = (_names(columns.get(role, empty)) for role in listing)
-        cells = zip(concept.rows.tolist(), *texts, *names, strict=True)
+        names = [_names(columns.get(role, empty)) for role in listing]
+        names[0], names[3] = _spelt_alike(names[0], names[3])
+        sets = (map(frozenset, column) for column in names)
+        cells = zip(concept.rows.tolist(), *texts, *sets, _stating_cells(columns), strict=True)
         rows = list(map(Row._make, cells))
         concepts = set[str]().union(*(row.concepts for row in rows if not _is_skipped(row)))
         if not concepts:
@@ -71,12 +95,19 @@ class CurriculumTable:
                     f"names {min(unknown)!r}, which is not one of the concepts. "
                     "Correct it or give it a row, and join several with |.",
                 )
+        about = {
+            at: About(names[0][at], names[1][at] + names[2][at], row.is_concepts_own, row.school)
+            for at, row in enumerate(rows)
+            if not _is_skipped(row)
+        }
         rows = [
             row._replace(concepts=frozenset()) if _is_skipped(row) else row
             for row in rows
             if row.concepts
         ]
-        return cls(table.name, headings, rows).among(())
+        stated = stated_in(columns, about)
+        stated = Stated(concepts=stated.concepts) if learners else stated
+        return cls(table.name, headings, rows, stated, learners).among(())
 
     @property
     def schools(self) -> list[str]:
@@ -128,12 +159,14 @@ class CurriculumTable:
                     links[item] |= row.concepts
         items = sorted(item for item in links if links[item])
         pairs = {(c, p) for row in self.rows for c in row.concepts for p in row.prerequisites}
+        names = tuple(sorted(set[str]().union(*(row.concepts for row in self.rows))))
         return Curriculum(
-            concepts=tuple(sorted(set[str]().union(*(row.concepts for row in self.rows)))),
+            concepts=names,
             items=tuple(items),
             links={item: tuple(sorted(links[item])) for item in items},
             prerequisites=tuple(sorted(pairs)) or None,
             placements=placements,
+            stated=self.stated.within(names, items),
         )
 
     def _refuse_own_and_shared(self, everyones: Sequence[Row]) -> None:
@@ -167,10 +200,32 @@ def _is_skipped(row: Row) -> bool:
     return any(name.lower() == SKIP for name in row.concepts)
 
 
+def _spelt_alike(concepts: _Cells, prerequisites: _Cells) -> tuple[_Cells, _Cells]:
+    """Make one concept of `Halves` and `halves`, under the spelling that its rows use most."""
+    spelling = commonest(Counter(name for cell in concepts for name in cell))
+    spelling |= as_listed({name for cell in prerequisites for name in cell}, {*spelling.values()})
+
+    def respelt(cells: _Cells) -> _Cells:
+        found = {cell: tuple(spelling.get(name, name) for name in cell) for cell in set(cells)}
+        return [found[cell] for cell in cells]
+
+    return respelt(concepts), respelt(prerequisites)
+
+
+def _stating_cells(columns: Mapping[str, Column]) -> Iterable[Mapping[str, str]]:
+    texts = {role: columns[role].by_row().tolist() for role in HEADINGS if role in columns}
+    if not texts:
+        return repeat({}, len(columns["concept"].codes))
+    return (
+        {role: as_before_writing(cell) for role, cell in zip(texts, row, strict=True) if cell}
+        for row in zip(*texts.values(), strict=True)
+    )
+
+
 def _texts(column: Column) -> list[str]:
     return list(map(as_before_writing, column.on_one_line().as_ids().by_row().tolist()))
 
 
-def _names(column: Column) -> list[frozenset[str]]:
-    lists = [frozenset(map(as_before_writing, cell)) for cell in column.name_lists()]
+def _names(column: Column) -> _Cells:
+    lists = [tuple(dict.fromkeys(map(as_before_writing, c))) for c in column.names_in_order()]
     return [lists[code] for code in column.codes]

@@ -27,7 +27,7 @@ _HEADER_KEY = "ebbtrace"
 _SHARED = "shared.ebb"
 _COPY = re.compile(r"[0-9a-f-]+(-shared)?")
 """A copy is named after its run, and so its time. A school keeps other models beside them."""
-_REMEDY = "Give the .ebb file that `ebbtrace fit` or a federation wrote."
+_REMEDY = "Give the .ebb file that `ebbtrace fit`, `new` or a federation wrote."
 
 ModelSource = Model | PathLike
 
@@ -52,7 +52,7 @@ def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
     `mode` gives the file other permissions, such as 0o640.
     """
     if mode is None:
-        mode = 0o666 if model.privacy.kind == "private" else OWNER_ONLY
+        mode = OWNER_ONLY if model.privacy.kind == "un-noised" else 0o666
     write_bytes(path, to_bytes(model), mode)
 
 
@@ -66,7 +66,7 @@ def load_model(source: ModelSource) -> Model:
     if path.name == _SHARED:
         return _shared_model(path)
     if not path.is_file():
-        raise InputError(f"There is no model file at {path}. `ebbtrace fit` makes one.")
+        raise InputError(f"There is no model file at {path}. `ebbtrace fit` or `new` makes one.")
     return _read(path)
 
 
