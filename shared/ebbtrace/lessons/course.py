@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 
 from ebbtrace.arrays import Floats
 from ebbtrace.model import dynamics
+from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
 from ebbtrace.model.readout import BANDS, UNSEEN_DOUBT, Readout, Topic, usual_topic
 from ebbtrace.model.transfer import edges, own_practice, unit_transfer
@@ -52,7 +53,8 @@ class Course(NamedTuple):
     def of(cls, model: Model, readout: Readout, is_known: Tensor) -> "Course":
         """Read `model` out. Forgetting and transfer count only for the concepts that it knows."""
         names, parameters = model.curriculum.concepts, model.parameters
-        topics = [readout.concepts.get(name, readout.typical) for name in names]
+        known = _as_stated(model.curriculum, readout.typical) | readout.concepts
+        topics = [known.get(name, readout.typical) for name in names]
         ease, bands, offset, doubt, trust = (
             torch.tensor([getattr(topic, field) for topic in topics], dtype=torch.float64)
             for field in ("ease", "bands", "offset", "doubt", "trust")
@@ -84,6 +86,21 @@ class Course(NamedTuple):
             pad(table, (0, count - table.shape[1])) for table in (self.teachers, self.teaching)
         )
         return self._replace(**dict(zip(("teachers", "teaching"), tables, strict=True)))
+
+
+def _as_stated(curriculum: Curriculum, typical: Topic) -> dict[str, Topic]:
+    """Describe each concept by the difficulties that are stated of it and of its questions."""
+    stated, of_items = curriculum.stated, defaultdict(list)
+    for item, concepts in curriculum.links.items() if stated.difficulties else ():
+        for concept in concepts:
+            of_items[concept].append(stated.difficulties.get(item, 0))
+    topics = {}
+    for name in of_items.keys() | stated.concept_difficulties.keys():
+        own = stated.concept_difficulties.get(name, 0)
+        bands = np.array(typical.bands) - own - np.mean(of_items[name] or 0)
+        shifted = {"ease": typical.ease - own, "bands": tuple(bands.tolist())}
+        topics[name] = typical.model_copy(update=shifted)
+    return topics
 
 
 def _teachers(model: Model, is_known: Tensor) -> dict[str, Tensor]:

@@ -71,7 +71,7 @@ def split_learners(log: Log, seed: int) -> tuple[Log, Log, Log]:
 def bundle_of(model: Model) -> Bundle:
     with scratch_folder(Path(gettempdir(), "bundle")) as folder:
         # This bundle goes to nobody, so a log too small for `export` can be measured too.
-        write_bundle(model.with_only(model.common_items), folder)
+        write_bundle(model.with_only({*model.common_items, *model.curriculum.stated.items}), folder)
         return Bundle(folder)
 
 

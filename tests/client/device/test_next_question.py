@@ -65,12 +65,39 @@ def test_a_learner_who_struggles_gets_easier_questions_and_then_the_prerequisite
     assert learner.next_question(NOW + 9)[1] == [SECOND]
 
 
+def test_a_question_on_two_concepts_gets_its_turns(course):
+    both = ("both", [SECOND, FIRST])
+    questions = [*((f"{name} {n}", [name]) for name in (FIRST, SECOND) for n in range(6)), both]
+    counts = Counter(item for item, _ in tutored(Learner(course), sittings(1), questions))
+    assert counts["both"] >= max(counts.values()) / 2
+
+
+def test_a_lone_question_neither_delays_nor_blocks_the_course(course):
+    questions = [(f"{name} {n}", [name]) for name in CHAIN for n in range(6 - 5 * (name == SECOND))]
+    asked = tutored(Learner(course), sittings(1), questions)
+    assert first_met(asked[:5]) == [FIRST, SECOND, THIRD]
+    # Its answer key is wrong, so nobody gets it right.
+    learner, asked = Learner(course), []
+    for time, _ in sittings(1):
+        asked.append(question := learner.next_question(time, questions))
+        learner.record(*question, question[1] != [SECOND], time)
+    assert first_met(asked) == CHAIN
+
+
+def test_a_concept_that_is_added_later_shows_its_stated_difficulty(fitted_model):
+    table = pd.DataFrame({"concept": [fitted_model[0].concepts[0], "uphill", "downhill"]})
+    table = table.assign(item=[*"abc"], difficulty=["medium", "hard", "easy"])
+    chances = Learner(bundle_of(ebbtrace.new_model(table, from_=fitted_model[1]))).chances()
+    assert chances["downhill"] > chances["uphill"] + 0.2
+
+
 def test_what_is_due_comes_before_anything_new(course):
     learner = practise(Learner(course), FIRST, [1] * 8)
     soon, late = NOW + DAY, NOW + 3 * DAY
     standing = learner.outlook(soon, utc_offset=0)[FIRST]
     assert (standing["due"], standing["review"], standing["review_in_days"]) == (False, False, 1)
     assert learner.next_question(soon)[1] == [SECOND]
+    assert learner.next_question(soon + DAY - 3600)[1] == [FIRST]
     standing = learner.outlook(late)[FIRST]
     assert (standing["due"], standing["review"], standing["review_in_days"]) == (True, True, 0)
     assert first_met(tutored(learner, [(late, 1), (late + 9, 1)])) == [FIRST, SECOND]

@@ -2,9 +2,10 @@
 
 import { checkedQuestion } from "./arguments.mjs";
 import { InputError } from "./sealing.mjs";
-import { integers } from "./tensors.mjs";
+import { floats, integers } from "./tensors.mjs";
 
 const ADVICE = 'Give the questions as names, or as pairs: [["q17", ["fractions"]]].';
+const PLENTY = 1000;
 const wholeCourses = new WeakMap();
 
 /** Check what an app passed in. */
@@ -42,7 +43,11 @@ function laidOut(bundle, pairs) {
   const width = members.reduce((most, row) => Math.max(most, row.length), 0);
   const filled = members.flatMap((row) => [...row, ...Array(width - row.length).fill(row[0])]);
   const items = questions.map(({ item }) => item && bundle.itemNamed(item));
+  const supply = Array(numbers.size).fill(0);
+  // A question without a name stands for any number of them.
+  items.forEach((item, n) => members[group[n]].forEach((at) => (supply[at] += item ? 1 : PLENTY)));
   const values = {
+    supply: floats(supply),
     group: integers(group),
     members: { ...integers(filled), dims: [members.length, width] },
     item: bundle.itemValues(items),

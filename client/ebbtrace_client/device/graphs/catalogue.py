@@ -126,7 +126,7 @@ def _of_lessons(like: Model, given: Named, sizes: _Sizes) -> Traces:
     shapes = {"group": [sizes.questions], "members": [sizes.answers, sizes.widest]}
     shapes |= {"later": [sizes.edges], "earlier": [sizes.edges]}
     asked |= {name: torch.zeros(shape, dtype=torch.long) for name, shape in shapes.items()}
-    asked["ago"] = asked.pop("item_gap")
+    asked["ago"], asked["supply"] = asked.pop("item_gap"), torch.ones(sizes.occurring)
     choose = partial(choosing.next_question, like.architecture.clock)
     return {"standing": read, "choice": trace(choose, given | asked, tiny_values=True)}
 

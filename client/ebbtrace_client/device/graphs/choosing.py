@@ -3,6 +3,7 @@
 Q questions fall into R groups by their concepts, of which there are C. Beside the state it takes:
 
     concepts        [C]     each concept's place in the state
+    supply          [C]     how many different questions it has
     members         [R, n]  each group's concepts, with the first repeated to fill the row
     group           [Q]     each question's group. They are numbered in the order of the course
     later, earlier  [E]     each concept that has a prerequisite, and that prerequisite
@@ -23,10 +24,11 @@ from ebbtrace_client.device.tracing.recording import Named
 WAIT_IF_RIGHT, _WAIT_IF_WRONG = 8, 2
 """So many other questions come before one is asked again in a lesson, where there are enough."""
 _ENOUGH_RIGHT, _FAIR_SHARE = 3, 0.4
-"""A concept is learnt after so many right answers, if they are such a share of all, or a run."""
+"""A concept is learnt after so many right answers, if they are such a share of all, or a run.
+One with fewer questions needs only as many."""
 _ENOUGH_TRIES = 8
-"""A lesson stays on a concept for so many answers at most. After so many, one of them right, the
-next lesson goes one step on, since more of the same seldom helps."""
+"""A lesson stays on a concept for so many answers at most. After so many, the next lesson goes
+one step on, since more of the same seldom helps."""
 _STUCK, _ON_A_RUN = -0.6, 0.3
 """The moving average of 2y − 1 passes the first with three wrong answers on a new concept, and the
 second with three right ones on any."""
@@ -38,6 +40,9 @@ _STRETCH = 1.1
 _REVISE, _BEGIN, _LEARN, _REVIEW, _STEP_BACK = range(5)
 _STEPS = 100
 """Figures are compared in steps of one over this, so that rounding does not decide a tie."""
+_RANK = 100 * _STEPS
+_SOON = 0.5
+"""A review is given so many days early, for a learner who comes on its day but before its hour."""
 
 
 class _Concepts(NamedTuple):
@@ -63,13 +68,13 @@ def next_question(clock: Clock, given: Named) -> Named:
     since = given["learner_counters"][:, TALLY.index("answers")] - asked["turn"]
     fit = 0.2 * torch.log1p(since) - 2 * torch.log1p(asked["answers"]) - misfit
 
-    left = torch.ones_like(ago)
+    left, urgency = torch.ones_like(ago), concepts.urgency[members].amax(1)[group]
     for preference in (
         (ago > 1).float(),
         concepts.openness[members].amin(1)[group],
-        ((ago > wait) | (effort == 0)).float(),
-        concepts.urgency[members].amax(1)[group],
-        -group.float(),
+        torch.where(effort == 0, 1, (ago - wait).clamp(max=1)),
+        urgency,
+        -group.float() * (urgency == _RANK * _BEGIN),
         torch.floor(_STEPS * fit),
     ):
         among = torch.where(left > 0, preference, -torch.inf)
@@ -92,8 +97,9 @@ def _read(clock: Clock, given: Named) -> _Concepts:
 
     is_begun = answers > 0
     is_going_well = (right >= _FAIR_SHARE * answers) | (counted["recent"] > _ON_A_RUN)
-    is_learnt = (right >= _ENOUGH_RIGHT) & is_going_well
-    has_persisted = (answers >= _ENOUGH_TRIES) & (right >= 1) & (answers > effort)
+    is_learnt = (right > given["supply"].clamp(max=_ENOUGH_RIGHT) - 0.5) & is_going_well
+    can_learn = (right >= 1) | (is_learnt.float().sum() > 0)
+    has_persisted = (answers >= _ENOUGH_TRIES) & (answers > effort) & can_learn
     is_passed = is_learnt | (has_persisted & (of_prerequisites(~is_learnt) == 0))
     is_open = is_begun | (of_prerequisites(~is_passed) == 0)
 
@@ -101,7 +107,8 @@ def _read(clock: Clock, given: Named) -> _Concepts:
     turn = given["learner_counters"][:, TALLY.index("answers")]
     is_missed = (counted["turn"] == turn) & (counted["last"] < 0) & (effort > 0)
     is_reviews_turn = (effort.sum() < _REVIEWS_FIRST) | (turn == 2 * torch.floor(turn / 2))
-    is_due = (chance < given["target"]) | assumed.is_due(days, given["target"])
+    soon, target = (days + _SOON).expand(len(own)), given["target"]
+    is_due = (shown.chance(soon) < target) | assumed.is_due(soon, target)
     rank = torch.full_like(answers, _REVISE)
     for reason, applies in (
         (_BEGIN, ~is_begun),
@@ -119,7 +126,7 @@ def _read(clock: Clock, given: Named) -> _Concepts:
     typical = course_in(given).ease[given["kinds"][own]]
     return _Concepts(
         openness=torch.where(is_open, 2, (of_prerequisites(~is_begun) == 0).float()),
-        urgency=100 * _STEPS * rank + worth,
+        urgency=_RANK * rank + worth,
         logit=shown.standing(days.expand(len(own))) + typical,
         trouble=(-counted["recent"]).clamp(min=0),
         effort=effort,

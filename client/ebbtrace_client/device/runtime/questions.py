@@ -12,6 +12,7 @@ from .sealing import InputError
 
 Questions = Iterable[str | tuple[str | None, Iterable[str]]] | Mapping[str, Iterable[str]]
 _ADVICE = 'Give the questions as names, or as pairs: [("q17", ["fractions"])].'
+_PLENTY = 1000
 
 
 class Pool:
@@ -30,8 +31,13 @@ class Pool:
         ]
         width, named = max(map(len, members)), bundle.item_named
         self.items, self.concepts = [item and named(item) for item in items], list(numbers)
+        group = np.fromiter(map(groups.__getitem__, self.sets), np.int64)
+        # A question without a name stands for any number of them.
+        counts = np.bincount(group, [1 if item else _PLENTY for item in items])
+        supply = np.bincount(np.concatenate(members), counts.repeat(list(map(len, members))))
         self.values: Values = {
-            "group": np.fromiter(map(groups.__getitem__, self.sets), np.int64),
+            "group": group,
+            "supply": supply.astype(np.float32),
             "members": np.array([row + row[:1] * (width - len(row)) for row in members], np.int64),
             "item": bundle.item_values(self.items),
             **_prerequisites(bundle, numbers),
