@@ -23,7 +23,8 @@ export function checkedQuestion(item, concepts) {
   if (!Array.isArray(concepts) || !concepts.length || ![...concepts].every(isName)) {
     refuse("concepts are", concepts, 'a list of names: ["fractions"]');
   }
-  return { item: item ?? null, concepts: [...new Set(concepts)].sort() };
+  const sorted = concepts.length > 1 ? [...new Set(concepts)].sort() : [concepts[0]];
+  return { item: item ?? null, concepts: sorted };
 }
 
 // A misspelt option would otherwise be ignored, and with it the time of every answer.

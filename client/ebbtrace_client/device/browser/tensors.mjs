@@ -8,11 +8,13 @@ export const byName = (like, value) =>
 export const carried = (values, state) => byName(state, (name) => values[`next_${name}`]);
 
 export function floats(values) {
-  return { type: "float32", data: Float32Array.from(values), dims: [values.length] };
+  return { type: "float32", data: new Float32Array(values), dims: [values.length] };
 }
 
 export function integers(values) {
-  return { type: "int64", data: BigInt64Array.from(values, BigInt), dims: [values.length] };
+  const data = new BigInt64Array(values.length);
+  values.forEach((value, index) => (data[index] = BigInt(value)));
+  return { type: "int64", data, dims: [values.length] };
 }
 
 export function zeros(...dims) {
