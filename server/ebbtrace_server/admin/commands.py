@@ -34,7 +34,13 @@ def create(
         Option(metavar="FILE", help="A table of concepts, or a model from `new`. It is public."),
     ],
     address: Annotated[str, Option(metavar="HOST:PORT", help="Where schools reach this machine.")],
-    school: Annotated[list[str], Option(metavar="NAME", help="A member. Name three or more.")],
+    school: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A member with a log. Name three or more.")
+    ] = None,
+    gateway: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A member with devices, alone or among the three."),
+    ] = None,
     epsilon: Annotated[float, Option(help="The run's privacy budget.")] = DEFAULT_EPSILON,
     delta: Annotated[float, Option(help="The budget's δ.")] = DEFAULT_DELTA,
     no_noise: Annotated[
@@ -63,16 +69,20 @@ def create(
     with explaining("This budget does not work"):
         budget = None if no_noise else Budget(epsilon=epsilon, delta=delta)
     federation = FederationFolder(folder)
-    members = [name.strip() for name in school]
+    gateways = [name.strip() for name in gateway or ()]
+    members = [*(name.strip() for name in school or ()), *gateways]
+    if not members:
+        raise InputError("Name the members, with --school three times or more, or with --gateway.")
     names, doubts = curriculum_at(curriculum, members)
     invitation = federation.create(
         names,
         address,
-        school,
+        members,
         budget,
         rounds=rounds,
         quorum=quorum,
         colluders=colluders,
+        gateways=gateways,
         own=own,
         force=force,
     )

@@ -12,6 +12,7 @@ from pydantic import field_validator
 
 from ebbtrace.errors import InputError, command_line
 from ebbtrace.federation.accounting import Budget
+from ebbtrace.federation.devices import DeviceTerms
 from ebbtrace.federation.invitation import Invitation, Request, read_public_key, split_address
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
@@ -21,6 +22,7 @@ from ebbtrace.storage.documents import DamagedError, Document, explaining
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_server.network import certificates
+from ebbtrace_server.network.device_keys import DeviceSecrets
 
 MOST_SCHOOLS = 300
 """This is the largest federation that has been run."""
@@ -68,6 +70,7 @@ class FederationFolder:
         self.path = path
         self.invitation_file = path / "invitation.json"
         self.course_file = path / "course.json"
+        self.secrets_file = path / "device-keys.json"
         self.model_file = path / "shared.ebb"
         self.run_file = path / "run.json"
         self.settings_file = path / "federation.json"
@@ -111,6 +114,24 @@ class FederationFolder:
         stated = Course.read_kept(self.course_file, lambda: remedy).stated
         return names.model_copy(update={"stated": stated.within(names.concepts, names.items)})
 
+    def device_secrets(self) -> DeviceSecrets | None:
+        """Give the private halves of the invitation's keys for devices, if it has any."""
+        if (public := self.invitation().device_keys) is None:
+            return None
+        remedy = (
+            "Restore it from a backup. Or repeat `server create` with every option and --force: "
+            "each member must then join again, and each app must ship its new gateway.json."
+        )
+        secrets = DeviceSecrets.read_kept(self.secrets_file, lambda: remedy)
+        if secrets.public() != public:
+            raise DamagedError(f"{self.secrets_file} has other keys than the invitation. {remedy}")
+        return secrets
+
+    def _kept_secrets(self) -> DeviceSecrets | None:
+        with suppress(DamagedError):
+            return DeviceSecrets.read_kept(self.secrets_file, str)
+        return None
+
     def certificate_fault(self, settings: Federation, host: str, authority: str) -> str | None:
         files = self.path / settings.certificate, self.path / settings.key
         return certificates.fault_in(host, *files, authority)
@@ -144,6 +165,7 @@ class FederationFolder:
         rounds: int | None = None,
         quorum: int | None = None,
         colluders: int = 1,
+        gateways: Sequence[str] = (),
         own: OwnCertificate | None = None,
         force: bool = False,
     ) -> Invitation:
@@ -166,9 +188,17 @@ class FederationFolder:
             authority, settings = kept
         else:
             (authority, key), settings = certificates.issue(host), Federation()
+        secrets = self._kept_secrets() or DeviceSecrets.new() if gateways else None
         with explaining("These terms do not work"):
             terms = Terms.of(
-                curriculum, Architecture(), len(members), budget, rounds, quorum, colluders
+                curriculum,
+                Architecture(),
+                len(members),
+                budget,
+                rounds,
+                quorum,
+                0 if gateways and len(members) == 1 else colluders,
+                devices=DeviceTerms(gateways=len(gateways)) if gateways else None,
             )
             invitation = Invitation(
                 address=address,
@@ -176,6 +206,8 @@ class FederationFolder:
                 terms=terms,
                 authority=authority,
                 curriculum=curriculum.model_copy(update={"stated": Stated()}),
+                gateways=tuple(gateways),
+                device_keys=secrets and secrets.public(),
             )
 
         self.path.mkdir(0o700, parents=True, exist_ok=True)
@@ -188,6 +220,8 @@ class FederationFolder:
             if key:
                 write_bytes(self.path / settings.key, key, OWNER_ONLY)
                 write_bytes(self.path / settings.certificate, authority.encode())
+            if secrets:
+                secrets.write(self.secrets_file, OWNER_ONLY)
             invitation.write(self.invitation_file)
             Course(stated=curriculum.stated).write(self.course_file)
             settings.model_copy(update={"enrolled": enrolled}).write(self.settings_file)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 from ebbtrace.arrays import Floats
+from ebbtrace.federation.devices import Turnout
 from ebbtrace.federation.messages import LEAST_SHARE, Plan
 from ebbtrace.federation.rounds import schedule
 from ebbtrace.federation.rounds.difficulties import Items
@@ -28,6 +29,9 @@ class Sum(NamedTuple):
     schools: int
     share: float
     """The share of the budget that it spent."""
+    turnouts: tuple[Turnout, ...] = ()
+    """One for each gateway among those schools. With `Terms.devices`, the vector is rotated."""
+    rotation: bytes = b""
 
 
 class Coordinator:

@@ -7,12 +7,12 @@ from typing import Annotated, Self
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from pydantic import AfterValidator, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from ebbtrace.errors import InputError
 from ebbtrace.federation.terms import LEAST_SCHOOLS, Terms
 from ebbtrace.model.curriculum import Curriculum
-from ebbtrace.storage.documents import Document
+from ebbtrace.storage.documents import Document, Record
 
 SchoolName = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,100}$")
@@ -39,6 +39,13 @@ def fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode()).digest()[:16].hex("-", 2)
 
 
+class DeviceKeys(Record):
+    """The coordinator's public keys for devices, in hexadecimal."""
+
+    signing: str = Field(pattern="^04[0-9a-f]{128}$")
+    sealing: str = Field(pattern="^[0-9a-f]{64}$")
+
+
 class Invitation(Document):
     """The coordinator sends every school this file, which holds all that it agrees to."""
 
@@ -49,15 +56,24 @@ class Invitation(Document):
     authority: str
     """The certificate, in PEM, that must vouch for the coordinator's."""
     curriculum: Curriculum
+    gateways: tuple[SchoolName, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The members that have devices in place of a log. The others may have only a log."""
+    device_keys: DeviceKeys | None = Field(default=None, exclude_if=lambda keys: keys is None)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         terms = self.terms
-        if not LEAST_SCHOOLS <= len(set(self.members)) == terms.schools:
-            raise ValueError(f"name {LEAST_SCHOOLS} or more different schools")
+        gateways = terms.devices.gateways if terms.devices else 0
+        named = set(self.gateways).intersection(self.members)
+        if len(named) != gateways or bool(gateways) != bool(self.device_keys):
+            raise ValueError("the gateways do not fit the terms")
+        # One gateway needs no masks, since its sum is shared between it and the coordinator.
+        is_alone = gateways == terms.schools == 1
+        if not (1 if is_alone else LEAST_SCHOOLS) <= len(set(self.members)) == terms.schools:
+            raise ValueError(f"name {LEAST_SCHOOLS} or more different schools, or one gateway")
         # Two quorums must share an honest school, or each could reveal one of a school's masks.
         least = max((terms.schools + terms.colluders) // 2 + 1, terms.colluders + 2, LEAST_SCHOOLS)
-        if terms.quorum < least:
+        if terms.quorum < least and not is_alone:
             raise ValueError(f"masking needs a quorum of {least} or more, or fewer colluders")
         if terms.curriculum != self.curriculum.fingerprint():
             raise ValueError("the curriculum has been edited")
@@ -67,18 +83,23 @@ class Invitation(Document):
             raise ValueError("the authority is not a certificate in PEM") from None
         return self
 
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.model_dump_json())
+
     def summary(self) -> dict[str, object]:
         terms = self.terms
         return {
             "coordinator": self.address,
             "members": list(self.members),
+            **({"gateways": list(self.gateways)} if self.gateways else {}),
             "quorum": terms.quorum,
             "colluders": terms.colluders,
             "privacy": terms.budget.model_dump() if terms.budget else "masked, but without noise",
             "rounds": terms.rounds,
             "rounds_for_the_verdict": terms.all_rounds - terms.rounds,
             "concepts": len(self.curriculum.concepts),
-            "invitation_fingerprint": fingerprint(self.model_dump_json()),
+            "invitation_fingerprint": self.fingerprint,
         }
 
 

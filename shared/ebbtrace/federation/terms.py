@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from ebbtrace.choices import DEFAULT_PRIVATE_ROUNDS, DEFAULT_ROUNDS
 from ebbtrace.federation.accounting import Budget, epsilon_spent, noise_multiplier
+from ebbtrace.federation.devices import DeviceTerms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Privacy
@@ -41,6 +42,8 @@ class Terms(Record):
     """How many schools may tell the coordinator their noise without weakening the guarantee."""
     budget: Budget | None
     """The privacy budget for the whole run. None means no clipping and no noise."""
+    devices: DeviceTerms | None = Field(default=None, exclude_if=lambda terms: terms is None)
+    """These apply if any member is a gateway."""
 
     @classmethod
     def of(
@@ -53,6 +56,7 @@ class Terms(Record):
         quorum: int | None = None,
         colluders: int = 1,
         has_verdict: bool = True,
+        devices: DeviceTerms | None = None,
     ) -> Self:
         rounds = rounds or (DEFAULT_PRIVATE_ROUNDS if budget else DEFAULT_ROUNDS)
         return cls(
@@ -64,6 +68,7 @@ class Terms(Record):
             quorum=quorum or default_quorum(schools),
             colluders=colluders,
             budget=budget,
+            devices=devices,
         )
 
     @model_validator(mode="after")
@@ -74,6 +79,8 @@ class Terms(Record):
             raise ValueError(f"the quorum is more than the {self.schools} schools")
         if self.budget and self.quorum <= self.colluders:
             raise ValueError("the quorum must be more than the colluders")
+        if self.devices and not self.budget:
+            raise ValueError("devices take part only in a run with noise")
         return self
 
     @property
@@ -100,6 +107,8 @@ class Terms(Record):
         """
         if self.budget is None:
             return Privacy()
+        # A device may be ahead of the run's count, but its own count stops it at a whole budget.
+        spent = 1 if self.devices and spent else spent
         own, delta = [self.noise_multiplier(spent)] if spent else [], self.budget.delta
         previous = previous_noise_multiplier
         return Privacy(

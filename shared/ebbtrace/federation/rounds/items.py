@@ -30,6 +30,10 @@ _LEAST, _MOST = 0.01, 0.9
 class ItemSums(Kind):
     """Each learner gives each item's surprise y − p, and its information p (1 − p)."""
 
+    @property
+    def task(self) -> str:
+        return "items"
+
     def parts(self, setting: Setting) -> dict[str, Part]:
         count = len(setting.items_apart)
         return {

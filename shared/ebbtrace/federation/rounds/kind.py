@@ -74,6 +74,11 @@ class Kind(ABC):
     reserved: float = 0.0
     """A fixed share of the budget, in place of a weight, for a round at the end of the run."""
 
+    @property
+    def task(self) -> str:
+        """What a device is asked to compute. Its runtime has the same names."""
+        return self.name
+
     @abstractmethod
     def parts(self, setting: Setting) -> dict[str, Part]:
         """Name the parts of an update, in order, with their sizes and clips."""

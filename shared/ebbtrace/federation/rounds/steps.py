@@ -35,6 +35,12 @@ class Stepping(Kind):
     history_control: Callable[[Histories], Histories] | None = None
     """A refit takes something out of the model, or out of the histories."""
 
+    @property
+    def task(self) -> str:
+        if self.history_control:
+            return "gradient without gaps"
+        return "gradient without transfer" if self.model_control else "gradient"
+
     def values(self, setting: Setting, models: list[Model], learners: Learners) -> Iterator[Values]:
         own, model, control = learners.histories, models[0], self.history_control
         histories = learners.once(self.name, lambda: control(own)) if control else own
