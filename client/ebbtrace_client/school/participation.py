@@ -1,7 +1,7 @@
 """`ebbtrace school run`: take part in a run, keep its model, tune it, and judge it."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,8 @@ import pandas as pd
 
 from ebbtrace.arrays import Flags
 from ebbtrace.choices import ReadOptions
-from ebbtrace.errors import InputError, RunError
+from ebbtrace.errors import InputError
 from ebbtrace.federation.invitation import Invitation, public_pem
-from ebbtrace.federation.messages import Plan, Refusal
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.reader import read_for_run
@@ -19,20 +18,17 @@ from ebbtrace.logs.sources import Sources
 from ebbtrace.logs.summary import check
 from ebbtrace.logs.topics import Topics
 from ebbtrace.model.file import load_model, save_model
-from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY
-from ebbtrace_client.school import node
 from ebbtrace_client.school.folder import Outcome, SchoolFolder
 from ebbtrace_client.school.outcome import compare
 from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
-from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD, Ledger
+from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD
 from ebbtrace_client.school.outgoing.release import School, within
 from ebbtrace_client.school.outgoing.trust import Proposal, Trust
+from ebbtrace_client.school.rounds import join_rounds
 from ebbtrace_client.school.tuning import tune
-
-_OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 
 
 def check_log(folder: SchoolFolder, source: Sources, reading: ReadOptions) -> dict[str, Any]:
@@ -76,7 +72,8 @@ def take_part(
             lot.hold(draw, folder.lot_file, ledger.relies_on(lot.name))
             parts = log.select(inside & ~is_test), log.select(inside & is_test)
             school = School(*parts, invitation.curriculum, invitation.terms, lot=lot.name)
-            _join_rounds(folder, invitation, trust, ledger, school, patience, consent)
+            keeper = partial(Gatekeeper, school, folder.key(), trust, ledger)
+            join_rounds(folder, invitation, trust, ledger, keeper, patience, consent)
 
         shared, run = load_model(folder.shared_file), Outcome.read(folder.outcome_file).run
         if last and last.comparison and last.run == run:
@@ -136,61 +133,3 @@ def _read(
             "%d answers stay out of the rounds, as the curriculum lacks %s.", (~inside).sum(), names
         )
     return log, inside
-
-
-def _join_rounds(
-    folder: SchoolFolder,
-    invitation: Invitation,
-    trust: Trust,
-    ledger: Ledger,
-    school: School,
-    patience: float,
-    consent: Callable[[Proposal], None],
-) -> None:
-    """Answer the coordinator's rounds, and return once the shared model is on disk."""
-    ended, failure, name = False, None, folder.name()
-
-    def on_ending(plan: Plan, model: Model | None, judged: Model | None) -> None:
-        nonlocal ended, failure
-        if model:
-            # Whoever is handed this file then need not say which school's quizzes they have.
-            model = replace(model, curriculum=model.curriculum.for_school(name))
-            if plan.rounds_done < plan.terms.all_rounds:
-                logger.warning("The budget ran out after round %d.", plan.rounds_done)
-            if judged:
-                judged = replace(judged, curriculum=judged.curriculum.for_school(name))
-                save_model(judged, folder.path / "runs" / f"{plan.run}-judged.ebb")
-            for path in (folder.path / "runs" / f"{plan.run}-shared.ebb", folder.shared_file):
-                save_model(model, path)
-            Outcome(run=plan.run).write(folder.outcome_file, OWNER_ONLY)
-        elif gatekeeper.lacks_budget or plan.spent == 1:
-            failure = (
-                "The run failed, and this school has too little privacy budget left for one. "
-                f"In a new term, run `ebbtrace school renew {folder.path}`."
-            )
-        else:
-            failure = "The coordinator reports that the run failed. Run again when it resumes."
-        ended = True
-
-    def refusal() -> Refusal | None:
-        return gatekeeper.last_refusal.refusal if gatekeeper.last_refusal else None
-
-    def done() -> bool:
-        return ended or refusal() in (*_OUT_OF_STEP, Refusal.ROSTER)
-
-    gatekeeper = Gatekeeper(school, folder.key(), trust, ledger, on_ending)
-    node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
-    while trust.proposal:
-        consent(trust.proposal)
-        trust.pin(trust.proposal.roster)
-        gatekeeper.last_refusal = None
-        node.serve(invitation, folder.key(), gatekeeper, ledger, done, patience)
-    if refusal() is Refusal.ROSTER:
-        raise RunError(f"This school stopped, as {gatekeeper.last_refusal}.")
-    if refusal() in _OUT_OF_STEP:
-        raise RunError(
-            f"Compared with the coordinator, {gatekeeper.last_refusal}. "
-            "Use the same version of ebbtrace, and join with its current invitation and --force."
-        )
-    if failure:
-        raise RunError(failure)

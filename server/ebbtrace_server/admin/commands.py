@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON
+from ebbtrace.choices import DEFAULT_DELTA, DEFAULT_EPSILON, LEAST_DEVICES
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json
 from ebbtrace.errors import InputError
@@ -145,16 +145,24 @@ def run(
         float, Option(min=0, help="Seconds to wait for the rest, at the start and the end.")
     ] = 120,
     timeout: Annotated[float, Option(min=1, help="Seconds for a school to answer.")] = 600,
+    round_hours: Annotated[
+        float, Option(min=0.0001, max=8760, help="How long a round stays open to devices.")
+    ] = 24,
+    least_devices: Annotated[
+        int, Option(min=1, help="Without schools, wait until so many take part.")
+    ] = LEAST_DEVICES,
     seed: Annotated[int, Option(min=0, help="For the starting model; never the noise.")] = 0,
     as_json: arg.Json = False,
 ) -> None:
     """Train or resume the shared model, and send it to the schools."""
     from ebbtrace_server.admin import service
     from ebbtrace_server.admin.folder import FederationFolder
+    from ebbtrace_server.network.gateways import Closing
     from ebbtrace_server.network.rounds import Patience
 
     patience = Patience(wait, grace, timeout)
-    service.run(FederationFolder(folder), listen, new, afresh, seed, patience)
+    closing = Closing(3600 * round_hours, least_devices)
+    service.run(FederationFolder(folder), listen, new, afresh, seed, patience, closing)
     status(folder, as_json)
 
 

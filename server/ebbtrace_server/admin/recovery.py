@@ -24,6 +24,10 @@ def damage(folder: FederationFolder) -> list[str]:
     except (InputError, OSError) as error:
         found.append(str(error))
     try:
+        folder.device_secrets()
+    except (InputError, OSError) as error:
+        found.append(str(error))
+    try:
         if folder.model_file.exists() or last_copy(folder.model_file):
             load_model(folder.model_file)
     except (InputError, OSError) as error:

@@ -15,6 +15,7 @@ from ebbtrace.storage.locks import exclusive
 from ebbtrace_server.admin import history
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.network.front_door import listening
+from ebbtrace_server.network.gateways import Closing, Gateways
 from ebbtrace_server.network.rounds import Enrolment, Patience, Rounds
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator
@@ -27,7 +28,13 @@ _ENROLMENT_SECONDS = 1
 
 class Service:
     def __init__(
-        self, folder: FederationFolder, new: bool, afresh: bool, seed: int, patience: Patience
+        self,
+        folder: FederationFolder,
+        new: bool,
+        afresh: bool,
+        seed: int,
+        patience: Patience,
+        closing: Closing,
     ) -> None:
         self._folder, invitation = folder, folder.invitation()
         name = history.new_run_id(folder)
@@ -59,13 +66,17 @@ class Service:
         else:
             self._coordinator = begin(None if afresh else _last_model(folder, invitation))
         # The earlier run stays on disk until this one has asked the schools to spend something.
-        self._superseded = earlier if earlier and earlier.round_seconds else None
+        # Devices spend from the moment that a round opens.
+        is_kept = earlier and earlier.round_seconds and not invitation.gateways
+        self._superseded = earlier if is_kept else None
         tally = history.read_tally(folder)
         self._spent_before = tally.spent if tally.run == self._coordinator.progress.run else 0.0
         """What this run is known to have spent, though its checkpoint may show less."""
         self._link = SuperLink()
         self._enrolment = Enrolment(Roster(keys={}), {})
-        self._rounds = Rounds(lambda: self._enrolment, self._record, patience)
+        secrets = folder.device_secrets()
+        gateways = Gateways(invitation, secrets, closing, patience.reply) if secrets else None
+        self._rounds = Rounds(lambda: self._enrolment, self._record, patience, gateways)
 
     def run(self, host: str, port: int) -> None:
         settings, path, stop = self._folder.settings(), self._folder.path, threading.Event()
@@ -95,6 +106,8 @@ class Service:
             logger.info("This run has finished: only sending its model. Then --new starts another.")
             return
         coordinator = self._coordinator
+        if coordinator.terms.devices:
+            self._record("waiting", "")
         self._link.serve(server_app(coordinator, self._rounds.collect, self._after_round))
         done, planned = coordinator.plan.rounds_done, coordinator.terms.all_rounds
         if done == 0:
@@ -188,6 +201,8 @@ def _goes_on(earlier: Run, new: bool) -> bool:
         return False
     if earlier.state == "finished":
         return not (new and earlier.delivery_ended)
+    if earlier.terms.devices:
+        return True  # They may have paid for its first round already.
     return bool(earlier.round_seconds) or (earlier.releases > 0 and earlier.spent < PLANNED / 2)
 
 
@@ -224,10 +239,11 @@ def run(
     afresh: bool,
     seed: int,
     patience: Patience,
+    closing: Closing,
 ) -> None:
     invitation = folder.invitation()
     host, port = split_address(listen or invitation.address)
     if not listen and not (host in ("localhost", "::1") or host.startswith("127.")):
         host = "::" if ":" in host else "0.0.0.0"
     with exclusive(folder.path):
-        Service(folder, new, afresh, seed, patience).run(host, port)
+        Service(folder, new, afresh, seed, patience, closing).run(host, port)

@@ -39,7 +39,7 @@ class DeviceSecrets(Document):
         return calls.signed(self._signing_key(), statement)
 
     def verify_key(self, call: bytes, size: int) -> bytes:
-        """Give Prio3's key for a call. It is the same after a restart, and no device can know it."""
+        """Give Prio3's key for a call. It outlasts a restart, and no device can know it."""
         return hmac.digest(bytes.fromhex(self.verifying), calls.id_of(call), "sha256")[:size]
 
     def _signing_key(self) -> ec.EllipticCurvePrivateKey:

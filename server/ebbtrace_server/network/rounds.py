@@ -11,6 +11,7 @@ from ebbtrace.federation.messages import (
     Account,
     Refusal,
     read_account,
+    write_device_model,
     write_ending,
     write_request,
 )
@@ -18,6 +19,7 @@ from ebbtrace.federation.roster import Roster
 from ebbtrace.flower import Grid, Message
 from ebbtrace.progress import logger
 from ebbtrace_server.network.faults import Faults, listed
+from ebbtrace_server.network.gateways import Gateways, Half
 from ebbtrace_server.network.secure_sum import RoundError, SecureSum
 from ebbtrace_server.network.undecided import Undecided
 from ebbtrace_server.training import ledgers
@@ -26,6 +28,7 @@ from ebbtrace_server.training.run_record import State
 
 _MOST_ATTEMPTS = 5
 _POLL_SECONDS = 0.2
+_NEWS_SECONDS = 5
 
 
 class Patience(NamedTuple):
@@ -51,9 +54,11 @@ class Rounds:
         enrolment: Callable[[], Enrolment],
         record: Callable[[State, str], None],
         patience: Patience,
+        gateways: Gateways | None = None,
     ) -> None:
         """`enrolment` gives the schools that are let in now. `record` saves the run as it is."""
         self._enrolment, self._record, self._patience = enrolment, record, patience
+        self._gateways = gateways
         self._roster: Roster | None = None
         """The roster of the first round. A later change would stop every school, for consent."""
         self._sitting_out: set[str] = set()
@@ -72,9 +77,10 @@ class Rounds:
         undecided = Undecided(self._patience.quorum)
         while coordinator.has_budget:
             nodes, known = self._ready(grid, coordinator, bool(undecided.names)), faults.knowledge
+            nodes, halves = self._from_devices(grid, coordinator, nodes)
             assert self._roster
             attempt = SecureSum(
-                grid, coordinator, self._roster, nodes, self._patience.reply, faults
+                grid, coordinator, self._roster, nodes, self._patience.reply, faults, halves
             )
             try:
                 return self._sum(attempt, coordinator)
@@ -98,6 +104,24 @@ class Rounds:
                 raise RunError(f"A round keeps failing: {'; '.join([problem, *found, *reasons])}.")
             time.sleep(1)
         return None
+
+    def _from_devices(
+        self, grid: Grid, coordinator: Coordinator, nodes: dict[str, int]
+    ) -> tuple[dict[str, int], dict[str, Half | None]]:
+        """Keep the round open until it can close, which may take days. Gives who is online then."""
+        if (gateways := self._gateways) is None:
+            return nodes, {}
+        assert self._roster
+        told, told_at = "", time.monotonic()
+        while seconds := gateways.poll(grid, coordinator, self._roster, nodes):
+            news = f"Round {coordinator.plan.rounds_done + 1}: {gateways.news(coordinator)}"
+            if news != told and time.monotonic() - told_at > _NEWS_SECONDS:
+                told, told_at = news, time.monotonic()
+                logger.info("%s", told)
+                self._record("waiting", told)
+            time.sleep(seconds)
+            nodes = self._ready(grid, coordinator, False)
+        return nodes, gateways.halves(grid, coordinator, nodes)
 
     def _sum(self, attempt: SecureSum, coordinator: Coordinator) -> Sum:
         """Count the release before it is asked for, and take that back if no update left."""
@@ -126,6 +150,9 @@ class Rounds:
         copy, so all are.
         """
         content = write_ending(coordinator.plan, coordinator.model, coordinator.judged_model)
+        if self._gateways:
+            signed = self._gateways.signed_model(coordinator.model, coordinator.plan.run)
+            content.update(write_device_model(*signed))
         began = time.monotonic()
         answered: set[int] = set()
         accounts: dict[int, Account] = {}

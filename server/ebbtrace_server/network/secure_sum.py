@@ -4,19 +4,23 @@ A school whose answer is malformed or wrongly signed is left out, so that the ot
 """
 
 from collections.abc import Callable, Collection, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.federation import masks, sharing, stages
+from ebbtrace.federation.collecting import rotation_of
 from ebbtrace.federation.masks import KEY_BYTES
 from ebbtrace.federation.messages import ROUND, Refusal, write_request
 from ebbtrace.federation.roster import SIGNATURE_BYTES, Roster
 from ebbtrace.federation.sharing import SECRET_BYTES
 from ebbtrace.federation.stages import DIGEST_BYTES, Stage
 from ebbtrace.flower import ConfigRecord, Grid, Message, RecordDict
+from ebbtrace.reports.signs import bits_for
 from ebbtrace_server.network.faults import Faults
+from ebbtrace_server.network.gateways import Half
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 
 _Answer = TypeVar("_Answer")
@@ -47,12 +51,18 @@ class SecureSum:
         nodes: Mapping[str, int],
         timeout: float,
         faults: Faults,
+        halves: Mapping[str, Half | None] = MappingProxyType({}),
     ) -> None:
-        """`nodes` gives the node of each of the roster's schools that is to be asked."""
+        """`nodes` gives the node of each of the roster's schools that is to be asked.
+
+        `halves` completes each gateway's vector. One that has None cannot be in the sum.
+        """
+        self._halves = halves
         self._grid, self._roster, self._timeout, self._faults = grid, roster, timeout, faults
         self._nodes = {seat: nodes[name] for seat, name in enumerate(roster.names) if name in nodes}
         self._plan, self._quorum = coordinator.plan, coordinator.terms.quorum
-        self._parameters, self._words = coordinator.parameters, 1 + coordinator.update_size
+        size, self._parameters = coordinator.update_size, coordinator.parameters
+        self._words = 1 + (bits_for(size) if coordinator.terms.devices else size)
         self.refusals: dict[str, Refusal] = {}
         self._asked_for_updates: set[int] = set()
         self._declined: set[int] = set()
@@ -71,13 +81,17 @@ class SecureSum:
         held = self._unmasking_shares(dealt, survivors)
         self._unmask(total, survivors, self._secrets(held, dealt, survivors, keys), keys)
         summed = {self._roster.names[seat] for seat in survivors}
+        halves = [half for name in sorted(summed) if (half := self._halves.get(name))]
+        for half in halves:
+            total += half.words
         try:
             vector = masks.from_words(total, len(survivors))
         except ValueError as error:
             self._faults.spoiled_by_one_of(summed)
             raise RoundError("the masks did not cancel") from error
         self._faults.sound_sum_of(summed)
-        return Sum(vector, len(survivors), self._plan.share)
+        turnouts = tuple(half.turnout for half in halves)
+        return Sum(vector, len(survivors), self._plan.share, turnouts, rotation_of(self._plan))
 
     def _keys(self) -> tuple[dict[int, bytes], list[bytes]]:
         context = stages.context_of(self._plan, self._roster, self._parameters)
@@ -95,6 +109,10 @@ class SecureSum:
 
         question = {"roster": self._roster.model_dump_json()}
         found = self._ask(Stage.KEYS, dict.fromkeys(self._nodes, question), read, self._parameters)
+        # An unverified gateway was asked only so that it could say why it refuses.
+        unverified = {name for name, half in self._halves.items() if half is None}
+        found = {seat: x for seat, x in found.items() if self._roster.names[seat] not in unverified}
+        self._need_quorum(found, "are ready")
         keys = {seat: pair for seat, (pair, _) in found.items()}
         self._session = stages.session_of(context, keys)
         return keys, [signature for _, signature in found.values()]

@@ -1,7 +1,9 @@
 """All that a coordinator and a school say to each other, apart from the fields of each stage."""
 
 import json
+from collections.abc import Mapping
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -16,8 +18,10 @@ from ebbtrace.storage.documents import Record
 PROTOCOL_VERSION = 3
 ROUND = "train"
 ACCOUNT = "query.account"
+DEVICES = "query.devices"
 ENDING = "query"
-"""The types of message: a stage of a round, what a ledger shows, and the news that a run ended."""
+"""The types of message: a stage of a round, what a ledger shows, a step in collecting devices'
+reports, and the news that a run ended."""
 
 LEAST_SHARE = 1e-9
 """With a smaller share of the budget, the noise could be too large to mask."""
@@ -153,6 +157,16 @@ def write_ending(plan: Plan, model: Model | None, judged: Model | None = None) -
         if each:
             content[name] = ConfigRecord({"file": model_file.to_bytes(each)})
     return content
+
+
+def write_device_model(model: bytes, signature: bytes) -> RecordDict:
+    """Write what a gateway passes on to devices. It goes with the message that ends a run."""
+    return RecordDict({"for_devices": ConfigRecord({"model": model, "signature": signature})})
+
+
+def read_device_model(content: RecordDict) -> tuple[bytes, bytes] | None:
+    fields: Mapping[str, Any] | None = content.config_records.get("for_devices")
+    return None if fields is None else (fields["model"], fields["signature"])
 
 
 def read_ending(content: RecordDict, name: str = "model") -> Model | None:

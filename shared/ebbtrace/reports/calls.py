@@ -57,7 +57,7 @@ def model_statement(model: bytes) -> bytes:
 
 
 def signed(key: ec.EllipticCurvePrivateKey, statement: bytes) -> bytes:
-    """Sign with ECDSA on P-256, as r and s in 32 bytes each, which is the form that browsers take."""
+    """Sign with ECDSA on P-256, as r and s in 32 bytes each, which is what browsers take."""
     halves = utils.decode_dss_signature(key.sign(statement, _SCHEME))
     return b"".join(half.to_bytes(_HALF, "big") for half in halves)
 

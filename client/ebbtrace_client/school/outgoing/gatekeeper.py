@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 
 from ebbtrace import flower
-from ebbtrace.arrays import Floats
 from ebbtrace.federation import stages
 from ebbtrace.federation.accounting import epsilon_spent
 from ebbtrace.federation.messages import (
@@ -32,7 +32,7 @@ from ebbtrace.model.model import Model, Privacy
 from ebbtrace.progress import logger
 from ebbtrace_client.school.outgoing.ledger import RECEIPT, Charge, Ledger
 from ebbtrace_client.school.outgoing.masking import Attempt
-from ebbtrace_client.school.outgoing.release import School
+from ebbtrace_client.school.outgoing.release import Member
 from ebbtrace_client.school.outgoing.trust import Trust
 
 _BEFORE_SPENDING = (Stage.KEYS, Stage.UPDATE)
@@ -43,15 +43,17 @@ _AHEAD = (
     "of lot.json. It sits out until the count is level"
 )
 
+OnEnding = Callable[[Plan, Model | None, Model | None], None]
+
 
 class Gatekeeper:
     def __init__(
         self,
-        school: School,
+        school: Member,
         key: EllipticCurvePrivateKey,
         trust: Trust,
         ledger: Ledger,
-        on_ending: Callable[[Plan, Model | None, Model | None], None],
+        on_ending: OnEnding,
     ) -> None:
         """Guard `school`. `on_ending` gets the shared model, or None if the run failed.
 
@@ -84,8 +86,12 @@ class Gatekeeper:
             reply = Message(Error(refused.refusal), reply_to=request)
             self._attempt, self.last_refusal = None, refused
         charge = self._charge(plan) if plan and kind == Stage.UPDATE else None
-        self._ledger.record(kind, len(flower.serialise(reply, "")), plan, charge)
+        if self._is_news(kind, plan):
+            self._ledger.record(kind, len(flower.serialise(reply, "")), plan, charge)
         return reply
+
+    def _is_news(self, kind: str, plan: Plan | None) -> bool:
+        return True
 
     def _answer(self, request: Message, plan: Plan) -> tuple[str, RecordDict]:
         content, message_type, terms = request.content, request.metadata.message_type, plan.terms
@@ -105,21 +111,17 @@ class Gatekeeper:
 
         fields = content.config_records[stages.RECORD]
         stage = Stage(str(fields["name"]))
-        if stage is Stage.KEYS and self._is_past(plan.run):
-            raise RefusedError(Refusal.OVERTAKEN)
+        if stage is Stage.KEYS:
+            self._check_run(plan)
         if stage in _BEFORE_SPENDING:
-            # What is spent on a run that cannot be finished is wasted.
-            self.lacks_budget = not self._affords(plan)
-            if self.lacks_budget:
-                raise RefusedError(Refusal.BUDGET)
-            if not self._keeps_label(plan, self._charge(plan)):
-                raise RefusedError(Refusal.BUDGET, _AHEAD)
+            self._check_budget(plan)
         if stage is Stage.KEYS:
             self._attempt = self._begin(plan, content)
         if self._attempt is None or self._attempt.plan != plan:
             raise RefusedError(Refusal.UNMASKED)
         answer = self._attempt.answer(stage, fields)
         if stage is Stage.UPDATE:
+            self._school.before_release(plan)
             logger.info("Round %d of %d.", plan.rounds_done + 1, terms.all_rounds)
         return stage.value, RecordDict({stages.RECORD: ConfigRecord(dict(answer))})
 
@@ -144,18 +146,23 @@ class Gatekeeper:
         spent = _share_spent(self._ledger.updates_behind(plan.run, charge), plan)
         return spent <= counted + _ROUNDING
 
-    def _is_past(self, run: str) -> bool:
-        return self._ledger.has_model(run) or self._ledger.has_later_model(run)
+    def _check_run(self, plan: Plan) -> None:
+        if self._ledger.has_model(plan.run) or self._ledger.has_later_model(plan.run):
+            raise RefusedError(Refusal.OVERTAKEN)
+
+    def _check_budget(self, plan: Plan) -> None:
+        # What is spent on a run that cannot be finished is wasted.
+        self.lacks_budget = not self._affords(plan)
+        if self.lacks_budget:
+            raise RefusedError(Refusal.BUDGET)
+        if not self._keeps_label(plan, self._charge(plan)):
+            raise RefusedError(Refusal.BUDGET, _AHEAD)
 
     def _begin(self, plan: Plan, content: RecordDict) -> Attempt:
         roster = Roster.model_validate_json(str(content.config_records[stages.RECORD]["roster"]))
-        seat, (asked, due) = self._trust.seat_in(roster), self._school.sizes(plan.kind)
+        seat, asked = self._trust.seat_in(roster), self._school.sizes(plan.kind)[0]
         parameters = read_vector(content, asked)
-
-        def update() -> Floats:
-            vector = self._school.update(plan.kind, parameters, plan.share)
-            return vector.reshape(due)
-
+        update = partial(self._school.words, plan, parameters)
         return Attempt(plan, parameters, roster, seat, self._key, update)
 
     def _label(self, plan: Plan) -> Privacy:

@@ -11,7 +11,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Floats, Integers
 from ebbtrace.federation import masks, sharing, stages
 from ebbtrace.federation.masks import KEY_BYTES
 from ebbtrace.federation.messages import Plan, Refusal, RefusedError
@@ -33,9 +33,9 @@ class Attempt:
         roster: Roster,
         seat: int,
         key: EllipticCurvePrivateKey,
-        update: Callable[[], Floats],
+        update: Callable[[], Integers],
     ) -> None:
-        """`update` computes the school's vector. It is called once, and sent only masked."""
+        """`update` computes the school's words. It is called once, and sent only masked."""
         self.plan, self._roster, self._seat, self._key = plan, roster, seat, key
         self._update, self._context = update, stages.context_of(plan, roster, parameters)
         self._own_mask, self._masking_secret = sharing.new_secret(), sharing.new_secret()
@@ -99,7 +99,7 @@ class Attempt:
                 ", ".join(self._roster.names[seat] for seat in bad),
             )
         # If this school cannot make its update, the others learn so before they send theirs.
-        self._words = masks.to_words(self._update())
+        self._words = self._update()
         return {"seats": stages.write_seats(bad)}
 
     def _masked(self, fields: Fields) -> Fields:

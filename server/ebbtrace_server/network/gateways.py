@@ -1,0 +1,179 @@
+"""The coordinator's side of Prio3: keep a round open to devices, and then verify their reports.
+
+Its shares are only ever in memory. After a restart it verifies the gateways' reports again.
+"""
+
+import math
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ebbtrace.federation.device_model import device_model
+from ebbtrace.reports.report import VERIFY_KEY_BYTES, CoordinatorShare, ReportError, Total
+
+from ebbtrace.arrays import Floats, Integers
+from ebbtrace.federation import collecting
+from ebbtrace.federation.collecting import Step
+from ebbtrace.federation.devices import Turnout
+from ebbtrace.federation.invitation import Invitation
+from ebbtrace.federation.messages import DEVICES, Plan, write_request
+from ebbtrace.federation.roster import Roster
+from ebbtrace.flower import ConfigRecord, Grid, Message
+from ebbtrace.model.model import Model
+from ebbtrace.progress import logger
+from ebbtrace.reports import calls
+from ebbtrace.reports.signs import bits_for
+from ebbtrace_server.network.device_keys import DeviceSecrets
+from ebbtrace_server.training.coordinator import Coordinator
+
+_NEARLY_ALL = 0.9
+_SHORTEST_POLL, _LONGEST_POLL = 0.1, 20
+_Fields = Mapping[str, Any]
+
+
+class Closing(NamedTuple):
+    """When a round for devices closes."""
+
+    seconds: float
+    """It closes after so long, or as soon as nearly all who are wanted have come."""
+    least_devices: int
+    """Without a school, it stays open until those who came stand for about so many devices.
+    Once the run has begun, half as many will do."""
+
+
+class Half(NamedTuple):
+    """The coordinator's share of one gateway's sum."""
+
+    words: Integers
+    turnout: Turnout
+
+
+class _OutOfStepError(Exception):
+    """A gateway refused, was lost or gave a bad answer, and so has no part in this attempt."""
+
+
+class Gateways:
+    def __init__(
+        self, invitation: Invitation, secrets: DeviceSecrets, closing: Closing, timeout: float
+    ) -> None:
+        self.names, self._federation = frozenset(invitation.gateways), invitation.fingerprint
+        self._secrets, self._closing, self._timeout = secrets, closing, timeout
+        self._has_schools = len(invitation.members) > len(self.names)
+        self._plan: Plan | None = None
+        self._opened = self._deadline = 0.0
+        self.turnouts: dict[str, Turnout] = {}
+        """That of each gateway that had the round open at the last poll."""
+
+    def poll(
+        self, grid: Grid, coordinator: Coordinator, roster: Roster, nodes: Mapping[str, int]
+    ) -> float | None:
+        """Open the round, or keep it open. Gives the seconds to wait, or None if it can close."""
+        plan, now = coordinator.plan, time.time()
+        if plan != self._plan:
+            self._plan, self._opened, self._deadline = plan, now, now + self._closing.seconds
+        is_over = now >= self._deadline
+        # An overdue round is put back a little at a time, until enough have come.
+        deadline = math.ceil(now + self._closing.seconds if is_over else self._deadline)
+        self.turnouts = {}
+        for name in sorted(self.names & nodes.keys()):
+            call = self._call(name, coordinator)
+            fields = {
+                "roster": roster.model_dump_json(),
+                "deadline": deadline,
+                "signature": self._secrets.sign(calls.call_statement(call, deadline)),
+                "verify_key": self._secrets.verify_key(call, VERIFY_KEY_BYTES),
+                "level": coordinator.level,
+            }
+            with suppress(_OutOfStepError, KeyError, TypeError, ValueError):
+                reply = self._ask(grid, nodes[name], Step.OPEN, fields, coordinator.parameters)
+                self.turnouts[name] = Turnout(*(max(int(reply[n]), 0) for n in Turnout._fields))
+        if not self.turnouts or self._may_close(coordinator, is_over):
+            return None
+        return min(max((now - self._opened) / 20, _SHORTEST_POLL), _LONGEST_POLL)
+
+    def halves(
+        self, grid: Grid, coordinator: Coordinator, nodes: Mapping[str, int]
+    ) -> dict[str, Half | None]:
+        """Close the round and verify its reports. A gateway that did not see that out has None."""
+        halves: dict[str, Half | None] = dict.fromkeys(self.names)
+        for name, turnout in self.turnouts.items():
+            with suppress(_OutOfStepError, KeyError, IndexError, TypeError, ValueError):
+                total, sent = self._verified(grid, coordinator, name, nodes[name], turnout.tickets)
+                words = collecting.coordinators_words(total, coordinator.plan)
+                halves[name] = Half(words, turnout._replace(reports=total.count))
+                logger.info("%s has %d reports, of which %d are sound.", name, sent, total.count)
+        return halves
+
+    def signed_model(self, model: Model, run: str) -> tuple[bytes, bytes]:
+        content = device_model(model, self._federation, run)
+        return content, self._secrets.sign(calls.model_statement(content))
+
+    def news(self, coordinator: Coordinator) -> str:
+        reports, wanted, _ = map(sum, zip(*self.turnouts.values(), strict=True))
+        news = f"{reports} of the {wanted} devices that it wants have reported."
+        if not self._are_too_few(coordinator):
+            return news
+        least = self._closing.least_devices
+        return f"{news} It stays open for more, as a run needs {least} in all (--least-devices)."
+
+    def _may_close(self, coordinator: Coordinator, is_over: bool) -> bool:
+        found = self.turnouts.values()
+        if not (is_over or all(each.reports >= _NEARLY_ALL * each.wanted for each in found)):
+            return False
+        return not self._are_too_few(coordinator)
+
+    def _are_too_few(self, coordinator: Coordinator) -> bool:
+        """A run on too few would spend their budget on a model that is worse than the app's own."""
+        reports, wanted, tickets = map(sum, zip(*self.turnouts.values(), strict=True))
+        has_begun = coordinator.plan.rounds_done > 0
+        if self._has_schools or (has_begun and not wanted):
+            return False
+        active = tickets / coordinator.groups_share * (reports / wanted if wanted else 1)
+        return bool(active < self._closing.least_devices * (0.5 if has_begun else _NEARLY_ALL))
+
+    def _call(self, name: str, coordinator: Coordinator) -> bytes:
+        asked = coordinator.task, coordinator.update_size, coordinator.parameters
+        return collecting.call_for(self._federation, name, coordinator.plan, *asked)
+
+    def _verified(
+        self, grid: Grid, coordinator: Coordinator, name: str, node: int, most: int
+    ) -> tuple[Total, int]:
+        call, bits = self._call(name, coordinator), bits_for(coordinator.update_size)
+        keys = (
+            self._secrets.verify_key(call, VERIFY_KEY_BYTES),
+            bytes.fromhex(self._secrets.sealing),
+        )
+        total, seen, sent = Total(bits), set[bytes](), 0
+
+        def share_of(message: bytes) -> CoordinatorShare | None:
+            with suppress(ReportError):
+                share = CoordinatorShare(message, calls.id_of(call), bits, *keys)
+                if share.report_id not in seen:
+                    seen.add(share.report_id)
+                    return share
+            return None
+
+        while messages := self._ask(grid, node, Step.VERIFY, {})["messages"]:
+            # More tickets may have been issued since the count, but a gateway may not go on and on.
+            if len(messages) > collecting.batch_size(bits) or sent > 2 * most:
+                raise _OutOfStepError
+            shares, sent = list(map(share_of, messages)), sent + len(messages)
+            answers = [share.answer if share else b"" for share in shares]
+            for place in set(self._ask(grid, node, Step.ACCEPT, {"answers": answers})["accepted"]):
+                if place < 0 or (share := shares[place]) is None:
+                    raise _OutOfStepError
+                total.add(share.share)
+        return total, sent
+
+    def _ask(
+        self, grid: Grid, node: int, step: Step, fields: _Fields, parameters: Floats | None = None
+    ) -> _Fields:
+        assert self._plan
+        content = write_request(self._plan, parameters)
+        content[collecting.RECORD] = ConfigRecord({**fields, "name": step.value})
+        requests = [Message(content, node, DEVICES)]
+        for reply in grid.send_and_receive(requests, timeout=self._timeout):
+            if reply.has_content():
+                return reply.content.config_records[collecting.RECORD]
+        raise _OutOfStepError
