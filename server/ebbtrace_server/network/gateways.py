@@ -13,12 +13,13 @@ from ebbtrace.federation.device_model import device_model
 from ebbtrace.reports.report import VERIFY_KEY_BYTES, CoordinatorShare, ReportError, Total
 
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.federation import collecting
+from ebbtrace.federation import collecting, masks
 from ebbtrace.federation.collecting import Step
 from ebbtrace.federation.devices import Turnout
 from ebbtrace.federation.invitation import Invitation
 from ebbtrace.federation.messages import DEVICES, Plan, write_request
 from ebbtrace.federation.roster import Roster
+from ebbtrace.federation.rounds.mechanism import gaussian_noise
 from ebbtrace.flower import ConfigRecord, Grid, Message
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
@@ -51,6 +52,17 @@ class Half(NamedTuple):
 
 class _OutOfStepError(Exception):
     """A gateway refused, was lost or gave a bad answer, and so has no part in this attempt."""
+
+
+def _own_noise(bits: int, plan: Plan) -> Integers:
+    """A lone gateway knows its own noise, and could take it out of the next model.
+
+    This goes in before the sum is read. Otherwise the gateway could put the sum just at the end of
+    its range, and learn from a failure on which side it fell.
+    """
+    words = masks.to_words(gaussian_noise(bits, plan.terms.noise_of_each(plan.share)))
+    words[0] -= 1
+    return words
 
 
 class Gateways:
@@ -101,6 +113,8 @@ class Gateways:
             with suppress(_OutOfStepError, KeyError, IndexError, TypeError, ValueError):
                 total, sent = self._verified(grid, coordinator, name, nodes[name], turnout.tickets)
                 words = collecting.coordinators_words(total, coordinator.plan)
+                if coordinator.terms.schools == 1:
+                    words += _own_noise(len(words) - 1, coordinator.plan)
                 halves[name] = Half(words, turnout._replace(reports=total.count))
                 logger.info("%s has %d reports, of which %d are sound.", name, sent, total.count)
         return halves

@@ -40,7 +40,7 @@ def as_bytes(parameters: Floats) -> bytes:
 def call_for(
     federation: str, gateway: str, plan: Plan, task: str, size: int, parameters: Floats
 ) -> bytes:
-    """Each side makes the call for itself, so its cost is that of the noise that the gateway adds."""
+    """Each side makes the call for itself, so its cost fits the noise that is added."""
     assert plan.terms.devices
     return Call(
         federation=federation,
