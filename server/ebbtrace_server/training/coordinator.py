@@ -1,6 +1,7 @@
 """A run as the coordinator sees it: what to ask for in each round, and what to make of the sum."""
 
 import math
+import os
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,12 +13,14 @@ from ebbtrace.federation.messages import LEAST_SHARE, Plan
 from ebbtrace.federation.rounds import schedule
 from ebbtrace.federation.rounds.difficulties import Items
 from ebbtrace.federation.rounds.kind import KEPT_BACK_SHARE, Group, Kind, Received
-from ebbtrace.federation.rounds.mechanism import by_name
+from ebbtrace.federation.rounds.mechanism import Entropy, by_name, gaussian_noise
 from ebbtrace.federation.rounds.progress import JUDGED, Progress, Setting
+from ebbtrace.federation.rounds.reading import read
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
 from ebbtrace.model.publicity import Publicity
+from ebbtrace.reports.signs import unrotated
 from ebbtrace.training.adam import AdamState
 from ebbtrace_server.training.start import carried_over, noise_behind
 
@@ -36,9 +39,16 @@ class Sum(NamedTuple):
 
 class Coordinator:
     def __init__(
-        self, curriculum: Curriculum, terms: Terms, run: str, seed: int, last: Model | None = None
+        self,
+        curriculum: Curriculum,
+        terms: Terms,
+        run: str,
+        seed: int,
+        last: Model | None = None,
+        entropy: Entropy = os.urandom,
     ) -> None:
         """Begin a run, from the `last` shared model if one is given."""
+        self._entropy = entropy
         self.terms, self._setting = terms, Setting(curriculum, terms, seed)
         self._rounds, stepped = schedule.rounds_of(self._setting), self._setting.stepped
         self.layout = stepped.layout
@@ -135,13 +145,27 @@ class Coordinator:
 
     def apply(self, total: Sum) -> None:
         kind, *later = to_come = self._to_come
-        noise = self.terms.noise_of_each(total.share) * math.sqrt(total.schools)
-        sums = by_name(kind.parts(self._setting), total.vector)
-        turnout = total.schools / self.terms.schools
+        vector, noise, now = total.vector, self.terms.noise_of_each(total.share), self.progress
+        if self.terms.devices:
+            vector = unrotated(vector, total.rotation, self.update_size)
+        adders = total.schools
+        if self.terms.devices and self.terms.schools == 1:
+            # A lone gateway knows its own noise, and would take it out of the next model.
+            vector, adders = vector + gaussian_noise(len(vector), noise, self._entropy), 2
+        noise *= math.sqrt(adders)
+        members, presence = float(total.schools), 1.0
+        if self.terms.devices and total.turnouts:
+            now, reading = read(
+                kind, self.terms.devices, now, total.share, total.turnouts, total.schools
+            )
+            noise = math.hypot(noise, reading.scatter / math.sqrt(len(total.vector))) / reading.unit
+            vector, members, presence = vector / reading.unit, reading.members, reading.presence
+        sums = by_name(kind.parts(self._setting), vector)
+        turnout = members / self.terms.schools
         if kind.account(self.terms) is Group.TRAINED:
             turnout *= 1 - KEPT_BACK_SHARE
-        received = Received(sums, noise, turnout, total.share, to_come)
-        now = kind.apply(self._setting, self.progress, received)
+        received = Received(sums, noise, turnout, total.share, to_come, presence)
+        now = kind.apply(self._setting, now, received)
         if later and later[0].stage != kind.stage:
             now = kind.end_stage(now)
         self.progress = now._replace(rounds_done=now.rounds_done + 1)

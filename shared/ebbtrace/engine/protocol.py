@@ -29,11 +29,13 @@ class Engine(Protocol):
         the correction to the ODE: each answers for a summed log loss of its own.
         """
 
-    def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
+    def learner_gradients(
+        self, model: Model, histories: Histories
+    ) -> Iterator[tuple[Integers, Tensor]]:
         """The gradient of each learner's own loss, as [learners, parameters], a few at a time.
 
-        They come in no set order. The items' values count in the loss, but get no gradient, so the
-        parameters are those of the model without its items.
+        They come in no set order, each lot after its learners' numbers. The items' values count in
+        the loss, but get no gradient, so the parameters are those of the model without its items.
         """
 
     def cotangents(

@@ -63,9 +63,11 @@ class Reference:
             return tuple(found)
         return *found, *correction.pull_back(network, histories, base, built.bound)
 
-    def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
+    def learner_gradients(
+        self, model: Model, histories: Histories
+    ) -> Iterator[tuple[Integers, Tensor]]:
         every = histories.cached("stacks", model.vector, lambda: list(stacks(histories, model)))
-        return (stack.gradients(model, self) for stack in every)
+        return ((stack.learners, stack.gradients(model, self)) for stack in every)
 
 
 def pull_back(

@@ -94,7 +94,7 @@ def test_compiled_gradients_are_each_learners_own(bound, concepts, monkeypatch):
         model = without_transfer(model)
     histories = random_histories((900, 70, 65, 33, 15, 14, 8, 7, 5, 2, 1), concepts)
     alone = [without_items(model, histories.take(np.array([n]))) for n in range(11)]
-    found = list(engine_for(model.vector).learner_gradients(model, histories))
+    found = [rows for _, rows in engine_for(model.vector).learner_gradients(model, histories)]
     assert len(found) == 11
     torch.testing.assert_close(torch.cat(found), torch.stack(alone), rtol=1e-9, atol=1e-9)
 

@@ -37,7 +37,7 @@ def test_forecasts_and_gradients(scheme, bound, concepts, monkeypatch):
         (
             engine.forecast(model, histories),
             engine.gradient(model, model.vector, histories, None),
-            torch.cat([*engine.learner_gradients(model, histories)]).sum(0),
+            torch.cat([rows for _, rows in engine.learner_gradients(model, histories)]).sum(0),
         )
         for engine in (Fused(), Reference())
     )

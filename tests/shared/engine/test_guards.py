@@ -31,7 +31,7 @@ def forgotten_trials(monkeypatch):
 
 
 def results(engine, model, histories):
-    own = torch.cat([*engine.learner_gradients(model, histories)])
+    own = torch.cat([rows for _, rows in engine.learner_gradients(model, histories)])
     pooled = engine.gradient(model, model.vector, histories, None)
     return engine.forecast(model, histories), pooled, own
 

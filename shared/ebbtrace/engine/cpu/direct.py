@@ -96,7 +96,7 @@ def gradient(model: Model, vector: Tensor, histories: Histories, learners: Integ
     return torch.from_numpy(sum(others, first))
 
 
-def learner_gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
+def learner_gradients(model: Model, histories: Histories) -> Iterator[tuple[Integers, Tensor]]:
     problem, concepts = _Problem.of(model, histories), len(model.curriculum.concepts)
     free = problem.free(model, model.vector)
     at, size = _places(concepts, 0, model.architecture)
@@ -106,7 +106,7 @@ def learner_gradients(model: Model, histories: Histories) -> Iterator[Tensor]:
             some = learners[first : first + at_once]
             found = model.vector.new_zeros(len(some), size)
             solve(free, work, some, 1, at, found.numpy().ravel(), size)
-            yield found
+            yield some, found
 
 
 @lru_cache(64)

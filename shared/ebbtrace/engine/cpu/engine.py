@@ -55,7 +55,9 @@ class Fused(Reference):
             return direct.gradient(model, vector, histories, own)
         return super().gradient(model, vector, histories, learners)
 
-    def learner_gradients(self, model: Model, histories: Histories) -> Iterator[Tensor]:
+    def learner_gradients(
+        self, model: Model, histories: Histories
+    ) -> Iterator[tuple[Integers, Tensor]]:
         if len(histories) and guards.tables_fit(model):
             return direct.learner_gradients(model, histories)
         return super().learner_gradients(model, histories)

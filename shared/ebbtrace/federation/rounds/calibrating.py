@@ -63,7 +63,7 @@ class Calibrating(Kind):
             shift, information = self._shifts(reader, _marked(reader, histories.take(some)))
             angle = (self.radians * shift).clip(-self.widest, self.widest)
             length = information / (information + _HALF_LENGTH)
-            yield "arrow", Dense(torch.tensor(length * [np.cos(angle), np.sin(angle)]).T)
+            yield "arrow", Dense(torch.tensor(length * [np.cos(angle), np.sin(angle)]).T, some)
 
     def apply(self, setting: Setting, progress: Progress, received: Received) -> Progress:
         along, across = received.sums["arrow"]

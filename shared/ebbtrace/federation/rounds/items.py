@@ -74,7 +74,7 @@ def _sums(
     histories: Histories, chance: Floats, count: int, first: int, last: int
 ) -> tuple[Sparse, Sparse]:
     own = slice(histories.offsets[first], histories.offsets[last])
-    learner = np.repeat(np.arange(last - first), np.diff(histories.offsets[first : last + 1]))
+    learner = np.repeat(np.arange(first, last), np.diff(histories.offsets[first : last + 1]))
     item, correct, chance = histories.item[own], histories.correct[own], chance[own]
     counted = (item > 0) & (correct != STUDY) & np.isfinite(chance)
     pairs, pair = np.unique(learner[counted] * count + item[counted] - 1, return_inverse=True)

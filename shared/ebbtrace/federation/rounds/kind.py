@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ebbtrace.arrays import Floats
+from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.histories import Histories
 from ebbtrace.federation.rounds.mechanism import Entropy, Part, Values
 from ebbtrace.federation.rounds.progress import Progress, Setting
@@ -43,6 +43,9 @@ class Learners:
             self._made[name] = make()
         return self._made[name]  # type: ignore[return-value]
 
+    def take(self, learners: Integers) -> "Learners":
+        return Learners(self.histories.take(learners), self._entropy)
+
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(int.from_bytes(self._entropy(16)))
 
@@ -59,6 +62,8 @@ class Received(NamedTuple):
     """The share of the budget that it spent."""
     to_come: "Sequence[Kind]"
     """This round, and those after it."""
+    presence: float = 1
+    """How many came, beside the number that usually does, up to 1."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,13 @@ class Dense(NamedTuple):
     """A row of values for each of some learners."""
 
     rows: Tensor
+    learner: Integers | slice = slice(None)
+    """Whose rows they are."""
+
+    def write(self, part: Part, into: Tensor) -> None:
+        lengths = torch.linalg.vector_norm(self.rows, dim=1, keepdim=True, dtype=torch.float64)
+        factors = (part.clip / lengths.clamp(min=part.clip)).to(self.rows)
+        into[self.learner] = (factors * self.rows).nan_to_num_(0, 0, 0).to(into)
 
     def summed(self, part: Part, is_clipped: bool) -> Tensor:
         rows = self.rows.double()
@@ -59,6 +66,11 @@ class Sparse(NamedTuple):
             lengths = np.sqrt(np.bincount(self.learner, self.values**2))
         return np.asarray(clip / lengths.clip(min=clip)[self.learner])
 
+    def write(self, part: Part, into: Tensor) -> None:
+        values = np.nan_to_num(self.factors(part.clip) * self.values, posinf=0, neginf=0)
+        places = torch.from_numpy(self.learner).long(), torch.from_numpy(self.place).long()
+        into.index_put_(places, torch.from_numpy(values).to(into), accumulate=True)
+
     def summed(self, part: Part, is_clipped: bool) -> Tensor:
         values = self.factors(part.clip) * self.values if is_clipped else self.values
         values = np.nan_to_num(values, posinf=0, neginf=0)
@@ -69,6 +81,9 @@ class Pooled(NamedTuple):
     """A sum over learners that was never taken apart. Only a run without noise can use it."""
 
     total: Tensor
+
+    def write(self, part: Part, into: Tensor) -> None:
+        raise ValueError("a sum over learners cannot be taken apart")
 
     def summed(self, part: Part, is_clipped: bool) -> Tensor:
         if is_clipped:
@@ -81,6 +96,9 @@ class Unchanging:
 
     def __init__(self, make: Callable[[], Dense | Sparse | Pooled]) -> None:
         self._make, self._sums = make, dict[tuple[Part, bool], Tensor]()
+
+    def write(self, part: Part, into: Tensor) -> None:
+        self._make().write(part, into)
 
     def summed(self, part: Part, is_clipped: bool) -> Tensor:
         if (part, is_clipped) not in self._sums:
@@ -111,6 +129,14 @@ def noised_sum(
     )
     total = np.concatenate(list(stretches))
     return total if deviation is None else total + gaussian_noise(len(total), deviation, entropy)
+
+
+def clipped_rows(parts: Mapping[str, Part], values: Iterable[Values], rows: Tensor) -> Floats:
+    """Write into `rows` of zeros, one for each learner, what each adds to a noised sum."""
+    stretches = dict(zip(parts, rows.split([p.size for p in parts.values()], 1), strict=True))
+    for name, some in values:
+        some.write(parts[name], stretches[name])
+    return np.asarray(rows.numpy())
 
 
 def gaussian_noise(size: int, deviation: float, entropy: Entropy = os.urandom) -> Floats:

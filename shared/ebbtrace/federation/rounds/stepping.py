@@ -70,6 +70,8 @@ class Step(NamedTuple):
     steps: int
     """How many steps the stage takes in all."""
     pace: Tensor
+    presence: float = 1
+    """A round that few came to counts for this much less, with its prior, and moves less far."""
 
 
 def units(layout: Layout) -> Tensor:
@@ -78,25 +80,26 @@ def units(layout: Layout) -> Tensor:
 
 
 def plain_step(step: Step) -> AdamState:
-    state, gradient, layout, prior, steps, pace = step
+    state, gradient, layout, prior, steps, pace, _ = step
     optimiser = Adam(pace * _RATE * layout.paces(), steps, _BETAS, [*layout.entangled().values()])
     return _within_range(optimiser.apply(state, gradient + prior.gradient(state.vector)))
 
 
 def noisy_step(step: Step, noise: float, concept_learners: Floats) -> AdamState:
     """Step on a sum of clipped gradients, in which each entry has this much `noise`."""
-    state, clipped, layout, prior, steps, pace = step
-    unit, noise_left = units(layout), noise / math.sqrt(steps)
+    state, clipped, layout, prior, steps, pace, presence = step
+    unit, noise_left = units(layout), presence * noise / math.sqrt(steps)
     per_unit = torch.where(unit > 0, 1 / unit, 0)
     extra = noise_left * per_unit * layout.look_up(_SHRINKAGE)
     prior = replace(prior, penalty=prior.penalty + extra)
-    rate = pace * _RATE * layout.paces() * layout.look_up(_NOISY_PACES)
+    rate = presence * pace * _RATE * layout.paces() * layout.look_up(_NOISY_PACES)
     # Transfer starts at a saddle. Long steps leave it, but under too much noise they invent edges.
     signal = torch.tensor(concept_learners / noise_left).to(rate)[:, None] ** 2
     for factor in ("transfer_to", "transfer_from"):
         layout.unpack(rate)[factor].mul_(signal / (signal + _ENOUGH_SIGNAL**2))
     optimiser = Adam(rate, steps, _NOISY_BETAS, [*layout.entangled().values()])
-    return _within_range(optimiser.apply(state, clipped * per_unit + prior.gradient(state.vector)))
+    gradient = clipped * per_unit + prior.gradient(state.vector)
+    return _within_range(optimiser.apply(state, presence * gradient))
 
 
 def _within_range(state: AdamState) -> AdamState:

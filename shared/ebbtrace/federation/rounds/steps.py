@@ -55,7 +55,8 @@ class Stepping(Kind):
         gradient, learners = (received.sums[n] / received.turnout for n in ("gradient", "learners"))
         noise, stepped = received.noise / received.turnout, setting.stepped
         counted, practice = self._counts(progress, received)
-        census = progress.census.including(learners, practice, noise, received.share)
+        weight = received.share * received.presence**2
+        census = progress.census.including(learners, practice, noise, weight)
 
         prior = Prior.default(stepped, counted.numpy())
         pace = torch.ones_like(prior.centre)
@@ -68,7 +69,7 @@ class Stepping(Kind):
             pace, counted = pace.fill_(self.pace), progress.item_learners
         steps = progress.adam.step + received.to_come.count(self)
         found = torch.tensor(gradient).to(progress.adam.vector)
-        step = Step(progress.adam, found, stepped.layout, prior, steps, pace)
+        step = Step(progress.adam, found, stepped.layout, prior, steps, pace, received.presence)
         progress = progress._replace(item_learners=counted, census=census)
         return progress._replace(adam=self._stepped(step, noise, progress))
 
@@ -104,8 +105,8 @@ class NoisyStep(Stepping):
 
     def _gradients(self, setting: Setting, model: Model, histories: Histories) -> Iterator[Values]:
         scale = units(setting.stepped.layout).to(model.vector)
-        for found in engine_for(model.vector).learner_gradients(model, histories):
-            yield "gradient", Dense(found.mul_(scale))
+        for some, found in engine_for(model.vector).learner_gradients(model, histories):
+            yield "gradient", Dense(found.mul_(scale), some)
 
     def _practice(self, setting: Setting, histories: Histories) -> Sparse:
         """Share each learner's PRACTISED evenly among their answers, and then among concepts."""
