@@ -78,21 +78,26 @@ def run(capsys, tmp_path, monkeypatch):
     logger.setLevel(logging.NOTSET)
 
 
-def real_log(name):
+def outside_data(name):
     path = Path(__file__).parents[2] / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"Real logs are not part of the project, and this one is not at {path}")
+        pytest.skip(f"Real logs and test vectors are not in the project, and {path} is absent")
     return path
 
 
 @pytest.fixture(scope="session")
+def vdaf_vectors():
+    return outside_data("vdaf-08")
+
+
+@pytest.fixture(scope="session")
 def forget_se():
-    return real_log("forget_se.csv")
+    return outside_data("forget_se.csv")
 
 
 @pytest.fixture(scope="session")
 def lkt():
-    return real_log("lkt_cloze.csv")
+    return outside_data("lkt_cloze.csv")
 
 
 @pytest.fixture
