@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import ebbtrace
-from ebbtrace_server.network import certificates
+from ebbtrace.federation import certificates
 
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1"
 FORMAT_2 = FORMAT_1.with_name("format-2")

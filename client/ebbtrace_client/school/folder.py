@@ -27,6 +27,9 @@ class Outcome(Document):
 
 
 class SchoolFolder:
+    role = "school"
+    """What messages call the member, and the first word of its commands."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.request_file = path / "request.json"
@@ -44,12 +47,15 @@ class SchoolFolder:
         """Accept an invitation. A key and a ledger that are already here are always kept."""
         if name not in invitation.members:
             raise InputError(f"--name must be one of: {', '.join(invitation.members)}.")
-        policy.check(invitation.terms)
+        self._check_role(invitation, name)
+        policy.check(invitation.terms, self.role)
         if self.has_joined() and not force:
             raise InputError(f"{self.path} has joined already. Add --force to accept this instead.")
         strays = (path for path in self.path.glob("*.*") if path.stem != self._ledger_file.stem)
         if not self._ledger_file.exists() and not self.has_joined() and any(strays):
-            raise InputError(f"{self.path} holds other files. Give the school a folder of its own.")
+            raise InputError(
+                f"{self.path} holds other files. Give the {self.role} a folder of its own."
+            )
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         with exclusive(self.path):
             if not (self._ledger_file.exists() or self.has_joined()):
@@ -92,8 +98,19 @@ class SchoolFolder:
 
     def invitation(self) -> Invitation:
         invitation = Invitation.read_kept(self._joined(self._invitation_file), self._rejoining)
-        self.policy().check(invitation.terms)
+        self.policy().check(invitation.terms, self.role)
+        if invitation.gateways:
+            self._check_role(invitation, self.name())
         return invitation
+
+    def _check_role(self, invitation: Invitation, name: str) -> None:
+        """A learner who was in a member's log and on its devices would spend two budgets."""
+        role = "gateway" if name in invitation.gateways else "school"
+        if role != self.role:
+            raise InputError(
+                f"The invitation names {name} as a {role}, and a member has devices or a log, "
+                f"never both. Use `ebbtrace {role}`, or ask the coordinator for another invitation."
+            )
 
     def name(self) -> str:
         return Request.read_kept(self._joined(self.request_file), self._rewriting).school
@@ -140,7 +157,7 @@ class SchoolFolder:
     def _steps_for_a_new_key(self, name: str) -> str:
         request = self.named_request_file(name)
         return (
-            f"This school has a new key. Send {request} to the coordinator, who runs "
+            f"This {self.role} has a new key. Send {request} to the coordinator, who runs "
             f"`{command_line('server', 'revoke', 'FOLDER', name)}` and then "
             f"`{command_line('server', 'enrol', 'FOLDER', request.name)}`. "
             "Every school must then agree to the new roster."
@@ -162,9 +179,9 @@ class SchoolFolder:
             policy = Policy.just_allowing(Invitation.read(self._invitation_file).terms)
             invitation, source = self._invitation_file, "the terms that it last accepted"
         return (
-            "Restore that file alone from a backup, or state the school's policy again: "
+            f"Restore that file alone from a backup, or state the {self.role}'s policy again: "
             f"`{self._join_again(invitation, *policy.options())}`. Those values are {source}, so "
-            "check them against what the school decided. The key, ledger and pins stay."
+            f"check them against what the {self.role} decided. The key, ledger and pins stay."
         )
 
     def _join_again(self, invitation: Path | str, *options: str) -> str:
@@ -172,7 +189,7 @@ class SchoolFolder:
         for path in (*self.path.glob("*-request.json"), self.request_file):
             with suppress(InputError):
                 name = Request.read(path).school
-        joining = "school", "join", self.path, invitation
+        joining = self.role, "join", self.path, invitation
         return command_line(*joining, "--name", name, "--force", *options)
 
     def lot(self) -> Lot:
@@ -181,6 +198,6 @@ class SchoolFolder:
     def _joined(self, path: Path) -> Path:
         if not self.has_joined():
             raise InputError(
-                f"{self.path} is not a school's folder. `ebbtrace school join` makes one."
+                f"{self.path} is not a {self.role}'s folder. `ebbtrace {self.role} join` makes one."
             )
         return path

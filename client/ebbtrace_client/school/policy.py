@@ -44,23 +44,27 @@ class Policy(Document):
         with explaining("This policy does not work"):
             return Policy.model_validate(fields)
 
-    def check(self, terms: Terms) -> None:
+    def check(self, terms: Terms, role: str = "school") -> None:
         """Refuse terms that are looser than this policy."""
         asked, own = terms.budget, self.budget
         if asked is None and not self.allow_no_noise:
-            raise _looser("no noise", "--allow-no-noise")
+            raise _looser(role, "no noise", "--allow-no-noise")
         if asked and asked.epsilon > own.epsilon:
-            raise _looser(f"epsilon {asked.epsilon:g}", f"--epsilon {asked.epsilon:g}")
+            raise _looser(role, f"epsilon {asked.epsilon:g}", f"--epsilon {asked.epsilon:g}")
         if asked and asked.delta > own.delta:
-            raise _looser(f"delta {asked.delta:g}", f"--delta {asked.delta:g}")
+            raise _looser(role, f"delta {asked.delta:g}", f"--delta {asked.delta:g}")
+        if terms.devices and terms.schools == 1:
+            return  # A lone gateway adds the whole noise itself, and relies on no other member.
         if terms.quorum < (self.least_quorum or default_quorum(terms.schools)):
-            raise _looser(f"a quorum of {terms.quorum}", f"--least-quorum {terms.quorum}")
+            raise _looser(role, f"a quorum of {terms.quorum}", f"--least-quorum {terms.quorum}")
         if terms.colluders < self.least_colluders:
-            raise _looser(f"{terms.colluders} colluders", f"--least-colluders {terms.colluders}")
+            raise _looser(
+                role, f"{terms.colluders} colluders", f"--least-colluders {terms.colluders}"
+            )
 
 
-def _looser(asked: str, option: str) -> InputError:
+def _looser(role: str, asked: str, option: str) -> InputError:
     return InputError(
-        f"The invitation asks for {asked}, which this school's policy does not allow. "
-        f"Ask for another invitation or, to agree, run `ebbtrace school join` with {option}."
+        f"The invitation asks for {asked}, which this {role}'s policy does not allow. "
+        f"Ask for another invitation or, to agree, run `ebbtrace {role} join` with {option}."
     )

@@ -11,6 +11,7 @@ from filelock import FileLock
 from pydantic import field_validator
 
 from ebbtrace.errors import InputError, command_line
+from ebbtrace.federation import certificates
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.devices import DeviceTerms
 from ebbtrace.federation.invitation import Invitation, Request, read_public_key, split_address
@@ -21,7 +22,6 @@ from ebbtrace.progress import logger
 from ebbtrace.storage.documents import DamagedError, Document, explaining
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
-from ebbtrace_server.network import certificates
 from ebbtrace_server.network.device_keys import DeviceSecrets
 
 MOST_SCHOOLS = 300

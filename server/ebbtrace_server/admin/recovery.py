@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from ebbtrace.errors import InputError, command_line
+from ebbtrace.federation import certificates
 from ebbtrace.federation.invitation import Invitation, split_address
 from ebbtrace.model.file import last_copy, load_model
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_server.admin.folder import Federation, FederationFolder
-from ebbtrace_server.network import certificates
 
 
 def damage(folder: FederationFolder) -> list[str]:

@@ -11,6 +11,7 @@ import pytest
 from cryptography import x509
 
 from ebbtrace.cli import main as cli
+from ebbtrace.federation import certificates
 from ebbtrace.federation.invitation import public_pem
 from ebbtrace.flower.superlink import SuperLink
 from ebbtrace.flower.supernode import SuperNode
@@ -18,7 +19,6 @@ from ebbtrace_client.school import node
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_server.admin import service
 from ebbtrace_server.admin.folder import FederationFolder
-from ebbtrace_server.network import certificates
 from ebbtrace_server.network.front_door import listening
 from stored_samples import FORMAT_2, SCHOOLS, revive
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ebbtrace_server.network import certificates
+from ebbtrace.federation import certificates
 
 CREATE = "server create fed --curriculum c.csv --address localhost:8443"
 SCHOOLS = " ".join(f"--school {name}" for name in "ABCDE")

@@ -14,12 +14,12 @@ from starlette.responses import RedirectResponse
 from district import free_port, until
 from ebbtrace import flower
 from ebbtrace.errors import RunError
+from ebbtrace.federation import certificates
 from ebbtrace.federation.invitation import public_pem
 from ebbtrace.flower import Message, RecordDict, post
 from ebbtrace.flower.superlink import SuperLink
 from ebbtrace.flower.supernode import SuperNode
 from ebbtrace_client.school.folder import SchoolFolder
-from ebbtrace_server.network import certificates
 from ebbtrace_server.network.front_door import listening
 
 KEYS = [ec.generate_private_key(ec.SECP384R1()) for _ in range(3)]

@@ -15,11 +15,11 @@ from starlette.responses import RedirectResponse
 from district import free_port
 from ebbtrace import flower
 from ebbtrace.errors import RunError
+from ebbtrace.federation import certificates
 from ebbtrace.federation.invitation import public_pem
 from ebbtrace.federation.messages import read_vector, write_vector
 from ebbtrace.flower.superlink import FLEET_PATHS, SuperLink
 from ebbtrace.flower.supernode import SuperNode
-from ebbtrace_server.network import certificates
 from ebbtrace_server.network.front_door import listening
 from secure_bench import new_key
 

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +11,8 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats
 from ebbtrace.engine.histories import Histories
+from ebbtrace.federation.groups import KEPT_BACK_SHARE as KEPT_BACK_SHARE
+from ebbtrace.federation.groups import Group as Group
 from ebbtrace.federation.rounds.mechanism import Entropy, Part, Values
 from ebbtrace.federation.rounds.progress import Progress, Setting
 from ebbtrace.federation.terms import Terms
@@ -19,15 +20,7 @@ from ebbtrace.model.model import Model
 
 LARGEST_PARAMETER = 50.0
 """No fit comes near this limit. Much larger values overflow the tables that all learners share."""
-KEPT_BACK_SHARE = 0.2
 _Made = TypeVar("_Made")
-
-
-class Group(StrEnum):
-    """A lot puts each learner in one of these."""
-
-    TRAINED = "trained"
-    KEPT_BACK = "kept back"
 
 
 class Learners:

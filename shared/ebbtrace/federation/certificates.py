@@ -1,4 +1,4 @@
-"""The coordinator's TLS certificate, and the authority that schools pin."""
+"""A coordinator's or a gateway's TLS certificate, and the authority that its clients pin."""
 
 import ssl
 from contextlib import suppress
@@ -14,21 +14,23 @@ from ebbtrace.errors import InputError
 from ebbtrace.federation.invitation import private_pem
 
 _LIFETIME = timedelta(days=10 * 365)
-_SUBJECT = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "ebbtrace coordinator")])
+_SUBJECT = x509.Name.from_rfc4514_string("CN=ebbtrace coordinator")
+GATEWAY = x509.Name.from_rfc4514_string("CN=ebbtrace gateway")
 
 
-def issue(host: str) -> tuple[str, bytes]:
-    """Issue a self-signed certificate for `host`, which schools pin, and its key.
+def issue(host: str, subject: x509.Name | None = None) -> tuple[str, bytes]:
+    """Issue a self-signed certificate for `host`, which clients pin, and its key.
 
     It vouches for nothing but itself, so no authority's key is left to guard.
     """
     private_key, now = ec.generate_private_key(ec.SECP384R1()), datetime.now(UTC)
+    subject = subject or _SUBJECT
     name: x509.GeneralName = x509.DNSName(host)
     with suppress(ValueError):
         name = x509.IPAddress(ip_address(host))
     signed = (
         x509.CertificateBuilder(
-            _SUBJECT, _SUBJECT, private_key.public_key(), x509.random_serial_number()
+            subject, subject, private_key.public_key(), x509.random_serial_number()
         )
         .not_valid_before(now - timedelta(days=1))
         .not_valid_after(now + _LIFETIME)
@@ -45,7 +47,9 @@ def is_issued_here(authority: str) -> bool:
     return x509.load_pem_x509_certificate(authority.encode()).subject == _SUBJECT
 
 
-def check_own(host: str, certificate: Path, key: Path, authority: Path) -> str:
+def check_own(
+    host: str, certificate: Path, key: Path, authority: Path, who: str = "Schools"
+) -> str:
     """Test an operator's certificate, and give the authority's PEM with no key."""
     try:
         trusted = x509.load_pem_x509_certificates(authority.read_bytes())
@@ -53,14 +57,16 @@ def check_own(host: str, certificate: Path, key: Path, authority: Path) -> str:
         _shake_hands(host, certificate, key, pem)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Schools would not accept {certificate} ({error}). It must be for {host}, be signed "
+            f"{who} would not accept {certificate} ({error}). It must be for {host}, be signed "
             f"by {authority}, and match the unencrypted key {key}, all in PEM."
         ) from error
     return pem
 
 
-def fault_in(host: str, certificate: Path, key: Path, authority: str) -> str | None:
-    """Say why a school that trusts `authority` could not connect, or give None if it could."""
+def fault_in(
+    host: str, certificate: Path, key: Path, authority: str | None, who: str = "Schools"
+) -> str | None:
+    """Say why a client that trusts `authority`, or else the public ones, could not connect."""
     for path in (key, certificate):
         if not path.exists():
             return f"{path} is missing."
@@ -68,13 +74,13 @@ def fault_in(host: str, certificate: Path, key: Path, authority: str) -> str | N
     try:
         _shake_hands(host, certificate, key, authority)
     except ssl.SSLCertVerificationError as error:
-        return f"Schools would not accept {certificate}: {error.verify_message}."
+        return f"{who} would not accept {certificate}: {error.verify_message}."
     except (ssl.SSLError, ValueError):
         return f"{certificate} or {key} is damaged, or they are not a pair."
     return None
 
 
-def _shake_hands(host: str, certificate: Path, key: Path, authority: str) -> None:
+def _shake_hands(host: str, certificate: Path, key: Path, authority: str | None) -> None:
     server_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     server_context.load_cert_chain(certificate, key, password="")
     up, down = ssl.MemoryBIO(), ssl.MemoryBIO()

@@ -1,0 +1,60 @@
+"""What the store knows of each learner, and whether a round wants them."""
+
+import hashlib
+import sqlite3
+import struct
+from typing import NamedTuple, Self
+
+from ebbtrace.federation.groups import KEPT_BACK_SHARE, Group
+
+NO_CALL = bytes(32)
+_TOTAL = struct.Struct("<d")
+
+
+class Account(NamedTuple):
+    id: bytes
+    """A keyed hash of the learner's name. It also draws their lot and their phase."""
+    has_ticket: bool
+    spent: float
+    """The share of this period's budget."""
+    last_call: bytes
+
+    @classmethod
+    def all_in(cls, connection: sqlite3.Connection) -> list[Self]:
+        return cls._select(connection, "TRUE")
+
+    @classmethod
+    def holding(cls, connection: sqlite3.Connection, ticket: str) -> Self | None:
+        return next(iter(cls._select(connection, "ticket = ?", hash_of(ticket))), None)
+
+    @classmethod
+    def _select(cls, connection: sqlite3.Connection, where: str, *values: bytes) -> list[Self]:
+        rows = connection.execute(
+            f"SELECT id, ticket NOT NULL, spent, last_call FROM learners WHERE {where}", values
+        )
+        return [cls(id, bool(has), *_TOTAL.unpack(spent), last) for id, has, spent, last in rows]
+
+    @property
+    def group(self) -> Group:
+        is_kept_back = int.from_bytes(self.id[:4]) < KEPT_BACK_SHARE * 2**32
+        return Group.KEPT_BACK if is_kept_back else Group.TRAINED
+
+    @property
+    def phase(self) -> float:
+        return int.from_bytes(self.id[4:8]) / 2**32
+
+    def charge(self, connection: sqlite3.Connection, cost: float, call_id: bytes) -> None:
+        connection.execute(
+            "UPDATE learners SET spent = ?, last_call = ? WHERE id = ?",
+            (packed(self.spent + cost), call_id, self.id),
+        )
+
+
+def packed(total: float) -> bytes:
+    """SQLite would store a whole number in fewer bytes, and move the row when it next grew."""
+    return _TOTAL.pack(total)
+
+
+def hash_of(ticket: str) -> bytes:
+    """A ticket is 256 random bits, so it needs no salt and no slow hash."""
+    return hashlib.sha256(ticket.encode()).digest()
