@@ -6,6 +6,7 @@ from typing import Any
 from ebbtrace.choices import DEFAULT_TARGET, EngineName
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import RunError
+from ebbtrace.lessons.carried import item_values
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
@@ -15,7 +16,7 @@ from ebbtrace_client.device.course import described
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
 from ebbtrace_client.device.graphs.catalogue import NEEDS_READOUT, build_graphs
 from ebbtrace_client.device.graphs.choosing import WAIT_IF_RIGHT
-from ebbtrace_client.device.graphs.inputs import item_values, state_fields
+from ebbtrace_client.device.graphs.inputs import state_fields
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
 from ebbtrace_client.device.runtime.bundle import Bundle

@@ -11,12 +11,12 @@ import torch
 import ebbtrace
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import Terms
+from ebbtrace.lessons.carried import item_values
 from ebbtrace.lessons.course import readout_of
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import from_bytes, to_bytes
 from ebbtrace.model.model import Privacy
 from ebbtrace_client.device.course import described
-from ebbtrace_client.device.graphs.inputs import item_values
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.training.coordinator import Coordinator
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from ebbtrace.lessons.carried import ITEM_TABLES, ITEM_TRAITS
 from ebbtrace.model import correction, counters
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Activities, Tables
@@ -22,8 +23,6 @@ from ebbtrace.model.step import (
 )
 from ebbtrace_client.device.graphs import lessons
 from ebbtrace_client.device.graphs.inputs import (
-    ITEM_TABLES,
-    ITEM_TRAITS,
     STATE,
     counters_in,
     mask_in,

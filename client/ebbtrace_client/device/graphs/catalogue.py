@@ -6,13 +6,14 @@ from typing import NamedTuple
 import onnx
 import torch
 
+from ebbtrace.lessons.carried import item_values
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
 from ebbtrace_client.device.graphs import answers, choosing, lessons
-from ebbtrace_client.device.graphs.inputs import STATE, item_values, weights_of
+from ebbtrace_client.device.graphs.inputs import STATE, weights_of
 from ebbtrace_client.device.graphs.reviews import Practice
 from ebbtrace_client.device.personal import PRIOR_WIDTHS
 from ebbtrace_client.device.tracing.building import bind, part

@@ -16,9 +16,10 @@ import torch
 from torch import Tensor
 
 from ebbtrace.choices import Clock
+from ebbtrace.lessons.carried import ITEM_EASE
 from ebbtrace.model.counters import TALLY
 from ebbtrace_client.device.graphs import lessons
-from ebbtrace_client.device.graphs.inputs import ITEM_EASE, course_in
+from ebbtrace_client.device.graphs.inputs import course_in
 from ebbtrace_client.device.tracing.recording import Named
 
 WAIT_IF_RIGHT, _WAIT_IF_WRONG = 8, 2

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from ebbtrace.choices import Clock
+from ebbtrace.lessons.carried import ITEM_EASE, ITEM_IS_NEW
 from ebbtrace.lessons.course import Course
 from ebbtrace.lessons.shown import MASTERY_DAYS, Outlook, ReadoutAtPairs, tempered
 from ebbtrace.model import marks
 from ebbtrace_client.device.graphs import reviews
-from ebbtrace_client.device.graphs.inputs import ITEM_EASE, ITEM_IS_NEW, course_in
+from ebbtrace_client.device.graphs.inputs import course_in
 from ebbtrace_client.device.tracing.recording import Named
 
 
