@@ -6,6 +6,7 @@ from typing import Any
 from ebbtrace.choices import DEFAULT_TARGET, EngineName
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import RunError
+from ebbtrace.federation.device_model import labels_of
 from ebbtrace.lessons.carried import item_values
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
@@ -17,6 +18,7 @@ from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_fold
 from ebbtrace_client.device.graphs.catalogue import NEEDS_READOUT, build_graphs
 from ebbtrace_client.device.graphs.choosing import WAIT_IF_RIGHT
 from ebbtrace_client.device.graphs.inputs import state_fields
+from ebbtrace_client.device.graphs.slots import slots_of
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.personal import TUNING
 from ebbtrace_client.device.runtime.bundle import Bundle
@@ -98,17 +100,16 @@ def _warn_of(model: Model) -> None:
 def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
     typical, *known = item_values(model).tolist()
     return {
-        **model.architecture.model_dump(),
-        "privacy": model.privacy.model_dump(),
+        **labels_of(model),
         "concepts": model.curriculum.concepts,
         "items": dict(zip(model.curriculum.items, known, strict=True)),
         "course": described(model.curriculum),
         "longest_wait": WAIT_IF_RIGHT,
-        "verdict": {part: model.support(part).model_dump() for part in ("forgetting", "transfer")},
         "typical_item": typical,
         "state": state_fields(),
         "target": DEFAULT_TARGET,
         "mastery_days": MASTERY_DAYS,
         "tuning": TUNING,
         "graphs": {name: checksum(graph) for name, graph in graphs.items()},
+        "slots": slots_of(model, graphs),
     }

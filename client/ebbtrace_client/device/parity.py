@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ebbtrace import limits
 from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats
 from ebbtrace.engine import reference
@@ -76,6 +77,7 @@ def varied_answers(model: Model, count: int, seed: int = 0) -> list[Answer]:
     """
     rng = np.random.default_rng(seed)
     concepts = [*model.curriculum.concepts, "unknown concept", "another unknown concept"]
+    del concepts[limits.CONCEPTS :]  # The package takes no more, though a device does.
     known = rng.permutation(model.curriculum.items)[:20].tolist()
     items = [*known, "unknown item", "another unknown item", None]
     rests = rng.choice([0, 100, 1e4, 1e6], count, p=[0.1, 0.7, 0.15, 0.05]) * rng.random(count)

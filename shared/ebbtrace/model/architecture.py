@@ -22,7 +22,8 @@ class Architecture(Record):
     @property
     def rest_step(self) -> float:
         """h, the step of a rest. An hour biases a rate of 0.2 a day by 0.4%; a day, by 11%."""
-        return 1 / 24 if self.clock == "days" else 0.25
+        # The clock of answers has no rests. With the step of days, a device's graphs serve both.
+        return 0.25 if self.clock == "log-hours" else 1 / 24
 
 
 def choose_architecture(

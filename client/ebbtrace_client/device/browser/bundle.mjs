@@ -1,5 +1,6 @@
 // An exported model: its manifest and its graphs.
 
+import { adopted } from "./adopting.mjs";
 import { itemKey, matcher, nameKey } from "./naming.mjs";
 import { InputError, VERSIONS, checksum, unseal } from "./sealing.mjs";
 import { readerOf } from "./sources.mjs";
@@ -9,6 +10,7 @@ import { stacked } from "./tensors.mjs";
 export class Bundle {
   #ort;
   #wording;
+  #exportedId;
   #graphs = new Map();
   #sessions = new Map();
 
@@ -32,7 +34,7 @@ export class Bundle {
           "export the model again. Learners' states carry over.",
       );
     }
-    bundle.id = await checksum(new TextEncoder().encode(text.trim()));
+    bundle.id = bundle.#exportedId = await checksum(new TextEncoder().encode(text.trim()));
     bundle.places = new Map(bundle.manifest.concepts.map((name, place) => [name, place]));
     bundle.conceptNamed = matcher(bundle.manifest.concepts, nameKey);
     bundle.itemNamed = matcher(Object.keys(bundle.manifest.items), itemKey);
@@ -54,6 +56,16 @@ export class Bundle {
         : 'In Node, import "onnxruntime-web" or "onnxruntime-node", and not a file for browsers.';
       throw new Error(`onnxruntime did not start (${cause.message}). ${advice}`, { cause });
     });
+    return bundle;
+  }
+
+  /** Give a bundle of this course with a gateway's model. This checks no signature. */
+  async withModel(data) {
+    const bundle = Object.assign(new Bundle(), this);
+    [bundle.#ort, bundle.#wording] = [this.#ort, this.#wording];
+    bundle.#exportedId = this.#exportedId;
+    [bundle.manifest, bundle.#graphs] = await adopted(this.manifest, this.#graphs, data);
+    bundle.id = await checksum(new TextEncoder().encode(this.#exportedId + (await checksum(data))));
     return bundle;
   }
 

@@ -18,6 +18,8 @@ export class Bundle {
     ort: { InferenceSession: unknown; Tensor: unknown },
     source: string | URL | ((name: string) => Bytes | Promise<Bytes>),
   ): Promise<Bundle>;
+  /** Give a bundle of this course with a gateway's model. This checks no signature. */
+  withModel(data: Bytes): Promise<Bundle>;
   /** A checksum that changes whenever the model does. */
   readonly id: string;
   readonly manifest: { concepts: string[]; [key: string]: unknown };

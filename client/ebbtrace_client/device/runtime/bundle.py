@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from copy import copy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .adopting import GraphFiles, Manifest, adopted
 from .naming import item_key, matcher, name_key
 from .sealing import VERSIONS, InputError, PathLike, checksum, read_file, unseal
 
@@ -26,13 +28,13 @@ class Bundle:
     def __init__(self, folder: PathLike) -> None:
         remedy = "Copy the whole folder that `ebbtrace export` wrote."
         sealed = read_file(path := Path(folder, "manifest.json"), remedy)
-        self.manifest = manifest = unseal("bundle", sealed, path, remedy)
+        manifest = unseal("bundle", sealed, path, remedy)
         if manifest["version"] < VERSIONS["bundle"]:
             raise InputError(
                 f"{path} is from an earlier ebbtrace. Use the runtime that came in that bundle, or "
                 "export the model again. Learners' states carry over."
             )
-        self.id = checksum(sealed.strip())
+        self.id = self._exported_id = checksum(sealed.strip())
         self.places = {name: place for place, name in enumerate(manifest["concepts"])}
         self.concept_named = matcher(manifest["concepts"], name_key)
         self.item_named = lru_cache(_CACHED_NAMES)(matcher(manifest["items"], item_key))
@@ -42,12 +44,24 @@ class Bundle:
         """What comes before each concept, in the order of the course."""
         self._wording = dict(manifest["course"]["wording"])
         self._item_rows = {name: row for row, name in enumerate(manifest["items"], 1)}
-        self._items = np.array([manifest["typical_item"], *manifest["items"].values()], np.float32)
-        self._graphs, self._sessions = {}, dict[str, tuple[Any, list[str], list[str]]]()
+        graphs = {}
         for name, expected in manifest["graphs"].items():
-            self._graphs[name] = read_file(path := Path(folder, f"{name}.onnx"), remedy)
-            if checksum(self._graphs[name]) != expected:
+            graphs[name] = read_file(path := Path(folder, f"{name}.onnx"), remedy)
+            if checksum(graphs[name]) != expected:
                 raise InputError(f"{path} is damaged, or is from another bundle. {remedy}")
+        self._take_values(manifest, graphs)
+
+    def with_model(self, data: bytes) -> "Bundle":
+        """Give a bundle of this course with a gateway's model. This checks no signature."""
+        bundle = copy(self)
+        bundle._take_values(*adopted(self.manifest, self._graphs, data))
+        bundle.id = checksum((self._exported_id + checksum(data)).encode())
+        return bundle
+
+    def _take_values(self, manifest: Manifest, graphs: GraphFiles) -> None:
+        self.manifest, self._graphs = manifest, graphs
+        self._items = np.array([manifest["typical_item"], *manifest["items"].values()], np.float32)
+        self._sessions: dict[str, tuple[Any, list[str], list[str]]] = {}
 
     @property
     def verdict(self) -> dict[str, Any]:

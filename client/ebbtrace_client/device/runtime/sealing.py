@@ -9,7 +9,7 @@ from typing import Any
 
 from .drafts import draft_of
 
-VERSIONS = {"bundle": 3, "state": 3}
+VERSIONS = {"bundle": 3, "state": 3, "model": 1}
 PathLike = str | os.PathLike[str]
 _SEAL = b'{"sha256":"%s","content":%s}'
 
