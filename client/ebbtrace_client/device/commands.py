@@ -19,13 +19,17 @@ app = typer.Typer()
 def export(
     model: arg.ModelFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    gateway: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A gateway.json, to let devices train the model."),
+    ] = None,
     force: arg.Force = False,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Write a bundle that runs a model on a laptop or in a browser."""
     check_folder(out, force)
-    facts = ebbtrace.export(model, out, force=force)
+    facts = ebbtrace.export(model, out, gateway=gateway, force=force)
     if not as_json:
         show_facts(facts)
     show_written(out, as_json, **facts)

@@ -5,8 +5,9 @@ from typing import Any
 
 from ebbtrace.choices import DEFAULT_TARGET, EngineName
 from ebbtrace.engine.choice import on_engine
-from ebbtrace.errors import RunError
+from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.device_model import labels_of
+from ebbtrace.federation.gateway_file import Gateway
 from ebbtrace.lessons.carried import item_values
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
@@ -32,17 +33,23 @@ _TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
 
 @on_engine
 def export(
-    model: ModelSource, out: PathLike, *, force: bool = False, engine: EngineName | None = None
+    model: ModelSource,
+    out: PathLike,
+    *,
+    gateway: PathLike | None = None,
+    force: bool = False,
+    engine: EngineName | None = None,
 ) -> dict[str, Any]:
     """Write the folder that runs `model` on a device, without what few learners met.
 
     `out` is the folder, and `force` replaces a bundle that is there already.
+    With `gateway`, a gateway's gateway.json, the bundle can help to train the shared model.
     It logs a warning if the model is un-noised.
     """
     check_folder(Path(out), force)
     whole = load_model(model)
     model = whole.redacted()
-    written = write_bundle(model, Path(out))
+    written = write_bundle(model, Path(out), _gateway_of(model, gateway) if gateway else None)
     _warn_of(model)
     return {
         "privacy": model.privacy.model_dump(),
@@ -56,12 +63,22 @@ def export(
     }
 
 
-def write_bundle(model: Model, out: Path) -> dict[str, Any]:
+def _gateway_of(model: Model, path: PathLike) -> Gateway:
+    gateway = Gateway.read(Path(path))
+    if gateway.curriculum != model.curriculum.fingerprint():
+        raise InputError(
+            f"{path} is for another curriculum than the model's. Export the federation's shared "
+            "model, or one that `ebbtrace new` made from the federation's curriculum."
+        )
+    return gateway
+
+
+def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dict[str, Any]:
     """Write the whole of `model`, and check the bundle against the package."""
     graphs = {name: graph.SerializeToString() for name, graph in build_graphs(model).items()}
     contents = {f"{name}.onnx": graph for name, graph in graphs.items()}
     contents |= shipped_files()
-    contents[MANIFEST] = seal("bundle", _manifest(model, graphs))
+    contents[MANIFEST] = seal("bundle", _manifest(model, graphs) | _trusted(gateway))
     contents |= page_checksums(contents)
 
     with replacing_folder(out, contents) as draft:
@@ -95,6 +112,12 @@ def _warn_of(model: Model) -> None:
             ", ".join(map(repr, names[:_NAMES_SHOWN])),
             " and others that `ebbtrace inspect` lists" if names[_NAMES_SHOWN:] else "",
         )
+
+
+def _trusted(gateway: Gateway | None) -> dict[str, Any]:
+    if gateway is None:
+        return {}
+    return {"federation": gateway.federation, "gateway": gateway.model_dump(mode="json")}
 
 
 def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ebbtrace.reports.report import GatewayShare, ReportError, Total
-
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.federation import collecting, masks
 from ebbtrace.federation.collecting import Step
@@ -15,6 +13,7 @@ from ebbtrace.federation.messages import Plan, Refusal, RefusedError, read_vecto
 from ebbtrace.federation.rounds.mechanism import Entropy, gaussian_noise
 from ebbtrace.flower import RecordDict
 from ebbtrace.reports import calls
+from ebbtrace.reports.report import GatewayShare, ReportError, Total
 from ebbtrace.reports.signs import bits_for
 from ebbtrace_client.gateway.store import Store
 from ebbtrace_client.school.outgoing.release import Member, check_range

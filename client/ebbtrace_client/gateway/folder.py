@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ebbtrace.errors import InputError, command_line
 from ebbtrace.federation import certificates
+from ebbtrace.federation.gateway_file import Gateway
 from ebbtrace.federation.invitation import Invitation, Request
 from ebbtrace.progress import logger
 from ebbtrace.storage.documents import DamagedError
@@ -13,7 +14,7 @@ from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_client.gateway import periods
 from ebbtrace_client.gateway.database import Database
-from ebbtrace_client.gateway.settings import Gateway, Listening, split_url
+from ebbtrace_client.gateway.settings import Listening, split_url
 from ebbtrace_client.gateway.store import Store
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD

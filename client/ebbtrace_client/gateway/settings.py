@@ -1,12 +1,10 @@
-"""Where a gateway listens, and the file that tells an app of it."""
+"""Where a gateway listens."""
 
 import re
 from pathlib import Path
-from typing import Literal
 
 from ebbtrace.errors import InputError
 from ebbtrace.federation.invitation import split_address
-from ebbtrace.model.architecture import Architecture
 from ebbtrace.storage.documents import Document
 
 
@@ -21,23 +19,6 @@ class Listening(Document):
     @property
     def is_self_signed(self) -> bool:
         return not self.key.is_absolute()
-
-
-class Gateway(Document):
-    """An app ships with this file. It holds no secret, and all that a device will trust."""
-
-    format: Literal["ebbtrace-gateway"] = "ebbtrace-gateway"
-    url: str
-    authority: str | None
-    federation: str
-    gateway: str
-    curriculum: str
-    architecture: Architecture
-    signing_key: str
-    sealing_key: str
-    epsilon: float
-    delta: float
-    period: int
 
 
 def split_url(url: str) -> tuple[str, int]:

@@ -9,12 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ebbtrace.federation.device_model import device_model
-from ebbtrace.reports.report import VERIFY_KEY_BYTES, CoordinatorShare, ReportError, Total
-
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.federation import collecting, masks
 from ebbtrace.federation.collecting import Step
+from ebbtrace.federation.device_model import device_model
 from ebbtrace.federation.devices import Turnout
 from ebbtrace.federation.invitation import Invitation
 from ebbtrace.federation.messages import DEVICES, Plan, write_request
@@ -24,6 +22,7 @@ from ebbtrace.flower import ConfigRecord, Grid, Message
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
 from ebbtrace.reports import calls
+from ebbtrace.reports.report import VERIFY_KEY_BYTES, CoordinatorShare, ReportError, Total
 from ebbtrace.reports.signs import bits_for
 from ebbtrace_server.network.device_keys import DeviceSecrets
 from ebbtrace_server.training.coordinator import Coordinator
@@ -55,7 +54,7 @@ class _OutOfStepError(Exception):
 
 
 def _own_noise(bits: int, plan: Plan) -> Integers:
-    """A lone gateway knows its own noise, and could take it out of the next model.
+    """Give the coordinator's noise for a lone gateway's sum.
 
     This goes in before the sum is read. Otherwise the gateway could put the sum just at the end of
     its range, and learn from a failure on which side it fell.
@@ -113,7 +112,7 @@ class Gateways:
             with suppress(_OutOfStepError, KeyError, IndexError, TypeError, ValueError):
                 total, sent = self._verified(grid, coordinator, name, nodes[name], turnout.tickets)
                 words = collecting.coordinators_words(total, coordinator.plan)
-                if coordinator.terms.schools == 1:
+                if coordinator.terms.coordinator_adds_noise:
                     words += _own_noise(len(words) - 1, coordinator.plan)
                 halves[name] = Half(words, turnout._replace(reports=total.count))
                 logger.info("%s has %d reports, of which %d are sound.", name, sent, total.count)

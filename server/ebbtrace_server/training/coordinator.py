@@ -1,7 +1,6 @@
 """A run as the coordinator sees it: what to ask for in each round, and what to make of the sum."""
 
 import math
-import os
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,9 +12,9 @@ from ebbtrace.federation.messages import LEAST_SHARE, Plan
 from ebbtrace.federation.rounds import schedule
 from ebbtrace.federation.rounds.difficulties import Items
 from ebbtrace.federation.rounds.kind import KEPT_BACK_SHARE, Group, Kind, Received
-from ebbtrace.federation.rounds.mechanism import Entropy, by_name, gaussian_noise
+from ebbtrace.federation.rounds.mechanism import by_name
 from ebbtrace.federation.rounds.progress import JUDGED, Progress, Setting
-from ebbtrace.federation.rounds.reading import read
+from ebbtrace.federation.rounds.reading import read, share_of_learners
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
@@ -45,10 +44,8 @@ class Coordinator:
         run: str,
         seed: int,
         last: Model | None = None,
-        entropy: Entropy = os.urandom,
     ) -> None:
         """Begin a run, from the `last` shared model if one is given."""
-        self._entropy = entropy
         self.terms, self._setting = terms, Setting(curriculum, terms, seed)
         self._rounds, stepped = schedule.rounds_of(self._setting), self._setting.stepped
         self.layout = stepped.layout
@@ -95,6 +92,21 @@ class Coordinator:
     @property
     def update_size(self) -> int:
         return self._to_come[0].sizes(self._setting)[1]
+
+    @property
+    def task(self) -> str:
+        return self._to_come[0].task
+
+    @property
+    def level(self) -> float:
+        """What the run will have spent for this round's learners, once it is released."""
+        now, is_kept_back = self.progress, self._to_come[0].account(self.terms) is Group.KEPT_BACK
+        return (now.kept_back_spent if is_kept_back else now.spent) + self.plan.share
+
+    @property
+    def groups_share(self) -> float:
+        """The share of all learners who are in this round's groups."""
+        return share_of_learners(self._to_come[0])
 
     @property
     def model(self) -> Model:
@@ -148,11 +160,7 @@ class Coordinator:
         vector, noise, now = total.vector, self.terms.noise_of_each(total.share), self.progress
         if self.terms.devices:
             vector = unrotated(vector, total.rotation, self.update_size)
-        adders = total.schools
-        if self.terms.devices and self.terms.schools == 1:
-            # A lone gateway knows its own noise, and would take it out of the next model.
-            vector, adders = vector + gaussian_noise(len(vector), noise, self._entropy), 2
-        noise *= math.sqrt(adders)
+        noise *= math.sqrt(total.schools + self.terms.coordinator_adds_noise)
         members, presence = float(total.schools), 1.0
         if self.terms.devices and total.turnouts:
             now, reading = read(

@@ -92,6 +92,11 @@ class Terms(Record):
         """The training rounds, those of the two refits, and the one that judges them."""
         return self.rounds + 2 * self.refit_rounds + 1
 
+    @property
+    def coordinator_adds_noise(self) -> bool:
+        """A lone gateway knows its own noise, and could take it out of the next model."""
+        return self.devices is not None and self.schools == 1
+
     def noise_multiplier(self, share: float) -> float:
         """Give the noise per unit of clip at which a sum spends `share` of the budget."""
         return noise_multiplier(self.budget) / math.sqrt(share) if self.budget else 0.0

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-Vectors = NDArray[np.float64]
+Vectors = NDArray[np.floating]
 
 GAIN = math.sqrt(2 / math.pi)
 """On average, the signs of a vector are so long in its direction, for each unit of its length."""

@@ -107,15 +107,14 @@ def federate_devices(
     groups: dict[Group, Flags] = {Group.TRAINED: ~is_kept_back, Group.KEPT_BACK: is_kept_back}
     spent, reports = np.zeros(count), np.zeros(count, np.int64)
     devices = Devices(log, curriculum, terms, seed)
-    coordinator = Coordinator(curriculum, terms, "0", seed, entropy=rng.bytes)
+    coordinator = Coordinator(curriculum, terms, "0", seed)
 
     for _ in track(range(terms.all_rounds), "Training on devices", terms.all_rounds):
         plan, request = coordinator.plan, coordinator.parameters
         rotation = rotation_seed(plan.run, plan.rounds_done, plan.releases)
         kind, cost = devices.kinds[plan.kind], terms.devices.cost(plan.share)
+        level = coordinator.level
         coordinator.count_release()
-        now = coordinator.progress
-        level = now.kept_back_spent if kind.account(terms) is Group.KEPT_BACK else now.spent
         has_ticket = np.any([groups[group] for group in kind.groups], axis=0)
         wanted = has_ticket & is_wanted(spent, phase, cost, level)
         came = wanted & (rng.random(count) < online)
@@ -124,7 +123,8 @@ def federate_devices(
         counts = devices.count_signs(plan.kind, request, rotation, np.flatnonzero(came))
         turnout = Turnout(int(came.sum()), int(wanted.sum()), int(has_ticket.sum()))
         signs = (2 * counts - turnout.reports) / math.sqrt(len(counts))
-        noise = gaussian_noise(len(counts), terms.noise_of_each(plan.share), rng.bytes)
+        deviation = terms.noise_of_each(plan.share) * math.sqrt(1 + terms.coordinator_adds_noise)
+        noise = gaussian_noise(len(counts), deviation, rng.bytes)
         vector = terms.devices.weight(plan.share) * signs + noise
         coordinator.apply(Sum(vector, 1, plan.share, (turnout,), rotation))
     # Whoever knows the seed knows the noise, so the result is not private.

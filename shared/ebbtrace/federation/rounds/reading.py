@@ -32,6 +32,10 @@ class Reading(NamedTuple):
     """That number beside the usual, up to 1."""
 
 
+def share_of_learners(kind: Kind) -> float:
+    return sum(_GROUPS[group] for group in kind.groups)
+
+
 def read(
     kind: Kind,
     terms: DeviceTerms,
@@ -43,7 +47,7 @@ def read(
     """Read a round of so many `members`. Those with no turnout are schools."""
     gateways, reports = len(turnouts), sum(turnout.reports for turnout in turnouts)
     cost, weight, schools = terms.cost(share), terms.weight(share), members - gateways
-    spent = cost * reports / gateways / sum(map(_GROUPS.__getitem__, kind.groups))
+    spent = cost * reports / gateways / share_of_learners(kind)
     spending = progress.kept.get(_SPENDING, 0) + torch.tensor([spent, share])
     active = max(float(spending[0] / spending[1]), 1)
 
