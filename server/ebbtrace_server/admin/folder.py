@@ -207,7 +207,7 @@ class FederationFolder:
                 authority=authority,
                 curriculum=curriculum.model_copy(update={"stated": Stated()}),
                 gateways=tuple(gateways),
-                device_keys=secrets and secrets.public(),
+                device_keys=secrets.public() if secrets else None,
             )
 
         self.path.mkdir(0o700, parents=True, exist_ok=True)

@@ -43,6 +43,8 @@ class Service:
         self._finished, self._note = False, ""
         self._delivered: set[str] = set()
         self._delivery_ended = self._is_lost = False
+        secrets = folder.device_secrets()
+        self._gateways = Gateways(invitation, secrets, closing, patience.reply) if secrets else None
         earlier = read_run(folder.run_file)
         if (outdated := earlier and history.out_of_date(folder, earlier)) and not new:
             raise InputError(outdated)
@@ -62,6 +64,8 @@ class Service:
             self._finished = earlier.state == "finished"
             self._note = "" if earlier.is_lost else earlier.note
             self._delivered, self._delivery_ended = set(earlier.delivered), earlier.delivery_ended
+            if self._gateways:
+                self._gateways.opening = earlier.opening
             earlier = None
         else:
             self._coordinator = begin(None if afresh else _last_model(folder, invitation))
@@ -74,9 +78,7 @@ class Service:
         """What this run is known to have spent, though its checkpoint may show less."""
         self._link = SuperLink()
         self._enrolment = Enrolment(Roster(keys={}), {})
-        secrets = folder.device_secrets()
-        gateways = Gateways(invitation, secrets, closing, patience.reply) if secrets else None
-        self._rounds = Rounds(lambda: self._enrolment, self._record, patience, gateways)
+        self._rounds = Rounds(lambda: self._enrolment, self._record, patience, self._gateways)
 
     def run(self, host: str, port: int) -> None:
         settings, path, stop = self._folder.settings(), self._folder.path, threading.Event()
@@ -178,6 +180,7 @@ class Service:
             delivery_ended=self._delivery_ended,
             faults=faults,
             is_lost=self._is_lost,
+            opening=self._gateways.opening if self._gateways else None,
             **Run.fields_of(now, self._coordinator.layout),
         ).write(self._folder.run_file)
 

@@ -5,7 +5,7 @@ Its shares are only ever in memory. After a restart it verifies the gateways' re
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from ebbtrace.federation.collecting import Step
 from ebbtrace.federation.device_model import device_model
 from ebbtrace.federation.devices import Turnout
 from ebbtrace.federation.invitation import Invitation
-from ebbtrace.federation.messages import DEVICES, Plan, write_request
+from ebbtrace.federation.messages import DEVICES, Plan, Refusal, write_request
 from ebbtrace.federation.roster import Roster
 from ebbtrace.federation.rounds.mechanism import gaussian_noise
 from ebbtrace.flower import ConfigRecord, Grid, Message
@@ -26,6 +26,7 @@ from ebbtrace.reports.report import VERIFY_KEY_BYTES, CoordinatorShare, ReportEr
 from ebbtrace.reports.signs import bits_for
 from ebbtrace_server.network.device_keys import DeviceSecrets
 from ebbtrace_server.training.coordinator import Coordinator
+from ebbtrace_server.training.run_record import Opening
 
 _NEARLY_ALL = 0.9
 _SHORTEST_POLL, _LONGEST_POLL = 0.1, 20
@@ -50,7 +51,11 @@ class Half(NamedTuple):
 
 
 class _OutOfStepError(Exception):
-    """A gateway refused, was lost or gave a bad answer, and so has no part in this attempt."""
+    """A gateway refused or gave a bad answer, and so has no part in this attempt."""
+
+
+class _LostError(_OutOfStepError):
+    """A gateway did not answer, and may come back."""
 
 
 def _own_noise(bits: int, plan: Plan) -> Integers:
@@ -72,21 +77,29 @@ class Gateways:
         self._secrets, self._closing, self._timeout = secrets, closing, timeout
         self._has_schools = len(invitation.members) > len(self.names)
         self._plan: Plan | None = None
-        self._opened = self._deadline = 0.0
+        self.opening: Opening | None = None
+        """It is checkpointed, so that restarts do not keep putting a deadline back."""
         self.turnouts: dict[str, Turnout] = {}
         """That of each gateway that had the round open at the last poll."""
+        self._away: set[str] = set()
 
     def poll(
-        self, grid: Grid, coordinator: Coordinator, roster: Roster, nodes: Mapping[str, int]
+        self,
+        grid: Grid,
+        coordinator: Coordinator,
+        roster: Roster,
+        nodes: Mapping[str, int],
+        offline: Collection[str],
     ) -> float | None:
         """Open the round, or keep it open. Gives the seconds to wait, or None if it can close."""
-        plan, now = coordinator.plan, time.time()
-        if plan != self._plan:
-            self._plan, self._opened, self._deadline = plan, now, now + self._closing.seconds
-        is_over = now >= self._deadline
-        # An overdue round is put back a little at a time, until enough have come.
-        deadline = math.ceil(now + self._closing.seconds if is_over else self._deadline)
-        self.turnouts = {}
+        self._plan, now, seconds = coordinator.plan, time.time(), self._closing.seconds
+        attempt = self._plan.rounds_done, self._plan.releases
+        if self.opening is None or self.opening.attempt != attempt or self.opening.time > now:
+            self.opening = Opening(attempt=attempt, time=now)
+        age = now - self.opening.time
+        # An overdue round is put back again and again, until enough have come.
+        deadline = math.ceil(seconds + (now if age >= seconds else self.opening.time))
+        self.turnouts, self._away = {}, set(self.names.intersection(offline))
         for name in sorted(self.names & nodes.keys()):
             call = self._call(name, coordinator)
             fields = {
@@ -96,12 +109,16 @@ class Gateways:
                 "verify_key": self._secrets.verify_key(call, VERIFY_KEY_BYTES),
                 "level": coordinator.level,
             }
-            with suppress(_OutOfStepError, KeyError, TypeError, ValueError):
+            try:
                 reply = self._ask(grid, nodes[name], Step.OPEN, fields, coordinator.parameters)
                 self.turnouts[name] = Turnout(*(max(int(reply[n]), 0) for n in Turnout._fields))
-        if not self.turnouts or self._may_close(coordinator, is_over):
+            except _LostError:
+                self._away.add(name)
+            except (_OutOfStepError, KeyError, TypeError, ValueError, OverflowError):
+                continue
+        if self._may_close(coordinator, age >= seconds):
             return None
-        return min(max((now - self._opened) / 20, _SHORTEST_POLL), _LONGEST_POLL)
+        return min(max(age / 20, _SHORTEST_POLL), _LONGEST_POLL)
 
     def halves(
         self, grid: Grid, coordinator: Coordinator, nodes: Mapping[str, int]
@@ -123,6 +140,8 @@ class Gateways:
         return content, self._secrets.sign(calls.model_statement(content))
 
     def news(self, coordinator: Coordinator) -> str:
+        if self._away:
+            return f"Waiting for {', '.join(sorted(self._away))} to come back."
         reports, wanted, _ = map(sum, zip(*self.turnouts.values(), strict=True))
         news = f"{reports} of the {wanted} devices that it wants have reported."
         if not self._are_too_few(coordinator):
@@ -132,6 +151,11 @@ class Gateways:
 
     def _may_close(self, coordinator: Coordinator, is_over: bool) -> bool:
         found = self.turnouts.values()
+        # Without a gateway that is restarting, schools would be through every round in seconds.
+        if self._away and not (is_over and (found or self._has_schools)):
+            return False
+        if not found:
+            return True
         if not (is_over or all(each.reports >= _NEARLY_ALL * each.wanted for each in found)):
             return False
         return not self._are_too_few(coordinator)
@@ -142,7 +166,7 @@ class Gateways:
         has_begun = coordinator.plan.rounds_done > 0
         if self._has_schools or (has_begun and not wanted):
             return False
-        active = tickets / coordinator.groups_share * (reports / wanted if wanted else 1)
+        active = tickets / coordinator.groups_share * reports / max(wanted, 1)
         return bool(active < self._closing.least_devices * (0.5 if has_begun else _NEARLY_ALL))
 
     def _call(self, name: str, coordinator: Coordinator) -> bytes:
@@ -189,4 +213,6 @@ class Gateways:
         for reply in grid.send_and_receive(requests, timeout=self._timeout):
             if reply.has_content():
                 return reply.content.config_records[collecting.RECORD]
-        raise _OutOfStepError
+            if Refusal.of(reply.error.code):
+                raise _OutOfStepError
+        raise _LostError

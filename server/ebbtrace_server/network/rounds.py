@@ -113,7 +113,7 @@ class Rounds:
             return nodes, {}
         assert self._roster
         told, told_at = "", time.monotonic()
-        while seconds := gateways.poll(grid, coordinator, self._roster, nodes):
+        while seconds := gateways.poll(grid, coordinator, self._roster, nodes, self._offline(grid)):
             news = f"Round {coordinator.plan.rounds_done + 1}: {gateways.news(coordinator)}"
             if news != told and time.monotonic() - told_at > _NEWS_SECONDS:
                 told, told_at = news, time.monotonic()
@@ -255,6 +255,11 @@ class Rounds:
     def _online(self, grid: Grid) -> dict[int, str]:
         enrolled = self._enrolled()
         return {node: enrolled[node] for node in grid.get_node_ids() if node in enrolled}
+
+    def _offline(self, grid: Grid) -> set[str]:
+        """Give the members who could be in the run, and are not connected."""
+        seated = self._seated(self._enrolled()).values()
+        return set(seated) - set(self._online(grid).values()) - self.faults.excluded
 
     def _gather(self, grid: Grid, quorum: int, awaits_all: bool) -> dict[int, str]:
         began, reached, reported = time.monotonic(), None, None

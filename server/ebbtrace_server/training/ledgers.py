@@ -66,7 +66,9 @@ def caught_up(
             f"spent, where this coordinator counts {now.spent:.0%}",
             shown,
         )
-    return now._replace(spent=spent, kept_back_spent=kept_back)
+    # A gateway never opens a call again once its sum has left, so the next must be a new one.
+    releases = now.releases + bool(terms.devices)
+    return now._replace(spent=spent, kept_back_spent=kept_back, releases=releases)
 
 
 def _left(spent: float) -> float:

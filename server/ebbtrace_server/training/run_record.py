@@ -12,12 +12,20 @@ from ebbtrace.federation.rounds.progress import Progress
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.verdict import Verdict
-from ebbtrace.storage.documents import DamagedError, Document
+from ebbtrace.storage.documents import DamagedError, Document, Record
 from ebbtrace_server.training.checkpoint import Tensors, name_tensors, read_tensors, write_tensors
 
 State = Literal["waiting", "training", "finished", "failed"]
 WAITING = "waiting for schools"
 _KEPT_AS_THEY_ARE = ("releases", "spent", "kept_back_spent", "item_budget", "census", "verdict")
+
+
+class Opening(Record):
+    """When the round that is open to devices began."""
+
+    attempt: tuple[int, int]
+    """The rounds that were done, and the sums that had been released."""
+    time: float
 
 
 class Run(Document):
@@ -52,6 +60,7 @@ class Run(Document):
     """Whether the run cannot go on from here, for what the schools have spent or received since."""
     next_run: str = ""
     """News of a later run that has spent nothing yet, and so has not taken this one's place."""
+    opening: Opening | None = Field(default=None, exclude_if=lambda opening: opening is None)
 
     @classmethod
     def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:

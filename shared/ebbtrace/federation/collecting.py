@@ -61,7 +61,11 @@ def rotation_of(plan: Plan) -> bytes:
 
 
 def gateways_words(total: Total, plan: Plan) -> Integers:
-    """Turn counts of set bits into sums of ±1, as the gateway's share has them."""
+    """Turn counts of set bits into sums of ±1, as the gateway's share has them.
+
+    A cheating coordinator could make a share wrap round the prime for some reports and not for
+    others. That shows it nothing through the noise, since the prime is 1 modulo 2⁶⁴.
+    """
     return _words([2 * share - total.count for share in total.values()], plan)
 
 

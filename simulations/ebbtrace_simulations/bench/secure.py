@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ebbtrace.federation import stages
+from ebbtrace.federation import masks, stages
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.invitation import Invitation, Request, public_pem
 from ebbtrace.federation.messages import (
@@ -36,6 +36,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace_client.school.outgoing.masking import Attempt
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.admin.service import Service
+from ebbtrace_server.network.gateways import Closing
 from ebbtrace_server.network.rounds import Patience
 
 _HOUR = 3600
@@ -51,7 +52,7 @@ class _TimedService(Service):
     """This one times each of the _TIMED rounds."""
 
     def __init__(self, folder: FederationFolder) -> None:
-        super().__init__(folder, False, False, 0, Patience(_HOUR, _HOUR, _HOUR))
+        super().__init__(folder, False, False, 0, Patience(_HOUR, _HOUR, _HOUR), Closing(_HOUR, 1))
         self.marks: list[tuple[float, float]] = []
         self._mark()
 
@@ -127,7 +128,12 @@ def _play(invitation: Invitation, lost: int) -> None:
         if stage is Stage.KEYS:
             parameters, noise = read_vector(request.content, asked), np.random.default_rng(seat)
             attempts[seat] = Attempt(
-                plan, parameters, roster, seat, _key(seat), lambda: noise.normal(size=due)
+                plan,
+                parameters,
+                roster,
+                seat,
+                _key(seat),
+                lambda: masks.to_words(noise.normal(size=due)),
             )
         if stage is Stage.UPDATE and seat < lost:
             return Message(Error(Refusal.FAILED), reply_to=request)
