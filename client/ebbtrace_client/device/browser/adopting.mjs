@@ -1,5 +1,6 @@
 // Putting the values of a federation's model in the place of a bundle's own.
 
+import { fromBase64 } from "./encodings.mjs";
 import { InputError, VERSIONS, checksum } from "./sealing.mjs";
 import { integers } from "./tensors.mjs";
 
@@ -75,7 +76,7 @@ function itemsIn({ slots, typical_item: { length: width } }, model) {
 }
 
 function unpacked(name, packed, shape) {
-  const content = Uint8Array.from(atob(packed.float32), (letter) => letter.charCodeAt(0));
+  const content = fromBase64(packed.float32);
   if (!isSame(packed.shape, shape) || content.length !== shape.reduce((a, b) => a * b, 4)) {
     throw new InputError(`The model's ${name} have another shape than the bundle's.`);
   }

@@ -10,7 +10,6 @@ import { stacked } from "./tensors.mjs";
 export class Bundle {
   #ort;
   #wording;
-  #exportedId;
   #graphs = new Map();
   #sessions = new Map();
 
@@ -34,7 +33,7 @@ export class Bundle {
           "export the model again. Learners' states carry over.",
       );
     }
-    bundle.id = bundle.#exportedId = await checksum(new TextEncoder().encode(text.trim()));
+    bundle.id = bundle.exportedId = await checksum(new TextEncoder().encode(text.trim()));
     bundle.places = new Map(bundle.manifest.concepts.map((name, place) => [name, place]));
     bundle.conceptNamed = matcher(bundle.manifest.concepts, nameKey);
     bundle.itemNamed = matcher(Object.keys(bundle.manifest.items), itemKey);
@@ -63,9 +62,8 @@ export class Bundle {
   async withModel(data) {
     const bundle = Object.assign(new Bundle(), this);
     [bundle.#ort, bundle.#wording] = [this.#ort, this.#wording];
-    bundle.#exportedId = this.#exportedId;
     [bundle.manifest, bundle.#graphs] = await adopted(this.manifest, this.#graphs, data);
-    bundle.id = await checksum(new TextEncoder().encode(this.#exportedId + (await checksum(data))));
+    bundle.id = await checksum(new TextEncoder().encode(this.exportedId + (await checksum(data))));
     return bundle;
   }
 

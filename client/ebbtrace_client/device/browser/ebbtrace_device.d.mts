@@ -111,6 +111,9 @@ export class Learner {
   save(): Promise<string>;
   /** The number of answers. */
   readonly length: number;
+  readonly bundle: Bundle;
+  /** A copy of the answers so far. */
+  readonly answers: Answer[];
   record(
     item: string | null,
     concepts: readonly string[],

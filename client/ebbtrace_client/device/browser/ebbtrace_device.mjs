@@ -62,6 +62,14 @@ class Learner {
     return this.#memory.history.answers.length;
   }
 
+  get bundle() {
+    return this.#memory.bundle;
+  }
+
+  get answers() {
+    return structuredClone(this.#memory.history.answers);
+  }
+
   async record(item, concepts, correct, options = {}) {
     const answer = checkedAnswer(item, concepts, correct, options);
     return this.#inTurn(async () => {

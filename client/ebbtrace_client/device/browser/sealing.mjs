@@ -1,6 +1,6 @@
 // Reading and writing the files that carry their own format, version and checksum.
 
-export const VERSIONS = { bundle: 3, state: 3, model: 1 };
+export const VERSIONS = { bundle: 3, state: 3, model: 1, charge: 1, "kept-model": 1 };
 
 /** A mistake in what was given. The message names the cause and the fix. */
 export class InputError extends Error {

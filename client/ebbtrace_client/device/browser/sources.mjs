@@ -35,9 +35,18 @@ function folderReader(source) {
     );
   }
   const folder = String(source);
-  const isNode = globalThis.process?.versions?.node && !globalThis.location;
   const isAddress = /^(?!file:)[a-z][\w+.-]+:\/\//i.test(folder);
-  return isNode && !isAddress ? diskReader(folder) : (name) => download(folder, name);
+  return isNode() && !isAddress ? diskReader(folder) : (name) => download(folder, name);
+}
+
+export const isNode = () => Boolean(globalThis.process?.versions?.node) && !globalThis.location;
+
+// A bundler would follow an import of Node's modules, and fail when it builds for a browser.
+export function builtIn(name) {
+  if (!globalThis.process.getBuiltinModule) {
+    throw new InputError("A folder needs Node 20.16, or 22.3 or later.");
+  }
+  return globalThis.process.getBuiltinModule(name);
 }
 
 function diskReader(folder) {
@@ -47,8 +56,7 @@ function diskReader(folder) {
         "(name) => fs.readFileSync(path.join(folder, name)).",
     );
   }
-  // A bundler would follow an import of these, and fail when it builds for a browser.
-  const [fs, path, url] = ["fs", "path", "url"].map((n) => globalThis.process.getBuiltinModule(n));
+  const [fs, path, url] = ["fs", "path", "url"].map(builtIn);
   return (name) => {
     const place = /^file:/i.test(folder) ? url.fileURLToPath(folder) : folder;
     return fs.promises.readFile(path.resolve(place, name));

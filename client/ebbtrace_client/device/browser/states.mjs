@@ -2,6 +2,7 @@
 
 import { checkedAnswer } from "./arguments.mjs";
 import { doubtedTurns } from "./clock.mjs";
+import { fromBase64, toBase64 } from "./encodings.mjs";
 import { Memory } from "./memory.mjs";
 import { InputError, seal, unseal } from "./sealing.mjs";
 import { byName, floats, stacked } from "./tensors.mjs";
@@ -77,17 +78,13 @@ function restored(memory, answers, snapshot) {
 function packed(values) {
   return byName(values, (name) => {
     const bytes = new Uint8Array(values[name].data.slice().buffer);
-    return [
-      values[name].dims,
-      btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")),
-    ];
+    return [values[name].dims, toBase64(bytes)];
   });
 }
 
 function unpacked(values) {
   return byName(values, (name) => {
     const [dims, text] = values[name];
-    const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-    return { type: "float32", data: new Float32Array(bytes.buffer), dims };
+    return { type: "float32", data: new Float32Array(fromBase64(text).buffer), dims };
   });
 }

@@ -34,7 +34,7 @@ class Bundle:
                 f"{path} is from an earlier ebbtrace. Use the runtime that came in that bundle, or "
                 "export the model again. Learners' states carry over."
             )
-        self.id = self._exported_id = checksum(sealed.strip())
+        self.id = self.exported_id = checksum(sealed.strip())
         self.places = {name: place for place, name in enumerate(manifest["concepts"])}
         self.concept_named = matcher(manifest["concepts"], name_key)
         self.item_named = lru_cache(_CACHED_NAMES)(matcher(manifest["items"], item_key))
@@ -55,7 +55,7 @@ class Bundle:
         """Give a bundle of this course with a gateway's model. This checks no signature."""
         bundle = copy(self)
         bundle._take_values(*adopted(self.manifest, self._graphs, data))
-        bundle.id = checksum((self._exported_id + checksum(data)).encode())
+        bundle.id = checksum((self.exported_id + checksum(data)).encode())
         return bundle
 
     def _take_values(self, manifest: Manifest, graphs: GraphFiles) -> None:

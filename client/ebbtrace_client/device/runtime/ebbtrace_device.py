@@ -94,6 +94,15 @@ class Learner:
     def __len__(self) -> int:
         return len(self._memory.history.answers)
 
+    @property
+    def bundle(self) -> Bundle:
+        return self._memory.bundle
+
+    @property
+    def answers(self) -> list[Answer]:
+        """A copy of the answers so far. Another thread may take it while this one records."""
+        return self._memory.history.answers.copy()
+
     def record(
         self,
         item: str | None,

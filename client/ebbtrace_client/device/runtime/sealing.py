@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .drafts import draft_of
 
-VERSIONS = {"bundle": 3, "state": 3, "model": 1}
+VERSIONS = {"bundle": 3, "state": 3, "model": 1, "charge": 1, "kept-model": 1}
 PathLike = str | os.PathLike[str]
 _SEAL = b'{"sha256":"%s","content":%s}'
 
@@ -52,8 +53,11 @@ def read_file(path: Path, remedy: str) -> bytes:
         raise InputError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
 
 
-def write_file(path: PathLike, content: bytes) -> None:
-    """Write atomically, for the owner's eyes only."""
+def write_file(path: PathLike, content: bytes, replace: bool = True) -> None:
+    """Write atomically and durably, for the owner's eyes only.
+
+    Without `replace`, a file that is there already stays, and raises FileExistsError.
+    """
     target = Path(path).resolve()
     if target.is_dir() or not target.parent.is_dir():
         raise InputError(f"{path} cannot be written. Name a file in a folder that exists.")
@@ -62,4 +66,10 @@ def write_file(path: PathLike, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        (os.replace if replace else os.link)(draft, target)
+    with suppress(OSError):  # Windows cannot open a folder.
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
