@@ -15,6 +15,8 @@ from ebbtrace.model.model import Model as Model
 from ebbtrace.training.fitting import fit as fit
 from ebbtrace.training.starting import new_model as new_model
 from ebbtrace_client.device.export import export as export
+from ebbtrace_client.gateway.tickets import issue_tickets as issue_tickets
+from ebbtrace_client.gateway.tickets import revoke_tickets as revoke_tickets
 from ebbtrace_client.mastery.table import mastery as mastery
 from ebbtrace_client.report.page import report as report
 from ebbtrace_client.school.tuning import tune as tune

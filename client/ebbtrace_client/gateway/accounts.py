@@ -1,4 +1,4 @@
-"""What the store knows of each learner, and whether a round wants them."""
+"""What the store knows of each learner."""
 
 import hashlib
 import sqlite3
@@ -22,6 +22,10 @@ class Account(NamedTuple):
     @classmethod
     def all_in(cls, connection: sqlite3.Connection) -> list[Self]:
         return cls._select(connection, "TRUE")
+
+    @staticmethod
+    def count_tickets(connection: sqlite3.Connection) -> int:
+        return int(connection.execute("SELECT count(ticket) FROM learners").fetchone()[0])
 
     @classmethod
     def holding(cls, connection: sqlite3.Connection, ticket: str) -> Self | None:

@@ -1,7 +1,6 @@
 """A gateway's folder: all that a school's holds, and its certificate, store and gateway.json."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ebbtrace.errors import InputError, command_line
@@ -10,11 +9,10 @@ from ebbtrace.federation.gateway_file import Gateway
 from ebbtrace.federation.invitation import Invitation, Request
 from ebbtrace.progress import logger
 from ebbtrace.storage.documents import DamagedError
-from ebbtrace.storage.locks import exclusive
+from ebbtrace.storage.locks import exclusive, is_held
 from ebbtrace.storage.outputs import OWNER_ONLY, write_bytes
 from ebbtrace_client.gateway import periods
-from ebbtrace_client.gateway.database import Database
-from ebbtrace_client.gateway.settings import Listening, split_url
+from ebbtrace_client.gateway.settings import Listening, host_in
 from ebbtrace_client.gateway.store import Store
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_client.school.outgoing.ledger import NEW_PERIOD
@@ -30,7 +28,6 @@ class GatewayFolder(SchoolFolder):
         super().__init__(path)
         self.app_file = path / "gateway.json"
         self.listening_file = path / "listening.json"
-        self.database = Database(path)
 
     def store(self) -> Store:
         return Store(self.path)
@@ -56,7 +53,7 @@ class GatewayFolder(SchoolFolder):
         url = (url or (earlier.url if earlier else "")).removesuffix("/")
         if not url:
             raise InputError("Say where devices reach this machine, with --url https://HOST:PORT.")
-        host, new_key = split_url(url)[0], None
+        host, new_key = host_in(url), None
         if certificate and key:
             listening = _own(url, certificate, key, authority)
         elif earlier and not (fault := self._fault(host, earlier)):
@@ -67,14 +64,15 @@ class GatewayFolder(SchoolFolder):
             issued, new_key = certificates.issue(host, certificates.GATEWAY)
             listening = Listening(url=url, authority=issued)
 
-        with self._stopped():
-            request = self.join(invitation, name, policy, force)
+        is_new = not (self.has_joined() or self._ledger_file.exists())
+        request = self.join(invitation, name, policy, force)
+        with exclusive(self.path):
             if new_key:
                 write_bytes(self.path / listening.key, new_key, OWNER_ONLY)
                 write_bytes(self.path / listening.certificate, issued.encode())
             listening.write(self.listening_file)
-            has_spent = any(entry.noise_multiplier is not None for entry in self.ledger().entries)
-            if not (has_spent or self.database.path.exists() or self.app_file.exists()):
+            # Any other folder that lacks its store has lost it, and must be recovered.
+            if is_new:
                 periods.begin(self.path)
             self.write_app_file()
         return request
@@ -84,7 +82,7 @@ class GatewayFolder(SchoolFolder):
 
     def check_certificate(self) -> None:
         listening = self.listening()
-        if fault := self._fault(split_url(listening.url)[0], listening):
+        if fault := self._fault(host_in(listening.url), listening):
             raise DamagedError(f"{fault} {self._readdressing()}")
 
     def write_app_file(self) -> None:
@@ -118,38 +116,54 @@ class GatewayFolder(SchoolFolder):
     def renew(self, force: bool = False) -> None:
         """Begin a new period, in which each learner has a whole budget."""
         self.invitation()
-        with self._stopped(), exclusive(self.path):
+        with exclusive(self.path):
             ledger = self.ledger()
             periods.renew(self.path, force)
             ledger.record(NEW_PERIOD)
             self.write_app_file()
 
-    def recover(self) -> None:
+    def recover(self, force: bool = False) -> None:
         """Carry on after a loss or a restore, with this period's budget counted as spent."""
         self.invitation()
-        with self._stopped():
-            try:
-                self.ledger()
-            except DamagedError:
-                self.recover_ledger()
+        try:
+            self.ledger()
+        except DamagedError:
+            self.recover_ledger()
+            force = True
+        with exclusive(self.path):
+            with suppress(DamagedError):
+                periods.check(self.path)
+                if not force:
+                    raise InputError(
+                        f"The store and the ledger in {self.path} are whole, so there is nothing "
+                        "to recover. If the whole folder is from a backup, add --force."
+                    )
             shipped = self._shipped()
             known = sum(entry.kind == NEW_PERIOD for entry in self.ledger().entries)
             periods.recover(self.path, max(known, shipped.period if shipped else 1))
             self.write_app_file()
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Hold the store for a listener's whole life. A run takes the folder's own lock too."""
-        with exclusive(self.database.home):
-            yield
+    def status(self) -> dict[str, object]:
+        """Give the facts of a gateway that could run. Otherwise the error says what to mend."""
+        invitation, outcome = self.invitation(), self.outcome()
+        self.check_certificate()
+        self.ledger()
+        self.key()
+        periods.check(self.path)
+        return {
+            "name": self.name(),
+            "running": is_held(self.path),
+            **self.listening().summary(),
+            "coordinator": invitation.address,
+            "invitation_fingerprint": invitation.fingerprint,
+            "period": periods.current(self.path),
+            **self.store().summary(),
+            **self.learners_total(),
+            "model_of_run": outcome.run if outcome else None,
+        }
 
-    @contextmanager
-    def _stopped(self) -> Iterator[None]:
-        if self.database.home.exists():
-            with self.running():
-                yield
-        else:
-            yield
+    def learners_total(self) -> dict[str, object]:
+        return {"largest_share_spent": self.store().largest_total()}
 
     def _shipped(self) -> Gateway | None:
         with suppress(InputError):
@@ -157,7 +171,7 @@ class GatewayFolder(SchoolFolder):
         return None
 
     def _fault(self, host: str, listening: Listening) -> str | None:
-        files = self.path / listening.certificate, self.path / listening.key
+        files = listening.files_in(self.path)
         return certificates.fault_in(host, *files, listening.authority, _WHO)
 
     def _readdressing(self) -> str:
@@ -166,7 +180,7 @@ class GatewayFolder(SchoolFolder):
 
 
 def _own(url: str, certificate: Path, key: Path, authority: Path | None) -> Listening:
-    host, trusted = split_url(url)[0], None
+    host, trusted = host_in(url), None
     if authority:
         trusted = certificates.check_own(host, certificate, key, authority, _WHO)
     elif fault := certificates.fault_in(host, certificate, key, None, _WHO):

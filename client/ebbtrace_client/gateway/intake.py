@@ -5,6 +5,8 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
+from ebbtrace.reports.report import ids_in, report_size
+from ebbtrace.reports.signs import bits_for
 from ebbtrace_client.gateway.accounts import Account
 from ebbtrace_client.gateway.database import Database
 from ebbtrace_client.gateway.refusals import Reason, RefusedError
@@ -36,6 +38,10 @@ class Intake:
         with self._database.reading() as connection:
             return _account(connection, ticket), Round.held(connection)
 
+    def count_tickets(self) -> int:
+        with self._database.reading() as connection:
+            return Account.count_tickets(connection)
+
     def offer(self, ticket: str) -> Offer | None:
         with self._database.reading() as connection:
             account, held = _account(connection, ticket), Round.held(connection)
@@ -51,9 +57,9 @@ class Intake:
             found = connection.execute(query, (known,)).fetchone()
         return Published(*found) if found else None
 
-    def accept(self, ticket: str, call_id: bytes, report_id: bytes, report: bytes) -> bool:
+    def accept(self, ticket: str, report: bytes) -> bool:
         """Store a report and charge its learner, both or neither. False means that it was here."""
-        digest = hashlib.sha256(report).digest()[:16]
+        (call_id, report_id), digest = ids_in(report), hashlib.sha256(report).digest()[:16]
         with self._database.writing() as connection:
             account, held = _account(connection, ticket), Round.held(connection)
             query = "SELECT digest FROM seen WHERE id = ?"
@@ -61,7 +67,11 @@ class Intake:
             if account.last_call == call_id and seen == (digest,):
                 return False
             if not (held and held.is_open and held.id == call_id):
-                raise RefusedError(Reason.LATE, "The round that this report is for is not open.")
+                detail = "This report is for a round that has closed, or for another model."
+                raise RefusedError(Reason.LATE, detail)
+            if len(report) != (size := report_size(bits_for(held.call.size))):
+                reason = Reason.TOO_LARGE if len(report) > size else Reason.MALFORMED
+                raise RefusedError(reason, f"A report to this round has {size:,} bytes.")
             if account.last_call == call_id:
                 raise RefusedError(Reason.REPLAYED, "This learner has reported to this round.")
             if seen:
@@ -79,5 +89,5 @@ class Intake:
 
 def _account(connection: sqlite3.Connection, ticket: str) -> Account:
     if (account := Account.holding(connection, ticket)) is None:
-        raise RefusedError(Reason.TICKET, "This ticket was never issued, or has been revoked.")
+        raise RefusedError(Reason.TICKET, "This ticket is missing, unknown or revoked.")
     return account

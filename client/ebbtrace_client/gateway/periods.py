@@ -1,5 +1,6 @@
 """A store's first period, its next one, and what is left of one after the store is lost."""
 
+import secrets
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from ebbtrace.storage.documents import DamagedError
 from ebbtrace_client.gateway.accounts import packed
 from ebbtrace_client.gateway.database import Database
 from ebbtrace_client.gateway.store import Store
-from ebbtrace_client.gateway.tickets import ensure_key
+from ebbtrace_client.gateway.tickets import ensure_key, key_for_names
 
 
 def begin(folder: Path) -> None:
@@ -16,6 +17,16 @@ def begin(folder: Path) -> None:
     database.begin()
     with database.sealing() as connection:
         ensure_key(database, connection)
+
+
+def check(folder: Path) -> None:
+    """Raise DamagedError unless the store and its key can be trusted."""
+    database = Database(folder)
+    with database.reading() as connection:
+        key_for_names(database, connection)
+        (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise database.damaged(f"{database.path} is damaged")
 
 
 def current(folder: Path) -> int:
@@ -50,7 +61,9 @@ def recover(folder: Path, period: int) -> None:
         database.begin(floor=1)
     with database.sealing(is_recovery=True) as connection:
         ensure_key(database, connection)
-        connection.execute("UPDATE state SET period = max(period, ?), floor = 1", (period,))
+        # Under a new name, no copy from before can pass for a later one.
+        change = "UPDATE state SET name = ?, period = max(period, ?), floor = 1"
+        connection.execute(change, (secrets.token_hex(8), period))
         connection.execute("UPDATE learners SET spent = ?", (packed(1),))
     Store(folder).discard()
 

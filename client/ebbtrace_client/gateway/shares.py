@@ -1,4 +1,4 @@
-"""A round's reports lie in one plain file, so that no journal or free page has a copy of a share."""
+"""A round's reports lie in one plain file, so that no journal or free page has a copy of one."""
 
 import os
 import secrets
@@ -11,7 +11,7 @@ _BLOCK = 1 << 20
 
 
 class Shares:
-    """Only the store says which bytes of a file are reports. A crash may leave others after them."""
+    """Only the store says which bytes of a file are reports. A crash may leave more after them."""
 
     def __init__(self, home: Path) -> None:
         self._home = home

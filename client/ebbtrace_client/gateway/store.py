@@ -5,6 +5,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -59,6 +60,17 @@ class Round(NamedTuple):
             (a.has_ticket and a.group in self.groups) or a.last_call == self.id for a in accounts
         )
         return Turnout(reports, reports + awaited, tickets)
+
+    def summary(self, connection: sqlite3.Connection) -> dict[str, object]:
+        reports, wanted, _ = self.turnout(connection)
+        return {
+            "run": self.call.run,
+            "number": self.call.round,
+            "open": bool(self.is_open),
+            "deadline": datetime.fromtimestamp(self.deadline, UTC).isoformat(),
+            "reports": reports,
+            "wanted": wanted,
+        }
 
 
 def end_of_reports(connection: sqlite3.Connection) -> int:
@@ -159,6 +171,11 @@ class Store:
         with self._database.reading() as connection:
             (floor,) = connection.execute("SELECT floor FROM state").fetchone()
             return float(max([floor, *(account.spent for account in Account.all_in(connection))]))
+
+    def summary(self) -> dict[str, object]:
+        with self._database.reading() as connection:
+            tickets, held = Account.count_tickets(connection), Round.held(connection)
+            return {"tickets": tickets, "round": held.summary(connection) if held else None}
 
     def sweep(self) -> None:
         """Erase the shares that belong to no round, including any that a crash left behind."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 import sqlite3
 import unicodedata
@@ -15,26 +16,31 @@ from ebbtrace_client.gateway.database import Database
 
 MOST_AT_ONCE = 100_000
 LONGEST_NAME = 200
+_NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{LONGEST_NAME}}}")
 _KEY_FILE = "learners.key"
 
 
-def issue_tickets(folder: PathLike, learners: str | Iterable[str]) -> dict[str, str]:
-    """Give each learner a new ticket, which revokes their old one. It is shown only this once.
+def issue_tickets(
+    folder: PathLike, learners: str | Iterable[str], *, replace: bool = True
+) -> dict[str, str]:
+    """Give the `learners` new tickets, by their names. A ticket is shown only this once.
 
-    Args:
-        folder: The gateway's folder. The gateway may be running.
-        learners: One name or several, such as an app's user ids. A learner must always go by the
-            same name, since it is the name that has a budget.
-
-    Returns:
-        The ticket for each name.
+    `folder` is the gateway's, which may be running. `learners` is one name or several, such as an
+    app's user ids. A learner must always go by the same name, since it is the name that has a
+    budget. A new ticket revokes the old one. Without `replace`, those who have one are left out.
     """
-    database = Database(Path(folder))
-    tickets = {name: secrets.token_urlsafe(32) for name in _checked(learners)}
+    database, names = Database(Path(folder)), _checked(learners)
     with database.sealing() as connection:
-        ids = _ids(database, connection, tickets)
+        ids = _ids(database, connection, names)
         if len(set(ids.values())) < len(ids):
             raise InputError("Two names differ only in spaces around them, or in their encoding.")
+        if not replace:
+            query = "SELECT 1 FROM learners WHERE id = ? AND ticket NOT NULL"
+            ids = {
+                n: id for n, id in ids.items() if not connection.execute(query, (id,)).fetchone()
+            }
+        # A ticket that began with a hyphen would be a formula to a spreadsheet.
+        tickets = {name: f"ebb_{secrets.token_urlsafe(32)}" for name in ids}
         (floor,) = connection.execute("SELECT floor FROM state").fetchone()
         connection.executemany(
             "INSERT INTO learners VALUES (?, ?, ?, ?) "
@@ -45,14 +51,10 @@ def issue_tickets(folder: PathLike, learners: str | Iterable[str]) -> dict[str, 
 
 
 def revoke_tickets(folder: PathLike, learners: str | Iterable[str]) -> list[str]:
-    """Revoke these learners' tickets. What they have spent still counts under a later ticket.
+    """Revoke the tickets of these `learners`, and give the names of those who had one.
 
-    Args:
-        folder: The gateway's folder. The gateway may be running.
-        learners: One name or several, as they were given to `issue_tickets`.
-
-    Returns:
-        The names that had a ticket.
+    `folder` is the gateway's, which may be running. The names are as `issue_tickets` was given
+    them. What a learner has spent still counts under a later ticket.
     """
     database, names = Database(Path(folder)), _checked(learners)
     change = "UPDATE learners SET ticket = NULL WHERE id = ? AND ticket NOT NULL"
@@ -78,11 +80,16 @@ def _key(database: Database, connection: sqlite3.Connection) -> bytes | None:
     return key if hashlib.sha256(key).digest() == check else None
 
 
+def key_for_names(database: Database, connection: sqlite3.Connection) -> bytes:
+    if (key := _key(database, connection)) is None:
+        raise database.damaged(f"{database.folder / _KEY_FILE} is missing or damaged")
+    return key
+
+
 def _ids(
     database: Database, connection: sqlite3.Connection, names: Iterable[str]
 ) -> dict[str, bytes]:
-    if (key := _key(database, connection)) is None:
-        raise database.damaged(f"{database.folder / _KEY_FILE} is missing or damaged")
+    key = key_for_names(database, connection)
     plain = {name: unicodedata.normalize("NFC", name.strip()).encode() for name in names}
     return {name: hmac.digest(key, plain[name], "sha256")[:16] for name in plain}
 
@@ -90,9 +97,9 @@ def _ids(
 def _checked(learners: str | Iterable[str]) -> list[str]:
     names: list[str] = []
     for name in [learners] if isinstance(learners, str) else learners:
-        if not (isinstance(name, str) and name.strip() and len(name) <= LONGEST_NAME):
+        if not (isinstance(name, str) and name.strip() and _NAME.fullmatch(name)):
             raise InputError(
-                f"A learner's name must be text of 1 to {LONGEST_NAME} characters, "
+                f"A learner's name must be one line of 1 to {LONGEST_NAME} characters, "
                 f"not {name!r:.40}."
             )
         if len(names) == MOST_AT_ONCE:

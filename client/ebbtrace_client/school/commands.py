@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -13,11 +13,27 @@ from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json, show_table, show_written
 from ebbtrace.storage.outputs import check_target
 
+if TYPE_CHECKING:
+    from ebbtrace.federation.invitation import Invitation
+    from ebbtrace_client.school.outgoing.ledger import Ledger
+
 app = typer.Typer()
 school = typer.Typer(no_args_is_help=True, epilog="Example: ebbtrace school ledger north")
 app.add_typer(school, name="school", help="Take part in a real federation.")
 
 Folder = Annotated[Path, Argument(help="This school's folder.")]
+InvitationFile = Annotated[Path, Argument(help="The file from the coordinator.")]
+Epsilon = Annotated[float | None, Option(help="Budget for a period. [default: 4]")]
+Delta = Annotated[float | None, Option(help="The budget's δ. [default: 1e-6]")]
+LeastQuorum = Annotated[int | None, Option(help="[default: 80% of the members]")]
+LeastColluders = Annotated[int | None, Option(help="[default: 1]")]
+RosterOption = Annotated[
+    str | None,
+    Option(
+        metavar="FINGERPRINT",
+        help="Agree to this roster and no other. [default: the one agreed before, or ask]",
+    ),
+]
 
 
 @app.command(epilog="Example: ebbtrace tune shared.ebb our-answers.csv --out ours.ebb")
@@ -42,12 +58,12 @@ def tune(
 @school.command(epilog="Example: ebbtrace school join north invitation.json --name North")
 def join(
     folder: Folder,
-    invitation: Annotated[Path, Argument(help="The file from the coordinator.")],
+    invitation: InvitationFile,
     name: Annotated[str, Option(help="This school's name in the invitation.")],
-    epsilon: Annotated[float | None, Option(help="Budget for a period. [default: 4]")] = None,
-    delta: Annotated[float | None, Option(help="The budget's δ. [default: 1e-6]")] = None,
-    least_quorum: Annotated[int | None, Option(help="[default: 80% of the members]")] = None,
-    least_colluders: Annotated[int | None, Option(help="[default: 1]")] = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    least_quorum: LeastQuorum = None,
+    least_colluders: LeastColluders = None,
     no_noise: Annotated[
         bool | None,
         Option("--allow-no-noise/--require-noise", help="[default: require noise]"),
@@ -58,14 +74,10 @@ def join(
     as_json: arg.Json = False,
 ) -> None:
     """Accept an invitation, and make this school's key."""
-    from ebbtrace.federation.invitation import Invitation, fingerprint
-    from ebbtrace.storage.documents import DamagedError
+    from ebbtrace.federation.invitation import fingerprint
     from ebbtrace_client.school.folder import SchoolFolder
 
-    try:
-        home, accepted = SchoolFolder(folder), Invitation.read(invitation)
-    except DamagedError as error:
-        raise DamagedError(f"{error} Ask the coordinator for its invitation.json.") from error
+    home, accepted = SchoolFolder(folder), read_invitation(invitation)
     policy = home.policy_with(
         epsilon=epsilon,
         delta=delta,
@@ -77,6 +89,16 @@ def join(
     send_back = str(home.named_request_file(name))
     own = {"key_fingerprint": fingerprint(request.public_key), "send_back": send_back}
     show_facts({**accepted.summary(), **own}, as_json)
+
+
+def read_invitation(path: Path) -> "Invitation":
+    from ebbtrace.federation.invitation import Invitation
+    from ebbtrace.storage.documents import DamagedError
+
+    try:
+        return Invitation.read(path)
+    except DamagedError as error:
+        raise DamagedError(f"{error} Ask the coordinator for its invitation.json.") from error
 
 
 @school.command(epilog="Example: ebbtrace school check north answers.csv")
@@ -102,13 +124,7 @@ def run(
     log: arg.LogFile,
     reading: ReadOptions,
     wait: Annotated[float, Option(min=0, help="Seconds to wait for the coordinator.")] = 86_400,
-    roster: Annotated[
-        str | None,
-        Option(
-            metavar="FINGERPRINT",
-            help="Agree to this roster and no other. [default: the one agreed before, or ask]",
-        ),
-    ] = None,
+    roster: RosterOption = None,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
@@ -132,9 +148,13 @@ def ledger(folder: Folder, as_json: arg.Json = False) -> None:
     """Show every message that left this school, and the privacy spent."""
     from ebbtrace_client.school.folder import SchoolFolder
 
-    book = SchoolFolder(folder).ledger()
+    show_ledger(SchoolFolder(folder).ledger(), as_json)
+
+
+def show_ledger(book: "Ledger", as_json: bool, **more: object) -> None:
+    totals = book.totals() | more
     if as_json:
-        show_json({**book.totals(), "entries": [e.model_dump(mode="json") for e in book.entries]})
+        show_json({**totals, "entries": [e.model_dump(mode="json") for e in book.entries]})
         return
     show_table(
         ("Time (UTC)", "Round", "Message", "Bytes", "Epsilon so far"),
@@ -143,7 +163,7 @@ def ledger(folder: Folder, as_json: arg.Json = False) -> None:
             for e in book.entries
         ),
     )
-    show_facts({name: _spent(value) for name, value in book.totals().items()})
+    show_facts({name: _spent(value) for name, value in totals.items()})
 
 
 def _spent(epsilon: object) -> object:

@@ -121,8 +121,8 @@ class SchoolFolder:
     def ledger(self) -> Ledger:
         policy, last = self.policy(), self.outcome()
         if last is None:
-            return Ledger(self._ledger_file, policy)
-        return Ledger(self._ledger_file, policy, last.run, is_judged=bool(last.comparison))
+            return Ledger(self._ledger_file, policy, role=self.role)
+        return Ledger(self._ledger_file, policy, last.run, bool(last.comparison), self.role)
 
     def recover_ledger(self) -> Path | None:
         """Replace a ledger that cannot be trusted. Gives a copy of it, unless it was missing."""
@@ -199,5 +199,11 @@ class SchoolFolder:
         if not self.has_joined():
             raise InputError(
                 f"{self.path} is not a {self.role}'s folder. `ebbtrace {self.role} join` makes one."
+            )
+        is_gateway = any((self.path / name).exists() for name in ("listening.json", "store.seal"))
+        if (role := "gateway" if is_gateway else "school") != self.role:
+            raise InputError(
+                f"{self.path} is a {role}'s folder, and a member has devices or a log, never both. "
+                f"Use `ebbtrace {role}`, or give the {self.role} a folder of its own."
             )
         return path

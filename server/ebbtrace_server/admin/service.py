@@ -4,7 +4,7 @@ import threading
 from functools import partial
 
 from ebbtrace.errors import InputError, RunError
-from ebbtrace.federation.invitation import Invitation, split_address
+from ebbtrace.federation.invitation import Invitation, where_to_listen
 from ebbtrace.federation.roster import Roster
 from ebbtrace.federation.terms import PLANNED
 from ebbtrace.flower.superlink import SuperLink
@@ -245,8 +245,6 @@ def run(
     closing: Closing,
 ) -> None:
     invitation = folder.invitation()
-    host, port = split_address(listen or invitation.address)
-    if not listen and not (host in ("localhost", "::1") or host.startswith("127.")):
-        host = "::" if ":" in host else "0.0.0.0"
+    host, port = where_to_listen(invitation.address, listen)
     with exclusive(folder.path):
         Service(folder, new, afresh, seed, patience, closing).run(host, port)

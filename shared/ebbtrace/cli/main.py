@@ -22,7 +22,7 @@ _FAILURE, _MISTAKE = 1, 2
 _COMMANDS = (
     "ebbtrace_client.weekly.commands",
     "ebbtrace.cli.commands",
-    *(f"ebbtrace_client.{name}.commands" for name in ("mastery", "device", "school")),
+    *(f"ebbtrace_client.{name}.commands" for name in ("mastery", "device", "school", "gateway")),
     "ebbtrace_server.admin.commands",
     *(
         f"ebbtrace_simulations.cli.{name}"
@@ -62,7 +62,7 @@ def _options(
 ) -> None:
     """Federated, on-device knowledge tracing."""
     # These wait for others, perhaps for hours, and say so themselves.
-    if context.invoked_subcommand not in ("server", "school"):
+    if context.invoked_subcommand not in ("server", "school", "gateway"):
         context.with_resource(stage("Working"))
 
 

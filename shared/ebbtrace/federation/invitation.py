@@ -26,6 +26,14 @@ def split_address(address: str) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
+def where_to_listen(address: str, listen: str | None) -> tuple[str, int]:
+    """Unless told where, listen at the address's port on every interface, or on loopback alone."""
+    host, port = split_address(listen or address)
+    if not listen and not (host in ("localhost", "::1") or host.startswith("127.")):
+        host = "::" if ":" in host else "0.0.0.0"
+    return host, port
+
+
 def _checked_address(address: str) -> str:
     split_address(address)
     return address

@@ -52,7 +52,12 @@ class Ledger:
     """A school's ledger. To add to it, hold the folder's lock from before it is read."""
 
     def __init__(
-        self, path: Path, policy: Policy, last_run: str | None = None, is_judged: bool = True
+        self,
+        path: Path,
+        policy: Policy,
+        last_run: str | None = None,
+        is_judged: bool = True,
+        role: str = "school",
     ) -> None:
         """Read the ledger, which must know of `last_run`, the run whose model the school holds.
 
@@ -68,7 +73,7 @@ class Ledger:
             raise DamagedError(
                 f"The ledger {path} cannot be trusted: {str(error).removesuffix('.')}. So the "
                 "privacy already spent is unknown. Restore a backup of that file alone, never of "
-                f"its seal. If none is accepted, run `ebbtrace school recover {path.parent}`, "
+                f"its seal. If none is accepted, run `ebbtrace {role} recover {path.parent}`, "
                 "which counts the budget as spent."
             ) from error
 
