@@ -4,6 +4,7 @@ import hashlib
 import json
 from typing import NamedTuple, Self
 
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
@@ -64,6 +65,8 @@ def signed(key: ec.EllipticCurvePrivateKey, statement: bytes) -> bytes:
 
 def verify(public_key: bytes, statement: bytes, signature: bytes) -> None:
     """Raise InvalidSignature unless the holder of this uncompressed point signed `statement`."""
+    if len(signature) != 2 * _HALF:
+        raise InvalidSignature
     key = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), public_key)
     halves = (int.from_bytes(half, "big") for half in (signature[:_HALF], signature[_HALF:]))
     key.verify(utils.encode_dss_signature(*halves), statement, _SCHEME)

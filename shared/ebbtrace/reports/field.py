@@ -5,7 +5,6 @@ are the draft's encoding, read as eight 16-bit digits for each element, so that 
 multiplied and summed without making an integer of each entry.
 """
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -40,13 +39,14 @@ def sampled(read: Callable[[int], bytes], count: int) -> Limbs:
 
 
 def limbs_of(numbers: Numbers) -> Limbs:
-    encoded = [(number % MODULUS).to_bytes(ELEMENT_BYTES, "little") for number in numbers.flat]
+    reduced = (numbers % MODULUS).ravel().tolist()
+    encoded = [number.to_bytes(ELEMENT_BYTES, "little") for number in reduced]
     return _as_limbs(b"".join(encoded)).reshape(*numbers.shape, _LIMBS)
 
 
 def numbers_of(limbs: Limbs) -> Numbers:
     encoded = np.ascontiguousarray(limbs, "<u2").view(f"V{2 * limbs.shape[-1]}").ravel().tolist()
-    numbers = map(int.from_bytes, encoded, itertools.repeat("little"))
+    numbers = (int.from_bytes(number, "little") for number in encoded)
     return np.fromiter(numbers, object, len(encoded)).reshape(limbs.shape[:-1])
 
 

@@ -96,7 +96,7 @@ class BitProof:
     @functools.cached_property
     def _interpolation(self) -> Limbs:
         """Take a wire's seed and column to its coefficients. Its other values are 0."""
-        return limbs_of(self._inverse_roots * self._per_point)[self._exponents]
+        return np.asarray(limbs_of(self._inverse_roots * self._per_point)[self._exponents])
 
     @functools.cached_property
     def _over_calls(self) -> Numbers:
