@@ -240,6 +240,26 @@ def device(
     show_facts(result, as_json)
 
 
+@app.command(epilog="Example: ebbtrace bench reports --items 5000")
+def reports(
+    concepts: arg.ConceptCount = 120,
+    items: Annotated[int, Option(min=0, help="How many questions the curriculum has.")] = 1_000,
+    count: Annotated[int, Option(min=1, help="How many reports to time for each task.")] = 20,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure the size of a device's reports, and what each costs it and both servers."""
+    from ebbtrace_simulations.bench.reports import bench_reports
+
+    tasks = bench_reports(concepts, items, count, seed)
+    if as_json:
+        show_json(tasks)
+    else:
+        times = (f"{who}, ms" for who in ("Device", "Gateway", "Coordinator"))
+        columns = ("Task", "Numbers", "Bits", "Bytes", *times)
+        show_table(columns, ((task, *costs.values()) for task, costs in tasks.items()))
+
+
 @app.command(epilog="Example: ebbtrace bench tutor --concepts 24")
 def tutor(
     concepts: Annotated[int, Option(min=2, help="How many each course has.")] = 8,
