@@ -14,15 +14,17 @@ from ebbtrace_client.device.folder import check_folder
 
 app = typer.Typer()
 
+GatewayFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A gateway.json, to let devices train the model."),
+]
+
 
 @app.command(epilog="Example: ebbtrace export shared.ebb --out bundle")
 def export(
     model: arg.ModelFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
-    gateway: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A gateway.json, to let devices train the model."),
-    ] = None,
+    gateway: GatewayFile = None,
     force: arg.Force = False,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
@@ -45,10 +47,11 @@ def demo(
         ),
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    gateway: GatewayFile = None,
 ) -> None:
     """Try a course as a tutor in your browser."""
     from ebbtrace_client.device.demo import prepared
 
-    with prepared(source, port) as server, stage(None), suppress(KeyboardInterrupt):
+    with prepared(source, port, gateway) as server, stage(None), suppress(KeyboardInterrupt):
         print(f"Open {server.address} in a browser. Ctrl-C stops the server.", flush=True)
         server.serve_forever()

@@ -14,7 +14,7 @@ from typing import BinaryIO, cast
 import ebbtrace
 from ebbtrace.errors import InputError
 from ebbtrace.progress import stage
-from ebbtrace_client.device.web_runtime import web_runtime
+from ebbtrace_client.device.web_runtime import report_libraries, web_runtime
 
 EXAMPLE_COURSE = Path(__file__).with_name("course.csv")
 
@@ -49,18 +49,18 @@ class Demo(ThreadingHTTPServer):
 
 
 @contextmanager
-def prepared(source: Path | None, port: int) -> Iterator[Demo]:
+def prepared(source: Path | None, port: int, gateway: Path | None = None) -> Iterator[Demo]:
     """Yield a server that is ready to serve a curriculum, a model, or the example course."""
     with TemporaryDirectory() as root, _listening(port, root) as server:
         is_model = source is not None and source.suffix.lower() == ".ebb"
         path = source or EXAMPLE_COURSE
         model = ebbtrace.load_model(path) if is_model else ebbtrace.new_model(path)
-        runtime = web_runtime()
+        runtime = web_runtime() | (report_libraries() if gateway else {})
         # A browser keeps answers by address, and one course's must not count in another.
         own = hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]
         server.course = f"course-{own}" if source else "example"
         with stage("Exporting the model"):
-            ebbtrace.export(model, folder := Path(root, server.course))
+            ebbtrace.export(model, folder := Path(root, server.course), gateway=gateway)
         for name, content in runtime.items():
             (folder / name).write_bytes(content)
         yield server

@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 
 import pytest
@@ -6,11 +7,12 @@ from playwright.sync_api import sync_playwright
 import ebbtrace
 from devices import NODE_MODULES, device_model, unavailable
 from ebbtrace_client.device.runtime.bundle import Bundle
+from ebbtrace_client.device.web_runtime import report_libraries
 from ebbtrace_simulations.bench.device_tuning import bundle_of
 from sites import Site
 
 # They are installed together, since `npm install --no-save` removes any that it is not given.
-NPM_PACKAGES = "onnxruntime-web axe-core typescript"
+NPM_PACKAGES = "onnxruntime-web @divviup/prio3 hpke esbuild axe-core typescript"
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +41,18 @@ def fitted(fitted_model):
 @pytest.fixture(scope="session")
 def web_tools():
     """What the tests of a site need, in whichever browser."""
-    for package in ("onnxruntime-web", "axe-core"):
+    for package in NPM_PACKAGES.split():
         if not (NODE_MODULES / package).is_dir():
             unavailable(f"{package} is missing: run `npm install --no-save {NPM_PACKAGES}`.")
     if not shutil.which("node"):
         unavailable("There is no node on PATH.")
+
+
+@pytest.fixture(scope="session")
+def libraries(web_tools):
+    """The files prio3.js and hpke.js, by name."""
+    with contextlib.chdir(NODE_MODULES.parent):
+        return report_libraries()
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import pytest
 
 import ebbtrace
 from ebbtrace_client.device import demo
-from ebbtrace_client.device.web_runtime import FILES, PACKAGE, web_runtime
+from ebbtrace_client.device.web_runtime import FILES, PACKAGE, REPORT_PACKAGES, web_runtime
 
 
 def install(folder):
@@ -59,7 +59,7 @@ def test_one_command_serves_the_example_course(run, elsewhere, monkeypatch):
 
 def test_each_course_keeps_an_address_of_its_own(elsewhere, monkeypatch):
     install(Path("node_modules/onnxruntime-web/dist"))
-    monkeypatch.setattr(ebbtrace, "export", lambda _, folder: folder.mkdir())
+    monkeypatch.setattr(ebbtrace, "export", lambda _, folder, gateway: folder.mkdir())
     Path("a.csv").write_text("concept\nsums\n")
     ebbtrace.save_model(ebbtrace.new_model("a.csv"), "a.ebb")
     courses = []
@@ -96,5 +96,6 @@ def test_npm_is_run_in_the_open_or_the_line_is_given(elsewhere, caplog):
         web_runtime()
 
 
-def test_the_version_is_the_one_that_ci_tests():
-    assert f" {PACKAGE} " in (Path(__file__).parents[3] / ".ci" / "run").read_text()
+@pytest.mark.parametrize("package", [PACKAGE, *REPORT_PACKAGES])
+def test_the_version_is_the_one_that_ci_tests(package):
+    assert f" {package} " in (Path(__file__).parents[3] / ".ci" / "run").read_text()
