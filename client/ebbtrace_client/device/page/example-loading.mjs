@@ -10,6 +10,25 @@ In a folder of your choice, run
 
 and copy ${ORT} and ${WASM} from
 node_modules/onnxruntime-web/dist to the folder of this page.`;
+const LIBRARIES = ["prio3.js", "hpke.js"];
+const LIBRARIES_SETUP = `This page needs ${LIBRARIES.join(" and ")}. In a folder of your choice, run
+
+  npm install @divviup/prio3@0.8.0 hpke@1.1.7 esbuild@0.28.2
+  npx esbuild prio3=@divviup/prio3 hpke=hpke --bundle --format=esm --outdir=.
+
+and copy the two files to the folder of this page.`;
+
+/** Give the libraries that make a report, or null if the page's server cannot be reached. */
+export async function loadLibraries() {
+  try {
+    const [prio3, hpke] = await Promise.all(LIBRARIES.map((name) => import(`./${name}`)));
+    if (prio3.Prio3SumVec && hpke.CipherSuite) return { prio3, hpke };
+  } catch {
+    if (!(await fetch(LIBRARIES[0], { method: "HEAD", cache: "no-store" }).catch(() => null)))
+      return null;
+  }
+  throw new Error(LIBRARIES_SETUP);
+}
 
 export async function loadBundle(report) {
   try {

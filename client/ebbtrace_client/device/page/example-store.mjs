@@ -4,6 +4,7 @@
 const TABLE = "learners";
 
 export const FOLDER = new URL(".", import.meta.url).pathname;
+const [CHOICE, CHOICE_VERSION] = [`${FOLDER}#helping`, 1];
 
 /**
  * Give the stored `{ revision, data, answered }`, or undefined if there is none. Anything else
@@ -25,6 +26,20 @@ export async function writeStored(data, answered = []) {
   const revision = crypto.randomUUID();
   await transact("readwrite", (table) => table.put({ revision, data, answered }, FOLDER));
   return revision;
+}
+
+/** Give the learner's `{ ticket, answer, terms }` on helping. What cannot be read is no "yes". */
+export async function readChoice() {
+  const found = await transact("readonly", (table) => table.get(CHOICE));
+  return found?.version === CHOICE_VERSION ? found : {};
+}
+
+/** Store what `change` makes of the stored choice. */
+export function changeChoice(change) {
+  return alone(async () => {
+    const choice = { ...change(await readChoice()), version: CHOICE_VERSION };
+    await transact("readwrite", (table) => table.put(choice, CHOICE));
+  });
 }
 
 function salvaged(junk) {

@@ -8,7 +8,8 @@ const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Show a message in the paragraph `id`, or hide the paragraph if there is none. */
 export function say(id, message = "") {
-  element(id).textContent = message;
+  // A screen reader would read the same words out again.
+  if (element(id).textContent !== message) element(id).textContent = message;
   element(id).hidden = !message;
 }
 
@@ -83,6 +84,10 @@ export function show(seen, days, { concepts }) {
   const due = standings.filter((each) => each.due).length;
   const soon = standings.filter((each) => !each.due && (each.reviewInDays ?? Infinity) <= 7).length;
   element("due").textContent = `${due} due now, and ${soon} more within a week.`;
+  element("days").hidden = !seen.fades;
+  element("fading").textContent = seen.fades
+    ? "Drag to see them fade without practice. The pale bar is today."
+    : "This model has not measured how fast things are forgotten, so nothing fades.";
   element("assumed").hidden = !standings.some(({ reviewBasis }) => reviewBasis === "assumed");
   element("count").textContent = seen.count;
   element("undo").disabled = !seen.count;

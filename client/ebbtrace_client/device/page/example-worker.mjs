@@ -1,16 +1,28 @@
 // The model's side of the page. It runs in a worker, so that the page never freezes.
 // A change is stored before it is shown, and one that cannot be stored is forgotten.
 
+import { contribute, newest } from "./ebbtrace_contribute.mjs";
 import { InputError, Learner } from "./ebbtrace_device.mjs";
-import { loadBundle } from "./example-loading.mjs";
-import { alone, readStored, writeStored } from "./example-store.mjs";
+import { loadBundle, loadLibraries } from "./example-loading.mjs";
+import { FOLDER, alone, readStored, writeStored } from "./example-store.mjs";
 
 const DAMAGED =
   "The answers in this browser are damaged, or are from a newer version of this page. " +
   "Restore a copy that you saved, or delete them to start again.";
 const IDS_KEPT = 200;
+const STORE = `ebbtrace-example:${FOLDER}`; // It has the count of the budget, and any newer model.
 
-let bundle, held;
+let exported, bundle, held;
+
+async function load(report) {
+  exported = await loadBundle(report);
+  await takeNewest();
+}
+
+async function takeNewest() {
+  const next = exported.manifest.gateway ? await newest(exported, STORE) : exported;
+  if (next.id !== bundle?.id) [bundle, held] = [next, null];
+}
 
 // Another tab may have stored a change since this one last looked.
 async function storedLearner() {
@@ -60,9 +72,22 @@ const isOffered = (concept) => bundle.prerequisites.has(concept);
 
 const ACTIONS = {
   async load() {
-    bundle = await loadBundle((progress) => postMessage({ progress }));
-    const fades = bundle.verdict.forgetting.supported;
-    return { concepts: offered(), fades };
+    await load((progress) => postMessage({ progress }));
+    return { concepts: offered(), gateway: bundle.manifest.gateway };
+  },
+  adopt: () => alone(takeNewest),
+  // A worker of its own does this, so that no answer waits for a report. Gives false if offline.
+  async help(ticket) {
+    const libraries = await loadLibraries();
+    if (!libraries) return false;
+    await load(() => {});
+    const onStatus = (status) => {
+      postMessage({ status });
+      if (status.hasNewModel) takeNewest();
+    };
+    const helper = await contribute(storedLearner, { ticket, libraries, store: STORE, onStatus });
+    onStatus(helper.status);
+    return true;
   },
   look: (time, later) =>
     alone(async () => {
@@ -70,6 +95,7 @@ const ACTIONS = {
       const outlook = await learner.outlook({ time });
       return {
         count: learner.length,
+        fades: bundle.verdict.forgetting.supported,
         isTuned: Object.values(learner.personal).some(Boolean),
         outlook: new Map(offered().map((name) => [name, outlook.get(name)])),
         answered: held.answered,

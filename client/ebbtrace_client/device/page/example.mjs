@@ -1,6 +1,7 @@
 // The example page: what each control does. The model and the storage are in example-worker.mjs.
 
 import { startAsking } from "./example-asking.mjs";
+import { startHelping, takeTicket } from "./example-helping.mjs";
 import { followServer } from "./example-offline.mjs";
 import { element, say, show, showProgress } from "./example-view.mjs";
 
@@ -17,13 +18,14 @@ const OUTCOMES = {
 
 const now = () => Date.now() / 1000;
 const otherTabs = new BroadcastChannel(`ebbtrace:${FOLDER}`);
-let model, asking, seen, refused;
+let model, asking, helping, seen, refused;
 let [unfinished, isOutdated] = [0, false];
 
-function startWorker() {
+function startWorker(onStatus) {
   const [worker, waiting] = [new Worker("example-worker.mjs", { type: "module" }), new Map()];
   let [calls, failure] = [0, null];
-  worker.onmessage = ({ data: { id, result, problem, progress } }) => {
+  worker.onmessage = ({ data: { id, result, problem, progress, status } }) => {
+    if (status) return onStatus(status);
     if (progress) return showProgress(progress);
     const [resolve, reject] = waiting.get(id);
     waiting.delete(id);
@@ -45,6 +47,7 @@ function startWorker() {
 }
 
 async function refresh() {
+  helping?.follow();
   const days = element("days").valueAsNumber;
   try {
     seen = await model.call("look", now(), now() + days * 86400);
@@ -184,13 +187,15 @@ function connect(oldKey) {
 async function start() {
   if (!isSecureContext) throw new Error("This page must be served over HTTPS, or from localhost.");
   const renew = () => (unfinished || refused ? (isOutdated = true) : location.reload());
+  // The page may reload before it starts. If storage is blocked, starting says so.
+  await takeTicket().catch(() => {});
+  addEventListener("hashchange", () => change(takeTicket, "Your ticket was not saved."));
   const started = await followServer(renew);
   model = startWorker();
-  const { concepts, fades } = await model.call("load");
+  const { concepts, gateway } = await model.call("load");
   for (const name of concepts) element("concept").add(new Option(name, name));
-  element("days").hidden = !fades;
-  if (!fades)
-    say("fading", "This model has not measured how fast things are forgotten, so nothing fades.");
+  const adopt = () => model.call("adopt").finally(refresh);
+  if (gateway) helping = startHelping({ gateway, startWorker, change, adopt });
   connect(await takeOverOldState());
   await refresh();
   element("data").hidden = false;
