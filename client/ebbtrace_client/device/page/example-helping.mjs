@@ -14,7 +14,7 @@ const STATES = {
   working: "You are helping. A report is being prepared.",
   sent: "You are helping. Your report has arrived.",
   spent: "You have helped as much as the privacy limit allows, so no more reports are sent.",
-  offline: "There is no connection just now. Helping will go on when there is one.",
+  offline: "You are helping, but there is no connection just now. The page will try again.",
   ticket: "Your ticket was not accepted, so no report is sent. Ask for a new one.",
   refused: "Something did not pass the checks, so it was not used. The page will try again.",
   failed: "Helping does not work just now. The page will try again.",
