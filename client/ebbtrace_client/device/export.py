@@ -8,6 +8,7 @@ from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.device_model import labels_of
 from ebbtrace.federation.gateway_file import Gateway
+from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace.lessons.carried import item_values
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
@@ -19,8 +20,11 @@ from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_fold
 from ebbtrace_client.device.graphs.catalogue import NEEDS_READOUT, build_graphs
 from ebbtrace_client.device.graphs.choosing import WAIT_IF_RIGHT
 from ebbtrace_client.device.graphs.inputs import state_fields
+from ebbtrace_client.device.graphs.rounds import tasks
+from ebbtrace_client.device.graphs.rounds.catalogue import build_part_graphs
 from ebbtrace_client.device.graphs.slots import slots_of
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
+from ebbtrace_client.device.part_parity import part_errors
 from ebbtrace_client.device.personal import TUNING
 from ebbtrace_client.device.runtime.bundle import Bundle
 from ebbtrace_client.device.runtime.sealing import checksum, seal
@@ -29,6 +33,8 @@ from ebbtrace_client.device.shipping import page_checksums, shipped_files
 _CHECKED_ANSWERS = 200
 _NAMES_SHOWN = 20
 _TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
+_PART_TOLERANCE = 1e-4
+_NOT_WRITTEN = "so it was not written. Install the versions in constraints.txt, and export again."
 
 
 @on_engine
@@ -75,28 +81,43 @@ def _gateway_of(model: Model, path: PathLike) -> Gateway:
 
 def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dict[str, Any]:
     """Write the whole of `model`, and check the bundle against the package."""
-    graphs = {name: graph.SerializeToString() for name, graph in build_graphs(model).items()}
+    setting = gateway and tasks.setting_of(model.curriculum, gateway)
+    built = build_graphs(model) | (build_part_graphs(setting) if setting else {})
+    graphs = {name: graph.SerializeToString() for name, graph in built.items()}
     contents = {f"{name}.onnx": graph for name, graph in graphs.items()}
     contents |= shipped_files()
-    contents[MANIFEST] = seal("bundle", _manifest(model, graphs) | _trusted(gateway))
+    parts = {"parts": tasks.described(setting)} if setting else {}
+    contents[MANIFEST] = seal("bundle", _manifest(model, graphs) | _trusted(gateway) | parts)
     contents |= page_checksums(contents)
 
     with replacing_folder(out, contents) as draft:
-        if NEEDS_READOUT not in graphs:
-            # The last bundle's graph would stay, with the values of another model.
-            (draft / f"{NEEDS_READOUT}.onnx").unlink(missing_ok=True)
-        parity = measure_parity(model, Bundle(draft), varied_answers(model, _CHECKED_ANSWERS))
+        # The last bundle's graphs would stay, though they are of another model.
+        for path in (draft / f"{NEEDS_READOUT}.onnx", *draft.glob(f"{tasks.PREFIX}*.onnx")):
+            if path.name not in contents:
+                path.unlink(missing_ok=True)
+        bundle = Bundle(draft)
+        parity = measure_parity(model, bundle, varied_answers(model, _CHECKED_ANSWERS))
         if not all(found <= most for found, most in zip(parity, _TOLERANCE, strict=True)):
             raise RunError(
                 f"The bundle differs from the package by {parity.forecast:.1e} in forecasts and "
-                f"{parity.gradient:.1e} in gradients, so it was not written. "
-                "Install the versions in constraints.txt, and export again."
+                f"{parity.gradient:.1e} in gradients, {_NOT_WRITTEN}"
             )
+        if setting:
+            _check_parts(setting, bundle)
     return {
         "bytes": sum(map(len, contents.values())),
         "forecast_error": parity.forecast,
         "gradient_error": parity.gradient,
     }
+
+
+def _check_parts(setting: Setting, bundle: Bundle) -> None:
+    for task, error in part_errors(setting, bundle).items():
+        if not error <= _PART_TOLERANCE:
+            raise RunError(
+                f"The bundle differs from the package by {error:.1e} in a device's part of "
+                f"{task!r}, {_NOT_WRITTEN}"
+            )
 
 
 def _warn_of(model: Model) -> None:

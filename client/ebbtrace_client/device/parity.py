@@ -35,8 +35,8 @@ def measure_parity(model: Model, bundle: Bundle, answers: list[Answer]) -> Parit
     for item, concepts, correct, time, intensity in answers:
         found.append(learner.predict(item, concepts, time, intensity))
         learner.record(item, concepts, correct, time, intensity)
-    forecast = np.abs(chances(model, _as_log(answers)) - found).max()
-    shown, expected = learner.mastery(), _mastery(model, _as_log(answers))
+    forecast = np.abs(chances(model, as_log(answers)) - found).max()
+    shown, expected = learner.mastery(), _mastery(model, as_log(answers))
     forecast = max(forecast, *(abs(shown[name] - expected[name]) for name in expected))
     wanted = autograd_gradient(model, answers)
     error = np.abs(learner.loss_and_gradient(PERSONAL)[1] - wanted).max()
@@ -57,7 +57,7 @@ def _mastery(model: Model, log: Log) -> dict[str, float]:
 
 def autograd_gradient(model: Model, answers: list[Answer]) -> Floats:
     """Compute the gradient of the ODE's loss at PERSONAL, in float64."""
-    log, architecture = _as_log(answers), model.architecture
+    log, architecture = as_log(answers), model.architecture
     model = replace(model, vector=model.vector.double()).including(log.concepts)
     histories = encode(log, model.curriculum, architecture.clock)
     personal = torch.tensor(PERSONAL, requires_grad=True)
@@ -93,7 +93,7 @@ def varied_answers(model: Model, count: int, seed: int = 0) -> list[Answer]:
     return answers
 
 
-def _as_log(answers: list[Answer]) -> Log:
+def as_log(answers: list[Answer]) -> Log:
     concepts = sorted({name for answer in answers for name in answer.concepts})
     items = sorted({answer.item for answer in answers if answer.item is not None})
     return Log(

@@ -1,6 +1,7 @@
 """A model's readout and rates as tables by concept. Devices carry the very same ones."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ TEACHERS = 3
 
 _FIRST_ANSWERS = 6
 """The ODE's typical learner is taken over so many first answers on a concept."""
-_ODE_DOUBT, _CALIBRATED_DOUBT = 0.5, 0.2
+ODE_DOUBT, CALIBRATED_DOUBT = 0.5, 0.2
 """The variance of an ease from the ODE. Calibration removes the part that all concepts share."""
 
 
@@ -52,17 +53,28 @@ class Course(NamedTuple):
     @classmethod
     def of(cls, model: Model, readout: Readout, is_known: Tensor) -> "Course":
         """Read `model` out. Forgetting and transfer count only for the concepts that it knows."""
-        names, parameters = model.curriculum.concepts, model.parameters
         known = _as_stated(model.curriculum, readout.typical) | readout.concepts
-        topics = [known.get(name, readout.typical) for name in names]
-        ease, bands, offset, doubt, trust = (
+        topics = [known.get(name, readout.typical) for name in model.curriculum.concepts]
+        columns = (
             torch.tensor([getattr(topic, field) for topic in topics], dtype=torch.float64)
             for field in ("ease", "bands", "offset", "doubt", "trust")
         )
         is_timed = model.architecture.clock != "answers"
         fades = is_known & (is_timed and model.support("forgetting").supported)
-        share, rate, _ = dynamics.passing(parameters, model.architecture).double()
-        forgetting = dynamics.positive(parameters, "forgetting").double() * fades
+        return cls.of_columns(model, readout, columns, fades, _edge_gains(model, is_known))
+
+    @classmethod
+    def of_columns(
+        cls, model: Model, readout: Readout, topics: Iterable[Tensor], fades: Tensor, gains: Tensor
+    ) -> "Course":
+        """`topics` has a column for each field of `Topic`, and `gains` is [target, source].
+
+        This is plain torch, so that a device can read out the model of a round.
+        """
+        (ease, bands, offset, doubt, trust), parameters = topics, model.parameters
+        share, rate, _ = dynamics.passing(parameters, model.architecture).to(ease)
+        forgetting = dynamics.positive(parameters, "forgetting").to(ease) * fades
+        teaching, teachers = pad(gains, (0, max(TEACHERS - gains.shape[1], 0))).topk(TEACHERS)
         return cls(
             ease,
             bands,
@@ -74,7 +86,8 @@ class Course(NamedTuple):
             forgetting=forgetting,
             lifetime=1 / forgetting.clamp(1e-3, 2),
             passing_share=share * fades,
-            **_teachers(model, is_known),
+            teachers=teachers * (teaching > 0),
+            teaching=teaching.to(ease),
             weights=ease.new_tensor([*readout.weights.model_dump().values()]),
             passing_rate=rate,
             aptitude_firmness=ease.new_tensor(1 / readout.aptitude_variance),
@@ -103,17 +116,25 @@ def _as_stated(curriculum: Curriculum, typical: Topic) -> dict[str, Topic]:
     return topics
 
 
-def _teachers(model: Model, is_known: Tensor) -> dict[str, Tensor]:
+def _edge_gains(model: Model, is_known: Tensor) -> Tensor:
     count = len(is_known)
-    if model.support("transfer").supported:
-        known, gains = is_known.nonzero()[:, 0], torch.zeros(count, max(count, TEACHERS))
-        transfer = unit_transfer(model)[known][:, known].float()
-        target, source = torch.tensor(edges(transfer), dtype=torch.long).view(-1, 2).T
-        gains[known[target], known[source]] = transfer[target, source]
-    else:
-        gains = torch.zeros(count, TEACHERS)
-    teaching, teachers = gains.topk(TEACHERS)
-    return {"teachers": teachers * (teaching > 0), "teaching": teaching.double()}
+    if not model.support("transfer").supported:
+        return torch.zeros(count, TEACHERS)
+    known, gains = is_known.nonzero()[:, 0], torch.zeros(count, count)
+    transfer = unit_transfer(model)[known][:, known].float()
+    target, source = torch.tensor(edges(transfer), dtype=torch.long).view(-1, 2).T
+    gains[known[target], known[source]] = transfer[target, source]
+    return gains
+
+
+def ode_eases(model: Model, shift: Tensor | float) -> Tensor:
+    """Give each concept's ease for the ODE's typical learner, raised by `shift`."""
+    parameters, (keep, add) = model.parameters, own_practice(model)
+    levels = [dynamics.start(parameters)]
+    for _ in range(_FIRST_ANSWERS - 1):
+        levels.append(keep * levels[-1] + add)
+    slope, level = dynamics.positive(parameters, "slope"), torch.stack(levels).mean(0)
+    return slope * (level - 0.5) - (dynamics.per_concept(parameters, "difficulty") - shift)
 
 
 def readout_of(model: Model) -> Readout:
@@ -122,21 +143,15 @@ def readout_of(model: Model) -> Readout:
         stated = {name: -logits for name, logits in model.curriculum.stated.difficulties.items()}
         return readout.model_copy(update={"items": stated | readout.items}) if stated else readout
     curriculum, parameters = model.curriculum, model.parameters
-    keep, add = own_practice(model)
-    levels = [dynamics.start(parameters)]
-    for _ in range(_FIRST_ANSWERS - 1):
-        levels.append(keep * levels[-1] + add)
-    slope, level = dynamics.positive(parameters, "slope"), torch.stack(levels).mean(0)
     shift, offset = model.calibration.ease, model.calibration.offset
-    difficulty = dynamics.per_concept(parameters, "difficulty") - (shift or 0)
-    eases = (slope * (level - 0.5) - difficulty).tolist()
+    eases = ode_eases(model, shift or 0).tolist()
     items = dict(zip(curriculum.items, (-parameters["item_difficulty"]).tolist(), strict=True))
     own = defaultdict(list)
     for item, concepts in curriculum.links.items():
         for concept in concepts:
             own[concept].append(items[item])
     average = float(np.mean([*items.values()] or 0))
-    doubt = _ODE_DOUBT if shift is None else _CALIBRATED_DOUBT
+    doubt = ODE_DOUBT if shift is None else CALIBRATED_DOUBT
 
     def topic_of(name: str, ease: float) -> Topic:
         usual = usual_topic(ease + average, doubt).bands

@@ -40,10 +40,16 @@ def own_practice(model: Model) -> tuple[Tensor, Tensor]:
     )
 
 
-def edges(transfer: Tensor) -> list[list[int]]:
-    """List the [target, source] places whose transfer matters, largest first."""
+def is_edge(transfer: Tensor) -> Tensor:
+    """Mark the [target, source] places whose transfer matters."""
     least = (_LEAST_SHARE * transfer.diag().median()).clamp(min=_LEAST_TRANSFER)
-    real = (transfer >= least).fill_diagonal_(False)
+    places = torch.arange(len(transfer), device=transfer.device)
+    return (transfer >= least) & (places[:, None] != places)
+
+
+def edges(transfer: Tensor) -> list[list[int]]:
+    """List the places that `is_edge` marks, largest first."""
+    real = is_edge(transfer)
     return list(real.nonzero()[transfer[real].argsort(descending=True, stable=True)].tolist())
 
 

@@ -11,7 +11,7 @@ from scipy.special import stdtrit, xlogy
 from ebbtrace.arrays import Flags, Floats, Integers
 
 _CALIBRATION_BINS = 10
-_SUREST = 1e-7
+SUREST = 1e-7
 
 
 class Scores(TypedDict):
@@ -56,7 +56,7 @@ def auc(correct: Floats, chance: Floats) -> float | None:
 
 def log_losses(correct: Floats, chance: Floats) -> Floats:
     """Give each row's log loss, which is 0 for a study row."""
-    chance = np.clip(chance, _SUREST, 1 - _SUREST)
+    chance = np.clip(chance, SUREST, 1 - SUREST)
     return np.where(is_scored(correct), -xlogy(correct, chance) - xlogy(1 - correct, 1 - chance), 0)
 
 

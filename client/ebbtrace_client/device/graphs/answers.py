@@ -36,27 +36,31 @@ from ebbtrace_client.device.tracing.recording import Named
 _STARTS = tuple(name for name in Tables._fields if name.startswith("start"))
 _ROWS = tuple(f"table_{name}" for name in Tables._fields if name not in (*_STARTS, *ITEM_TABLES))
 # Each answer comes with its own rows, so selecting them needs no node in the graph.
-_OWN_ROW = cast(Tensor, slice(None))
+OWN_ROW = cast(Tensor, slice(None))
 
 
 def rows(like: Model, given: Named) -> Named:
     """Build the learner's tables, with a row of each for every answer, and their first state."""
     tables, traits = _learners_tables(like, given)
-    each = {name: getattr(tables, name.removeprefix("table_")) for name in _ROWS}
-    each = {name: row.expand(len(given["intensity"]), *row.shape[1:]) for name, row in each.items()}
+    each = each_answer(tables, len(given["intensity"]))
     each["trust"] = trust(given["personal"]).expand(len(given["intensity"]))
     each["usual_ease"] = lessons.usual_ease(tables.weights, given)
-    return state_out("start", initial_state(tables, _OWN_ROW)) | each | traits
+    return state_out("start", initial_state(tables, OWN_ROW)) | each | traits
+
+
+def each_answer(tables: Tables, count: int) -> Named:
+    each = {name: getattr(tables, name.removeprefix("table_")) for name in _ROWS}
+    return {name: row.expand(count, *row.shape[1:]) for name, row in each.items()}
 
 
 def rows_reversed(like: Model, moved: Sequence[str], given: Named) -> Named:
     built = rows(like, given | {"personal": given["personal"].requires_grad_()})
-    return _pulled_back(_weighted(built, given, moved), given, ["personal"])
+    return _pulled_back(weighted(built, given, moved), given, ["personal"])
 
 
 def ode_step(architecture: Architecture, given: Named) -> Named:
     correct = given["correct"]
-    answers = Answers(_OWN_ROW, _OWN_ROW, _OWN_ROW, given["gap"], correct)
+    answers = Answers(OWN_ROW, OWN_ROW, OWN_ROW, given["gap"], correct)
     logit, after = step(state_in(given), answers, _tables_in(given), architecture)
     # No personal value moves the network's output, so it is an input here.
     final = _corrected(logit, given["correction"] * given["trust"], architecture)
@@ -72,7 +76,7 @@ def ode_step_reversed(architecture: Architecture, moved: Sequence[str], given: N
     for name in varied:
         given[name].requires_grad_()
     result = ode_step(architecture, given)
-    later = _weighted(result, given, [f"next_{name}" for name in STATE])
+    later = weighted(result, given, [f"next_{name}" for name in STATE])
     return _pulled_back(result["loss"].sum() + later, given, varied)
 
 
@@ -89,7 +93,7 @@ def one_answer(architecture: Architecture, given: Named) -> Named:
     chance = torch.sigmoid(_corrected(result["logit"], output * given["trust"], architecture))
     return {
         "chance": chance,
-        "tempered": lessons.if_new(chance, weights, _OWN_ROW, architecture.clock, given),
+        "tempered": lessons.if_new(chance, weights, OWN_ROW, architecture.clock, given),
         "next_marks": lessons.next_marks(given),
         "next_practice": lessons.next_practice(given),
         "network": output,
@@ -103,9 +107,9 @@ def questions(like: Model, given: Named) -> Named:
     architecture, gap, activity = like.architecture, given["gap"], given["activity"]
     tables, traits = _learners_tables(like, given)
     tables = tables._replace(**_item_tables(given))
-    rested = rest(state_in(given), gap, _OWN_ROW, tables, architecture)
+    rested = rest(state_in(given), gap, OWN_ROW, tables, architecture)
     level, offset = level_and_offset(rested, tables.weights)
-    logit = logit_of(level[activity], offset[activity], activity, _OWN_ROW, tables)
+    logit = logit_of(level[activity], offset[activity], activity, OWN_ROW, tables)
     if architecture.bound:
         features = counters.features_of_questions(
             counters_in(given), tables.weights, activity, gap, given["item_gap"]
@@ -146,7 +150,7 @@ def _corrected(logit: Tensor, output: Tensor, architecture: Architecture) -> Ten
     return correction.corrected_logit(logit, output, bound) if bound else logit
 
 
-def _weighted(results: Named, given: Named, names: Sequence[str]) -> Tensor:
+def weighted(results: Named, given: Named, names: Sequence[str]) -> Tensor:
     """Give the sum whose gradient is the adjoint passed back through these results."""
     first, *others = ((results[name] * given[f"d_{name}"]).sum() for name in names)
     return sum(others, first)

@@ -73,7 +73,7 @@ class History:
     ) -> tuple[list[float], Values]:
         """Run the ODE on from answer `first`, and give each answer's loss and the last state."""
         losses, state = [], state or self.start(personal)
-        for segment in _segments(len(self.answers), first):
+        for segment in segments_of(len(self.answers), first):
             values = self._sweep(segment, personal, state)
             state = carried(values, state)
             losses += values["loss"].tolist()
@@ -85,7 +85,7 @@ class History:
         Only the state at each of √N checkpoints is kept. Each segment is then run again, last
         first, and the adjoint passes back through it.
         """
-        segments, checkpoints = _segments(count), [self.start(personal)]
+        segments, checkpoints = segments_of(count), [self.start(personal)]
         for segment in segments[:-1]:
             state = checkpoints[-1]
             checkpoints.append(carried(self._sweep(segment, personal, state), state))
@@ -125,7 +125,7 @@ def carried(values: Values, state: Values) -> Values:
     return {name: values["next_" + name] for name in state}
 
 
-def _segments(count: int, start: int = 0) -> list[slice]:
+def segments_of(count: int, start: int = 0) -> list[slice]:
     # Below 64 answers a segment, the calls would cost more than the memory is worth.
     length = max(math.isqrt(count), 64)
     return [slice(first, min(first + length, count)) for first in range(start, count, length)]

@@ -67,7 +67,7 @@ class _Builder:
         self.types: dict[str, onnx.ValueInfoProto] = {}
         self._trace, self._axes = pair
         self._names = {id(value): name for name, value in self._trace.inputs.items()}
-        self._made: dict[str, str] = {}
+        self._made: dict[object, str] = {}
 
     def value(self, given: Any, dtype: torch.dtype | None = None) -> str:
         if not isinstance(given, Tensor):
@@ -96,14 +96,24 @@ class _Builder:
         return self.node("Concat", *lengths, axis=0)
 
     def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        return self.outputs(1, kind, *inputs, **attributes)[0]
+
+    def outputs(self, count: int, kind: str, *inputs: str, **attributes: Any) -> list[str]:
         key = repr((kind, inputs, attributes))
-        if key not in self._made:
-            self._made[key] = name = f"_{len(self._made)}"
-            self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
-        return self._made[key]
+        is_new, name = key not in self._made, self._made.setdefault(key, f"_{len(self._made)}")
+        names = [name, *(f"{name}.{number}" for number in range(1, count))]
+        if is_new:
+            self.nodes.append(helper.make_node(kind, inputs, names, **attributes))
+        return names
+
+    def places(self, index: Tensor) -> str:
+        name = self.node("Unsqueeze", self.value(index), self.shape([-1]))
+        self.types[name] = self.described(name, index)
+        self.types[name].type.tensor_type.shape.dim.add(dim_value=1)
+        return name
 
     def _constant(self, value: Tensor) -> str:
-        key = repr((value.dtype, value.tolist()))
+        key = value.dtype, value.shape, value.numpy().tobytes()
         if key not in self._made:
             self._made[key] = name = f"_{len(self._made)}"
             self.constants.append(numpy_helper.from_array(value.numpy(), name))

@@ -26,6 +26,12 @@ class Builder(Protocol):
     def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
         """Add a node, and name its output."""
 
+    def outputs(self, count: int, kind: str, *inputs: str, **attributes: Any) -> list[str]:
+        """Add a node with so many outputs, and name them."""
+
+    def places(self, index: Tensor) -> str:
+        """Name `index` with a last axis of 1, which is how ScatterND takes it."""
+
 
 Translation = Callable[..., str]
 
@@ -114,10 +120,23 @@ def _index(g: Builder, out: Tensor, x: Tensor, indices: Sequence[Tensor]) -> str
 def _scatter(reduction: str) -> Translation:
     def translate(g: Builder, out: Tensor, x: Tensor, axis: int, index: Tensor, y: Tensor) -> str:
         assert axis == 0
-        rows = g.node("Unsqueeze", g.value(index), g.shape([1]))
-        return g.node("ScatterND", g.value(x), rows, g.value(y), reduction=reduction)
+        return g.node("ScatterND", g.value(x), g.places(index), g.value(y), reduction=reduction)
 
     return translate
+
+
+def _index_put(g: Builder, out: Tensor, x: Tensor, indices: Sequence[Tensor], y: Tensor) -> str:
+    (index,) = indices
+    return _scatter("none")(g, out, x, 0, index, y)
+
+
+def _topk(g: Builder, out: Tensor, x: Tensor, count: int, *, part: int) -> str:
+    """Of equal values, ONNX puts the earlier first."""
+    return g.outputs(2, "TopK", g.value(x), g.shape([count]))[part]
+
+
+def _cat(g: Builder, out: Tensor, parts: Sequence[Tensor], axis: int = 0) -> str:
+    return g.node("Concat", *(g.value(x, out.dtype) for x in parts if x.numel()), axis=axis)
 
 
 def _arange(g: Builder, out: Tensor, count: int, **_: Any) -> str:
@@ -133,7 +152,7 @@ def _converted(g: Builder, out: Tensor, x: Tensor, **_: Any) -> str:
     return g.value(x, out.dtype)
 
 
-_UNARY = "abs exp floor log neg reciprocal sigmoid softplus sqrt tanh"
+_UNARY = "abs cos exp floor log neg reciprocal sigmoid sin softplus sqrt tanh"
 _BINARY = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "mm": "MatMul"}
 _BINARY |= {"minimum": "Min", "maximum": "Max", "bitwise_or": "Or"}
 _BINARY |= {"bitwise_and": "And", "logical_and": "And"}
@@ -150,15 +169,13 @@ OPERATORS: dict[str, Translation] = {
     **dict.fromkeys(("full_like", "scalar_tensor"), _filled(None)),
     **dict.fromkeys(("view", "_unsafe_view"), _view),
     **dict.fromkeys(("select", "index_select"), _gather),
-    "lift_fresh": lambda g, out, x: g.value(x.tolist(), out.dtype),
+    "lift_fresh": lambda g, out, x: g.value(x.numpy(), out.dtype),
     "bitwise_not": _each("Not", 1),
     "rsub": lambda g, out, x, y: _each("Sub", 2)(g, out, y, x),
     "where": lambda g, out, test, *xs: g.node(
         "Where", g.value(test), *(g.value(x, out.dtype) for x in xs)
     ),
-    "cat": lambda g, out, parts, axis=0: g.node(
-        "Concat", *(g.value(part, out.dtype) for part in parts), axis=axis
-    ),
+    "cat": _cat,
     "cumsum": lambda g, out, x, axis: g.node("CumSum", g.value(x), g.value(axis, torch.int64)),
     "t": lambda g, out, x: g.node("Transpose", g.value(x)),
     "permute": lambda g, out, x, axes: g.node("Transpose", g.value(x), perm=axes),
@@ -176,5 +193,7 @@ OPERATORS: dict[str, Translation] = {
     "index": _index,
     "index_add": _scatter("add"),
     "index_copy": _scatter("none"),
+    "index_put": _index_put,
+    "topk": _topk,
     "arange": _arange,
 }

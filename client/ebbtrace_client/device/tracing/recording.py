@@ -1,5 +1,6 @@
 """Running a torch function once, and noting which operation made each tensor."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -91,8 +92,9 @@ class _Recorder(TorchDispatchMode):
             with self:
                 return self._rewrites[name](*arguments, **options)
         result = operation(*arguments, **options)
-        for part, value in enumerate(result if isinstance(result, list) else [result]):
-            which = {"part": part} if isinstance(result, list) else {}
+        has_parts = isinstance(result, list | tuple)
+        for part, value in enumerate(result if has_parts else [result]):
+            which = {"part": part} if has_parts else {}
             self.calls.setdefault(id(value), Call(name, arguments, options | which, value))
         return result
 
@@ -108,6 +110,10 @@ def _slice_backward(
 def _select_backward(change: Tensor, sizes: list[int], axis: int, index: int) -> Tensor:
     index %= sizes[axis]
     return _slice_backward(change.unsqueeze(axis), sizes, axis, index, index + 1, 1)
+
+
+def _identity(size: int) -> Tensor:
+    return torch.arange(size).unsqueeze(1) == torch.arange(size)
 
 
 def _log1p(x: Tensor) -> Tensor:
@@ -127,6 +133,10 @@ _SIMPLER: dict[str, Callable[..., Any]] = {
     "lerp": lambda start, end, weight: start + weight * (end - start),
     # onnxruntime fuses a transpose into MatMul, and is then wrong if the other side is a vector.
     "mv": lambda matrix, vector: (matrix * vector).sum(1),
+    "mean": lambda x, axes: x.sum(axes) / math.prod(x.shape[axis] for axis in axes),
+    "median": lambda x: x.topk(len(x) // 2 + 1).values[-1],
+    "diagonal_copy": lambda x, *_: (x * _identity(len(x))).sum(1),
+    "pow": lambda x, power: math.prod([x] * (power - 1), start=x),
     "ne": lambda x, y: ~(x == y),
     "unbind": lambda x, axis=0: [x.select(axis, n) for n in range(x.shape[axis])],
     "stack": lambda parts, axis=0: torch.cat([part.unsqueeze(axis) for part in parts], axis),

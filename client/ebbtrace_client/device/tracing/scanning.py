@@ -7,11 +7,13 @@ import onnx
 from onnx import helper, numpy_helper
 
 
-def scan(step: onnx.ModelProto, carried: Mapping[str, str], *, reverse: bool) -> onnx.ModelProto:
+def scan(
+    step: onnx.ModelProto, carried: Mapping[str, str], *, reverse: bool, each: bool = True
+) -> onnx.ModelProto:
     """Feed each output in `carried.values()` back to its input, along the batch axis.
 
-    Carried values have one row, and all others a row for each answer. A carried input `x` also
-    comes out as `each_x`: what it was at each answer.
+    Carried values have one row, and all others a row for each answer. With `each`, a carried
+    input `x` also comes out as `each_x`: what it was at each answer.
     """
     graph = step.graph
     # A node costs about the same on one row as on a segment, so only those that wait for the
@@ -30,7 +32,7 @@ def scan(step: onnx.ModelProto, carried: Mapping[str, str], *, reverse: bool) ->
                 batched.update(node.output)
 
     sliced = sorted(batched.intersection(name for node in inside for name in node.input))
-    stacked = {f"each_{name}": name for name in carried}
+    stacked = {f"each_{name}": name for name in carried if each}
     stacked |= {v.name: v.name for v in graph.output if v.name not in carried.values()}
     local = {name: f"{name}/row" for name in (*looped, *sliced)}
     known = {value.name: value for value in (*graph.value_info, *graph.input, *graph.output)}

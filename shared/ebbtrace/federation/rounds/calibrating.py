@@ -14,6 +14,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 from scipy.special import expit
+from torch import Tensor
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.histories import Histories
@@ -36,7 +37,7 @@ _HEARD = 3.5
 """Noise alone makes a sum so many deviations long once in 450 times."""
 _PRIOR_EVIDENCE = 0.25
 _ANSWERS_AT_ONCE = 500_000
-_EXTRAS = 4
+EXTRAS = 4
 """A request ends with the verdict's two parts, whether the eases have a shift, and that shift."""
 
 
@@ -50,8 +51,24 @@ class Calibrating(Kind):
     prior_variance: ClassVar[float]
 
     @abstractmethod
-    def _shifts(self, reader: Reader, answers: Marked) -> tuple[Floats, Floats]:
-        """Give each learner's own shift, and the information Σ p (1 − p) behind it."""
+    def _expected(self, reader: Reader, answers: Marked) -> tuple[Integers, Floats, Floats]:
+        """Give the learner, the score y and the chance p of each answer that counts."""
+
+    @abstractmethod
+    def _shift(self, good: Tensor, bad: Tensor, information: Tensor) -> Tensor:
+        """Give each learner's own shift, from the sums of their `evidence`."""
+
+    @staticmethod
+    def evidence(y: Tensor, p: Tensor) -> list[Tensor]:
+        """Give what an answer says for the learner, what against, and its information."""
+        return [y * (1 - p), (1 - y) * p, p * (1 - p)]
+
+    def arrows(self, good: Tensor, bad: Tensor, information: Tensor) -> Tensor:
+        """Give [learners, 2], from the sums of each one's `evidence`."""
+        shift = self._shift(good, bad, information)
+        angle = (self.radians * shift).clamp(-self.widest, self.widest)
+        length = information / (information + _HALF_LENGTH)
+        return torch.stack([length * angle.cos(), length * angle.sin()], dim=1)
 
     def parts(self, setting: Setting) -> dict[str, Part]:
         return {"arrow": Part(2, 1)}
@@ -60,10 +77,10 @@ class Calibrating(Kind):
         reader, histories = Reader.of(models[0], ()), learners.histories
         pieces = len(histories) // _ANSWERS_AT_ONCE + 1
         for some in filter(len, np.array_split(np.arange(histories.learners), pieces)):
-            shift, information = self._shifts(reader, _marked(reader, histories.take(some)))
-            angle = (self.radians * shift).clip(-self.widest, self.widest)
-            length = information / (information + _HALF_LENGTH)
-            yield "arrow", Dense(torch.tensor(length * [np.cos(angle), np.sin(angle)]).T, some)
+            learner, y, p = self._expected(reader, _marked(reader, histories.take(some)))
+            columns = self.evidence(torch.tensor(y), torch.tensor(p))
+            sums = (np.bincount(learner, column.numpy(), len(some)) for column in columns)
+            yield "arrow", Dense(self.arrows(*(torch.tensor(s).double() for s in sums)), some)
 
     def apply(self, setting: Setting, progress: Progress, received: Received) -> Progress:
         along, across = received.sums["arrow"]
@@ -89,8 +106,8 @@ class Calibrating(Kind):
     def models(self, setting: Setting, request: Floats) -> list[Model]:
         """Give the shared model as devices would read it."""
         (model,), (*parts, has_ease, ease) = (
-            super().models(setting, request[:-_EXTRAS]),
-            request[-_EXTRAS:].tolist(),
+            super().models(setting, request[:-EXTRAS]),
+            request[-EXTRAS:].tolist(),
         )
         forgetting, transfer = (Support(supported=part > 0, reasons=[]) for part in parts)
         as_read = replace(
@@ -104,7 +121,7 @@ class Calibrating(Kind):
 
     def sizes(self, setting: Setting) -> tuple[int, int]:
         asked, given = super().sizes(setting)
-        return asked + _EXTRAS, given
+        return asked + EXTRAS, given
 
 
 @dataclass(frozen=True)
@@ -113,12 +130,13 @@ class Eases(Calibrating):
 
     kept_as, radians, widest, prior_variance = _EASE, 1.0, 3.0, 0.5
 
-    def _shifts(self, reader: Reader, answers: Marked) -> tuple[Floats, Floats]:
+    def _expected(self, reader: Reader, answers: Marked) -> tuple[Integers, Floats, Floats]:
         count, is_answer = len(answers.lengths), answers.correct != STUDY
         learner = np.repeat(np.arange(count), answers.lengths)[is_answer]
-        y, p = answers.correct[is_answer], expit(answers.ease[is_answer])
-        good, bad, information = _sums(learner, count, y * (1 - p), (1 - y) * p, p * (1 - p))
-        return np.log((good + _PRIOR_EVIDENCE) / (bad + _PRIOR_EVIDENCE)), information
+        return learner, answers.correct[is_answer], expit(answers.ease[is_answer])
+
+    def _shift(self, good: Tensor, bad: Tensor, information: Tensor) -> Tensor:
+        return torch.log((good + _PRIOR_EVIDENCE) / (bad + _PRIOR_EVIDENCE))
 
 
 @dataclass(frozen=True)
@@ -127,11 +145,12 @@ class Offsets(Calibrating):
 
     kept_as, radians, widest, prior_variance = _OFFSET, 1.5, 2.0, 0.25
 
-    def _shifts(self, reader: Reader, answers: Marked) -> tuple[Floats, Floats]:
+    def _expected(self, reader: Reader, answers: Marked) -> tuple[Integers, Floats, Floats]:
         found = returns_in(reader, answers)
-        p, count = reader.chance(found.outlook, found.days), len(answers.lengths)
-        surprise, information = _sums(found.learner, count, found.correct - p, p * (1 - p))
-        return surprise / information.clip(min=1e-9), information
+        return found.learner, found.correct, reader.chance(found.outlook, found.days)
+
+    def _shift(self, good: Tensor, bad: Tensor, information: Tensor) -> Tensor:
+        return (good - bad) / information.clamp(min=1e-9)
 
 
 def _found(progress: Progress) -> Calibration:
@@ -139,10 +158,6 @@ def _found(progress: Progress) -> Calibration:
     return Calibration(
         ease=None if ease is None else ease.item(), offset=0 if offset is None else offset.item()
     )
-
-
-def _sums(learner: Integers, count: int, *columns: Floats) -> list[Floats]:
-    return [np.bincount(learner, column, count).astype(np.float64) for column in columns]
 
 
 def _marked(reader: Reader, histories: Histories) -> Marked:

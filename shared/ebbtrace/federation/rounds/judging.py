@@ -40,8 +40,13 @@ class Judging(Kind):
     def values(self, setting: Setting, models: list[Model], learners: Learners) -> Iterator[Values]:
         model, no_gaps, no_transfer = models
         found = gains(model, no_gaps, no_transfer, learners.histories, learners.rng())
-        bounded = torch.tensor(np.nan_to_num(found).clip(-self.largest_gain, self.largest_gain))
-        yield from (("gains", Dense(_GAIN * bounded)), ("squares", Dense(_SQUARE * bounded**2)))
+        for name, rows in self.weighted(torch.tensor(np.nan_to_num(found))).items():
+            yield name, Dense(rows)
+
+    def weighted(self, found: Tensor) -> dict[str, Tensor]:
+        """Give the parts for these gains over the controls."""
+        bounded = found.clamp(-self.largest_gain, self.largest_gain)
+        return {"gains": _GAIN * bounded, "squares": _SQUARE * (bounded * bounded)}
 
     def apply(self, setting: Setting, progress: Progress, received: Received) -> Progress:
         squares = np.maximum(received.sums["squares"] / _SQUARE, 0)

@@ -1,0 +1,126 @@
+"""The program that a runtime follows for each kind of round."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ebbtrace import limits
+from ebbtrace.errors import RunError
+from ebbtrace.federation.accounting import Budget
+from ebbtrace.federation.gateway_file import Gateway
+from ebbtrace.federation.rounds.calibrating import Eases, Offsets
+from ebbtrace.federation.rounds.items import ItemSums
+from ebbtrace.federation.rounds.judging import Judging
+from ebbtrace.federation.rounds.kind import Kind
+from ebbtrace.federation.rounds.progress import Setting
+from ebbtrace.federation.rounds.schedule import rounds_of
+from ebbtrace.federation.rounds.steps import NoisyStep
+from ebbtrace.federation.terms import Terms
+from ebbtrace.model.counters import TALLY
+from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.verdict import CONTROLS
+from ebbtrace.reports.signs import MOST_BITS
+from ebbtrace_client.device.graphs.inputs import STATE
+from ebbtrace_client.device.graphs.rounds.inputs import Run
+
+PREFIX = "part_"
+"""The name of each of these graphs begins with this in a bundle."""
+
+
+class Program(NamedTuple):
+    """The graphs of a task. All but the `end` are followed once for each of its runs."""
+
+    start: Sequence[str]
+    forward: Sequence[str]
+    """These run on each segment in turn."""
+    reverse: Sequence[str]
+    """These then run on each segment from its checkpoint, last first."""
+    end: Sequence[str]
+    """This makes the `part` from the sums."""
+
+
+def setting_of(curriculum: Curriculum, gateway: Gateway) -> Setting:
+    """Give a run with every kind of round. No part depends on the terms that are made up here."""
+    budget = Budget(epsilon=gateway.epsilon, delta=gateway.delta)
+    setting = Setting(curriculum, Terms.of(curriculum, gateway.architecture, 1, budget, colluders=0))
+    for task, kind in kinds_of(setting).items():
+        limits.refuse_over(
+            MOST_BITS,
+            kind.sizes(setting)[1],
+            f"For this curriculum, a device's report of {task!r}",
+            "entries",
+            f"Use fewer {'items' if isinstance(kind, ItemSums) else 'concepts'}, "
+            "or export without --gateway.",
+        )
+    return setting
+
+
+def kinds_of(setting: Setting) -> dict[str, Kind]:
+    return {kind.task: kind for kind in rounds_of(setting)}
+
+
+def program_of(kind: Kind, setting: Setting) -> Program:
+    ode = ["tables", "sweep"]
+    corrected = [*ode, "recall", "count", "store"] if setting.terms.architecture.bound else ode
+    match kind:
+        case NoisyStep():
+            back = [*ode, "sweep_reverse", "gradient"]
+            return Program(["start"], [*corrected, "practice"], back, ["end_gradient"])
+        case ItemSums():
+            return Program(["start"], [*corrected, "surprise"], [], ["end_items"])
+        case Judging():
+            return Program(["start"], [*ode, "loss"], [], ["end_judge"])
+        case Eases():
+            return Program(["readout"], ["typical"], [], ["end_eases"])
+        case Offsets():
+            return Program(["readout"], ["pairs", "mark", "returns"], [], ["end_offsets"])
+    raise RunError(f"Devices have no task {kind.task!r}. Give it a program in {__name__}.")
+
+
+def described(setting: Setting) -> dict[str, Any]:
+    """Give the manifest's `parts`."""
+    return {
+        "clock": setting.terms.architecture.clock,
+        "checkpointed": STATE,
+        "tally": len(TALLY),
+        "tasks": {task: _task(kind, setting) for task, kind in kinds_of(setting).items()},
+    }
+
+
+def _task(kind: Kind, setting: Setting) -> dict[str, Any]:
+    stages = program_of(kind, setting)._asdict()
+    return {
+        **dict(zip(("parameters", "size"), kind.sizes(setting), strict=True)),
+        **{stage: [PREFIX + name for name in names] for stage, names in stages.items()},
+        "runs": [
+            {"given": _as_lists(run), "shuffles": shuffles}
+            for run, shuffles in _runs(kind, setting.stepped.layout.size)
+        ],
+    }
+
+
+def _as_lists(run: Run) -> dict[str, list[float]]:
+    rows = {name: v if isinstance(v, tuple) else (v,) for name, v in run._asdict().items()}
+    return {name: [*map(float, row)] for name, row in rows.items()}
+
+
+def _runs(kind: Kind, size: int) -> list[tuple[Run, str | None]]:
+    """List a task's runs, each with what the runtime shuffles for it: "gaps" or "answers"."""
+    plain = Run(model_at=0, items_at=kind.models_sent * size)
+    if isinstance(kind, NoisyStep):
+        has = {"has_gaps": not kind.history_control, "has_transfer": not kind.model_control}
+        return [(plain._replace(**has), None)]
+    if not isinstance(kind, Judging):
+        return [(plain, None)]
+    # These are in the order of `training.controls.gains`.
+    controls = (
+        (plain._replace(has_gaps=False), None),
+        (plain._replace(has_gaps=False, model_at=size), None),
+        (plain, "gaps"),
+        (plain._replace(has_transfer=False), None),
+        (plain._replace(has_transfer=False, model_at=2 * size), None),
+        (plain, "answers"),
+    )
+    return [(plain._replace(gain_weights=(-1,) * CONTROLS), None)] + [
+        (run._replace(gain_weights=tuple(int(n == number) for n in range(CONTROLS))), shuffles)
+        for number, (run, shuffles) in enumerate(controls)
+    ]

@@ -1,0 +1,70 @@
+"""Comparing a bundle's part of each kind of round with what a school adds for that learner."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ebbtrace.arrays import Floats
+from ebbtrace.engine.encoding import encode
+from ebbtrace.federation.rounds.apart import each_learner
+from ebbtrace.federation.rounds.calibrating import Calibrating
+from ebbtrace.federation.rounds.kind import Kind, Learners
+from ebbtrace.federation.rounds.progress import Setting
+from ebbtrace_client.device.graphs.rounds.tasks import kinds_of
+from ebbtrace_client.device.parity import as_log, varied_answers
+from ebbtrace_client.device.runtime.arguments import Answer
+from ebbtrace_client.device.runtime.bundle import Bundle
+from ebbtrace_client.device.runtime.parts import Draw, own_part
+
+_ANSWERS = 80
+"""So many fill more than one segment."""
+_CONCEPTS = 6
+"""With so few, the learner comes back to them."""
+_SPREAD = 0.3
+
+
+def part_errors(setting: Setting, bundle: Bundle) -> dict[str, float]:
+    """Give the largest difference in each task, whose vectors are at most 1 long."""
+    answers, errors = _returning_answers(setting), {}
+    for task, kind in kinds_of(setting).items():
+        request, draw = invented_request(kind, setting), school_draws(0)
+        found = own_part(bundle, answers, task, request, draw)
+        errors[task] = float(np.abs(found - school_part(kind, setting, answers, request)).max())
+    return errors
+
+
+def school_part(
+    kind: Kind, setting: Setting, answers: list[Answer], request: Floats, seed: int = 0
+) -> Floats:
+    """Give the learner's row of `each_learner`. A school leaves out what the curriculum lacks."""
+    inside = [a for a in answers if set(a.concepts) <= set(setting.curriculum.concepts)]
+    if not inside:
+        return np.zeros(kind.sizes(setting)[1])
+    histories = encode(as_log(inside), setting.curriculum, setting.terms.architecture.clock)
+    learners = Learners(histories, seed.to_bytes)
+    return np.asarray(next(each_learner(kind, setting, kind.models(setting, request), learners))[0])
+
+
+def school_draws(seed: int) -> Draw:
+    """Give the draws that `school_part` makes with this seed."""
+    return np.random.default_rng(seed).random
+
+
+def invented_request(kind: Kind, setting: Setting, seed: int = 0) -> Floats:
+    """Invent models that forget within days, and in which concepts teach each other."""
+    like, rng = setting.stepped, np.random.default_rng(seed)
+    usual = like.vector.clone()
+    for name, shift in (("forgetting", 2), ("cross_transfer", 2)):
+        like.layout.unpack(usual)[name].add_(shift)
+    request = torch.cat([*[usual] * kind.models_sent, setting.stated]).numpy()
+    request = request + _SPREAD * rng.normal(size=len(request))
+    extras = [1, 1, 1, _SPREAD] if isinstance(kind, Calibrating) else []
+    return np.concatenate([request, extras], dtype=np.float32)
+
+
+def _returning_answers(setting: Setting) -> list[Answer]:
+    some = setting.curriculum.with_concepts(setting.curriculum.concepts[:_CONCEPTS])
+    answers = varied_answers(replace(setting.untrained, curriculum=some), 4 * _ANSWERS)
+    inside = [n for n, a in enumerate(answers) if set(a.concepts) <= set(some.concepts)]
+    return answers[: inside[:_ANSWERS][-1] + 1]

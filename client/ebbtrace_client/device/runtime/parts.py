@@ -1,0 +1,101 @@
+"""A learner's own part of a federation's round. The manifest lists the graphs for each task."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arguments import Answer
+from .bundle import Bundle, Values, floats
+from .coding import Coded, coded, segment_values
+from .history import History, Vector, segments_of
+from .sealing import InputError
+
+Draw = Callable[[int], Vector]
+
+
+def own_part(
+    bundle: Bundle,
+    answers: Sequence[Answer],
+    task: str,
+    parameters: NDArray[np.floating[Any]],
+    draw: Draw | None = None,
+) -> Vector:
+    """Give what a school would add for this learner, in a round with these `parameters`.
+
+    `draw` gives so many uniform random numbers, by which the judge's controls are shuffled.
+    """
+    program, request = _program(bundle, task), np.array(parameters, np.float32)
+    if request.shape != (program["parameters"],):
+        raise InputError(
+            f"The round has {request.size} parameters, and this bundle takes "
+            f"{program['parameters']} for {task!r}. Export the federation's model again."
+        )
+    if not (own := coded(bundle, answers)):
+        return np.zeros(program["size"])
+    orders = _orders(own, draw or np.random.default_rng().random)
+    work = _Work(bundle, request)
+    for run in program["runs"]:
+        work.values |= {name: floats(*value) for name, value in run["given"].items()}
+        work.run_through(program, orders[run["shuffles"]])
+    work.values |= {name: total.astype(np.float32) for name, total in work.sums.items()}
+    work.follow(program["end"])
+    return work.values["part"].astype(np.float64)
+
+
+def _program(bundle: Bundle, task: str) -> dict[str, Any]:
+    if "parts" not in bundle.manifest:
+        raise InputError("This bundle cannot join rounds. Export it with --gateway gateway.json.")
+    if task not in (tasks := bundle.manifest["parts"]["tasks"]):
+        raise InputError(f"This bundle has no task {task!r}. Export the federation's model again.")
+    return dict(tasks[task])
+
+
+def _orders(own: list[Coded], draw: Draw) -> dict[str | None, list[Coded]]:
+    """Give the answers as they are, shuffled among the gaps, and with the gaps shuffled."""
+    moved = [own[turn] for turn in np.argsort(draw(len(own)), kind="stable")]
+    # The gap before the first answer is no rest, so it stays where it is.
+    rests = [own[0], *(own[1 + turn] for turn in np.argsort(draw(len(own) - 1), kind="stable"))]
+
+    def paired(answers: list[Coded], gaps: list[Coded]) -> list[Coded]:
+        return [each._replace(waited=gap.waited) for each, gap in zip(answers, gaps, strict=True)]
+
+    return {None: own, "answers": paired(moved, own), "gaps": paired(own, rests)}
+
+
+class _Work:
+    """The values that pass from graph to graph by name, and the sums so far."""
+
+    def __init__(self, bundle: Bundle, request: NDArray[np.float32]) -> None:
+        self._bundle, self._history = bundle, History(bundle)
+        self.values: Values = {"parameters": request}
+        self.sums: dict[str, Vector] = {}
+
+    def run_through(self, program: dict[str, Any], own: list[Coded]) -> None:
+        """Run forward, keeping the state at √N checkpoints, and then back from each of those."""
+        parts, checkpoints = self._bundle.manifest["parts"], []
+        rows = 1 + max(max(each.rows) for each in own)
+        self.values["tallies"] = np.zeros((rows, parts["tally"]), np.float32)
+        self.follow(program["start"])
+        for segment in segments_of(len(own)):
+            if program["reverse"]:
+                state = {name: self.values[name] for name in parts["checkpointed"]}
+                checkpoints.append((segment, state))
+            self.values |= segment_values(self._history, own[segment])
+            self.follow(program["forward"])
+        for segment, state in reversed(checkpoints):
+            self.values |= segment_values(self._history, own[segment]) | state
+            self.follow(program["reverse"])
+
+    def follow(self, graphs: list[str]) -> None:
+        onward = {}
+        for graph in graphs:
+            for name, value in self._bundle.run(graph, self.values).items():
+                self.values[name] = value
+                if name.startswith("next_"):
+                    onward[name.removeprefix("next_")] = value
+                elif name.startswith("sum_"):
+                    with np.errstate(invalid="ignore"):
+                        self.sums[name] = self.sums.get(name, 0) + value.astype(np.float64)
+        self.values |= onward
