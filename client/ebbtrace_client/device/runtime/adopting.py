@@ -22,7 +22,7 @@ def adopted(manifest: Manifest, graphs: GraphFiles, data: bytes) -> tuple[Manife
         _check_origin(manifest, model)
         graphs = _patched(manifest, graphs, model)
         shape = [1 + len(manifest["items"]), len(manifest["typical_item"])]
-        typical, *known = _unpacked("items", model["items"], shape).reshape(shape).tolist()
+        typical, *known = _values_in("items", model["items"], shape).reshape(shape).tolist()
         return manifest | _labels(model) | {
             "items": dict(zip(manifest["slots"]["items"], known, strict=True)),
             "typical_item": typical,
@@ -55,7 +55,7 @@ def _check_origin(manifest: Manifest, model: dict[str, Any]) -> None:
 def _patched(manifest: Manifest, graphs: GraphFiles, model: dict[str, Any]) -> GraphFiles:
     copies = {name: bytearray(graph) for name, graph in graphs.items()}
     for name, slot in manifest["slots"]["weights"].items():
-        values = _unpacked(name, model["weights"][name], slot["shape"])
+        values = _values_in(name, model["weights"][name], slot["shape"])
         if slot["is_index"]:
             if not np.isin(values, np.arange(len(manifest["concepts"]))).all():
                 raise InputError(f"The model's {name} name a concept that is not there.")
@@ -68,7 +68,7 @@ def _patched(manifest: Manifest, graphs: GraphFiles, model: dict[str, Any]) -> G
     return {name: bytes(graph) for name, graph in copies.items()}
 
 
-def _unpacked(name: str, packed: dict[str, Any], shape: list[int]) -> NDArray[Any]:
+def _values_in(name: str, packed: dict[str, Any], shape: list[int]) -> NDArray[Any]:
     content = base64.b64decode(packed["float32"], validate=True)
     if packed["shape"] != shape or len(content) != 4 * math.prod(shape):
         raise InputError(f"The model's {name} have another shape than the bundle's.")

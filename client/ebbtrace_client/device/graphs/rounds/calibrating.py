@@ -67,7 +67,9 @@ def mark(given: Named) -> Named:
     before, pause, which = given["marks"], given["pause"], given["which"]
     begins = pause > LESSON_BREAK
     at_lesson = torch.where(begins[:, None, None], before, given["at_lesson"])
-    at_moment = torch.where(pause[:, None] != 0, marks.column(before, "answers"), given["at_moment"])
+    at_moment = torch.where(
+        pause[:, None] != 0, marks.column(before, "answers"), given["at_moment"]
+    )
     days, waited = torch.where(begins, pause, given["days"]), marks.waited(before, pause)[0]
     taken = (given[name] for name in ("lifetime", "share", "ease", "score"))
     after = waited.index_copy(0, which, marks.answered(waited[which], *taken))[None]

@@ -24,7 +24,11 @@ def parameters_of(model: Model, given: Named) -> Parameters:
     """Give each answer an item of its own. A request has only the items' difficulties."""
     count, blocks = len(given["listed"]), model.layout.blocks
     typical = {n: torch.zeros(count, *b.shape) for n, b in blocks.items() if b.kind == "item"}
-    return {**model.parameters, **typical, "item_difficulty": difficulties_in(given, given["listed"])}
+    return {
+        **model.parameters,
+        **typical,
+        "item_difficulty": difficulties_in(given, given["listed"]),
+    }
 
 
 def start(like: Model, given: Named) -> Named:

@@ -41,7 +41,9 @@ class Program(NamedTuple):
 def setting_of(curriculum: Curriculum, gateway: Gateway) -> Setting:
     """Give a run with every kind of round. No part depends on the terms that are made up here."""
     budget = Budget(epsilon=gateway.epsilon, delta=gateway.delta)
-    setting = Setting(curriculum, Terms.of(curriculum, gateway.architecture, 1, budget, colluders=0))
+    setting = Setting(
+        curriculum, Terms.of(curriculum, gateway.architecture, 1, budget, colluders=0)
+    )
     for task, kind in kinds_of(setting).items():
         limits.refuse_over(
             MOST_BITS,
