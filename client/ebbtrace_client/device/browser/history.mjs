@@ -130,7 +130,7 @@ export function scoreInGraphs({ correct }) {
   return correct === STUDY ? STUDY_IN_GRAPHS : correct;
 }
 
-function segments(count, start = 0) {
+export function segments(count, start = 0) {
   // Below 64 answers a segment, the calls would cost more than the memory is worth.
   const length = Math.max(Math.floor(Math.sqrt(count)), 64);
   const bounds = (_, n) => [start + n * length, Math.min(start + (n + 1) * length, count)];

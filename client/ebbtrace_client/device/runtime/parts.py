@@ -34,11 +34,10 @@ def own_part(
         )
     if not (own := coded(bundle, answers)):
         return np.zeros(program["size"])
-    orders = _orders(own, draw or np.random.default_rng().random)
-    work = _Work(bundle, request)
+    work, draw = _Work(bundle, request), draw or np.random.default_rng().random
     for run in program["runs"]:
         work.values |= {name: floats(*value) for name, value in run["given"].items()}
-        work.run_through(program, orders[run["shuffles"]])
+        work.run_through(program, _shuffled(own, run["shuffles"], draw) if run["shuffles"] else own)
     work.values |= {name: total.astype(np.float32) for name, total in work.sums.items()}
     work.follow(program["end"])
     return work.values["part"].astype(np.float64)
@@ -52,16 +51,14 @@ def _program(bundle: Bundle, task: str) -> dict[str, Any]:
     return dict(tasks[task])
 
 
-def _orders(own: list[Coded], draw: Draw) -> dict[str | None, list[Coded]]:
-    """Give the answers as they are, shuffled among the gaps, and with the gaps shuffled."""
-    moved = [own[turn] for turn in np.argsort(draw(len(own)), kind="stable")]
+def _shuffled(own: list[Coded], what: str, draw: Draw) -> list[Coded]:
+    """Shuffle either the "answers" or the "gaps", and leave the others where they are."""
     # The gap before the first answer is no rest, so it stays where it is.
-    rests = [own[0], *(own[1 + turn] for turn in np.argsort(draw(len(own) - 1), kind="stable"))]
-
-    def paired(answers: list[Coded], gaps: list[Coded]) -> list[Coded]:
-        return [each._replace(waited=gap.waited) for each, gap in zip(answers, gaps, strict=True)]
-
-    return {None: own, "answers": paired(moved, own), "gaps": paired(own, rests)}
+    fixed = int(what == "gaps")
+    order = np.argsort(draw(len(own) - fixed), kind="stable")
+    moved = [*own[:fixed], *(own[fixed + turn] for turn in order)]
+    answers, gaps = (own, moved) if what == "gaps" else (moved, own)
+    return [each._replace(waited=gap.waited) for each, gap in zip(answers, gaps, strict=True)]
 
 
 class _Work:

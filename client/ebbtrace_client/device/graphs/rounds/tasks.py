@@ -113,16 +113,16 @@ def _runs(kind: Kind, size: int) -> list[tuple[Run, str | None]]:
         return [(plain._replace(**has), None)]
     if not isinstance(kind, Judging):
         return [(plain, None)]
-    # These are in the order of `training.controls.gains`.
-    controls = (
-        (plain._replace(has_gaps=False), None),
-        (plain._replace(has_gaps=False, model_at=size), None),
-        (plain, "gaps"),
-        (plain._replace(has_transfer=False), None),
-        (plain._replace(has_transfer=False, model_at=2 * size), None),
-        (plain, "answers"),
-    )
+    # Each has its column of `training.controls.gains`. They come in the order in which it draws.
+    controls = {
+        5: (plain, "answers"),
+        2: (plain, "gaps"),
+        0: (plain._replace(has_gaps=False), None),
+        1: (plain._replace(has_gaps=False, model_at=size), None),
+        3: (plain._replace(has_transfer=False), None),
+        4: (plain._replace(has_transfer=False, model_at=2 * size), None),
+    }
     return [(plain._replace(gain_weights=(-1,) * CONTROLS), None)] + [
-        (run._replace(gain_weights=tuple(int(n == number) for n in range(CONTROLS))), shuffles)
-        for number, (run, shuffles) in enumerate(controls)
+        (run._replace(gain_weights=tuple(int(n == column) for n in range(CONTROLS))), shuffles)
+        for column, (run, shuffles) in controls.items()
     ]
