@@ -7,17 +7,21 @@ from ebbtrace_client.device.checksums import CHECKSUMS, listing
 from ebbtrace_client.device.joining import joined_javascript, joined_python
 
 _DEVICE = files("ebbtrace_client.device")
-_RUNTIME = "ebbtrace_device"
+_RUNTIME, _CONTRIBUTE = "ebbtrace_device", "ebbtrace_contribute"
 _NOT_FOR_BROWSERS = (".py", ".d.mts")
 
 
 def shipped_files() -> dict[str, bytes]:
-    copied = [_DEVICE / "browser" / f"{_RUNTIME}.d.mts", *(_DEVICE / "page").iterdir()]
+    browser = _DEVICE / "browser"
+    types = [browser / f"{name}.d.mts" for name in (_RUNTIME, _CONTRIBUTE)]
+    copied = [*types, *(_DEVICE / "page").iterdir()]
     # A browser installs any service worker that parses, and no part of a block does.
     worker = b"{\n%s}" % (_DEVICE / "page" / "service-worker.js").read_bytes()
     return {
         f"{_RUNTIME}.py": joined_python(_DEVICE / "runtime", _RUNTIME).encode(),
-        f"{_RUNTIME}.mjs": joined_javascript(_DEVICE / "browser", _RUNTIME).encode(),
+        f"{_CONTRIBUTE}.py": joined_python(_DEVICE / "runtime", _CONTRIBUTE, _RUNTIME).encode(),
+        f"{_RUNTIME}.mjs": joined_javascript(browser, _RUNTIME).encode(),
+        f"{_CONTRIBUTE}.mjs": joined_javascript(browser, _CONTRIBUTE, _RUNTIME).encode(),
         **{file.name: file.read_bytes() for file in copied},
         "service-worker.js": worker,
         "service-worker-spare.js": worker,

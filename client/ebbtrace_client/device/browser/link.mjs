@@ -32,9 +32,11 @@ export class Link {
     if (tag) headers["If-None-Match"] = tag;
     const address = `${this.#gateway.url.replace(/\/$/, "")}/v1/${name}`;
     const request = { method: body ? "POST" : "GET", headers, body };
-    const reply = await this.#exchange(address, request, MOST_BYTES[name]);
     // How soon there may be another model says nothing of the next round.
-    if ((name !== "model" || reply.status >= 400) && /^\d+$/.test(reply.rest)) {
+    const isAside = name === "model";
+    if (!isAside) this.rest = null;
+    const reply = await this.#exchange(address, request, MOST_BYTES[name]);
+    if ((!isAside || reply.status >= 400) && /^\d+$/.test(reply.rest)) {
       this.rest = Math.min(Math.max(Number(reply.rest), 1), LONGEST_REST);
     }
     if (reply.status === 401) {

@@ -59,7 +59,9 @@ class Link:
         headers = {"Authorization": f"Bearer {self._ticket}"}
         headers |= {"Content-Type": "application/octet-stream"} if body else {}
         headers |= {"If-None-Match": tag} if tag else {}
-        most = _MOST_BYTES[name]
+        # How soon there may be another model says nothing of the next round.
+        most, is_aside = _MOST_BYTES[name], name == "model"
+        self.rest = self.rest if is_aside else None
         with self._switch.while_on():
             request = Request(f"{self._url}/v1/{name}", body, headers)
         try:
@@ -68,8 +70,7 @@ class Link:
                 rest, missing = response.headers["Retry-After"], response.length
         except (OSError, HTTPException) as error:
             raise Setback("offline", f"The gateway cannot be reached ({error}).") from error
-        # How soon there may be another model says nothing of the next round.
-        if name != "model" or reply.status >= HTTPStatus.BAD_REQUEST:
+        if not is_aside or reply.status >= HTTPStatus.BAD_REQUEST:
             with suppress(TypeError, ValueError):
                 self.rest = min(max(int(rest), 1), _LONGEST_REST)
         if len(reply.body) > most:
