@@ -42,7 +42,7 @@ _IN_JAVASCRIPT = """async ([addresses, folder, answers]) => {
     start: async (options) => helpers.push(await begin(() => learner, options)) - 1,
     steps: (...numbers) => Promise.all(numbers.map((number) => helpers[number].step())),
     stop: (number) => (helpers[number].stop(), helpers[number].status),
-    newest: async (store) => (await newest(bundle, store)).manifest.run ?? null,
+    manifest: async (store) => (await newest(bundle, store)).manifest,
     async move(store, later, time) {
       learner = await Learner.fromBytes(await newest(bundle, store), await own.toBytes());
       const chances = await forecasts(learner, later);
@@ -176,8 +176,8 @@ class InPython:
         self._helpers[number].stop()
         return self._helpers[number].status
 
-    def newest(self, store):
-        return self._module.newest(self._bundle, store).manifest.get("run")
+    def manifest(self, store):
+        return json.loads(json.dumps(self._module.newest(self._bundle, store).manifest))
 
     def move(self, store, later, time):
         bundle = self._module.newest(self._bundle, store)

@@ -24,7 +24,7 @@ from ebbtrace.federation.terms import Terms
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.reports.calls import id_of
 from ebbtrace.reports.signs import bits_for, signs_of
-from ebbtrace_client.device.graphs.rounds.tasks import kinds_of, setting_of
+from ebbtrace_client.device.graphs.rounds.tasks import PREFIX, kinds_of, setting_of
 from ebbtrace_client.device.parity import varied_answers
 from ebbtrace_client.device.part_parity import invented_request, school_part
 from ebbtrace_client.device.runtime.ebbtrace_device import Bundle
@@ -50,6 +50,8 @@ from scripted_gateway import (
 from sites import Site
 
 TASK = "items"
+# Only the link and the store differ between Node and a browser.
+WITHOUT_A_BROWSER = pytest.mark.parametrize("runtime", ["python", "node"], indirect=True)
 APP = """import sys, time
 from ebbtrace_device import Bundle, Learner
 assert not {"cryptography", "Crypto"} & sys.modules.keys()
@@ -104,24 +106,33 @@ def world(tmp_path_factory, cohort):
     scripted.stop()
 
 
-@pytest.fixture(scope="module", params=["python", "node", "chromium"])
-def runtime(request, world):
-    if request.param == "python":
-        yield InPython(world.folder, world.answers)
-    elif request.param == "node":
-        request.getfixturevalue("web_tools")
-        node = InNode(world.folder, world.answers)
-        with node.process:
-            yield node
-            node.process.kill()
-    else:
-        (site := Site(world.folder)).publish()
-        for name, content in request.getfixturevalue("libraries").items():
-            (site.folder / name).write_bytes(content)
-        with request.getfixturevalue("browser").new_page(ignore_https_errors=True) as page:
-            page.goto(f"{site.origin}/manifest.json")
-            yield InChromium(page, world.answers)
-        site.stop()
+@pytest.fixture(scope="module")
+def python(world):
+    return InPython(world.folder, world.answers)
+
+
+@pytest.fixture(scope="module")
+def node(world, web_tools):
+    node = InNode(world.folder, world.answers)
+    with node.process:
+        yield node
+        node.process.kill()
+
+
+@pytest.fixture(scope="module")
+def chromium(world, browser, libraries):
+    (site := Site(world.folder)).publish()
+    for name, content in libraries.items():
+        (site.folder / name).write_bytes(content)
+    with browser.new_page(ignore_https_errors=True) as page:
+        page.goto(f"{site.origin}/manifest.json")
+        yield InChromium(page, world.answers)
+    site.stop()
+
+
+@pytest.fixture(params=["python", "node", "chromium"])
+def runtime(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
@@ -145,8 +156,12 @@ def app(runtime, world, tmp_path):
     def step(**changes):
         return status_of(runtime, start(**changes))
 
+    def run():
+        """Name the run whose model `newest` gives."""
+        return runtime.manifest(store).get("run")
+
     ship()
-    return SimpleNamespace(store=store, options=options, ship=ship, start=start, step=step)
+    return SimpleNamespace(store=store, options=options, ship=ship, start=start, step=step, run=run)
 
 
 @pytest.fixture(scope="module")
@@ -202,12 +217,13 @@ def test_a_real_gateway_gets_the_learners_signs_and_passes_on_its_model(
     store.publish(*signed_model(device_model(trained["days", True], FEDERATION, name)).values())
     first, second = app.step(ticket=ticket), app.step(ticket=ticket)
     assert (first.state, first.reports, first.spent, first.is_new) == ("sent", 1, 0.25, True)
-    assert (second.state, second.spent, runtime.newest(app.store)) == ("waiting", 0.25, name)
+    assert (second.state, second.spent, app.run()) == ("waiting", 0.25, name)
     (report,) = store.reports(id_of(offer["call"]), 0, 9)
     assert signs_in(world, report, offer) == world.signs != world.dither_alone
 
 
 @pytest.mark.parametrize("mishap", ["empty", "lose"])
+@WITHOUT_A_BROWSER
 def test_a_learner_without_a_part_sends_pure_dither(app, runtime, world, gateway, mishap):
     offer = gateway.replies["round"] = world.round(deadline=1)  # The device's clock is far ahead.
     helper = app.start()
@@ -217,6 +233,7 @@ def test_a_learner_without_a_part_sends_pure_dither(app, runtime, world, gateway
     assert signs_in(world, *gateway.posted, offer) == world.dither_alone
 
 
+@WITHOUT_A_BROWSER
 def test_the_default_dither_is_fresh_and_normal(app, runtime, world, gateway):
     runtime.empty()
     for number in (1, 2):
@@ -266,6 +283,7 @@ def test_a_report_is_charged_first_and_sent_again_as_it_was(app, world, gateway)
     assert (len(set(gateway.posted)), gateway.statuses.count(201)) == (1, 1)
 
 
+@WITHOUT_A_BROWSER
 def test_a_round_that_closes_meanwhile_costs_nothing(app, world, gateway):
     replies = iter([world.round(), 204])
     gateway.replies["round"] = lambda _: next(replies)
@@ -322,6 +340,7 @@ def test_nothing_is_sent_after_a_stop(app, runtime, world, gateway):
 
 
 @pytest.mark.parametrize(("seconds", "signs"), [(0, "signs"), (14, "signs"), (16, "dither_alone")])
+@WITHOUT_A_BROWSER
 def test_the_time_of_sending_does_not_show_how_long_computing_took(
     app, runtime, world, gateway, seconds, signs
 ):
@@ -342,6 +361,7 @@ def test_the_time_of_sending_does_not_show_how_long_computing_took(
         ((429, b"", {"Retry-After": "15"}), [15, 15, 20]),
     ],
 )
+@WITHOUT_A_BROWSER
 def test_it_rests_as_asked_and_backs_off(app, runtime, gateway, reply, rests):
     gateway.replies["round"] = reply
     jitter = np.diff([0, *runtime.live(app.options, len(rests), 0)]) / rests
@@ -349,45 +369,59 @@ def test_it_rests_as_asked_and_backs_off(app, runtime, gateway, reply, rests):
     assert gateway.asked.count("model") <= 1
 
 
+@WITHOUT_A_BROWSER
 def test_only_a_signed_newer_model_of_the_federation_is_used(app, runtime, gateway, trained):
     def offered(run, federation=FEDERATION, **options):
         model = device_model(trained["days", True], federation, run)
         gateway.replies["model"] = signed_model(model, **options)
-        return app.step().state, runtime.newest(app.store)
+        return app.step().state, app.run()
 
-    assert (runtime.newest(app.store), app.step().is_new) == (None, False)
+    assert (app.run(), app.step().is_new) == (None, False)
     assert [offered("run 2"), app.step().is_new] == [("waiting", "run 2"), True]
     assert gateway.statuses[-1] == 304
     for refused in (offered("run 1"), offered("run 3", "another"), offered("run 3", key=OTHER_KEY)):
         assert refused == ("refused", "run 2")
     app.ship(signing_key=OTHER_SIGNING_KEY)
-    assert runtime.newest(app.store) is None
+    assert app.run() is None
     app.ship("an update")
-    assert runtime.newest(app.store) == "run 2"
+    assert app.run() == "run 2"
     app.ship("an update with a model of its own", {"privacy": {"kind": "private"}})
-    assert [runtime.newest(app.store), offered("run 1")] == [None, ("refused", None)]
+    assert [app.run(), offered("run 1")] == [None, ("refused", None)]
     assert offered("run 3") == ("waiting", "run 3")
     runtime.damage(app.store)
-    assert [runtime.newest(app.store), app.step().is_new] == [None, True]
+    assert [app.run(), app.step().is_new] == [None, True]
 
 
-@pytest.mark.parametrize("is_supported", [True, False])
-@pytest.mark.parametrize("clock", ["days", "answers"])
-def test_a_learner_moves_to_a_passed_on_model_as_to_its_export(
-    app, runtime, world, gateway, trained, exports, clock, is_supported
+@WITHOUT_A_BROWSER
+def test_a_passed_on_model_gives_the_very_graphs_and_values_of_its_export(
+    app, runtime, gateway, trained, exports
 ):
-    model, time = trained[clock, is_supported], world.later[-1].time + 3 * DAY
+    assert len({str(bundle.manifest) for bundle in exports.values()}) == len(trained) == 4
+    for case, model in trained.items():
+        gateway.replies["model"] = signed_model(device_model(model, FEDERATION, "run 1"))
+        app.step()
+        found, wanted = runtime.manifest(app.store), exports[case].manifest
+        graphs = {name: file for name, file in found["graphs"].items() if PREFIX not in name}
+        assert {name: found[name] for name in wanted} | {"graphs": graphs} == wanted
+
+
+@WITHOUT_A_BROWSER
+def test_a_learner_moves_to_a_passed_on_model_as_to_its_export(
+    app, runtime, world, gateway, trained, exports
+):
+    model, time = trained["days", True], world.later[-1].time + 3 * DAY
     gateway.replies["model"] = signed_model(device_model(model, FEDERATION, "run 1"))
     helper = app.start()
     assert status_of(runtime, helper).is_new
     chances, *advised = runtime.move(app.store, world.later, time)
-    learner = learner_after(exports[clock, is_supported], world.answers)
+    learner = learner_after(exports["days", True], world.answers)
     wanted, *wanted_advice = advice(learner, world.later, time)
     assert chances == pytest.approx(wanted, abs=0 if isinstance(runtime, InPython) else 1e-5)
     assert advised == wanted_advice
     assert not status_of(runtime, helper).is_new
 
 
+@WITHOUT_A_BROWSER
 def test_bad_arguments_are_refused_at_once(app, runtime, gateway):
     for changes, words in [({"ticket": "a\r\nb"}, "ticket is not one"), ({"store": 7}, "store")]:
         with pytest.raises(RefusalError, match=f"InputError: .*{words}"):
@@ -407,6 +441,7 @@ def test_a_python_app_needs_no_ebbtrace_and_can_end_while_it_computes(world, gat
     assert not gateway.posted
 
 
+# This comes last, as it ends the process that the others share.
 @pytest.mark.parametrize("runtime", ["node"], indirect=True)
 def test_node_ends_while_one_helper_rests_and_another_is_unanswered(app, runtime, gateway):
     arrived, released = threading.Event(), threading.Event()

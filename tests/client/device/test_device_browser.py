@@ -77,6 +77,7 @@ TUTOR = """async ([answers, questions]) => {
   return asked;
 }"""
 TYPED_APP = """import { Bundle, Learner } from "./ebbtrace_device.mjs";
+import { contribute, newest } from "./ebbtrace_contribute.mjs";
 declare const ort: { InferenceSession: object; Tensor: object };
 const bundle = await Bundle.load(ort, ".");
 const learner = await Learner.fromBytes(bundle, await (await Learner.open(bundle)).toBytes());
@@ -86,6 +87,14 @@ const day: string | null | undefined = (await learner.outlook()).get(next)?.revi
 const chances: number[] = await learner.predictMany([["q17", [next]]], { time: 1 });
 // @ts-expect-error
 await learner.record("q17", [next], 1, { timestamp: 1 });
+declare const libraries: { prio3: { Prio3SumVec: object }; hpke: { CipherSuite: object } };
+const helper = await contribute(async () => learner, {
+  ticket: "", libraries, store: "ada", onStatus: ({ hasNewModel }) => hasNewModel,
+});
+const spent: number = (await helper.step()).spent;
+await Learner.open(await newest(learner.bundle, "ada"));
+// @ts-expect-error
+await contribute(learner, { ticket: "", libraries });
 """
 
 

@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+import sys
+from types import ModuleType
 
 import pytest
 
@@ -47,3 +49,19 @@ def test_each_javascript_module_keeps_its_own_names(tmp_path):
         f"{joined_javascript(tmp_path, 'main')}console.log(`${{all}}`);"
     )
     assert subprocess.check_output(["node", tmp_path / "one.mjs"]) == b"1,7,2,0\n"
+
+
+def test_a_second_python_file_takes_what_the_first_has_from_there(tmp_path, monkeypatch):
+    (tmp_path / "part.py").write_text("class Shared: pass\n_MOST = 1\n")
+    (tmp_path / "main.py").write_text("from .part import Shared\n")
+    second = "from ebbtrace.reports.signs import bits_for\nfrom .part import Shared\n_MOST = 2\n"
+    (tmp_path / "second.py").write_text(second)
+    first = ModuleType("main")
+    exec(joined_python(tmp_path, "main"), vars(first))
+    monkeypatch.setitem(sys.modules, "main", first)
+    exec(joined_python(tmp_path, "second", beside="main"), names := {"__package__": ""})
+    assert (names["Shared"], names["bits_for"].__globals__["_MOST"]) == (first.Shared, 2)
+
+    (tmp_path / "second.py").write_text(f"{second}GAIN = 1\n")
+    with pytest.raises(RunError, match="GAIN is both"):
+        joined_python(tmp_path, "second", beside="main")
