@@ -9,6 +9,7 @@ from ebbtrace.arrays import Floats
 from ebbtrace.engine.encoding import encode
 from ebbtrace.federation.rounds.apart import each_learner
 from ebbtrace.federation.rounds.calibrating import Calibrating
+from ebbtrace.federation.rounds.judging import Judging
 from ebbtrace.federation.rounds.kind import Kind, Learners
 from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace_client.device.graphs.rounds.tasks import kinds_of
@@ -19,6 +20,8 @@ from ebbtrace_client.device.runtime.parts import Draw, own_part
 
 _ANSWERS = 80
 """So many fill more than one segment."""
+_JUDGED_ANSWERS = 24
+"""With many more, each gain would be at its bound, right or wrong."""
 _CONCEPTS = 6
 """With so few, the learner comes back to them."""
 _SPREAD = 0.3
@@ -26,8 +29,9 @@ _SPREAD = 0.3
 
 def part_errors(setting: Setting, bundle: Bundle) -> dict[str, float]:
     """Give the largest difference in each task, whose vectors are at most 1 long."""
-    answers, errors = _returning_answers(setting), {}
+    every, errors = _returning_answers(setting), {}
     for task, kind in kinds_of(setting).items():
+        answers = every[:_JUDGED_ANSWERS] if isinstance(kind, Judging) else every
         request, draw = invented_request(kind, setting), school_draws(0)
         found = own_part(bundle, answers, task, request, draw)
         errors[task] = float(np.abs(found - school_part(kind, setting, answers, request)).max())
