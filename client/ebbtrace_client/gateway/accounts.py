@@ -36,7 +36,7 @@ class Account(NamedTuple):
         rows = connection.execute(
             f"SELECT id, ticket NOT NULL, spent, last_call FROM learners WHERE {where}", values
         )
-        return [cls(id, bool(has), *_TOTAL.unpack(spent), last) for id, has, spent, last in rows]
+        return [cls(id, bool(has), _unpacked(spent), last) for id, has, spent, last in rows]
 
     @property
     def group(self) -> Group:
@@ -57,6 +57,10 @@ class Account(NamedTuple):
 def packed(total: float) -> bytes:
     """SQLite would store a whole number in fewer bytes, and move the row when it next grew."""
     return _TOTAL.pack(total)
+
+
+def _unpacked(total: bytes) -> float:
+    return float(_TOTAL.unpack(total)[0])
 
 
 def hash_of(ticket: str) -> bytes:

@@ -49,7 +49,7 @@ class Round(NamedTuple):
         """Mark those from whom it would take a report."""
         may = [a.has_ticket and a.group in self.groups and a.last_call != self.id for a in accounts]
         spent, phase = np.array([(a.spent, a.phase) for a in accounts]).reshape(-1, 2).T
-        return np.array(may, bool) & is_wanted(spent, phase, self.call.cost, self.level)
+        return np.asarray(is_wanted(spent, phase, self.call.cost, self.level) & np.array(may, bool))
 
     def turnout(self, connection: sqlite3.Connection) -> Turnout:
         accounts = Account.all_in(connection)

@@ -30,8 +30,8 @@ class Listener:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._watcher.join()
-        self.process.kill()
-        self.process.communicate()
+        with self.process:
+            self.process.kill()
 
     def _start(self) -> None:
         # -P keeps the working folder's files from being imported.

@@ -58,12 +58,13 @@ class SchoolFolder:
             )
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         with exclusive(self.path):
-            if not (self._ledger_file.exists() or self.has_joined()):
+            had_joined = self.has_joined()
+            if not (self._ledger_file.exists() or had_joined):
                 Ledger.begin(self._ledger_file)
             if not self._key_file.exists():
                 key = ec.generate_private_key(ec.SECP384R1())
                 write_bytes(self._key_file, private_pem(key), OWNER_ONLY)
-                if self.has_joined():
+                if had_joined:
                     logger.warning("%s", self._steps_for_a_new_key(name))
             request = Request(school=name, public_key=public_pem(self.key().public_key()))
             for path in (self.request_file, self.named_request_file(name)):
