@@ -1,8 +1,8 @@
 """`ebbtrace gateway run`: serve devices, and take part in one run after another."""
 
-import time
 from collections.abc import Callable
 from functools import partial
+from time import sleep
 from typing import Any, NoReturn
 
 from ebbtrace.errors import RunError
@@ -31,6 +31,7 @@ def run(
     with exclusive(folder.path):
         folder.check_certificate()
         store, listening = folder.store(), folder.listening()
+        folder.ledger()
         store.sweep()
         folder.write_app_file()
         host, port = where_to_listen(address_in(listening.url), listen)
@@ -48,4 +49,4 @@ def _for_ever(take_part: Callable[[], dict[str, Any]]) -> NoReturn:
         except RunError as error:
             pause = min(2 * pause, _LONGEST_PAUSE)
             logger.warning("%s\nStill serving devices, and trying again in %d s.", error, pause)
-        time.sleep(pause)
+        sleep(pause)
