@@ -58,12 +58,13 @@ class SchoolFolder:
             )
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         with exclusive(self.path):
-            if not (self._ledger_file.exists() or self.has_joined()):
+            had_joined = self.has_joined()
+            if not (self._ledger_file.exists() or had_joined):
                 Ledger.begin(self._ledger_file)
             if not self._key_file.exists():
                 key = ec.generate_private_key(ec.SECP384R1())
                 write_bytes(self._key_file, private_pem(key), OWNER_ONLY)
-                if self.has_joined():
+                if had_joined:
                     logger.warning("%s", self._steps_for_a_new_key(name))
             request = Request(school=name, public_key=public_pem(self.key().public_key()))
             for path in (self.request_file, self.named_request_file(name)):
@@ -121,8 +122,8 @@ class SchoolFolder:
     def ledger(self) -> Ledger:
         policy, last = self.policy(), self.outcome()
         if last is None:
-            return Ledger(self._ledger_file, policy)
-        return Ledger(self._ledger_file, policy, last.run, is_judged=bool(last.comparison))
+            return Ledger(self._ledger_file, policy, role=self.role)
+        return Ledger(self._ledger_file, policy, last.run, bool(last.comparison), self.role)
 
     def recover_ledger(self) -> Path | None:
         """Replace a ledger that cannot be trusted. Gives a copy of it, unless it was missing."""
@@ -199,5 +200,11 @@ class SchoolFolder:
         if not self.has_joined():
             raise InputError(
                 f"{self.path} is not a {self.role}'s folder. `ebbtrace {self.role} join` makes one."
+            )
+        is_gateway = any((self.path / name).exists() for name in ("listening.json", "store.seal"))
+        if (role := "gateway" if is_gateway else "school") != self.role:
+            raise InputError(
+                f"{self.path} is a {role}'s folder, and a member has devices or a log, never both. "
+                f"Use `ebbtrace {role}`, or give the {self.role} a folder of its own."
             )
         return path
