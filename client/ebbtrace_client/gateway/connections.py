@@ -20,10 +20,9 @@ from uvicorn.server import ServerState
 
 MOST_CONNECTIONS = 500
 LONGEST_SECONDS = 120
-SAFE_SECONDS = 5
-"""A connection is not closed to make room until it is so old."""
+SAFE_SECONDS = 30
+"""An older connection gives way to any new one, if all places are taken."""
 _HANDSHAKE_SECONDS = 20
-_TICK = 0.05
 
 
 class Certificate:
@@ -78,11 +77,14 @@ class Connections:
                 try:
                     connection, origin = await asyncio.get_running_loop().sock_accept(listening)
                 except OSError:  # The caller has gone already, or this process is out of files.
-                    await asyncio.sleep(_TICK)
+                    await asyncio.sleep(0.1)
                     continue
-                await self._make_room()
-                self._open[connection] = _Origin(origin[0], time.monotonic())
-                tasks.create_task(self._speak(connection))
+                if self._makes_room_for(origin[0]):
+                    self._open[connection] = _Origin(origin[0], time.monotonic())
+                    tasks.create_task(self._speak(connection))
+                else:
+                    connection.close()
+                await asyncio.sleep(0)  # A stream of callers must not starve those who are in.
 
     async def _speak(self, connection: socket.socket) -> None:
         with suppress(OSError):
@@ -95,32 +97,35 @@ class Connections:
                 ssl_handshake_timeout=_HANDSHAKE_SECONDS,
             )
 
-    async def _make_room(self) -> None:
-        """When all places are taken, the address that holds the most gives up its oldest."""
-        await asyncio.sleep(0)
-        while self._count() >= MOST_CONNECTIONS:
-            ((busiest, _),) = Counter(each.address for each in self._open.values()).most_common(1)
-            oldest = next(each for each in self._open if self._open[each].address == busiest)
-            if not self._end_if_older(oldest, SAFE_SECONDS):
-                await asyncio.sleep(_TICK)
+    def _makes_room_for(self, address: str) -> bool:
+        """One address may hold every place, as a school's may, but only while no other calls."""
+        self._forget_closed()
+        if len(self._open) < MOST_CONNECTIONS:
+            return True
+        counts = Counter(origin.address for origin in self._open.values())
+        ((busiest, most),) = counts.most_common(1)
+        if most > counts[address] + 1:
+            self._end(next(each for each in self._open if self._open[each].address == busiest))
+        elif slow := self._older_than(SAFE_SECONDS):
+            self._end(slow[0])
+        return len(self._open) < MOST_CONNECTIONS
 
     async def _expire(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self._count()
-            for connection in list(self._open):
-                self._end_if_older(connection, LONGEST_SECONDS)
+            self._forget_closed()
+            for connection in self._older_than(LONGEST_SECONDS):
+                self._end(connection)
 
-    def _count(self) -> int:
-        """Forget the connections that have been closed, and count the rest."""
+    def _forget_closed(self) -> None:
         self._open = {each: origin for each, origin in self._open.items() if each.fileno() >= 0}
-        return len(self._open)
 
-    def _end_if_older(self, connection: socket.socket, seconds: float) -> bool:
-        if time.monotonic() - self._open[connection].began < seconds:
-            return False
+    def _older_than(self, seconds: float) -> list[socket.socket]:
+        limit = time.monotonic() - seconds
+        return [each for each, origin in self._open.items() if origin.began <= limit]
+
+    def _end(self, connection: socket.socket) -> None:
         del self._open[connection]
         # Whatever stage it is at then finds it ended, and closes it.
         with suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)
-        return True

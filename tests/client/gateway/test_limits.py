@@ -64,15 +64,21 @@ def test_a_class_is_kept_asking_and_a_quiet_app_rests(seconds, tickets, rest):
     assert pace.rest_after(seconds, tickets) == rest
 
 
-def test_silent_connections_give_way_oldest_first(door, monkeypatch):
+def test_a_full_house_makes_room_for_another_address_or_once_it_is_slow(door, monkeypatch):
     monkeypatch.setattr(connections, "MOST_CONNECTIONS", 3)
-    monkeypatch.setattr(connections, "SAFE_SECONDS", 0.1)
     with ExitStack() as stack:
-        address = HOST, door.port
-        silent = [stack.enter_context(socket.create_connection(address, 10)) for _ in range(3)]
+
+        def connect(source=HOST):
+            return stack.enter_context(socket.create_connection((HOST, door.port), 10, (source, 0)))
+
+        first, second, third, surplus = (connect() for _ in range(4))
+        assert has_ended(surplus)
+        connect("127.0.0.2")
+        assert has_ended(first)
+        monkeypatch.setattr(connections, "SAFE_SECONDS", 0)
         assert door.ask("round", door.ticket()).status == 204
-        assert has_ended(silent[0])
-        with door.trust.wrap_socket(silent[1], server_hostname=HOST) as spared:
+        assert has_ended(second)
+        with door.trust.wrap_socket(third, server_hostname=HOST) as spared:
             assert spared.version()
 
 
