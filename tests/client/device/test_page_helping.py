@@ -35,7 +35,7 @@ from sites import Plain
 from tutor_page import PHONE, answer, opened, ready, saved_copy
 
 # A device waits some twenty seconds before it sends.
-HASTE = b"const setTimeout = (work, wait) => self.setTimeout(work, wait < 30e3 ? wait / 20 : wait);"
+HASTE = b"const setTimeout = (work, wait) => self.setTimeout(work, wait < 30e3 ? 1e3 : wait);"
 
 
 class Servers:
@@ -88,6 +88,12 @@ class Servers:
         (report,) = self.home.store().reports(id_of(call), 0, 9)
         signs = counted([report], bits, call, bytes.fromhex(self.secrets.sealing))
         return unrotated((2 * np.array(signs) - 1) / np.sqrt(bits), b"\0", self.call.size) / GAIN
+
+
+@pytest.fixture(scope="module")
+def chromium_flags():
+    # Four workers would each spend seconds on optimising onnxruntime.
+    return ["--js-flags=--liftoff-only"]
 
 
 @pytest.fixture

@@ -76,8 +76,10 @@ export function startHelping({ gateway, startWorker, change, adopt }) {
   async function obey() {
     choice = { ...(await readChoice().catch(() => ({}))), ...unsaved };
     const isOver = performance.now() - running?.failedAt > TIME_TO_RETRY;
-    if (answer() !== "yes" || running?.ticket !== choice.ticket || isOver) stop();
-    if (answer() === "yes" && !running) start(choice);
+    // Nothing runs while the page, and with it the button to stop, is not shown.
+    const mayRun = answer() === "yes" && !document.querySelector("main").hidden;
+    if (!mayRun || running?.ticket !== choice.ticket || isOver) stop();
+    if (mayRun && !running) start(choice);
     draw();
   }
   const follow = () => (last = last.then(obey));
@@ -95,6 +97,7 @@ export function startHelping({ gateway, startWorker, change, adopt }) {
       reconsider: answer() === "no",
     };
     for (const id in shown) element(id).hidden = !shown[id];
+    element("agree").textContent = isRefused ? "Use this ticket" : "Yes, I will help";
     if (wasAsking !== isAsking) element("terms").open = wasAsking = isAsking;
     if (isLinkBroken) say("help-problem", "Your link's ticket is not whole, so it was not used.");
     isLinkBroken = false;

@@ -47,7 +47,6 @@ function startWorker(onStatus) {
 }
 
 async function refresh() {
-  helping?.follow();
   const days = element("days").valueAsNumber;
   try {
     seen = await model.call("look", now(), now() + days * 86400);
@@ -59,6 +58,7 @@ async function refresh() {
     document.querySelector("main").hidden = true;
     say("unreadable", error.message);
   }
+  await helping?.follow();
 }
 
 // A refusal stays on the page until the learner dismisses it, or it is no longer true.
@@ -177,6 +177,8 @@ function connect(oldKey) {
   });
   onPress("dismiss", () => withdraw(refused));
   element("days").oninput = otherTabs.onmessage = refresh;
+  // A stop in another tab must not wait for the model.
+  otherTabs.addEventListener("message", () => helping?.follow());
   // Chances fade while a tab stands open, and timers stop while a device sleeps.
   setInterval(() => document.hidden || refresh(), EVERY_MINUTE);
   document.addEventListener("visibilitychange", refresh);
