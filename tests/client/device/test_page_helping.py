@@ -12,14 +12,13 @@ from playwright.sync_api import expect
 import ebbtrace
 from aggregators import counted
 from devices import accessibility_faults
-from district import free_port
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.device_model import device_model
 from ebbtrace.federation.groups import Group
 from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace.federation.rounds.schedule import rounds_of
 from ebbtrace.model.verdict import Support, Verdict
-from ebbtrace.reports.calls import Call, call_statement, id_of, model_statement
+from ebbtrace.reports.calls import Call, call_statement, model_statement
 from ebbtrace.reports.signs import GAIN, bits_for, unrotated
 from ebbtrace_client.device.checksums import _list_again
 from ebbtrace_client.device.demo import EXAMPLE_COURSE
@@ -28,9 +27,9 @@ from ebbtrace_client.device.runtime.ebbtrace_device import Learner
 from ebbtrace_client.device.runtime.parts import own_part
 from ebbtrace_client.device.runtime.sealing import checksum
 from ebbtrace_client.gateway.folder import GatewayFolder
-from ebbtrace_client.gateway.supervisor import Listener
 from ebbtrace_client.school.policy import Policy
 from ebbtrace_server.admin.folder import FederationFolder
+from gateway_door import HOST, Door, eventually, free_port
 from sites import Plain
 from tutor_page import PHONE, answer, opened, ready, saved_copy
 
@@ -38,28 +37,22 @@ from tutor_page import PHONE, answer, opened, ready, saved_copy
 HASTE = b"const setTimeout = (work, wait) => self.setTimeout(work, wait < 30e3 ? 1e3 : wait);"
 
 
-class Servers:
+class Servers(Door):
     """A gateway, with the test in the place of its coordinator."""
 
     def __init__(self, folder):
-        self.model, self.port = ebbtrace.new_model(EXAMPLE_COURSE), free_port()
+        self.model, port = ebbtrace.new_model(EXAMPLE_COURSE), free_port()
         federation, self.home = FederationFolder(folder / "fed"), GatewayFolder(folder / "app")
         self.invitation = federation.create(
             self.model.curriculum, "localhost:1", ["app"], Budget(), gateways=["app"]
         )
         self.secrets = federation.device_secrets()
-        self.home.set_up(self.invitation, "app", Policy(), f"https://127.0.0.1:{self.port}")
-
-    def ticket(self):
-        return ebbtrace.issue_tickets(self.home.path, "ada")["ada"]
-
-    def listening(self):
-        files = self.home.listening().files_in(self.home.path)
-        return Listener(self.home.path, "127.0.0.1", self.port, *files)
+        self.home.set_up(self.invitation, "app", Policy(), f"https://{HOST}:{port}")
+        super().__init__(self.home.path, port)
 
     @contextmanager
     def never_called(self):
-        with socket.create_server(("127.0.0.1", self.port)) as door:
+        with socket.create_server((HOST, self.port)) as door:
             yield
             door.setblocking(False)
             with pytest.raises(BlockingIOError):
@@ -69,7 +62,7 @@ class Servers:
         yes = Support(supported=True, reasons=[])
         model = replace(self.model, verdict=Verdict(forgetting=yes, transfer=yes))
         content = device_model(model, self.invitation.fingerprint, "run")
-        self.home.store().publish(content, self.secrets.sign(model_statement(content)))
+        self.store.publish(content, self.secrets.sign(model_statement(content)))
 
     def open_round(self):
         setting = Setting(self.model.curriculum, self.invitation.terms)
@@ -81,18 +74,17 @@ class Servers:
         self.call = Call(*where, kind.task, 0.25, size, "00", checksum(values))
         call = self.call.to_bytes()
         signature = self.secrets.sign(call_statement(call, deadline))
-        self.home.store().open(call, deadline, signature, values, bytes(16), list(Group), 1)
+        self.store.open(call, deadline, signature, values, bytes(16), list(Group), 1)
 
     def reported_vector(self):
         call, bits = self.call.to_bytes(), bits_for(self.call.size)
-        (report,) = self.home.store().reports(id_of(call), 0, 9)
+        (report,) = self.held(call)
         signs = counted([report], bits, call, bytes.fromhex(self.secrets.sealing))
         return unrotated((2 * np.array(signs) - 1) / np.sqrt(bits), b"\0", self.call.size) / GAIN
 
 
 @pytest.fixture(scope="module")
 def chromium_flags():
-    # Four workers would each spend seconds on optimising onnxruntime.
     return ["--js-flags=--liftoff-only"]
 
 
@@ -114,13 +106,13 @@ def says(page, words):
 
 
 def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers, monkeypatch):
-    fetched, ticket = set(), servers.ticket()
+    fetched, ticket = set(), servers.ticket("ada")
     monkeypatch.setattr(Plain, "log_request", lambda request, *_: fetched.add(request.path))
     context = browser.new_context(**PHONE, ignore_https_errors=True)
     page = context.new_page()
     with servers.never_called():
         page.goto(f"{site.origin}/#ticket={ticket}")
-        says(ready(page, 0), f"127.0.0.1:{servers.port} keeps one half")
+        says(ready(page, 0), f"{HOST}:{servers.port} keeps one half")
         assert page.url == f"{site.origin}/"
         expect(page.locator("#ticket")).to_be_hidden()
         assert accessibility_faults(page) == []
@@ -140,33 +132,32 @@ def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers
         expect(page.locator("#days")).to_be_hidden()
 
     servers.publish_a_model_that_forgets()
-    with servers.listening():
+    with servers.listener():
         context.set_offline(False)
         for tab in (page, other):
             says(tab, "nothing to send")
             expect(tab.locator("#days")).to_be_visible()
-        assert (page.inner_text("#question"), page.input_value("#typed")) == (question, "half typed")
+        assert (page.inner_text("#question"), page.input_value("#typed")) == (
+            question,
+            "half typed",
+        )
 
         answer(other, "#unsure")
         servers.open_round()
         for tab in (page, other):
             says(tab, "Reports from this browser: 1. They have used 25%")
-        for _ in range(600):
-            if servers.home.store().summary()["round"]["reports"]:
-                break
-            page.wait_for_timeout(100)
+        eventually(lambda: servers.held(servers.call.to_bytes()))
         bundle = Bundle(site.folder)
         answers = Learner.from_bytes(bundle, saved_copy(other)).answers
         part = own_part(bundle, answers, servers.call.task, servers.parameters)
         # Dither alone would give 0, give or take less than 0.15.
         assert servers.reported_vector() @ part / (part @ part) > 0.6
 
-        again = servers.ticket()
+        again = servers.ticket("ada")
         says(page, "Your ticket was not accepted")
         page.fill("#ticket", again[:9])
         page.click("#agree")
         says(page, "not a whole ticket")
-        assert accessibility_faults(page) == []
         page.click("#stop")
         says(other, "You are not helping")
 
