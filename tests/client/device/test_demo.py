@@ -12,7 +12,7 @@ import pytest
 
 import ebbtrace
 from ebbtrace_client.device import demo
-from ebbtrace_client.device.web_runtime import FILES, PACKAGE, REPORT_PACKAGES, web_runtime
+from ebbtrace_client.device.web_runtime import BUNDLING, FILES, PACKAGE, REPORT_PACKAGES, web_runtime
 
 
 def install(folder):
@@ -99,3 +99,12 @@ def test_npm_is_run_in_the_open_or_the_line_is_given(elsewhere, caplog):
 @pytest.mark.parametrize("package", [PACKAGE, *REPORT_PACKAGES])
 def test_the_version_is_the_one_that_ci_tests(package):
     assert f" {package} " in (Path(__file__).parents[3] / ".ci" / "run").read_text()
+
+
+@pytest.mark.parametrize(
+    "path", ["docs/tutor-page.md", "client/ebbtrace_client/device/page/example-loading.mjs"]
+)
+def test_developers_are_given_the_commands_that_demo_runs(path):
+    text = (Path(__file__).parents[3] / path).read_text(encoding="utf-8")
+    assert f"npm install {' '.join(REPORT_PACKAGES)}\n" in text
+    assert f"npx {' '.join(BUNDLING)} --outdir=" in text

@@ -35,6 +35,9 @@ from tutor_page import PHONE, answer, opened, ready, saved_copy
 
 # A device waits some twenty seconds before it sends.
 HASTE = b"const setTimeout = (work, wait) => self.setTimeout(work, wait < 30e3 ? 1e3 : wait);"
+OTHER_TERMS = """import("./example-store.mjs")
+    .then(({ changeChoice }) => changeChoice((choice) => ({ ...choice, terms: "earlier ones" })))
+    .then(() => dispatchEvent(new Event("focus")))"""
 
 
 class Servers(Door):
@@ -111,7 +114,7 @@ def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers
     context = browser.new_context(**PHONE, ignore_https_errors=True)
     page = context.new_page()
     with servers.never_called():
-        page.goto(f"{site.origin}/#ticket={ticket}")
+        page.goto(f"{site.origin}/#ticket={servers.ticket('bo')}")
         says(ready(page, 0), f"{HOST}:{servers.port} keeps one half")
         assert page.url == f"{site.origin}/"
         expect(page.locator("#ticket")).to_be_hidden()
@@ -125,8 +128,12 @@ def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers
         assert "/example.mjs" in fetched
         assert not {"/prio3.js", "/hpke.js"} & fetched
         other.click("#reconsider")
-        other.click("#agree")
-        says(other, "no connection")
+        for script in (f"location.hash = 'ticket={ticket}'", OTHER_TERMS, ""):
+            other.click("#agree")
+            says(other, "no connection")
+            if script:
+                other.evaluate(script)
+                says(other, "Will you help")
         page.fill("#typed", "half typed")
         question = page.inner_text("#question")
         expect(page.locator("#days")).to_be_hidden()
@@ -153,9 +160,9 @@ def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers
         # Dither alone would give 0, give or take less than 0.15.
         assert servers.reported_vector() @ part / (part @ part) > 0.6
 
-        again = servers.ticket("ada")
+        cut_short = servers.ticket("ada")[:9]
         says(page, "Your ticket was not accepted")
-        page.fill("#ticket", again[:9])
+        page.fill("#ticket", cut_short)
         page.click("#agree")
         says(page, "not a whole ticket")
         page.click("#stop")
@@ -163,8 +170,6 @@ def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers
 
     with servers.never_called():
         page.click("#reconsider")
-        page.evaluate(f"location.hash = 'ticket={again}'")
-        expect(page).to_have_url(f"{site.origin}/")
         answer(other, "#unsure")
         assert [len(tab.workers) for tab in (page, other)] == [1, 1]
     context.close()

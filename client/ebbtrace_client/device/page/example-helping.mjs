@@ -20,14 +20,13 @@ const STATES = {
   failed: "Helping does not work just now. The page will try again.",
 };
 
-let isLinkBroken = false;
-
 /** Move a ticket from the address to storage. Any but the last one has the page ask again. */
 export async function takeTicket() {
   const ticket = ticketIn(location.hash);
   if (ticket === null) return;
-  history.replaceState(null, "", location.pathname + location.search);
-  isLinkBroken = !TICKET.test(ticket);
+  const isLinkBroken = !TICKET.test(ticket);
+  // This state outlasts the reload of a first visit.
+  history.replaceState({ isLinkBroken }, "", location.pathname + location.search);
   if (!isLinkBroken) await changeChoice((last) => (last.ticket === ticket ? last : { ticket }));
 }
 
@@ -48,8 +47,8 @@ export function startHelping({ gateway, startWorker, change, adopt }) {
   const answer = () => (choice.answer === "yes" && choice.terms !== terms ? null : choice.answer);
 
   async function start({ ticket }) {
-    const own = (running = { ticket, worker: startWorker((news) => running === own && hear(news)) });
-    status = { state: "starting" };
+    const own = { ticket, worker: startWorker((news) => running === own && hear(news)) };
+    [running, status] = [own, { state: "starting" }];
     const setback = await own.worker.call("help", ticket).then(
       (isStarted) => !isStarted && { state: "offline" },
       (error) => ({ state: "failed", detail: error.message }),
@@ -99,8 +98,10 @@ export function startHelping({ gateway, startWorker, change, adopt }) {
     for (const id in shown) element(id).hidden = !shown[id];
     element("agree").textContent = isRefused ? "Use this ticket" : "Yes, I will help";
     if (wasAsking !== isAsking) element("terms").open = wasAsking = isAsking;
-    if (isLinkBroken) say("help-problem", "Your link's ticket is not whole, so it was not used.");
-    isLinkBroken = false;
+    if (history.state?.isLinkBroken) {
+      say("help-problem", "The ticket in your link is not whole, so it was not used.");
+      history.replaceState(null, "");
+    }
     const words = isHelping ? STATES[status.state] : "You are not helping, and nothing is sent.";
     say("help-status", isAsking ? "" : words);
     say("help-detail", ["refused", "failed"].includes(status.state) ? status.detail : "");
@@ -119,7 +120,10 @@ export function startHelping({ gateway, startWorker, change, adopt }) {
   function agree() {
     const typed = element("ticket").value.trim();
     const ticket = element("ticket-box").hidden ? choice.ticket : (ticketIn(typed) ?? typed);
-    if (!TICKET.test(ticket)) return say("help-problem", NO_TICKET), element("ticket").focus();
+    if (!TICKET.test(ticket)) {
+      say("help-problem", NO_TICKET);
+      return element("ticket").focus();
+    }
     element("ticket").value = "";
     choose({ answer: "yes", ticket, terms }, "Your choice was not saved, so nothing is sent.");
   }
