@@ -53,6 +53,9 @@ class District:
         command = ("school", "run", name, f"{name}.csv", *options, *consent)
         return self._watched(name, kill_at, *command, terminal=terminal, forked=forked)
 
+    def gateway(self, name, *options, kill_at="-"):
+        return self._watched(name, kill_at, "gateway", "run", name, *options, forked=True)
+
     def spawn(self, name, *command, terminal=None, **environment):
         with Path("records", f"{name}.txt").open("ab") as output:
             process = subprocess.Popen(

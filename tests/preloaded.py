@@ -10,6 +10,7 @@ from ebbtrace.cli.main import build
 
 for name in (
     "ebbtrace_client.school.participation",
+    "ebbtrace_client.gateway.service",
     "ebbtrace_server.admin.service",
     "dp_accounting",
     "sklearn.linear_model",

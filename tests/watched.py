@@ -1,13 +1,17 @@
 """The `ebbtrace` command under watch: `python watched.py RECORDS KILL_AT ARGUMENTS...`.
 
 It records its sockets, and a coordinator records all that it is sent.
-KILL_AT is ROUND:STAGE or `delivery`, at which the process gets SIGKILL, or `-`.
+KILL_AT is FIRST_ROUND:STAGE or `delivery`, at which the process gets SIGKILL, or `-`.
+If RECORDS holds a file `sums`, both servers add no noise to devices' reports, and it gets each sum.
 """
 
 import os
+import pickle
 import signal
 import sys
 from pathlib import Path
+
+import numpy as np
 
 from ebbtrace.cli.main import main
 
@@ -27,16 +31,18 @@ def audit(event, details):
 
 
 def reached(plan, stage):
-    if kill_at == f"{plan.rounds_done + 1}:{stage}":
+    first_round, _, fatal = kill_at.partition(":")
+    if stage == fatal and plan.rounds_done + 1 >= int(first_round):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
 def watch_coordinator():
     from ebbtrace_server.network import rounds
     from ebbtrace_server.network.front_door import FrontDoor
+    from ebbtrace_server.network.gateways import Gateways
     from ebbtrace_server.network.secure_sum import SecureSum
 
-    enter, ask = FrontDoor.__call__, SecureSum._ask
+    enter, ask, collect = FrontDoor.__call__, SecureSum._ask, Gateways._ask
 
     async def tapped(self, scope, receive, send):
         async def overhear():
@@ -53,26 +59,53 @@ def watch_coordinator():
         reached(self._plan, stage)
         return answers
 
-    FrontDoor.__call__, SecureSum._ask = tapped, asked
+    def collected(self, grid, node, step, *rest):
+        answer = collect(self, grid, node, step, *rest)
+        reached(self._plan, step)
+        return answer
+
+    FrontDoor.__call__, SecureSum._ask, Gateways._ask = tapped, asked, collected
     if kill_at == "delivery":
         rounds.write_ending = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 
 
-def watch_school():
-    from ebbtrace.federation.stages import RECORD
+def watch_member():
+    from ebbtrace.federation import collecting, stages
     from ebbtrace_client.school.outgoing.gatekeeper import Gatekeeper
 
-    answer = Gatekeeper._answer
+    keeper = Gatekeeper
+    if arguments[0] == "gateway":
+        from ebbtrace_client.gateway.member import GatewayKeeper as keeper
+    answer = keeper._answer
 
     def answered(self, request, plan):
-        stage = request.content.config_records.get(RECORD, {}).get("name")
+        records = request.content.config_records
+        stage = (records.get(collecting.RECORD) or records.get(stages.RECORD, {})).get("name")
         result = answer(self, request, plan)
         reached(plan, stage)
         return result
 
-    Gatekeeper._answer = answered
+    keeper._answer = answered
 
 
+def record_sums_without_noise():
+    from ebbtrace_client.gateway import aggregator
+    from ebbtrace_server.network import gateways
+    from ebbtrace_server.training.coordinator import Coordinator
+
+    apply = Coordinator.apply
+
+    def applied(self, total):
+        with Path(records, "sums").open("ab") as file:
+            pickle.dump((self.plan, self.parameters, total), file)
+        apply(self, total)
+
+    Coordinator.apply = applied
+    aggregator.gaussian_noise = gateways.gaussian_noise = lambda size, *_: np.zeros(size)
+
+
+if Path(records, "sums").exists():
+    record_sums_without_noise()
 sys.addaudithook(audit)
-watch_coordinator() if arguments[0] == "server" else watch_school()
+watch_coordinator() if arguments[0] == "server" else watch_member()
 main(arguments)

@@ -56,9 +56,7 @@ class Round(NamedTuple):
         (reports,) = connection.execute("SELECT count(*) FROM reports").fetchone()
         awaited = int(self.wants(accounts).sum())
         # A ticket that was revoked after its report still counts, so that no share passes 1.
-        tickets = sum(
-            (a.has_ticket and a.group in self.groups) or a.last_call == self.id for a in accounts
-        )
+        tickets = sum((a.has_ticket and a.spent < 1) or a.last_call == self.id for a in accounts)
         return Turnout(reports, reports + awaited, tickets)
 
     def summary(self, connection: sqlite3.Connection) -> dict[str, object]:

@@ -166,7 +166,7 @@ class Gateways:
         has_begun = coordinator.plan.rounds_done > 0
         if self._has_schools or (has_begun and not wanted):
             return False
-        active = tickets / coordinator.groups_share * reports / max(wanted, 1)
+        active = tickets * (reports / wanted if wanted else 1)
         return bool(active < self._closing.least_devices * (0.5 if has_begun else _NEARLY_ALL))
 
     def _call(self, name: str, coordinator: Coordinator) -> bytes:

@@ -36,7 +36,7 @@ class Turnout(NamedTuple):
     wanted: int
     """The tickets that the round was open to."""
     tickets: int
-    """All good tickets of the round's groups."""
+    """All good tickets that have any budget left."""
 
 
 def is_wanted(spent: Floats, phase: Floats, cost: float, level: float) -> Flags:

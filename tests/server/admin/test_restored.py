@@ -18,6 +18,7 @@ from ebbtrace_client.school.policy import Policy
 from ebbtrace_server.admin import service
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.admin.status import status
+from ebbtrace_server.network.gateways import Closing
 from ebbtrace_server.network.rounds import Patience
 from ebbtrace_server.training.coordinator import Coordinator
 from secure_bench import NODES, VICTIM, Bench
@@ -67,7 +68,7 @@ class Federation(Bench):
     def run(self, until=None, new=False, absent=""):
         self.stop_after, self.absent = until, absent
         with pytest.raises(KilledError) if until else nullcontext():
-            service.run(self.fed, None, new, False, 0, Patience(0, 0, 1))
+            service.run(self.fed, None, new, False, 0, Patience(0, 0, 1), Closing(1, 1))
 
     def restore(self, rounds_done):
         self.fed.run_file.write_bytes(self.backups[rounds_done])
