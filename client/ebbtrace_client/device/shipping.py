@@ -1,6 +1,7 @@
 """The files that every bundle has: the two runtimes, and the example page."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib.resources import files
 
 from ebbtrace_client.device.checksums import CHECKSUMS, listing
@@ -11,7 +12,8 @@ _RUNTIME, _CONTRIBUTE = "ebbtrace_device", "ebbtrace_contribute"
 _NOT_FOR_BROWSERS = (".py", ".d.mts")
 
 
-def shipped_files() -> dict[str, bytes]:
+@cache
+def shipped_files() -> Mapping[str, bytes]:
     browser = _DEVICE / "browser"
     types = [browser / f"{name}.d.mts" for name in (_RUNTIME, _CONTRIBUTE)]
     copied = [*types, *(_DEVICE / "page").iterdir()]

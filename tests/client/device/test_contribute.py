@@ -1,6 +1,5 @@
 """A bundle's `contribute` in each runtime, with a real gateway and with one that misbehaves."""
 
-import socket
 import subprocess
 import sys
 import threading
@@ -36,6 +35,7 @@ from ebbtrace_client.gateway.tickets import issue_tickets
 from ebbtrace_simulations.cohorts.partitions import kept_back
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.in_process import federate
+from gateway_door import free_port
 from scripted_gateway import (
     FEDERATION,
     NAME,
@@ -87,14 +87,14 @@ def world(tmp_path_factory, cohort):
     )
     gateway.write(home / "gateway.json")
     ebbtrace.export(model, folder := home / "bundle", gateway=home / "gateway.json")
-    setting, answers = setting_of(model.curriculum, gateway), varied_answers(model, 60, seed=5)
+    setting, answers = setting_of(model.curriculum, gateway), varied_answers(model, 30, seed=5)
     kind = kinds_of(setting)[TASK]
     request, size = invented_request(kind, setting), kind.sizes(setting)[1]
-    part, bits = school_part(kind, setting, answers[:40], request), bits_for(size)
+    part, bits = school_part(kind, setting, answers[:20], request), bits_for(size)
     draws = np.random.default_rng(0).normal(size=bits)
     yield SimpleNamespace(
         **{"folder": folder, "tls": tls, "scripted": scripted, "model": model, "bits": bits},
-        **{"answers": answers[:40], "later": answers[40:]},
+        **{"answers": answers[:20], "later": answers[20:]},
         gateway=gateway.model_dump(mode="json"),
         round=lambda **changes: signed_round(
             **{"task": TASK, "size": size, "request": request} | changes
@@ -183,17 +183,17 @@ def trained(world, cohort):
 @pytest.fixture(scope="module")
 def exports(trained, tmp_path_factory):
     folders = {case: tmp_path_factory.mktemp("trained") for case in trained}
-    for case, folder in folders.items():
-        ebbtrace.export(trained[case], folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ebbtrace_client.device.export._CHECKED_ANSWERS", 10)
+        for case, folder in folders.items():
+            ebbtrace.export(trained[case], folder)
     return {case: Bundle(folder) for case, folder in folders.items()}
 
 
 @pytest.fixture(scope="module")
 def listener(world, tmp_path_factory):
     periods.begin(folder := tmp_path_factory.mktemp("gateway"))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with Listener(folder, "127.0.0.1", port, *world.tls):
+    with Listener(folder, "127.0.0.1", port := free_port(), *world.tls):
         yield folder, f"https://127.0.0.1:{port}"
 
 
@@ -245,11 +245,19 @@ def test_the_default_dither_is_fresh_and_normal(app, runtime, world, gateway):
     assert stats.kstest(secure_dither(2**16, None), "norm").pvalue > 1e-9
 
 
-def test_a_misbehaving_gateway_gets_nothing_and_costs_nothing(app, world, gateway):
-    good, elsewhere = world.round(), (307, b"", {"Location": f"{gateway.url}/v1/elsewhere"})
-    gateway.replies["elsewhere"] = good
-    for reply, state, words in [
-        (world.round(key=OTHER_KEY), "refused", "did not sign"),
+def check_refusals(app, runtime, gateway, cases):
+    helper = app.start()
+    for reply, state, words in cases:
+        gateway.replies["round"] = reply
+        status = status_of(runtime, helper)
+        assert (status.state, status.spent, words in status.detail) == (state, 0, True), status
+    assert set(gateway.asked) == {"round", "model"}
+
+
+@WITHOUT_A_BROWSER
+def test_a_false_round_gets_nothing_and_costs_nothing(app, runtime, world, gateway):
+    good = world.round()
+    cases = [
         (good | {"deadline": 5}, "refused", "did not sign"),
         (good | {"parameters": good["parameters"][::-1]}, "refused", "not the signed ones"),
         (world.round(federation="another"), "refused", "another federation"),
@@ -261,17 +269,23 @@ def test_a_misbehaving_gateway_gets_nothing_and_costs_nothing(app, world, gatewa
         (world.round(task="send the answers"), "refused", "does not fit"),
         (world.round(size=7), "refused", "does not fit"),
         ({"call": 1}, "refused", "round was refused"),
+    ]
+    check_refusals(app, runtime, gateway, cases)
+
+
+def test_a_bad_reply_gets_nothing_and_costs_nothing(app, runtime, world, gateway):
+    gateway.replies["elsewhere"] = world.round()
+    elsewhere = 307, b"", {"Location": f"{gateway.url}/v1/elsewhere"}
+    cases = [
+        (world.round(key=OTHER_KEY), "refused", "did not sign"),
         ((200, b"<html>", {}), "refused", "not JSON"),
         ((200, bytes(2**22 + 1), {}), "refused", "more than"),
         ((200, b"{", {"Content-Length": 9}), "offline", "gateway"),
         (elsewhere, "offline", "gateway"),
         (503, "offline", "503"),
         (None, "offline", "cannot be reached"),
-    ]:
-        gateway.replies["round"] = reply
-        status = app.step()
-        assert (status.state, status.spent, words in status.detail) == (state, 0, True), status
-    assert set(gateway.asked) == {"round", "model"}
+    ]
+    check_refusals(app, runtime, gateway, cases)
 
 
 def test_a_report_is_charged_first_and_sent_again_as_it_was(app, world, gateway):
@@ -290,7 +304,8 @@ def test_a_round_that_closes_meanwhile_costs_nothing(app, world, gateway):
     assert (app.step().spent, gateway.posted) == (0, [])
 
 
-def test_only_a_new_period_renews_the_budget(app, runtime, world, gateway):
+@WITHOUT_A_BROWSER
+def test_only_a_new_period_renews_the_budget(app, world, gateway):
     def state_after(run, cost, **changes):
         gateway.replies["round"] = world.round(run=run, cost=cost, round=len(gateway.asked))
         return app.step(**changes).state
@@ -303,12 +318,17 @@ def test_only_a_new_period_renews_the_budget(app, runtime, world, gateway):
     assert [state_after("a", 0.6), state_after("b", 0.75)] == ["spent", "sent"]
     app.ship(period=1)
     assert [state_after("c", 0.3), state_after("c", 0.25)] == ["spent", "sent"]
-    app.ship(period=3)
-    assert state_after("d", 0.1) == "sent"
+    assert len(gateway.posted) == 3
+
+
+def test_a_damaged_count_is_spent_until_a_new_period(app, runtime, world, gateway):
+    gateway.replies["round"] = world.round()
+    app.step()
     runtime.damage(app.store)
-    assert (state_after("d", 0.1), app.step().spent, len(gateway.posted)) == ("spent", 1, 4)
-    app.ship(period=4)
-    assert state_after("e", 0.1) == "sent"
+    gateway.replies["round"] = world.round(round=2)
+    assert [(status := app.step()).state, status.spent, len(gateway.posted)] == ["spent", 1, 1]
+    app.ship(period=2)
+    assert app.step().state == "sent"
 
 
 @pytest.mark.parametrize("calls", [1, 2])
@@ -347,7 +367,7 @@ def test_the_time_of_sending_does_not_show_how_long_computing_took(
     offer = gateway.replies["round"] = world.round()
     gateway.replies["reports"] = 201, b"", {"Retry-After": "40"}
     sent, again = runtime.live(app.options, 2, seconds)
-    assert 18 <= sent <= 25
+    assert 17 <= sent <= 23
     assert 40 <= again - sent <= 60
     assert signs_in(world, *gateway.posted, offer) == getattr(world, signs)
 

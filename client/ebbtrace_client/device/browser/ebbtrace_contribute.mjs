@@ -14,7 +14,7 @@ import { Learner } from "./ebbtrace_device.mjs";
 import { keepModel, keptModel, newest } from "./kept.mjs";
 import { Link, Setback, fieldsOf } from "./link.mjs";
 import { secureDither } from "./making.mjs";
-import { AT_ONCE, Pace, drawnTimes, restUntil } from "./pace.mjs";
+import { AT_ONCE, Pace, drawnTimes, monotonic, restUntil } from "./pace.mjs";
 import { NO_ROUND, Reporter } from "./reporting.mjs";
 import { InputError } from "./sealing.mjs";
 import { storeNamed } from "./stores.mjs";
@@ -109,10 +109,10 @@ class Helper {
 
   async #run() {
     for (const pace = new Pace(); ; ) {
-      const outcome = await this.#inTurn(drawnTimes, () => pace.isModelDue());
+      const [outcome, ended] = await this.#inTurn(drawnTimes, () => pace.isModelDue());
       const wentWell = ["waiting", "sent"].includes(outcome[0]);
-      const next = pace.nextAttempt(this.#link.rest, wentWell, outcome !== NO_ROUND);
-      await restUntil(next, this.#switch.signal);
+      const rest = pace.nextRest(this.#link.rest, wentWell, outcome !== NO_ROUND);
+      await restUntil(ended + rest, this.#switch.signal);
     }
   }
 
@@ -127,8 +127,10 @@ class Helper {
       const fault = await outcomeOf(this.#fetchModel());
       if (outcome === NO_ROUND) outcome = fault;
     }
+    // The app may take a while to give its learner, which must not put the next attempt off.
+    const ended = monotonic();
     await this.#show(...outcome);
-    return outcome;
+    return [outcome, ended];
   }
 
   async #fetchModel() {

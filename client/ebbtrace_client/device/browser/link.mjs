@@ -47,7 +47,8 @@ export class Link {
 
   async #exchange(address, request, most) {
     this.#stopped.throwIfAborted();
-    const [ending, end] = [new AbortController(), () => ending.abort()];
+    const ending = new AbortController();
+    const end = () => ending.abort();
     this.#stopped.addEventListener("abort", end);
     // A browser does not show how an upload goes, and a slow one is not silence.
     let timer = setTimeout(end, request.body ? LONGEST_REQUEST : SILENCE);
@@ -79,7 +80,8 @@ export class Link {
 
 async function throughFetch(address, request) {
   const plain = { redirect: "error", credentials: "omit", referrerPolicy: "no-referrer" };
-  const { status, headers, body } = await fetch(address, { ...request, ...plain, cache: "no-store" });
+  const options = { ...request, ...plain, cache: "no-store" };
+  const { status, headers, body } = await fetch(address, options);
   // Safari cannot iterate over a stream.
   async function* chunks(reader) {
     for (let next; reader && !(next = await reader.read()).done; ) yield next.value;

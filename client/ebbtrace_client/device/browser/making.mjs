@@ -2,7 +2,7 @@
 
 import { fromHex } from "./encodings.mjs";
 import { Setback } from "./link.mjs";
-import { monotonic } from "./pace.mjs";
+import { monotonic, restUntil } from "./pace.mjs";
 import { ownPart } from "./parts.mjs";
 import { makeReport } from "./report.mjs";
 import { InputError } from "./sealing.mjs";
@@ -23,8 +23,9 @@ export function secureDither(bits) {
 }
 
 /** Give the report, and a sentence if the learner's answers could not go into it. */
-export async function reportFor(offer, limit, { bundle, current, dither, libraries, stopped }) {
-  const [{ call, content, parameters }, paced] = [offer, interruptible(bundle, limit, stopped)];
+export async function reportFor(offer, times, { bundle, current, dither, libraries, stopped }) {
+  const { call, content, parameters } = offer;
+  const paced = interruptible(bundle, times.computed, stopped);
   let [part, note] = [null, ""];
   // Only a trial without the answers may lead to a refusal, which the gateway would see.
   try {
@@ -39,7 +40,8 @@ export async function reportFor(offer, limit, { bundle, current, dither, librari
   } catch (error) {
     note = ` It holds only dither, as the learner's part was not computed (${error?.message}).`;
   }
-  stopped.throwIfAborted();
+  // What follows takes as long for any learner.
+  await restUntil(times.sent, stopped);
   const draws = await dither(bitsFor(call.size), call);
   const signs = await signsOf(part, fromHex(call.rotation), draws);
   const sealingKey = fromHex(bundle.manifest.gateway.sealing_key);

@@ -1,7 +1,7 @@
 // When a device asks and sends, in seconds. Nothing here knows of its answers, or of the date.
 
 const [FIRST_REST, LONGEST_BACKOFF] = [5, 300];
-const [TO_COMPUTE, TO_SEND] = [15, [18, 25]];
+const [TO_COMPUTE, TO_SEND] = [15, [17, 23]];
 const MODEL_EVERY = 120;
 
 export const AT_ONCE = { computed: Infinity, sent: -Infinity };
@@ -11,7 +11,7 @@ function uniform(least, most) {
   return least + ((most - least) * crypto.getRandomValues(new Uint32Array(1))[0]) / 2 ** 32;
 }
 
-// Say when a report's computing must end, and when it leaves.
+// Say when the work on the answers must end, and when the report is made and sent.
 export function drawnTimes() {
   const now = monotonic();
   return { computed: now + TO_COMPUTE, sent: now + uniform(...TO_SEND) };
@@ -22,14 +22,14 @@ export class Pace {
   #modelDue = -Infinity;
 
   // Wait as long as the gateway asked, and longer each time that nothing is gained.
-  nextAttempt(askedRest, wentWell, hadRound) {
+  nextRest(askedRest, wentWell, hadRound) {
     let rest = askedRest ?? FIRST_REST;
     if (wentWell && (hadRound || askedRest)) this.#backoff = FIRST_REST;
     else {
       rest = Math.max(this.#backoff, rest);
       this.#backoff = Math.min(2 * this.#backoff, LONGEST_BACKOFF);
     }
-    return monotonic() + rest * uniform(1, 1.5);
+    return rest * uniform(1, 1.5);
   }
 
   isModelDue() {

@@ -4,7 +4,6 @@ import { Account } from "./account.mjs";
 import { Setback, fieldsOf, unavailable } from "./link.mjs";
 import { reportFor } from "./making.mjs";
 import { signedOffer } from "./offers.mjs";
-import { restUntil } from "./pace.mjs";
 
 export const NO_ROUND = ["waiting", "No round wants this device now."];
 const TOO_LATE = ["waiting", "The round closed before this device's report."];
@@ -36,8 +35,7 @@ export class Reporter {
     if (account.chargeFor(offer.id)) return this.#send(offer, "");
     checkBudget(account.spent(offer.call.run) + offer.call.cost);
     await show("working", "This device is making its report.");
-    const [report, note] = await reportFor(offer, times.computed, this.#device);
-    await restUntil(times.sent, this.#device.stopped);
+    const [report, note] = await reportFor(offer, times, this.#device);
     // Rounds close without their last few devices, which would otherwise pay for nothing.
     if ((await this.#offer())?.id !== offer.id) return TOO_LATE;
     await this.#charge(offer, report);

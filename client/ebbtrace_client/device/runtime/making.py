@@ -16,6 +16,7 @@ from .bundle import Bundle, Values
 from .ebbtrace_device import Learner
 from .link import Setback
 from .offers import Offer
+from .pace import Times
 from .parts import own_part
 from .sealing import InputError
 from .switch import Switch
@@ -36,9 +37,9 @@ class Maker:
     ) -> None:
         self._bundle, self._learner, self._dither, self._switch = bundle, learner, dither, switch
 
-    def report(self, offer: Offer, limit: float) -> tuple[bytes, str]:
+    def report(self, offer: Offer, times: Times) -> tuple[bytes, str]:
         """Give the report, and a sentence if the learner's answers could not go into it."""
-        call, bundle, note = offer.call, self._interruptible(limit), ""
+        call, bundle, note = offer.call, self._interruptible(times.computed), ""
         # Only a trial without the answers may lead to a refusal, which the gateway would see.
         try:
             part = own_part(bundle, [], call.task, offer.parameters)
@@ -51,6 +52,8 @@ class Maker:
             part = found.reshape(call.size)
         except Exception as error:
             note = f" It holds only dither, as the learner's part was not computed ({error})."
+        # What follows takes as long for any learner.
+        self._switch.rest_until(times.sent)
         dither = np.asarray(self._dither(bits_for(call.size), call), np.float64)
         signs = signs_of(part, bytes.fromhex(call.rotation), dither)
         sealing_key = bytes.fromhex(bundle.manifest["gateway"]["sealing_key"])

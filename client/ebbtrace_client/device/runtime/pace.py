@@ -6,13 +6,13 @@ from time import monotonic
 from typing import NamedTuple
 
 _FIRST_REST, _LONGEST_BACKOFF = 5, 300
-_TO_COMPUTE, _TO_SEND = 15, (18, 25)
+_TO_COMPUTE, _TO_SEND = 15, (17, 23)
 _MODEL_EVERY = 120
 _CHANCE = secrets.SystemRandom()
 
 
 class Times(NamedTuple):
-    """When a report's computing must end, and when it leaves, on the monotonic clock."""
+    """When the work on the answers must end, and when the report is made and sent."""
 
     computed: float
     sent: float

@@ -46,8 +46,7 @@ class Reporter:
         if not account.charge_for(offer.id):
             _check_budget(account.spent(offer.call.run) + offer.call.cost)
             show("working", "This device is making its report.")
-            report, note = self._maker.report(offer, times.computed)
-            self._switch.rest_until(times.sent)
+            report, note = self._maker.report(offer, times)
             # Rounds close without their last few devices, which would otherwise pay for nothing.
             if (still := self._offer()) is None or still.id != offer.id:
                 return _TOO_LATE
