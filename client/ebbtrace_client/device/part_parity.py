@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from ebbtrace.arrays import Floats
+from ebbtrace.engine.choice import using_engine
 from ebbtrace.engine.encoding import encode
 from ebbtrace.federation.rounds.apart import each_learner
 from ebbtrace.federation.rounds.calibrating import Calibrating
@@ -27,6 +28,8 @@ _CONCEPTS = 6
 _SPREAD = 0.3
 
 
+# The kernels would first have to be compiled, which takes longer than all of an export.
+@using_engine("reference")
 def part_errors(setting: Setting, bundle: Bundle) -> dict[str, float]:
     """Give the largest difference in each task, whose vectors are at most 1 long."""
     every, errors = _returning_answers(setting), {}

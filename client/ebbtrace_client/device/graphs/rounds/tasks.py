@@ -44,6 +44,7 @@ def setting_of(curriculum: Curriculum, gateway: Gateway) -> Setting:
     setting = Setting(
         curriculum, Terms.of(curriculum, gateway.architecture, 1, budget, colluders=0)
     )
+    # Within this limit, even the judge's three models fit in a gateway's reply to a device.
     for task, kind in kinds_of(setting).items():
         limits.refuse_over(
             MOST_BITS,
