@@ -33,7 +33,8 @@ def final_logit(model: Model, given: Named) -> Tensor:
         return given["logit"]
     network = correction.build_network(parameters_of(model, given), given["table_weights"])
     traits = network.traits + network.item_traits[1:]
-    output = correction.network_output(*network.hidden, *network.output, traits, _features(given))
+    (hidden,), (last,) = network.hidden, network.output
+    output = correction.network_output(hidden, last, traits, _features(given))
     return correction.corrected_logit(given["logit"], output, model.architecture.bound)
 
 

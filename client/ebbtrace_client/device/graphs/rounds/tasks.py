@@ -110,8 +110,8 @@ def _runs(kind: Kind, size: int) -> list[tuple[Run, str | None]]:
     """List a task's runs, each with what the runtime shuffles for it: "gaps" or "answers"."""
     plain = Run(model_at=0, items_at=kind.models_sent * size)
     if isinstance(kind, NoisyStep):
-        has = {"has_gaps": not kind.history_control, "has_transfer": not kind.model_control}
-        return [(plain._replace(**has), None)]
+        has_gaps, has_transfer = not kind.history_control, not kind.model_control
+        return [(plain._replace(has_gaps=has_gaps, has_transfer=has_transfer), None)]
     if not isinstance(kind, Judging):
         return [(plain, None)]
     # Each has its column of `training.controls.gains`. They come in the order in which it draws.
