@@ -12,7 +12,13 @@ import pytest
 
 import ebbtrace
 from ebbtrace_client.device import demo
-from ebbtrace_client.device.web_runtime import BUNDLING, FILES, PACKAGE, REPORT_PACKAGES, web_runtime
+from ebbtrace_client.device.web_runtime import (
+    BUNDLING,
+    FILES,
+    PACKAGE,
+    REPORT_PACKAGES,
+    web_runtime,
+)
 
 
 def install(folder):

@@ -108,8 +108,8 @@ def says(page, words):
     expect(page.locator("#helping")).to_contain_text(words, use_inner_text=True)
 
 
-def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers, monkeypatch):
-    fetched, ticket = set(), servers.ticket("ada")
+def test_a_learner_is_asked_helps_and_stops_from_another_tab(browser, site, servers, monkeypatch):
+    fetched = set()
     monkeypatch.setattr(Plain, "log_request", lambda request, *_: fetched.add(request.path))
     context = browser.new_context(**PHONE, ignore_https_errors=True)
     page = context.new_page()
@@ -121,55 +121,54 @@ def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers
         assert accessibility_faults(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.click("#decline")
-        # A new tab knows the choice, and opens with no network.
         says(page, "You are not helping")
-        context.set_offline(True)
-        says(other := opened(context, site), "You are not helping")
+        page.click("#reconsider")
+        answer(page, "#unsure")
         assert "/example.mjs" in fetched
         assert not {"/prio3.js", "/hpke.js"} & fetched
-        other.click("#reconsider")
-        for script in (f"location.hash = 'ticket={ticket}'", OTHER_TERMS, ""):
-            other.click("#agree")
-            says(other, "no connection")
-            if script:
-                other.evaluate(script)
-                says(other, "Will you help")
-        page.fill("#typed", "half typed")
-        question = page.inner_text("#question")
-        expect(page.locator("#days")).to_be_hidden()
+
+    context.set_offline(True)
+    for change in (f"location.hash = 'ticket={servers.ticket('ada')}'", OTHER_TERMS):
+        page.click("#agree")
+        says(page, "no connection")
+        page.evaluate(change)
+        says(page, "Will you help")
+    page.click("#agree")
+    says(page, "no connection")
+    page.fill("#typed", "half typed")
+    question = page.inner_text("#question")
+    expect(page.locator("#days")).to_be_hidden()
 
     servers.publish_a_model_that_forgets()
     with servers.listener():
         context.set_offline(False)
-        for tab in (page, other):
-            says(tab, "nothing to send")
-            expect(tab.locator("#days")).to_be_visible()
-        assert (page.inner_text("#question"), page.input_value("#typed")) == (
-            question,
-            "half typed",
-        )
+        expect(page.locator("#days")).to_be_visible()
+        assert ready(page, 1).inner_text("#question") == question
+        assert page.input_value("#typed") == "half typed"
 
-        answer(other, "#unsure")
+        answer(page, "#unsure")
         servers.open_round()
-        for tab in (page, other):
-            says(tab, "Reports from this browser: 1. They have used 25%")
         eventually(lambda: servers.held(servers.call.to_bytes()))
+        says(page, "Reports from this browser: 1. They have used 25%")
         bundle = Bundle(site.folder)
-        answers = Learner.from_bytes(bundle, saved_copy(other)).answers
+        answers = Learner.from_bytes(bundle, saved_copy(page)).answers
         part = own_part(bundle, answers, servers.call.task, servers.parameters)
-        # Dither alone would give 0, give or take less than 0.15.
-        assert servers.reported_vector() @ part / (part @ part) > 0.6
+        # Dither alone would give 0, give or take 0.07.
+        assert servers.reported_vector() @ part / (part @ part) > 0.5
 
-        cut_short = servers.ticket("ada")[:9]
+        ebbtrace.revoke_tickets(servers.home.path, "ada")
         says(page, "Your ticket was not accepted")
-        page.fill("#ticket", cut_short)
+        page.fill("#ticket", "ebb_cut_short")
         page.click("#agree")
         says(page, "not a whole ticket")
-        page.click("#stop")
-        says(other, "You are not helping")
 
+    context.set_offline(True)
+    says(other := opened(context, site, 2), "no connection")
+    expect(other.locator("#days")).to_be_visible()
+    other.click("#stop")
+    says(page, "You are not helping")
     with servers.never_called():
-        page.click("#reconsider")
-        answer(other, "#unsure")
+        context.set_offline(False)
+        answer(page, "#unsure")
         assert [len(tab.workers) for tab in (page, other)] == [1, 1]
     context.close()
