@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.roles import named_heading, plain
@@ -20,6 +22,8 @@ def names_in(path: Path, column: str | None) -> list[str]:
     else:
         table = read_table(path, Sought(is_export=lambda found: _is_header(found, column)))
         heading = named_heading(table.name, table.headings, column)
+    filled = [~table.column_at(place).by_row().equal("") for place in table.cells]
+    table = table.select(np.any(filled, axis=0))
     cells = table.column(heading).as_ids().by_row().tolist()
     names = [as_before_writing(cell) for cell in cells]
     for row, name in zip(table.rows, names, strict=True):

@@ -87,7 +87,9 @@ def test_a_longer_class_list_gives_tickets_only_to_the_new_learners(run, door):
     assert "cannot share" in run(*ticket, "--column", "name", status=2).err
     assert "--list" in run("gateway", "ticket", "app", "7a.csv", status=2).err
 
-    Path("7a.csv").write_text(f"{rows}Ana;9\n")
+    Path("7a.csv").write_text(f"{rows}Ana;\n")
+    assert "Row 3" in run(*ticket, status=2).err
+    Path("7a.csv").write_text(f"{rows};\n\nAna;9\n")
     assert list(run(*ticket, "--json")["tickets"]) == ["9"]
     assert door.spent(first["007"]) == 0
     assert run("gateway", "ticket", "app", "9", "--replace").out.startswith("learner,ticket\n9,")
