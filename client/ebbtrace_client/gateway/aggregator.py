@@ -15,7 +15,7 @@ from ebbtrace.flower import RecordDict
 from ebbtrace.reports import calls
 from ebbtrace.reports.report import GatewayShare, ReportError, Total
 from ebbtrace.reports.signs import bits_for
-from ebbtrace_client.gateway.store import Store
+from ebbtrace_client.gateway.store import CallError, Store
 from ebbtrace_client.school.outgoing.release import Member, check_range
 
 Fields = Mapping[str, Any]
@@ -73,7 +73,12 @@ class Aggregator(Member):
         calls.verify(self._signing_key, calls.call_statement(call, deadline), signature)
         given, groups = collecting.as_bytes(parameters), self.kinds[plan.kind].groups
         # The store holds the call to one key. Queries of a proof under two would give it away.
-        turnout = self._store.open(call, deadline, signature, given, key, groups, fields["level"])
+        try:
+            turnout = self._store.open(
+                call, deadline, signature, given, key, groups, fields["level"]
+            )
+        except CallError as error:
+            raise RefusedError(Refusal.FAILED, str(error).removesuffix(".")) from error
         self._plan, self._call, self._verify_key = plan, call, key
         self._bits = bits_for(self.sizes(plan.kind)[1])
         self._total, self._unanswered = Total(self._bits), None

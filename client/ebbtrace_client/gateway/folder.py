@@ -110,7 +110,7 @@ class GatewayFolder(SchoolFolder):
                 logger.warning(
                     "%s has changed. Ship it with the app, by `%s`.",
                     self.app_file,
-                    command_line("export", "MODEL", "--gateway", self.app_file),
+                    command_line("export", "MODEL", "--out", "BUNDLE", "--gateway", self.app_file),
                 )
 
     def renew(self, force: bool = False) -> None:

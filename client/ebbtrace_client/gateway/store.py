@@ -183,6 +183,12 @@ class Store:
 
 
 def _admit(connection: sqlite3.Connection, call_id: bytes, run: str, verify_key: bytes) -> None:
+    # Nobody could report, so a lone gateway's run would train on noise alone.
+    if connection.execute("SELECT 1 FROM state WHERE floor >= 1").fetchone():
+        raise CallError(
+            "This gateway's store was recovered, so every learner's budget counts as spent. "
+            "In a new term, run `ebbtrace gateway renew`."
+        )
     query = "SELECT key_check, is_released FROM calls WHERE id = ?"
     for key_check, is_released in connection.execute(query, (call_id,)).fetchall():
         if is_released:

@@ -8,7 +8,6 @@ import ebbtrace
 from ebbtrace.reports.calls import id_of
 from ebbtrace.storage.documents import DamagedError
 from ebbtrace_client.gateway import periods
-from ebbtrace_client.gateway.refusals import RefusedError
 from ebbtrace_client.gateway.store import CallError
 from gateway_door import Door, report_to
 
@@ -80,10 +79,9 @@ def test_a_lost_or_restored_store_never_charges_too_little(door, tmp_path, loss)
 
     periods.recover(door.folder, 1)
     assert not list(home.glob("*.shares"))
-    later = door.open(door.call(cost=0.001))
-    for name in ("a", "never seen"):
-        with pytest.raises(RefusedError, match="no budget"):
-            door.intake.accept(door.ticket(name), report_to(later))
+    assert [door.spent(door.ticket(name)) for name in ("a", "never seen")] == [1, 1]
+    with pytest.raises(CallError, match="counts as spent"):
+        door.open()
     periods.renew(door.folder, force=True)
     assert door.intake.accept(door.ticket("a"), report_to(door.open(door.call(run="next"))))
     shutil.copytree(tmp_path / "closed", home, dirs_exist_ok=True)
