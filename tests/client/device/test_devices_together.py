@@ -182,7 +182,7 @@ def test_devices_train_a_model_through_kills_and_no_server_sees_an_answer(
     trained = Learner.from_bytes(newest(bundle, "1"), learners[0].to_bytes())
     again = log[log["learner"] == names[0]]
     again = pd.concat([again, again[:1].assign(time=again["time"].max())], ignore_index=True)
-    chance = ebbtrace.predict(shared, again)["chance"].iloc[-1]
+    chance = ebbtrace.predict(shared, again)["p"].iloc[-1]
     assert page.evaluate("forecast()") == pytest.approx(trained.predict(item, concepts), abs=1e-5)
     assert trained.predict(item, concepts) == pytest.approx(chance, abs=1e-5)
     assert abs(chance - learners[0].predict(item, concepts)) > 1e-4
