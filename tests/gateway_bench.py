@@ -10,7 +10,7 @@ from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.invitation import public_pem
 from ebbtrace.federation.roster import Roster
 from ebbtrace.reports.calls import Call
-from ebbtrace.reports.report import ids_in, make_report
+from ebbtrace.reports.report import make_report
 from ebbtrace.reports.signs import bits_for
 from ebbtrace.training.fitting import curriculum_for
 from ebbtrace_client.gateway import periods
@@ -115,7 +115,7 @@ class GatewayBench:
                 self.sent.append((Call.from_bytes(call), signs))
 
     def hand_in(self, ticket, report, name="app"):
-        Intake(self.folder / name).accept(ticket, *ids_in(report), report)
+        Intake(self.folder / name).accept(ticket, report)
 
     @property
     def sealing_key(self):
