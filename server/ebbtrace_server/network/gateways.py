@@ -30,6 +30,7 @@ from ebbtrace_server.training.run_record import Opening
 
 _NEARLY_ALL = 0.9
 _SHORTEST_POLL, _LONGEST_POLL = 0.1, 20
+_GARBLED = "sent a bad count of reports"
 _Fields = Mapping[str, Any]
 
 
@@ -82,6 +83,8 @@ class Gateways:
         self.turnouts: dict[str, Turnout] = {}
         """That of each gateway that had the round open at the last poll."""
         self._away: set[str] = set()
+        self._unopened: dict[str, str] = {}
+        """Why each of the others did not open it."""
 
     def poll(
         self,
@@ -99,7 +102,8 @@ class Gateways:
         age = now - self.opening.time
         # An overdue round is put back again and again, until enough have come.
         deadline = math.ceil(seconds + (now if age >= seconds else self.opening.time))
-        self.turnouts, self._away = {}, set(self.names.intersection(offline))
+        self.turnouts, self._unopened = {}, {}
+        self._away = set(self.names.intersection(offline))
         for name in sorted(self.names & nodes.keys()):
             call = self._call(name, coordinator)
             fields = {
@@ -114,8 +118,8 @@ class Gateways:
                 self.turnouts[name] = Turnout(*(max(int(reply[n]), 0) for n in Turnout._fields))
             except _LostError:
                 self._away.add(name)
-            except (_OutOfStepError, KeyError, TypeError, ValueError, OverflowError):
-                continue
+            except (_OutOfStepError, KeyError, TypeError, ValueError, OverflowError) as error:
+                self._unopened[name] = str(error) if type(error) is _OutOfStepError else _GARBLED
         if self._may_close(coordinator, age >= seconds):
             return None
         return min(max(age / 20, _SHORTEST_POLL), _LONGEST_POLL)
@@ -125,6 +129,8 @@ class Gateways:
     ) -> dict[str, Half | None]:
         """Close the round and verify its reports. A gateway that did not see that out has None."""
         halves: dict[str, Half | None] = dict.fromkeys(self.names)
+        for name, why in self._unopened.items():
+            logger.warning("%s did not open the round to its devices: it %s.", name, why)
         for name, turnout in self.turnouts.items():
             with suppress(_OutOfStepError, KeyError, IndexError, TypeError, ValueError):
                 total, sent = self._verified(grid, coordinator, name, nodes[name], turnout.tickets)
@@ -213,6 +219,6 @@ class Gateways:
         for reply in grid.send_and_receive(requests, timeout=self._timeout):
             if reply.has_content():
                 return reply.content.config_records[collecting.RECORD]
-            if Refusal.of(reply.error.code):
-                raise _OutOfStepError
+            if refusal := Refusal.of(reply.error.code):
+                raise _OutOfStepError(refusal.describe())
         raise _LostError

@@ -16,6 +16,7 @@ from ebbtrace.federation.messages import (
     write_request,
 )
 from ebbtrace.federation.roster import Roster
+from ebbtrace.federation.terms import Terms
 from ebbtrace.flower import Grid, Message
 from ebbtrace.progress import logger
 from ebbtrace_server.network.faults import Faults, listed
@@ -192,11 +193,11 @@ class Rounds:
     def _ready(self, grid: Grid, coordinator: Coordinator, awaits_all: bool) -> dict[str, int]:
         """Wait for a quorum, hold the count to its ledgers, and give the nodes to ask by name."""
         quorum = coordinator.terms.quorum
-        online = self._gather(grid, quorum, awaits_all or not self._roster)
+        online = self._gather(grid, coordinator.terms, awaits_all or not self._roster)
         self._roster = self._roster or self._enrolment().roster
         while not online.keys() <= self._accounted:
             self._catch_up(grid, coordinator, online)
-            online = self._gather(grid, quorum, False)
+            online = self._gather(grid, coordinator.terms, False)
         asked = self.faults.to_ask(online.values(), quorum)
         return {name: node for node, name in online.items() if name in asked}
 
@@ -261,7 +262,8 @@ class Rounds:
         seated = self._seated(self._enrolled()).values()
         return set(seated) - set(self._online(grid).values()) - self.faults.excluded
 
-    def _gather(self, grid: Grid, quorum: int, awaits_all: bool) -> dict[int, str]:
+    def _gather(self, grid: Grid, terms: Terms, awaits_all: bool) -> dict[int, str]:
+        quorum, who = terms.quorum, terms.members_word
         began, reached, reported = time.monotonic(), None, None
         while True:
             online, now = self._seated(self._online(grid)), time.monotonic()
@@ -269,7 +271,7 @@ class Rounds:
                 reached = None
                 if now - began > self._patience.quorum:
                     raise RunError(
-                        f"Only {usable} schools are online and able, and the quorum is {quorum}. "
+                        f"Only {usable} {who} are online and able, and the quorum is {quorum}. "
                         "Start the others, then run again to resume."
                     )
             else:
@@ -281,8 +283,8 @@ class Rounds:
                 reported = online
                 enrolled = self._enrolled()
                 logger.info(
-                    "Waiting for schools: %d online, %d enrolled, quorum %d. Not online: %s.",
-                    *(len(online), len(enrolled), quorum, _names(enrolled, without=online)),
+                    "Waiting for %s: %d online, %d enrolled, quorum %d. Not online: %s.",
+                    *(who, len(online), len(enrolled), quorum, _names(enrolled, without=online)),
                 )
                 self._record("waiting", "")
             time.sleep(_POLL_SECONDS)

@@ -279,4 +279,5 @@ class SecureSum:
 
     def _need_quorum(self, schools: Collection[object], did: str) -> None:
         if len(schools) < self._quorum:
-            raise RoundError(f"{len(schools)} schools {did}, and the quorum is {self._quorum}")
+            who = self._plan.terms.members_word
+            raise RoundError(f"{len(schools)} {who} {did}, and the quorum is {self._quorum}")

@@ -93,6 +93,10 @@ class Terms(Record):
         return self.rounds + 2 * self.refit_rounds + 1
 
     @property
+    def members_word(self) -> str:
+        return "members" if self.devices else "schools"
+
+    @property
     def coordinator_adds_noise(self) -> bool:
         """A lone gateway knows its own noise, and could take it out of the next model."""
         return self.devices is not None and self.schools == 1

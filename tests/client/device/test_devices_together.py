@@ -46,10 +46,23 @@ _IN_CHROMIUM = """async ([answers, ticket, draws]) => {
   globalThis.forecast = async () => (await Learner.fromBytes(
     await newest(bundle, "own"), await learner.toBytes())).predict(answers[0][0], answers[0][1]);
 }"""
-_HEADERS = (
-    "host authorization content-type content-length if-none-match accept accept-encoding "
-    "accept-language connection origin user-agent cache-control pragma priority referer"
-).split()
+_HEADERS = [
+    "host",
+    "authorization",
+    "content-type",
+    "content-length",
+    "if-none-match",
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "connection",
+    "origin",
+    "user-agent",
+    "cache-control",
+    "pragma",
+    "priority",
+    "referer",
+]
 
 
 def marked_log():
@@ -199,7 +212,8 @@ def assert_nothing_of(log, relay):
             headers = dict(line.split(": ", 1) for line in lines)
             assert re.fullmatch(r"(get|post|options) /v1/(round|reports|model) http/1.1", first)
             assert all(h in _HEADERS or h.startswith(("sec-", "access-control-")) for h in headers)
-            assert (size := int(headers.get("content-length", 0))) in sizes
+            size = int(headers.get("content-length", 0))
+            assert size in sizes
             sent = sent[size:]
 
     kept = [path for name in ("fed", "app", "records") for path in Path(name).rglob("*")]

@@ -64,8 +64,8 @@ class Trust:
             self.pin(roster)
         else:
             self._check_pins(roster)
-        if roster.fingerprint != self.fingerprint:
-            self.fingerprint = roster.fingerprint
+        is_new, self.fingerprint = roster.fingerprint != self.fingerprint, roster.fingerprint
+        if is_new and len(keys) > 1:
             logger.info(
                 "The roster has %d schools, and its fingerprint is %s. Every school must see the "
                 "same one.",
