@@ -15,8 +15,8 @@ from devices import NODE_MODULES, device_forecasts
 
 # `live` runs in the background on a clock that jumps to the end of each rest.
 _IN_JAVASCRIPT = """async ([addresses, folder, answers]) => {
-  const [ort, prio3, hpke, { Bundle, Learner }, { contribute, newest }] = await Promise.all(
-    addresses.map((address) => import(address)));
+  const [ort, prio3, hpke, { Bundle, Learner }, { contribute, newest, $account, $stores }] =
+    await Promise.all(addresses.map((address) => import(address)));
   ort.env.wasm.numThreads = 1;
   const bundle = await Bundle.load(ort, folder);
   const [{ manifest, exportedId }, helpers] = [bundle, []];
@@ -43,6 +43,11 @@ _IN_JAVASCRIPT = """async ([addresses, folder, answers]) => {
     steps: (...numbers) => Promise.all(numbers.map((number) => helpers[number].step())),
     stop: (number) => (helpers[number].stop(), helpers[number].status),
     manifest: async (store) => (await newest(bundle, store)).manifest,
+    async charge(store, callId, cost, text) {
+      const account = await $account.Account.read($stores.storeNamed(store), 1);
+      const report = new TextEncoder().encode(text);
+      await account.add({ callId, period: 1, run: "run 1", cost, report });
+    },
     async move(store, later, time) {
       learner = await Learner.fromBytes(await newest(bundle, store), await own.toBytes());
       const chances = await forecasts(learner, later);
@@ -178,6 +183,10 @@ class InPython:
 
     def manifest(self, store):
         return json.loads(json.dumps(self._module.newest(self._bundle, store).manifest))
+
+    def charge(self, store, call_id, cost, text):
+        charge = self._module.Charge(call_id, 1, "run 1", cost, text.encode())
+        self._module.Account(store, 1).add(charge)
 
     def move(self, store, later, time):
         bundle = self._module.newest(self._bundle, store)

@@ -20,6 +20,7 @@ SIGNING_KEY, OTHER_SIGNING_KEY = (
     k.public_key().public_bytes(*_POINT).hex() for k in (KEY, OTHER_KEY)
 )
 FEDERATION, NAME, SEED = "0123-4567", "app", bytes(range(32))
+SILENCE = "until the device hangs up"
 _CORS = {
     "Access-Control-Allow-Origin": "*",
     "Access-Control-Allow-Headers": "Authorization, Content-Type, If-None-Match",
@@ -52,6 +53,12 @@ class _Handler(BaseHTTPRequestHandler):
         gateway.posted += [body] if body else []
         reply = gateway.replies[name]
         reply = reply(self.headers) if callable(reply) else reply
+        if reply == SILENCE:
+            gateway.is_holding.set()
+            with suppress(OSError):
+                self.rfile.read(1)
+            gateway.was_left.set()
+            return
         if isinstance(reply, dict):
             text = json.dumps(reply, default=lambda value: base64.b64encode(value).decode())
             reply = 200, text.encode(), {"ETag": f'"{hashlib.sha256(text.encode()).hexdigest()}"'}
@@ -78,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ScriptedGateway:
-    """A reply is a status, JSON, a status with its body and headers, or None to hang up.
+    """A reply is a status, JSON, a status with its body and headers, SILENCE, or None to hang up.
 
     It may also be a function that gives one of those for a request's headers.
     """
@@ -95,6 +102,7 @@ class ScriptedGateway:
     def reset(self):
         self.replies = {"round": 204, "reports": 201, "model": 204}
         self.asked, self.posted, self.statuses = [], [], []
+        self.is_holding, self.was_left = threading.Event(), threading.Event()
 
     def stop(self):
         self._server.shutdown()

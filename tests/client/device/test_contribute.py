@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -43,6 +42,7 @@ from scripted_gateway import (
     OTHER_SIGNING_KEY,
     SEED,
     SIGNING_KEY,
+    SILENCE,
     ScriptedGateway,
     signed_model,
     signed_round,
@@ -288,6 +288,7 @@ def test_a_bad_reply_gets_nothing_and_costs_nothing(app, runtime, world, gateway
     check_refusals(app, runtime, gateway, cases)
 
 
+@WITHOUT_A_BROWSER
 def test_a_report_is_charged_first_and_sent_again_as_it_was(app, world, gateway):
     gateway.replies["round"] = world.round()
     for reply, state in [(None, "offline"), (410, "waiting"), (201, "sent"), (201, "waiting")]:
@@ -331,32 +332,26 @@ def test_a_damaged_count_is_spent_until_a_new_period(app, runtime, world, gatewa
     assert app.step().state == "sent"
 
 
-@pytest.mark.parametrize("calls", [1, 2])
-def test_two_helpers_on_one_store_keep_to_one_budget(app, runtime, world, gateway, calls):
-    offers, both = [world.round(round=n % calls, cost=0.6) for n in (0, 1)], threading.Barrier(2)
-
-    def together(headers):
-        both.wait(30)
-        return offers[int(headers["Authorization"][-1])]
-
-    gateway.replies["round"] = together
-    # A browser would hold one of two requests for the same address back.
-    helpers = [(app.ship(url=f"{gateway.url}/{n}"), app.start(ticket=f"{n}"))[1] for n in (0, 1)]
-    runtime.steps(*helpers)
-    assert len(set(gateway.posted)) in ({1} if calls == 1 else {0, 1})
+def test_racing_processes_send_one_report_for_a_call_and_none_past_the_budget(
+    app, runtime, world, gateway
+):
+    """Each charge here is from a process that found the budget whole just before."""
+    offer = gateway.replies["round"] = world.round(cost=0.6)
+    helper, gateway.replies["reports"] = app.start(), 503
+    for report in ("first", "second"):
+        runtime.charge(app.store, id_of(offer["call"]).hex(), 0.6, report)
+    assert status_of(runtime, helper).spent == 0.6
+    runtime.charge(app.store, "0" * 64, 0.6, "for another call")
+    assert (status_of(runtime, helper).state, gateway.posted) == ("spent", [b"first"])
 
 
-def test_nothing_is_sent_after_a_stop(app, runtime, world, gateway):
-    arrived, released = threading.Event(), threading.Event()
-    gateway.replies["round"] = lambda _: (arrived.set(), released.wait(60), world.round())[-1]
+def test_a_stop_ends_a_request_and_nothing_follows(app, runtime, gateway):
+    gateway.replies["round"] = SILENCE
     helper = app.start(background=True)
-    assert arrived.wait(30)
+    assert gateway.is_holding.wait(30)
     assert runtime.stop(helper)["state"] == "stopped"
-    # This waits for the attempt in the background, whose request has had no reply.
-    assert runtime.steps(helper)[0]["state"] == "stopped"
-    assert not gateway.statuses
-    released.set()
-    assert gateway.asked == ["round"]
+    assert gateway.was_left.wait(20)
+    assert (status_of(runtime, helper).state, gateway.asked) == ("stopped", ["round"])
 
 
 @pytest.mark.parametrize(("seconds", "signs"), [(0, "signs"), (14, "signs"), (16, "dither_alone")])
@@ -464,12 +459,10 @@ def test_a_python_app_needs_no_ebbtrace_and_can_end_while_it_computes(world, gat
 # This comes last, as it ends the process that the others share.
 @pytest.mark.parametrize("runtime", ["node"], indirect=True)
 def test_node_ends_while_one_helper_rests_and_another_is_unanswered(app, runtime, gateway):
-    arrived, released = threading.Event(), threading.Event()
     gateway.replies["round"] = 204, b"", {"Retry-After": "3600"}
     runtime.steps(app.start(background=True))
-    gateway.replies["round"] = lambda _: (arrived.set(), released.wait(60), None)[-1]
+    gateway.replies["round"] = SILENCE
     app.start(background=True)
-    assert arrived.wait(30)
+    assert gateway.is_holding.wait(30)
     runtime.process.stdin.close()
     assert runtime.process.wait(20) == 0
-    released.set()
