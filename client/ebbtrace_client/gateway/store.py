@@ -56,9 +56,7 @@ class Round(NamedTuple):
         (reports,) = connection.execute("SELECT count(*) FROM reports").fetchone()
         awaited = int(self.wants(accounts).sum())
         # A ticket that was revoked after its report still counts, so that no share passes 1.
-        tickets = sum(
-            (a.has_ticket and a.group in self.groups) or a.last_call == self.id for a in accounts
-        )
+        tickets = sum((a.has_ticket and a.spent < 1) or a.last_call == self.id for a in accounts)
         return Turnout(reports, reports + awaited, tickets)
 
     def summary(self, connection: sqlite3.Connection) -> dict[str, object]:
@@ -185,6 +183,12 @@ class Store:
 
 
 def _admit(connection: sqlite3.Connection, call_id: bytes, run: str, verify_key: bytes) -> None:
+    # Nobody could report, so a lone gateway's run would train on noise alone.
+    if connection.execute("SELECT 1 FROM state WHERE floor >= 1").fetchone():
+        raise CallError(
+            "This gateway's store was recovered, so every learner's budget counts as spent. "
+            "In a new term, run `ebbtrace gateway renew`."
+        )
     query = "SELECT key_check, is_released FROM calls WHERE id = ?"
     for key_check, is_released in connection.execute(query, (call_id,)).fetchall():
         if is_released:
