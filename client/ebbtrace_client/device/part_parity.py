@@ -10,7 +10,6 @@ from ebbtrace.engine.choice import using_engine
 from ebbtrace.engine.encoding import encode
 from ebbtrace.federation.rounds.apart import each_learner
 from ebbtrace.federation.rounds.calibrating import Calibrating
-from ebbtrace.federation.rounds.judging import Judging
 from ebbtrace.federation.rounds.kind import Kind, Learners
 from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace_client.device.graphs.rounds.tasks import kinds_of
@@ -19,10 +18,10 @@ from ebbtrace_client.device.runtime.arguments import Answer
 from ebbtrace_client.device.runtime.bundle import Bundle
 from ebbtrace_client.device.runtime.parts import Draw, own_part
 
-_ANSWERS = 80
-"""So many fill more than one segment."""
-_JUDGED_ANSWERS = 24
-"""With many more, each gain would be at its bound, right or wrong."""
+_ANSWERS = {"gradient": 70, "offsets": 70}
+"""So many fill more than one segment, and these two tasks carry all that passes between them."""
+_FEW_ANSWERS = 20
+"""With many more, each of the judge's gains would be at its bound, right or wrong."""
 _CONCEPTS = 6
 """With so few, the learner comes back to them."""
 _SPREAD = 0.3
@@ -34,7 +33,7 @@ def part_errors(setting: Setting, bundle: Bundle) -> dict[str, float]:
     """Give the largest difference in each task, whose vectors are at most 1 long."""
     every, errors = _returning_answers(setting), {}
     for task, kind in kinds_of(setting).items():
-        answers = every[:_JUDGED_ANSWERS] if isinstance(kind, Judging) else every
+        answers = _with_inside(every, setting, _ANSWERS.get(task, _FEW_ANSWERS))
         request, draw = invented_request(kind, setting), school_draws(0)
         found = own_part(bundle, answers, task, request, draw)
         errors[task] = float(np.abs(found - school_part(kind, setting, answers, request)).max())
@@ -45,7 +44,7 @@ def school_part(
     kind: Kind, setting: Setting, answers: list[Answer], request: Floats, seed: int = 0
 ) -> Floats:
     """Give the learner's row of `each_learner`. A school leaves out what the curriculum lacks."""
-    inside = [a for a in answers if set(a.concepts) <= set(setting.curriculum.concepts)]
+    inside = [answers[turn] for turn in _turns_inside(answers, setting)]
     if not inside:
         return np.zeros(kind.sizes(setting)[1])
     histories = encode(as_log(inside), setting.curriculum, setting.terms.architecture.clock)
@@ -72,6 +71,14 @@ def invented_request(kind: Kind, setting: Setting, seed: int = 0) -> Floats:
 
 def _returning_answers(setting: Setting) -> list[Answer]:
     some = setting.curriculum.with_concepts(setting.curriculum.concepts[:_CONCEPTS])
-    answers = varied_answers(replace(setting.untrained, curriculum=some), 4 * _ANSWERS)
-    inside = [n for n, a in enumerate(answers) if set(a.concepts) <= set(some.concepts)]
-    return answers[: inside[:_ANSWERS][-1] + 1]
+    return varied_answers(replace(setting.untrained, curriculum=some), 4 * max(_ANSWERS.values()))
+
+
+def _with_inside(answers: list[Answer], setting: Setting, count: int) -> list[Answer]:
+    """Take answers until so many are within the curriculum."""
+    return answers[: _turns_inside(answers, setting)[:count][-1] + 1]
+
+
+def _turns_inside(answers: list[Answer], setting: Setting) -> list[int]:
+    known = set(setting.curriculum.concepts)
+    return [turn for turn, answer in enumerate(answers) if known.issuperset(answer.concepts)]

@@ -14,7 +14,7 @@ from ebbtrace.model import dynamics
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
 from ebbtrace.model.readout import BANDS, UNSEEN_DOUBT, Readout, Topic, usual_topic
-from ebbtrace.model.transfer import edges, own_practice, unit_transfer
+from ebbtrace.model.transfer import is_edge, own_practice, unit_transfer
 
 TEACHERS = 3
 """A concept is credited with transfer from at most this many others."""
@@ -122,8 +122,7 @@ def _edge_gains(model: Model, is_known: Tensor) -> Tensor:
         return torch.zeros(count, TEACHERS)
     known, gains = is_known.nonzero()[:, 0], torch.zeros(count, count)
     transfer = unit_transfer(model)[known][:, known].float()
-    target, source = torch.tensor(edges(transfer), dtype=torch.long).view(-1, 2).T
-    gains[known[target], known[source]] = transfer[target, source]
+    gains[known[:, None], known] = torch.where(is_edge(transfer), transfer, 0)
     return gains
 
 
