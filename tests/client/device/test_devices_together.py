@@ -46,10 +46,23 @@ _IN_CHROMIUM = """async ([answers, ticket, draws]) => {
   globalThis.forecast = async () => (await Learner.fromBytes(
     await newest(bundle, "own"), await learner.toBytes())).predict(answers[0][0], answers[0][1]);
 }"""
-_HEADERS = (
-    "host authorization content-type content-length if-none-match accept accept-encoding "
-    "accept-language connection origin user-agent cache-control pragma priority referer"
-).split()
+_HEADERS = [
+    "host",
+    "authorization",
+    "content-type",
+    "content-length",
+    "if-none-match",
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "connection",
+    "origin",
+    "user-agent",
+    "cache-control",
+    "pragma",
+    "priority",
+    "referer",
+]
 
 
 def marked_log():
@@ -182,7 +195,7 @@ def test_devices_train_a_model_through_kills_and_no_server_sees_an_answer(
     trained = Learner.from_bytes(newest(bundle, "1"), learners[0].to_bytes())
     again = log[log["learner"] == names[0]]
     again = pd.concat([again, again[:1].assign(time=again["time"].max())], ignore_index=True)
-    chance = ebbtrace.predict(shared, again)["chance"].iloc[-1]
+    chance = ebbtrace.predict(shared, again)["p"].iloc[-1]
     assert page.evaluate("forecast()") == pytest.approx(trained.predict(item, concepts), abs=1e-5)
     assert trained.predict(item, concepts) == pytest.approx(chance, abs=1e-5)
     assert abs(chance - learners[0].predict(item, concepts)) > 1e-4
@@ -199,7 +212,8 @@ def assert_nothing_of(log, relay):
             headers = dict(line.split(": ", 1) for line in lines)
             assert re.fullmatch(r"(get|post|options) /v1/(round|reports|model) http/1.1", first)
             assert all(h in _HEADERS or h.startswith(("sec-", "access-control-")) for h in headers)
-            assert (size := int(headers.get("content-length", 0))) in sizes
+            size = int(headers.get("content-length", 0))
+            assert size in sizes
             sent = sent[size:]
 
     kept = [path for name in ("fed", "app", "records") for path in Path(name).rglob("*")]
