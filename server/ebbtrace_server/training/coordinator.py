@@ -99,9 +99,12 @@ class Coordinator:
 
     @property
     def level(self) -> float:
-        """What the run will have spent for this round's learners, once it is released."""
-        now, is_kept_back = self.progress, self._to_come[0].account(self.terms) is Group.KEPT_BACK
-        return (now.kept_back_spent if is_kept_back else now.spent) + self.plan.share
+        """What the trained learners will have spent, once this round is released.
+
+        Those kept back may spend as much, so their one round wants every one of them.
+        """
+        is_kept_back = self._to_come[0].account(self.terms) is Group.KEPT_BACK
+        return self.progress.spent + self.plan.share * (not is_kept_back)
 
     @property
     def groups_share(self) -> float:

@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 class DeviceTerms(Record):
     gateways: int = Field(default=1, ge=1)
     """How many of the members have devices in place of a log."""
-    participation: float = Field(default=0.5, gt=0, le=1)
+    participation: float = Field(default=0.7, gt=0, le=1)
     """The share of the rounds that a device's budget pays for."""
 
     def cost(self, share: float) -> float:
@@ -42,7 +42,7 @@ class Turnout(NamedTuple):
 def is_wanted(spent: Floats, phase: Floats, cost: float, level: float) -> Flags:
     """Spread each device's rounds over the run, and let one that missed its turn take the next.
 
-    `level` is what the run has spent for their group, this round included. A device keeps within
+    `level` is what the run has spent, this round included. A device keeps within
     one round's cost of that, by its own `phase` from 0 to 1, and never passes its whole budget.
     """
     return np.asarray(spent + cost <= np.minimum(level + phase * cost, 1 - _ROUNDING))

@@ -81,6 +81,10 @@ class School(Member):
         }
 
     def words(self, plan: Plan, parameters: Floats) -> Integers:
+        return masks.to_words(self.turned_update(plan, parameters))
+
+    def turned_update(self, plan: Plan, parameters: Floats) -> Floats:
+        """Give the round's vector, rotated as devices' signs are if the run has any."""
         vector = self.update(plan.kind, parameters, plan.share).reshape(self.sizes(plan.kind)[1])
         if self.terms.devices:
             # Devices' signs fill the padding too, so it needs this school's share of the noise.
@@ -90,7 +94,7 @@ class School(Member):
             )
             padded = np.concatenate([vector, gaussian_noise(lacking, noise, self._entropy)])
             vector = rotated(padded, rotation_of(plan))
-        return masks.to_words(vector)
+        return vector
 
     def update(self, name: str, request: Floats, share: float) -> Floats:
         """Compute the vector for a kind of round, with the noise that spends `share`."""

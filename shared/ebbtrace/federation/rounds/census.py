@@ -40,6 +40,14 @@ class Census(Record):
         return max(self.rested + self.unrested, self._least) / (COUNTED * self.weight or 1)
 
     @property
+    def signal(self) -> float:
+        """How many learners there surely are for each unit of a whole budget's noise."""
+        if not self.variance:
+            return 0.0
+        surely = max((self.rested + self.unrested) / math.sqrt(self.variance) - _SURE, 0)
+        return surely / (COUNTED * math.sqrt(self.weight))
+
+    @property
     def concept_learners(self) -> Floats:
         """How many learners' worth of practice each concept has, at the least."""
         surely = np.array(self.practice) - math.sqrt(self.variance) * _SURE / 2

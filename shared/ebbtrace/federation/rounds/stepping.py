@@ -60,6 +60,15 @@ _SHRINKAGE = {
 }
 _ENOUGH_SIGNAL = 50.0
 """With this many learners for each unit of that noise, a concept's transfer moves at half pace."""
+_HALF_HELD = {"shared": 20.0, "concept": 50.0, "factor": 100.0, "item": 0.0, "network": 100.0}
+"""At this `Census.signal`, a value's steps can take it about 1 from its tether, and no further."""
+
+
+class Tether(NamedTuple):
+    """What holds a model near the one that devices have already, while few of them have answers."""
+
+    vector: Tensor
+    signal: float
 
 
 class Step(NamedTuple):
@@ -85,7 +94,9 @@ def plain_step(step: Step) -> AdamState:
     return _within_range(optimiser.apply(state, gradient + prior.gradient(state.vector)))
 
 
-def noisy_step(step: Step, noise: float, concept_learners: Floats) -> AdamState:
+def noisy_step(
+    step: Step, noise: float, concept_learners: Floats, tether: Tether | None = None
+) -> AdamState:
     """Step on a sum of clipped gradients, in which each entry has this much `noise`."""
     state, clipped, layout, prior, steps, pace, presence = step
     unit, noise_left = units(layout), presence * noise / math.sqrt(steps)
@@ -99,7 +110,13 @@ def noisy_step(step: Step, noise: float, concept_learners: Floats) -> AdamState:
         layout.unpack(rate)[factor].mul_(signal / (signal + _ENOUGH_SIGNAL**2))
     optimiser = Adam(rate, steps, _NOISY_BETAS, [*layout.entangled().values()])
     gradient = clipped * per_unit + prior.gradient(state.vector)
-    return _within_range(optimiser.apply(state, presence * gradient))
+    state = optimiser.apply(state, presence * gradient)
+    if tether:
+        # Adam's steps are as long on pure noise as on a clear gradient. This takes them back.
+        pull = rate * layout.look_up(_HALF_HELD) ** 2
+        share = pull / (pull + tether.signal**2).clamp(min=1e-9)
+        state = state._replace(vector=state.vector.lerp(tether.vector, share))
+    return _within_range(state)
 
 
 def _within_range(state: AdamState) -> AdamState:

@@ -16,9 +16,10 @@ from ebbtrace.federation.rounds.census import COUNTED, PRACTISED
 from ebbtrace.federation.rounds.kind import Kind, Learners, Received
 from ebbtrace.federation.rounds.mechanism import Dense, Part, Pooled, Sparse, Unchanging, Values
 from ebbtrace.federation.rounds.progress import Progress, Setting
-from ebbtrace.federation.rounds.stepping import Step, noisy_step, plain_step, units
+from ebbtrace.federation.rounds.stepping import Step, Tether, noisy_step, plain_step, units
 from ebbtrace.model.model import Model
 from ebbtrace.training.adam import AdamState
+from ebbtrace.training.first_day import first_values
 from ebbtrace.training.objective import Prior, loss_gradient
 
 GRADIENT_CLIP = math.sqrt(1 - COUNTED**2 - PRACTISED**2)
@@ -71,7 +72,7 @@ class Stepping(Kind):
         found = torch.tensor(gradient).to(progress.adam.vector)
         step = Step(progress.adam, found, stepped.layout, prior, steps, pace, received.presence)
         progress = progress._replace(item_learners=counted, census=census)
-        return progress._replace(adam=self._stepped(step, noise, progress))
+        return progress._replace(adam=self._stepped(setting, step, noise, progress))
 
     def end_stage(self, progress: Progress) -> Progress:
         return with_stage_fitted(progress)
@@ -89,7 +90,7 @@ class Stepping(Kind):
         """Give how many learners each item has had, and each concept's practice in this round."""
 
     @abstractmethod
-    def _stepped(self, step: Step, noise: float, progress: Progress) -> AdamState: ...
+    def _stepped(self, setting: Setting, step: Step, noise: float, progress: Progress) -> AdamState: ...
 
 
 @dataclass(frozen=True)
@@ -119,8 +120,10 @@ class NoisyStep(Stepping):
     def _counts(self, progress: Progress, received: Received) -> tuple[Tensor, Floats]:
         return progress.item_learners, received.sums["practice"] / received.turnout
 
-    def _stepped(self, step: Step, noise: float, progress: Progress) -> AdamState:
-        return noisy_step(step, noise, progress.census.concept_learners)
+    def _stepped(self, setting: Setting, step: Step, noise: float, progress: Progress) -> AdamState:
+        census = progress.census
+        tether = Tether(_before(setting, progress), census.signal) if setting.terms.devices else None
+        return noisy_step(step, noise, census.concept_learners, tether)
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ class PlainStep(Stepping):
         counted = torch.tensor(received.sums["practice"]).round().float()
         return progress.item_learners.maximum(counted), np.zeros(0)
 
-    def _stepped(self, step: Step, noise: float, progress: Progress) -> AdamState:
+    def _stepped(self, setting: Setting, step: Step, noise: float, progress: Progress) -> AdamState:
         return plain_step(step)
 
 
@@ -152,6 +155,17 @@ def with_stage_fitted(progress: Progress) -> Progress:
     """Keep the stage's result, and let the next begin from the trained model."""
     fitted = (*progress.fitted, progress.adam.vector)
     return progress._replace(fitted=fitted, adam=AdamState.at(fitted[0]))
+
+
+def _before(setting: Setting, progress: Progress) -> Tensor:
+    """Give the values that devices have before the run: the last model's, or `ebbtrace new`'s."""
+    stepped = setting.stepped
+    known = first_values(stepped) if progress.warm_start is None else progress.warm_start
+    # A value that starts at random keeps that start, since at 0 it would have no gradient. The
+    # network's last layer has one, and at 0 it leaves every forecast as it is.
+    last_layer = stepped.layout.blocks.get("output_weights")
+    is_last = stepped.layout.spread(lambda block: block is last_layer) > 0
+    return torch.where((known == 0) & ~is_last, stepped.vector, known)
 
 
 def _rested(histories: Histories) -> Sparse:
