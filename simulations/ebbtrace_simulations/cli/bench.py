@@ -240,6 +240,39 @@ def device(
     show_facts(result, as_json)
 
 
+@app.command(epilog="Example: ebbtrace bench devices answers.csv --learners 300 --learners 1000")
+@arg.with_reading
+def devices(
+    log: Annotated[
+        Path | None, Argument(metavar="[LOG]", help="Without one, designed cohorts are generated.")
+    ] = None,
+    learners: Annotated[
+        list[int] | None,
+        Option(min=1, help="How many have devices. Repeatable. [default: all, or 10,000]"),
+    ] = None,
+    answers: Annotated[
+        int | None, Option(min=1, help="Each has only so many of their first answers.")
+    ] = None,
+    idle: Annotated[int, Option(min=0, help="Further devices, which have no answers.")] = 0,
+    liar: Annotated[bool, Option("--liar", help="Train again, with one device lying.")] = False,
+    seeds: Annotated[int, Option(min=1, help="How many runs to average.")] = 3,
+    *,
+    reading: ReadOptions,
+    engine: arg.Engine = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Score a model that devices train, beside a new one and a pooled one."""
+    from ebbtrace_simulations.bench.devices import bench_devices
+
+    given = ebbtrace.read_log(log, **reading) if log else None
+    rows = bench_devices(given, learners or (), seeds, answers=answers, idle=idle, has_liar=liar)
+    if as_json:
+        show_json({"sizes": rows})
+    else:
+        figures = ((name.replace("_", " "), *(row[name] for row in rows)) for name in rows[0])
+        show_table([str(cell) for cell in next(figures)], figures)
+
+
 @app.command(epilog="Example: ebbtrace bench tutor --concepts 24")
 def tutor(
     concepts: Annotated[int, Option(min=2, help="How many each course has.")] = 8,

@@ -63,6 +63,9 @@ def simulate(
             min=1, max=4, help="Fifths of the course that they have done. Repeatable. [default: 1]"
         ),
     ] = None,
+    devices: Annotated[
+        bool, Option("--devices", help="Also train privately with each learner as a device.")
+    ] = False,
     device: arg.Device = "cpu",
     out: Annotated[
         Path | None,
@@ -95,6 +98,7 @@ def simulate(
         learners=learners,
         classes=classes,
         fifths=fifths or (1,),
+        devices=devices,
         device=device,
         curriculum=curriculum,
         preset=preset,

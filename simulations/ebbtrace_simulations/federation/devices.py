@@ -25,6 +25,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.progress import track
 from ebbtrace.reports.signs import bits_for, rotated, signs_of, unrotated
+from ebbtrace.training.first_day import first_values
 from ebbtrace_client.school.outgoing.release import School
 from ebbtrace_server.training.coordinator import Coordinator, Sum
 
@@ -59,6 +60,11 @@ def lone_gateway(
     curriculum: Curriculum, architecture: Architecture, budget: Budget, rounds: int | None = None
 ) -> Terms:
     return Terms.of(curriculum, architecture, 1, budget, rounds, colluders=0, devices=DeviceTerms())
+
+
+def new_like(model: Model) -> Model:
+    """Give the values that `ebbtrace new` would, which an app has before any run."""
+    return Model(model.curriculum, model.architecture, first_values(model))
 
 
 class Devices:

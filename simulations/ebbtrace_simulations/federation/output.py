@@ -1,6 +1,7 @@
 """A simulation as a table, a plot and files."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from ebbtrace.storage.outputs import replacing, write_bytes
 from ebbtrace_simulations.federation.next_weeks import NextWeeks
 from ebbtrace_simulations.federation.simulation import Simulation
 
-# Label, colour and dashes. The colours are Okabe and Ito's, and dashes tell them apart too.
+# Label, colour and dashes. Most colours are Okabe and Ito's, and dashes tell them apart too.
 _ROWS: dict[str, tuple[str, str, Any]] = {
     "alone": ("Each school alone", "#d55e00", ":"),
     "private": ("Private", "#cc79a7", (0, (1, 3))),
     "private_tuned": ("Private and tuned", "#e69f00", (0, (6, 2, 1, 2, 1, 2))),
+    "devices": ("Devices", "#882255", (0, (3, 1, 1, 1))),
     "fedavg": ("Flower's FedAvg", "#56b4e9", (0, (1, 1))),
     "fedprox": ("Flower's FedProx", "#56b4e9", (0, (4, 4))),
     "fedadam": ("Flower's FedAdam", "#999999", (0, (8, 2))),
@@ -50,6 +52,8 @@ def show(simulation: Simulation) -> None:
     )
     if not simulation.scores["private"]:
         print("A private federation needs three schools or more to answer in each round.")
+    if devices := simulation.scores.get("devices"):
+        _show_devices(devices)
     if "true" in simulation.findings:
         _show_recovery(simulation.findings)
     for name, found in simulation.findings.items():
@@ -57,7 +61,22 @@ def show(simulation: Simulation) -> None:
             parts = [part for part in ("forgetting", "transfer") if verdict[part]["supported"]]
             edges = f", with {len(found['edges'])} edges" * bool(found["edges"])
             supported = " and ".join(parts) or "neither forgetting nor transfer"
-            print(f"The {_label(name).lower()} model's verdict supports {supported}{edges}.")
+            whose = "devices'" if name == "devices" else _label(name).lower()
+            print(f"The {whose} model's verdict supports {supported}{edges}.")
+
+
+def _show_devices(scores: Mapping[str, Any]) -> None:
+    print(
+        "{devices:,} devices each reported in {mean_reports:.0f} of {rounds} rounds, on average. "
+        "Before any round, a model from `ebbtrace new` has a log loss of {new[log_loss]:.4f}.".format_map(
+            scores
+        )
+    )
+    if scores["devices"] < scores["least_devices"]:
+        print(
+            "That is too few learners for devices alone. A real run waits for {least_devices:,}, "
+            "as fewer may teach the model nothing through the noise.".format_map(scores)
+        )
 
 
 def _show_next_weeks(weeks: NextWeeks) -> None:

@@ -11,6 +11,7 @@ from ebbtrace.choices import (
     DEFAULT_CLASSES,
     DEFAULT_EPSILON,
     DISTRICT_LEARNERS,
+    LEAST_DEVICES,
     EngineName,
     Partition,
     Preset,
@@ -45,6 +46,7 @@ from ebbtrace_simulations.cohorts.partitions import (
 )
 from ebbtrace_simulations.federation.averaging import average
 from ebbtrace_simulations.federation.clients import Clients
+from ebbtrace_simulations.federation.devices import federate_devices, lone_gateway, new_like
 from ebbtrace_simulations.federation.findings import findings
 from ebbtrace_simulations.federation.in_process import federate
 from ebbtrace_simulations.federation.next_weeks import (
@@ -99,6 +101,7 @@ def simulate(
     learners: int = DISTRICT_LEARNERS,
     classes: int = DEFAULT_CLASSES,
     fifths: Sequence[int] = (1,),
+    devices: bool = False,
     device: str = "cpu",
     curriculum: TableSource | None = None,
     preset: Preset = "default",
@@ -115,6 +118,7 @@ def simulate(
     `sample` and `dropout` thin out each round. `strategies` are Flower's, to compare with ours.
     `learners` is the size of the generated cohort. Up to `classes` held-out classes forecast the
     next fifth of their course, after each number of `fifths` of it.
+    `devices` adds a private run in which each learner is a device, behind one gateway.
     """
     if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
         raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}.")
@@ -169,22 +173,35 @@ def simulate(
         "alone": trial.score_own(alone, start, "Training each school alone"),
         "private": None,
         "private_tuned": None,
+        **dict.fromkeys(["devices"] * devices),
         **{name: trial.score(average(name, clients, start, len(by_round))) for name in strategies},
         "federated": trial.score(by_round[-1]),
         "federated_tuned": score_tuned(by_round[-1]),
         "central": trial.score(central),
     }
-    judged, as_sent = {"central": central}, None
+    judged, as_sent = dict[str, Model](), None
     if clients.quorum >= LEAST_SCHOOLS:
         as_real_schools = replace(clients, held_out=kept_back(pooled, seed))
         terms, (*_, private) = train_together(as_real_schools, budget)
-        spent = terms.privacy(PLANNED).model_dump(include={"epsilon", "delta"})
-        spent |= {"epsilon_with_verdict": spent["epsilon"], "epsilon_budget": budget.epsilon}
-        judged = {"private": private, **judged}
+        judged["private"], spent = private, _spent(terms, budget)
         scores["private"] = {**trial.score(private), **spent}
         # Seeded noise earns no label, but a school tunes by the label that it would be sent.
         as_sent = replace(private, privacy=terms.privacy(PLANNED))
         scores["private_tuned"] = {**score_tuned(as_sent), **spent}
+    if devices:
+        terms = lone_gateway(names, architecture, budget, rounds)
+        run = federate_devices(pooled, names, terms, seed, device=device)
+        judged["devices"] = run.model
+        scores["devices"] = {
+            **trial.score(run.model),
+            **_spent(terms, budget),
+            "devices": len(run.reports),
+            "least_devices": LEAST_DEVICES,
+            "rounds": terms.all_rounds,
+            "mean_reports": float(run.reports.mean()),
+            "most_spent": float(run.spent.max()),
+            "new": trial.score(new_like(run.model)),
+        }
     ways = ways_of_a_class(as_sent, seed, preset, scheme) | {"central": lambda _: central}
     held_classes = draw_classes(answers, is_test, school_of, classes, seed)
     weeks = (next_weeks(held_classes, ways, seen) for seen in sorted(set(fifths)))
@@ -196,7 +213,7 @@ def simulate(
         scores=scores,
         by_round=[trial.score(model) for model in by_round],
         model=with_readout(shared, pooled, seed),
-        findings=findings(judged, cohort),
+        findings=findings(judged | {"central": central}, cohort),
         next_weeks=[found for found in weeks if found],
         setting={
             "learners": len(answers.learners),
@@ -209,3 +226,8 @@ def simulate(
             "seed": seed,
         },
     )
+
+
+def _spent(terms: Terms, budget: Budget) -> dict[str, Any]:
+    spent = terms.privacy(PLANNED).model_dump(include={"epsilon", "delta"})
+    return spent | {"epsilon_with_verdict": spent["epsilon"], "epsilon_budget": budget.epsilon}

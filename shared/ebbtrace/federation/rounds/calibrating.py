@@ -68,7 +68,9 @@ class Calibrating(Kind):
     def apply(self, setting: Setting, progress: Progress, received: Received) -> Progress:
         along, across = received.sums["arrow"]
         length = np.hypot(along, across)
-        if length <= _HEARD * received.noise:
+        # If all the learners together could not be heard, a long sum is only a rare draw of noise.
+        are_too_few = progress.census.signal * received.share**0.5 < _HEARD / 2
+        if length <= _HEARD * received.noise or (setting.terms.devices and are_too_few):
             return progress
         # The learners' own scatter across the sum adds to the noise.
         variance = (received.noise**2 + length / 2) / (length * self.radians) ** 2

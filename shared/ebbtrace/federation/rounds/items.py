@@ -18,6 +18,7 @@ from ebbtrace.federation.rounds.kind import LARGEST_PARAMETER, Kind, Learners, R
 from ebbtrace.federation.rounds.mechanism import Part, Sparse, Values
 from ebbtrace.federation.rounds.progress import Progress, Setting
 from ebbtrace.federation.rounds.steps import with_stage_fitted
+from ebbtrace.federation.rounds.tether import trust_in_items
 from ebbtrace.model.model import Model
 from ebbtrace.model.step import STUDY
 from ebbtrace.training.objective import forecast
@@ -60,6 +61,8 @@ class ItemSums(Kind):
             setting.stated,
         )
         limited = found.difficulty.clamp(-LARGEST_PARAMETER, LARGEST_PARAMETER)
+        if setting.terms.devices:
+            limited = found.start.lerp(limited, trust_in_items(progress.census.signal))
         return progress._replace(items=found._replace(difficulty=limited), item_budget=budget)
 
     def claim(self, progress: Progress, left: float) -> float:

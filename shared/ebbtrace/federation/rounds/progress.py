@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ebbtrace.federation.rounds.census import Census
 from ebbtrace.federation.rounds.difficulties import ItemBudget, Items
+from ebbtrace.federation.rounds.tether import centre_for_devices
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
@@ -67,7 +68,10 @@ class Setting:
         self.stated = self.untrained.parameters["item_difficulty"][: len(self.items_apart)]
         """Their difficulties before any answer."""
         stepped = self.stepped_part(self.untrained)
-        self.stepped = replace(stepped, vector=stepped.vector.to(device))
+        self.centre = centre_for_devices(stepped) if terms.devices else stepped.centre()
+        """Where the prior pulls the values that gradients move."""
+        start = stepped.vector + (self.centre - stepped.centre())
+        self.stepped = replace(stepped, vector=start.to(device))
         """The part of the model that gradients move."""
 
     def stepped_part(self, model: Model) -> Model:

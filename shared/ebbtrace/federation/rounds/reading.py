@@ -17,8 +17,8 @@ from ebbtrace.reports.signs import GAIN
 
 _SPENDING = "budget spent by a gateway's devices, and by the run"
 _GROUPS = {Group.TRAINED: 1 - KEPT_BACK_SHARE, Group.KEPT_BACK: KEPT_BACK_SHARE}
-_NOBODY = 1e-3
-"""The presence of a round that nobody came to. It moves nothing, and can be divided by."""
+_FEW = 20
+"""The coming or going of so many devices is lost in a round's noise."""
 
 
 class Reading(NamedTuple):
@@ -49,12 +49,13 @@ def read(
     cost, weight, schools = terms.cost(share), terms.weight(share), members - gateways
     spent = cost * reports / gateways / share_of_learners(kind)
     spending = progress.kept.get(_SPENDING, 0) + torch.tensor([spent, share])
-    active = max(float(spending[0] / spending[1]), 1)
+    active = float(spending[0] / spending[1])
 
     unit = max(GAIN * weight, 1 if schools else 0)
     # A round usually has share / cost of the active devices.
     usual = gateways * GAIN * weight * share / cost
-    came = usual * max(spent / share / active, _NOBODY)
-    presence = min((schools + came) / (schools + usual), 1)
+    # More than the usual count in full. Dividing by them would discount the schools beside them.
+    came = usual * min((spent / share + _FEW) / (active + _FEW), 1)
+    presence = (schools + came) / (schools + usual)
     reading = Reading(unit, weight * math.sqrt(reports), (schools + came) / unit, presence)
     return progress.keeping(_SPENDING, spending), reading

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats
 from ebbtrace.federation.rounds.kind import LARGEST_PARAMETER
+from ebbtrace.federation.rounds.tether import Tether
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.adam import Adam, AdamState
 from ebbtrace.training.objective import Prior
@@ -60,15 +61,10 @@ _SHRINKAGE = {
 }
 _ENOUGH_SIGNAL = 50.0
 """With this many learners for each unit of that noise, a concept's transfer moves at half pace."""
-_HALF_HELD = {"shared": 20.0, "concept": 50.0, "factor": 100.0, "item": 0.0, "network": 100.0}
-"""At this `Census.signal`, a value's steps can take it about 1 from its tether, and no further."""
-
-
-class Tether(NamedTuple):
-    """What holds a model near the one that devices have already, while few of them have answers."""
-
-    vector: Tensor
-    signal: float
+# Devices add more noise than schools, which would hold the passing share near its start. Every
+# rate would then come out too high by the same amount.
+_DEVICES_PACES = _NOISY_PACES | {"passing_share": 6.0}
+_DEVICES_SHRINKAGE = _SHRINKAGE | {"passing_share": 0.02}
 
 
 class Step(NamedTuple):
@@ -97,13 +93,19 @@ def plain_step(step: Step) -> AdamState:
 def noisy_step(
     step: Step, noise: float, concept_learners: Floats, tether: Tether | None = None
 ) -> AdamState:
-    """Step on a sum of clipped gradients, in which each entry has this much `noise`."""
+    """Step on a sum of clipped gradients, in which each entry has this much `noise`.
+
+    A run with devices has a `tether`.
+    """
+    paces, shrinkage = (
+        (_DEVICES_PACES, _DEVICES_SHRINKAGE) if tether else (_NOISY_PACES, _SHRINKAGE)
+    )
     state, clipped, layout, prior, steps, pace, presence = step
     unit, noise_left = units(layout), presence * noise / math.sqrt(steps)
     per_unit = torch.where(unit > 0, 1 / unit, 0)
-    extra = noise_left * per_unit * layout.look_up(_SHRINKAGE)
+    extra = noise_left * per_unit * layout.look_up(shrinkage)
     prior = replace(prior, penalty=prior.penalty + extra)
-    rate = presence * pace * _RATE * layout.paces() * layout.look_up(_NOISY_PACES)
+    rate = presence * pace * _RATE * layout.paces() * layout.look_up(paces)
     # Transfer starts at a saddle. Long steps leave it, but under too much noise they invent edges.
     signal = torch.tensor(concept_learners / noise_left).to(rate)[:, None] ** 2
     for factor in ("transfer_to", "transfer_from"):
@@ -112,10 +114,7 @@ def noisy_step(
     gradient = clipped * per_unit + prior.gradient(state.vector)
     state = optimiser.apply(state, presence * gradient)
     if tether:
-        # Adam's steps are as long on pure noise as on a clear gradient. This takes them back.
-        pull = rate * layout.look_up(_HALF_HELD) ** 2
-        share = pull / (pull + tether.signal**2).clamp(min=1e-9)
-        state = state._replace(vector=state.vector.lerp(tether.vector, share))
+        state = state._replace(vector=tether.pulled(state.vector, rate, layout))
     return _within_range(state)
 
 

@@ -16,10 +16,10 @@ from ebbtrace.federation.rounds.census import COUNTED, PRACTISED
 from ebbtrace.federation.rounds.kind import Kind, Learners, Received
 from ebbtrace.federation.rounds.mechanism import Dense, Part, Pooled, Sparse, Unchanging, Values
 from ebbtrace.federation.rounds.progress import Progress, Setting
-from ebbtrace.federation.rounds.stepping import Step, Tether, noisy_step, plain_step, units
+from ebbtrace.federation.rounds.stepping import Step, noisy_step, plain_step, units
+from ebbtrace.federation.rounds.tether import Tether
 from ebbtrace.model.model import Model
 from ebbtrace.training.adam import AdamState
-from ebbtrace.training.first_day import first_values
 from ebbtrace.training.objective import Prior, loss_gradient
 
 GRADIENT_CLIP = math.sqrt(1 - COUNTED**2 - PRACTISED**2)
@@ -59,7 +59,7 @@ class Stepping(Kind):
         weight = received.share * received.presence**2
         census = progress.census.including(learners, practice, noise, weight)
 
-        prior = Prior.default(stepped, counted.numpy())
+        prior = replace(Prior.default(stepped, counted.numpy()), centre=setting.centre)
         pace = torch.ones_like(prior.centre)
         if progress.warm_start is not None:
             # Short steps keep what is known. A factor may still be at its saddle, and needs long.
@@ -90,7 +90,9 @@ class Stepping(Kind):
         """Give how many learners each item has had, and each concept's practice in this round."""
 
     @abstractmethod
-    def _stepped(self, setting: Setting, step: Step, noise: float, progress: Progress) -> AdamState: ...
+    def _stepped(
+        self, setting: Setting, step: Step, noise: float, progress: Progress
+    ) -> AdamState: ...
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,9 @@ class NoisyStep(Stepping):
         return progress.item_learners, received.sums["practice"] / received.turnout
 
     def _stepped(self, setting: Setting, step: Step, noise: float, progress: Progress) -> AdamState:
-        census = progress.census
-        tether = Tether(_before(setting, progress), census.signal) if setting.terms.devices else None
+        census, tether = progress.census, None
+        if setting.terms.devices:
+            tether = Tether.of(setting.stepped, progress.warm_start, census.signal)
         return noisy_step(step, noise, census.concept_learners, tether)
 
 
@@ -155,17 +158,6 @@ def with_stage_fitted(progress: Progress) -> Progress:
     """Keep the stage's result, and let the next begin from the trained model."""
     fitted = (*progress.fitted, progress.adam.vector)
     return progress._replace(fitted=fitted, adam=AdamState.at(fitted[0]))
-
-
-def _before(setting: Setting, progress: Progress) -> Tensor:
-    """Give the values that devices have before the run: the last model's, or `ebbtrace new`'s."""
-    stepped = setting.stepped
-    known = first_values(stepped) if progress.warm_start is None else progress.warm_start
-    # A value that starts at random keeps that start, since at 0 it would have no gradient. The
-    # network's last layer has one, and at 0 it leaves every forecast as it is.
-    last_layer = stepped.layout.blocks.get("output_weights")
-    is_last = stepped.layout.spread(lambda block: block is last_layer) > 0
-    return torch.where((known == 0) & ~is_last, stepped.vector, known)
 
 
 def _rested(histories: Histories) -> Sparse:
