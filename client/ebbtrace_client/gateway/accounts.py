@@ -1,4 +1,4 @@
-"""What the store knows of each learner, and whether a round wants them."""
+"""What the store knows of each learner."""
 
 import hashlib
 import sqlite3
@@ -23,6 +23,10 @@ class Account(NamedTuple):
     def all_in(cls, connection: sqlite3.Connection) -> list[Self]:
         return cls._select(connection, "TRUE")
 
+    @staticmethod
+    def count_tickets(connection: sqlite3.Connection) -> int:
+        return int(connection.execute("SELECT count(ticket) FROM learners").fetchone()[0])
+
     @classmethod
     def holding(cls, connection: sqlite3.Connection, ticket: str) -> Self | None:
         return next(iter(cls._select(connection, "ticket = ?", hash_of(ticket))), None)
@@ -32,7 +36,7 @@ class Account(NamedTuple):
         rows = connection.execute(
             f"SELECT id, ticket NOT NULL, spent, last_call FROM learners WHERE {where}", values
         )
-        return [cls(id, bool(has), *_TOTAL.unpack(spent), last) for id, has, spent, last in rows]
+        return [cls(id, bool(has), _unpacked(spent), last) for id, has, spent, last in rows]
 
     @property
     def group(self) -> Group:
@@ -53,6 +57,10 @@ class Account(NamedTuple):
 def packed(total: float) -> bytes:
     """SQLite would store a whole number in fewer bytes, and move the row when it next grew."""
     return _TOTAL.pack(total)
+
+
+def _unpacked(total: bytes) -> float:
+    return float(_TOTAL.unpack(total)[0])
 
 
 def hash_of(ticket: str) -> bytes:

@@ -15,7 +15,7 @@ from ebbtrace.model.parameters import Layout
 from ebbtrace.training.first_day import first_values
 
 _MEMORY = "forgetting", "passing_share"
-_HALF_HELD = {"shared": 30.0, "concept": 50.0, "factor": 100.0, "item": 0.0, "network": 200.0}
+_HALF_HELD = {"shared": 30.0, "concept": 50.0, "factor": 100.0, "item": 0.0, "network": 300.0}
 """At this `Census.signal`, a value's steps can take it about 1 from its tether, and no further."""
 _HALF_TRUSTED = 10.0
 """At this signal, items move half as far as their sums say."""
