@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,14 +57,16 @@ def _flips(seed: bytes, bits: int) -> NDArray[np.int8]:
 
 
 def _hadamard(vectors: Vectors) -> Vectors:
-    """Apply Sylvester's orthonormal matrix, as the Kronecker product of two small ones."""
+    """Apply Sylvester's orthonormal matrix, as the Kronecker product of three small ones."""
     bits = vectors.shape[-1]
-    rows = 1 << (bits.bit_length() // 2)
-    left, right = (_matrix(n).astype(vectors.dtype) for n in (rows, bits // rows))
-    grid = (vectors.reshape(-1, bits // rows) @ right).reshape(-1, rows, bits // rows)
-    return np.asarray(left @ grid).reshape(vectors.shape)
+    side = 1 << ((bits.bit_length() - 1) // 3)
+    rest = bits // side**2
+    left, right = (_matrix(n).astype(vectors.dtype) for n in (side, rest))
+    grid = left @ (vectors.reshape(-1, rest) @ right).reshape(-1, side, rest)
+    return np.asarray(left @ grid.reshape(-1, side, side * rest)).reshape(vectors.shape)
 
 
+@cache
 def _matrix(size: int) -> Vectors:
     shared = np.bitwise_count(np.arange(size)[:, None] & np.arange(size))
     return np.asarray(np.where(shared % 2, -1.0, 1.0) / math.sqrt(size))

@@ -16,8 +16,9 @@ from ebbtrace.federation.rounds.kind import Kind
 from ebbtrace.federation.rounds.steps import Stepping
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import read_log
-from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.model import Model
+from ebbtrace.model.verdict import Verdict
 from ebbtrace.training.fitting import curriculum_for, fit_log
 from ebbtrace.training.objective import loss_gradient
 from ebbtrace_simulations.cohorts.generator import Cohort, generate_cohort
@@ -31,7 +32,8 @@ from ebbtrace_simulations.federation.devices import (
 )
 from ebbtrace_simulations.federation.trial import Trial
 
-_DESIGNED = 10_000
+_DESIGNED = 8_000
+"""So many train in a cohort of 10,000."""
 
 
 def bench_devices(
@@ -58,6 +60,15 @@ def bench_devices(
             runs.append(_measured(log, cohort, size, seed, answers, Crowd(idle), has_liar))
         rows.append({name: float(np.mean([run[name] for run in runs])) for name in runs[0]})
     return [row | {"devices": round(row["devices"])} for row in rows]
+
+
+def verdict_of_devices(cohort: Cohort, seed: int) -> Verdict:
+    log = read_log(cohort.log)
+    names = curriculum_for(log)
+    terms = lone_gateway(names, Architecture(), Budget())
+    verdict = federate_devices(log, names, terms, seed).model.verdict
+    assert verdict
+    return verdict
 
 
 def _designed(devices: int, seed: int) -> Cohort:
@@ -91,6 +102,7 @@ def _measured(
         found |= {f"{name}_auc": scores["auc"] or np.nan, f"{name}_log_loss": scores["log_loss"]}
     if cohort:
         found |= cohort.recovery(inspect(model))._asdict()
+        found["forgetting_supported"] = model.support("forgetting").supported
     if has_liar:
         for name, lie in _lies(model, log.select(is_test)):
             lied_to = trial.score(train(lie=lie).model)

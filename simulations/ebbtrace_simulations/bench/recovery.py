@@ -12,6 +12,7 @@ from ebbtrace.model.architecture import Architecture
 from ebbtrace.progress import track
 from ebbtrace.training.fitting import curriculum_for, fit
 from ebbtrace_simulations.baselines.comparison import compare
+from ebbtrace_simulations.bench.devices import verdict_of_devices
 from ebbtrace_simulations.cohorts.generator import generate_cohort
 from ebbtrace_simulations.cohorts.partitions import held_out
 from ebbtrace_simulations.cohorts.planning import verdict_on
@@ -43,13 +44,15 @@ def bench_recovery(learners: int, seeds: int) -> dict[str, list[dict[str, float]
     return results
 
 
-def bench_verdicts(learners: int, seeds: int) -> dict[str, dict[str, int]]:
+def bench_verdicts(learners: int, seeds: int, devices: bool = False) -> dict[str, dict[str, int]]:
     """Count, for each kind of cohort, the seeds on which each parameter is called supported."""
     counts = {kind: {"forgetting": 0, "transfer": 0} for kind in _KINDS}
     for seed in track(range(seeds), "Judging cohorts", seeds):
         for kind, nature in _KINDS.items():
             cohort = generate_cohort(learners, concepts=6, seed=seed, kind="plain", **nature)
-            for name, support in verdict_on(cohort):
+            for name, support in (
+                verdict_of_devices(cohort, seed) if devices else verdict_on(cohort)
+            ):
                 counts[kind][name] += support.supported
     return counts
 

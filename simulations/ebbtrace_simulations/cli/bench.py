@@ -123,13 +123,14 @@ def recovery(
 def verdicts(
     learners: arg.Learners = 400,
     seeds: Seeds = 20,
+    devices: Annotated[bool, Option("--devices", help="Judge in a run of devices.")] = False,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Count verdicts with and without forgetting and transfer."""
     from ebbtrace_simulations.bench.recovery import bench_verdicts
 
-    show_facts(bench_verdicts(learners, seeds), as_json)
+    show_facts(bench_verdicts(learners, seeds, devices), as_json)
 
 
 @app.command(epilog="Example: ebbtrace bench classes")
@@ -248,7 +249,7 @@ def devices(
     ] = None,
     learners: Annotated[
         list[int] | None,
-        Option(min=1, help="How many have devices. Repeatable. [default: all, or 10,000]"),
+        Option(min=1, help="How many have devices. Repeatable. [default: all, or 8,000]"),
     ] = None,
     answers: Annotated[
         int | None, Option(min=1, help="Each has only so many of their first answers.")

@@ -61,10 +61,6 @@ _SHRINKAGE = {
 }
 _ENOUGH_SIGNAL = 50.0
 """With this many learners for each unit of that noise, a concept's transfer moves at half pace."""
-# Devices add more noise than schools, which would hold the passing share near its start. Every
-# rate would then come out too high by the same amount.
-_DEVICES_PACES = _NOISY_PACES | {"passing_share": 6.0}
-_DEVICES_SHRINKAGE = _SHRINKAGE | {"passing_share": 0.02}
 
 
 class Step(NamedTuple):
@@ -97,15 +93,13 @@ def noisy_step(
 
     A run with devices has a `tether`.
     """
-    paces, shrinkage = (
-        (_DEVICES_PACES, _DEVICES_SHRINKAGE) if tether else (_NOISY_PACES, _SHRINKAGE)
-    )
     state, clipped, layout, prior, steps, pace, presence = step
     unit, noise_left = units(layout), presence * noise / math.sqrt(steps)
     per_unit = torch.where(unit > 0, 1 / unit, 0)
-    extra = noise_left * per_unit * layout.look_up(shrinkage)
+    freedom = tether.freedom(state.vector, layout) if tether else 1
+    extra = noise_left * per_unit * layout.look_up(_SHRINKAGE) / freedom
     prior = replace(prior, penalty=prior.penalty + extra)
-    rate = presence * pace * _RATE * layout.paces() * layout.look_up(paces)
+    rate = presence * pace * _RATE * layout.paces() * layout.look_up(_NOISY_PACES) * freedom
     # Transfer starts at a saddle. Long steps leave it, but under too much noise they invent edges.
     signal = torch.tensor(concept_learners / noise_left).to(rate)[:, None] ** 2
     for factor in ("transfer_to", "transfer_from"):

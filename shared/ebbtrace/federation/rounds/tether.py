@@ -19,6 +19,7 @@ _HALF_HELD = {"shared": 30.0, "concept": 50.0, "factor": 100.0, "item": 0.0, "ne
 """At this `Census.signal`, a value's steps can take it about 1 from its tether, and no further."""
 _HALF_TRUSTED = 10.0
 """At this signal, items move half as far as their sums say."""
+_MOST_FREEDOM, _HALF_FREE = 7.0, 1000.0
 
 
 def centre_for_devices(model: Model) -> Tensor:
@@ -43,6 +44,18 @@ class Tether(NamedTuple):
         is_last = start.layout.spread(lambda block: block is last_layer) > 0
         return cls(torch.where((known == 0) & ~is_last, start.vector, known), signal)
 
+    def freedom(self, vector: Tensor, layout: Layout) -> Tensor:
+        """Give a factor on each value's pace, which also divides its shrinkage.
+
+        The passing share's gradient fades as it falls, so noise stops it short of 0, and every
+        rate comes out too high by the same amount. Among many learners it may fall faster.
+        """
+        freedom, block = torch.ones_like(vector), layout.blocks.get("passing_share")
+        if block and layout.unpack(vector)["passing_share"] < block.centre:
+            more = (_MOST_FREEDOM - 1) * _half_at(_HALF_FREE, self.signal)
+            layout.unpack(freedom)["passing_share"].add_(more)
+        return freedom
+
     def pulled(self, vector: Tensor, rate: Tensor, layout: Layout) -> Tensor:
         """Take back part of a step of Adam, which is as long on pure noise as on a gradient."""
         pull = rate * layout.look_up(_HALF_HELD) ** 2
@@ -50,4 +63,8 @@ class Tether(NamedTuple):
 
 
 def trust_in_items(signal: float) -> float:
-    return signal**2 / (signal**2 + _HALF_TRUSTED**2)
+    return _half_at(_HALF_TRUSTED, signal)
+
+
+def _half_at(middle: float, signal: float) -> float:
+    return signal**2 / (signal**2 + middle**2)
