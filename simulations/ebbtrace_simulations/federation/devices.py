@@ -13,7 +13,7 @@ from ebbtrace.engine.encoding import encode
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.collecting import rotation_of
 from ebbtrace.federation.devices import DeviceTerms, Turnout, is_wanted
-from ebbtrace.federation.rounds.apart import each_learner
+from ebbtrace.federation.rounds.apart import each_learner, refuse_long_reports
 from ebbtrace.federation.rounds.kind import KEPT_BACK_SHARE, Group, Kind, Learners
 from ebbtrace.federation.rounds.mechanism import gaussian_noise
 from ebbtrace.federation.rounds.progress import Setting
@@ -59,7 +59,11 @@ class DeviceRun(NamedTuple):
 def lone_gateway(
     curriculum: Curriculum, architecture: Architecture, budget: Budget, rounds: int | None = None
 ) -> Terms:
-    return Terms.of(curriculum, architecture, 1, budget, rounds, colluders=0, devices=DeviceTerms())
+    terms = Terms.of(
+        curriculum, architecture, 1, budget, rounds, colluders=0, devices=DeviceTerms()
+    )
+    refuse_long_reports(Setting(curriculum, terms), "simulate schools alone")
+    return terms
 
 
 def new_like(model: Model) -> Model:

@@ -66,12 +66,9 @@ def show(simulation: Simulation) -> None:
 
 
 def _show_devices(scores: Mapping[str, Any]) -> None:
-    print(
-        "{devices:,} devices each reported in {mean_reports:.0f} of {rounds} rounds, on average. "
-        "Before any round, a model from `ebbtrace new` has a log loss of {new[log_loss]:.4f}.".format_map(
-            scores
-        )
-    )
+    reports = "{devices:,} devices each reported in {mean_reports:.0f} of {rounds} rounds"
+    print(f"{reports.format_map(scores)}, on average.")
+    print(f"They began with a new model, whose log loss is {scores['new']['log_loss']:.4f}.")
     if scores["devices"] < scores["least_devices"]:
         print(
             "That is too few learners for devices alone. A real run waits for {least_devices:,}, "

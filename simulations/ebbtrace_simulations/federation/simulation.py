@@ -148,6 +148,7 @@ def simulate(
     batched = clients.count > _MOST_NODES or usable_device(device).type != "cpu"
     architecture = choose_architecture(has_rests(pooled), preset, scheme)
     start = Model.untrained(names, architecture, seed)
+    gateway = lone_gateway(names, architecture, budget, rounds) if devices else None
 
     def train_together(clients: Clients, budget: Budget | None) -> tuple[Terms, list[Model]]:
         terms = Terms.of(names, architecture, clients.count, budget, rounds, clients.quorum)
@@ -188,16 +189,15 @@ def simulate(
         # Seeded noise earns no label, but a school tunes by the label that it would be sent.
         as_sent = replace(private, privacy=terms.privacy(PLANNED))
         scores["private_tuned"] = {**score_tuned(as_sent), **spent}
-    if devices:
-        terms = lone_gateway(names, architecture, budget, rounds)
-        run = federate_devices(pooled, names, terms, seed, device=device)
+    if gateway:
+        run = federate_devices(pooled, names, gateway, seed, device=device)
         judged["devices"] = run.model
         scores["devices"] = {
             **trial.score(run.model),
-            **_spent(terms, budget),
+            **_spent(gateway, budget),
             "devices": len(run.reports),
             "least_devices": LEAST_DEVICES,
-            "rounds": terms.all_rounds,
+            "rounds": gateway.all_rounds,
             "mean_reports": float(run.reports.mean()),
             "most_spent": float(run.spent.max()),
             "new": trial.score(new_like(run.model)),

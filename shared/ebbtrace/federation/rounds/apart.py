@@ -5,13 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from ebbtrace import limits
 from ebbtrace.arrays import Floats, Integers
+from ebbtrace.federation.rounds.items import ItemSums
 from ebbtrace.federation.rounds.kind import Kind, Learners
 from ebbtrace.federation.rounds.mechanism import clipped_rows
 from ebbtrace.federation.rounds.progress import Setting
+from ebbtrace.federation.rounds.schedule import rounds_of
 from ebbtrace.model.model import Model
+from ebbtrace.reports.signs import MOST_BITS
 
 _MOST_CELLS = 1 << 21
+
+
+def refuse_long_reports(setting: Setting, otherwise: str) -> None:
+    """Within this limit, even the judge's three models fit in a gateway's reply to a device."""
+    for kind in dict.fromkeys(rounds_of(setting)):
+        limits.refuse_over(
+            MOST_BITS,
+            kind.sizes(setting)[1],
+            f"For this curriculum, a device's report of {kind.task!r}",
+            "entries",
+            f"Use fewer {'items' if isinstance(kind, ItemSums) else 'concepts'}, or {otherwise}.",
+        )
 
 
 def each_learner(

@@ -64,7 +64,9 @@ class Stepping(Kind):
         if progress.warm_start is not None:
             # Short steps keep what is known. A factor may still be at its saddle, and needs long.
             is_factor = stepped.layout.spread(lambda block: block.kind == "factor") > 0
-            pace[(progress.warm_start != prior.centre) & ~is_factor] = _WARM_PACE
+            # Devices' last model may have learned next to nothing. Their tether keeps what it did.
+            if not setting.terms.devices:
+                pace[(progress.warm_start != prior.centre) & ~is_factor] = _WARM_PACE
             prior = replace(prior, centre=prior.centre.lerp(progress.warm_start, _REMEMBERED))
         if self.pace is not None:
             pace, counted = pace.fill_(self.pace), progress.item_learners

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ebbtrace import limits
 from ebbtrace.errors import RunError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.gateway_file import Gateway
+from ebbtrace.federation.rounds.apart import refuse_long_reports
 from ebbtrace.federation.rounds.calibrating import Eases, Offsets
 from ebbtrace.federation.rounds.items import ItemSums
 from ebbtrace.federation.rounds.judging import Judging
@@ -18,7 +18,6 @@ from ebbtrace.federation.terms import Terms
 from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.verdict import CONTROLS
-from ebbtrace.reports.signs import MOST_BITS
 from ebbtrace_client.device.graphs.inputs import STATE
 from ebbtrace_client.device.graphs.rounds.inputs import Run
 
@@ -44,16 +43,7 @@ def setting_of(curriculum: Curriculum, gateway: Gateway) -> Setting:
     setting = Setting(
         curriculum, Terms.of(curriculum, gateway.architecture, 1, budget, colluders=0)
     )
-    # Within this limit, even the judge's three models fit in a gateway's reply to a device.
-    for task, kind in kinds_of(setting).items():
-        limits.refuse_over(
-            MOST_BITS,
-            kind.sizes(setting)[1],
-            f"For this curriculum, a device's report of {task!r}",
-            "entries",
-            f"Use fewer {'items' if isinstance(kind, ItemSums) else 'concepts'}, "
-            "or export without --gateway.",
-        )
+    refuse_long_reports(setting, "export without --gateway")
     return setting
 
 
