@@ -11,7 +11,7 @@ from ebbtrace.federation.rounds.reading import read
 from ebbtrace.federation.rounds.schedule import rounds_of
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.reports.signs import GAIN, unrotated
+from ebbtrace.reports.signs import GAIN, bits_for, unrotated
 from ebbtrace.training.fitting import curriculum_for
 from ebbtrace.training.metrics import score
 from ebbtrace_server.training.coordinator import Coordinator
@@ -71,10 +71,14 @@ def test_the_signs_add_up_to_what_a_school_would_send(log, names, terms):
     request, everyone = Coordinator(names, terms, "0", 0).parameters, np.arange(600 + 200)
     devices = Devices(log, names, terms)
     exact = sum(rows.sum(0) for rows in devices.vectors("train", request, everyone))
-    counts = devices.count_signs("train", request, b"turn", everyone)
-    heard = unrotated((2.0 * counts - 800) / len(counts) ** 0.5, b"turn", len(exact)) / GAIN
-    assert heard @ exact / (exact @ exact) == pytest.approx(1, abs=0.03)
-    assert heard @ exact > 0.98 * np.linalg.norm(heard) * np.linalg.norm(exact)
+    errors = []
+    for dither in (None, np.random.default_rng(0).standard_normal((800, bits_for(len(exact))))):
+        counts = devices.count_signs("train", request, b"turn", everyone, dither)
+        heard = unrotated((2.0 * counts - 800) / len(counts) ** 0.5, b"turn", len(exact)) / GAIN
+        assert heard @ exact / (exact @ exact) == pytest.approx(1, abs=0.03)
+        errors.append(np.linalg.norm(heard - exact))
+    # Dither from the pool scatters the sum as much as fresh draws do.
+    assert errors[0] == pytest.approx(errors[1], rel=0.08)
 
 
 def test_a_lone_gateway_and_the_coordinator_each_add_the_whole_noise(log, names, terms, sums):
