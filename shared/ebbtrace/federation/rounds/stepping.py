@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ebbtrace.arrays import Floats
 from ebbtrace.federation.rounds.kind import LARGEST_PARAMETER
+from ebbtrace.federation.rounds.tether import Tether
 from ebbtrace.model.parameters import Layout
 from ebbtrace.training.adam import Adam, AdamState
 from ebbtrace.training.objective import Prior
@@ -85,21 +86,30 @@ def plain_step(step: Step) -> AdamState:
     return _within_range(optimiser.apply(state, gradient + prior.gradient(state.vector)))
 
 
-def noisy_step(step: Step, noise: float, concept_learners: Floats) -> AdamState:
-    """Step on a sum of clipped gradients, in which each entry has this much `noise`."""
+def noisy_step(
+    step: Step, noise: float, concept_learners: Floats, tether: Tether | None = None
+) -> AdamState:
+    """Step on a sum of clipped gradients, in which each entry has this much `noise`.
+
+    A run with devices has a `tether`.
+    """
     state, clipped, layout, prior, steps, pace, presence = step
     unit, noise_left = units(layout), presence * noise / math.sqrt(steps)
     per_unit = torch.where(unit > 0, 1 / unit, 0)
-    extra = noise_left * per_unit * layout.look_up(_SHRINKAGE)
+    freedom = tether.freedom(state.vector, layout) if tether else 1
+    extra = noise_left * per_unit * layout.look_up(_SHRINKAGE) / freedom
     prior = replace(prior, penalty=prior.penalty + extra)
-    rate = presence * pace * _RATE * layout.paces() * layout.look_up(_NOISY_PACES)
+    rate = presence * pace * _RATE * layout.paces() * layout.look_up(_NOISY_PACES) * freedom
     # Transfer starts at a saddle. Long steps leave it, but under too much noise they invent edges.
     signal = torch.tensor(concept_learners / noise_left).to(rate)[:, None] ** 2
     for factor in ("transfer_to", "transfer_from"):
         layout.unpack(rate)[factor].mul_(signal / (signal + _ENOUGH_SIGNAL**2))
     optimiser = Adam(rate, steps, _NOISY_BETAS, [*layout.entangled().values()])
     gradient = clipped * per_unit + prior.gradient(state.vector)
-    return _within_range(optimiser.apply(state, presence * gradient))
+    state = optimiser.apply(state, presence * gradient)
+    if tether:
+        state = state._replace(vector=tether.pulled(state.vector, rate, layout))
+    return _within_range(state)
 
 
 def _within_range(state: AdamState) -> AdamState:

@@ -17,6 +17,7 @@ from ebbtrace.federation.rounds.kind import Kind, Learners, Received
 from ebbtrace.federation.rounds.mechanism import Dense, Part, Pooled, Sparse, Unchanging, Values
 from ebbtrace.federation.rounds.progress import Progress, Setting
 from ebbtrace.federation.rounds.stepping import Step, noisy_step, plain_step, units
+from ebbtrace.federation.rounds.tether import Tether
 from ebbtrace.model.model import Model
 from ebbtrace.training.adam import AdamState
 from ebbtrace.training.objective import Prior, loss_gradient
@@ -58,12 +59,14 @@ class Stepping(Kind):
         weight = received.share * received.presence**2
         census = progress.census.including(learners, practice, noise, weight)
 
-        prior = Prior.default(stepped, counted.numpy())
+        prior = replace(Prior.default(stepped, counted.numpy()), centre=setting.centre)
         pace = torch.ones_like(prior.centre)
         if progress.warm_start is not None:
             # Short steps keep what is known. A factor may still be at its saddle, and needs long.
             is_factor = stepped.layout.spread(lambda block: block.kind == "factor") > 0
-            pace[(progress.warm_start != prior.centre) & ~is_factor] = _WARM_PACE
+            # Devices' last model may have learned next to nothing. Their tether keeps what it did.
+            if not setting.terms.devices:
+                pace[(progress.warm_start != prior.centre) & ~is_factor] = _WARM_PACE
             prior = replace(prior, centre=prior.centre.lerp(progress.warm_start, _REMEMBERED))
         if self.pace is not None:
             pace, counted = pace.fill_(self.pace), progress.item_learners
@@ -71,7 +74,7 @@ class Stepping(Kind):
         found = torch.tensor(gradient).to(progress.adam.vector)
         step = Step(progress.adam, found, stepped.layout, prior, steps, pace, received.presence)
         progress = progress._replace(item_learners=counted, census=census)
-        return progress._replace(adam=self._stepped(step, noise, progress))
+        return progress._replace(adam=self._stepped(setting, step, noise, progress))
 
     def end_stage(self, progress: Progress) -> Progress:
         return with_stage_fitted(progress)
@@ -89,7 +92,9 @@ class Stepping(Kind):
         """Give how many learners each item has had, and each concept's practice in this round."""
 
     @abstractmethod
-    def _stepped(self, step: Step, noise: float, progress: Progress) -> AdamState: ...
+    def _stepped(
+        self, setting: Setting, step: Step, noise: float, progress: Progress
+    ) -> AdamState: ...
 
 
 @dataclass(frozen=True)
@@ -119,8 +124,11 @@ class NoisyStep(Stepping):
     def _counts(self, progress: Progress, received: Received) -> tuple[Tensor, Floats]:
         return progress.item_learners, received.sums["practice"] / received.turnout
 
-    def _stepped(self, step: Step, noise: float, progress: Progress) -> AdamState:
-        return noisy_step(step, noise, progress.census.concept_learners)
+    def _stepped(self, setting: Setting, step: Step, noise: float, progress: Progress) -> AdamState:
+        census, tether = progress.census, None
+        if setting.terms.devices:
+            tether = Tether.of(setting.stepped, progress.warm_start, census.signal)
+        return noisy_step(step, noise, census.concept_learners, tether)
 
 
 @dataclass(frozen=True)
@@ -144,7 +152,7 @@ class PlainStep(Stepping):
         counted = torch.tensor(received.sums["practice"]).round().float()
         return progress.item_learners.maximum(counted), np.zeros(0)
 
-    def _stepped(self, step: Step, noise: float, progress: Progress) -> AdamState:
+    def _stepped(self, setting: Setting, step: Step, noise: float, progress: Progress) -> AdamState:
         return plain_step(step)
 
 
