@@ -13,6 +13,7 @@ from ebbtrace.lessons.carried import item_values
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
+from ebbtrace.model.revising import earlier_places
 from ebbtrace.progress import logger
 from ebbtrace.storage.outputs import PathLike
 from ebbtrace_client.device.course import described
@@ -20,6 +21,7 @@ from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_fold
 from ebbtrace_client.device.graphs.catalogue import NEEDS_READOUT, build_graphs
 from ebbtrace_client.device.graphs.choosing import WAIT_IF_RIGHT
 from ebbtrace_client.device.graphs.inputs import state_fields
+from ebbtrace_client.device.graphs.revision import REVISION, build_revision
 from ebbtrace_client.device.graphs.rounds import tasks
 from ebbtrace_client.device.graphs.rounds.catalogue import build_part_graphs
 from ebbtrace_client.device.graphs.slots import slots_of
@@ -55,7 +57,9 @@ def export(
     check_folder(Path(out), force)
     whole = load_model(model)
     model = whole.redacted()
-    written = write_bundle(model, Path(out), _gateway_of(model, gateway) if gateway else None)
+    named = Gateway.read(Path(gateway)) if gateway else None
+    untrained = _not_trained_yet(model, named) if named else {}
+    written = write_bundle(model, Path(out), named)
     _warn_of(model)
     return {
         "privacy": model.privacy.model_dump(),
@@ -65,34 +69,42 @@ def export(
         "items": len(model.curriculum.items),
         "items_left_out": len(whole.curriculum.items) - len(model.curriculum.items),
         "items_made_typical": len(set(model.curriculum.items) - model.common_items),
+        **untrained,
         **written,
     }
 
 
-def _gateway_of(model: Model, path: PathLike) -> Gateway:
-    gateway = Gateway.read(Path(path))
-    if gateway.curriculum != model.curriculum.fingerprint():
+def _not_trained_yet(model: Model, gateway: Gateway) -> dict[str, int]:
+    concepts, items = earlier_places(gateway.curriculum, model.curriculum)
+    if max(concepts) < 0:
         raise InputError(
-            f"{path} is for another curriculum than the model's. Export the federation's shared "
-            "model, or one that `ebbtrace new` made from the federation's curriculum."
+            "The model has none of the federation's concepts, which are like "
+            f"{gateway.curriculum.concepts[0]!r}. Name them alike, or give this course's "
+            "gateway.json."
         )
-    return gateway
+    return {
+        "concepts_not_trained_yet": concepts.count(-1),
+        "items_not_trained_yet": items.count(-1),
+    }
 
 
 def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dict[str, Any]:
     """Write the whole of `model`, and check the bundle against the package."""
-    setting = gateway and tasks.setting_of(model.curriculum, gateway)
-    built = build_graphs(model) | (build_part_graphs(setting) if setting else {})
+    setting, built, helping = gateway and tasks.setting_of(gateway), build_graphs(model), {}
+    if gateway and setting:
+        built |= build_part_graphs(setting)
+        built[REVISION], revision = build_revision(model, gateway.curriculum)
+        helping = _trusted(gateway) | {"parts": tasks.described(setting), "revision": revision}
     graphs = {name: graph.SerializeToString() for name, graph in built.items()}
     contents = {f"{name}.onnx": graph for name, graph in graphs.items()}
     contents |= shipped_files()
-    parts = {"parts": tasks.described(setting)} if setting else {}
-    contents[MANIFEST] = seal("bundle", _manifest(model, graphs) | _trusted(gateway) | parts)
+    contents[MANIFEST] = seal("bundle", _manifest(model, graphs) | helping)
     contents |= page_checksums(contents)
 
     with replacing_folder(out, contents) as draft:
         # The last bundle's graphs would stay, though they are of another model.
-        for path in (draft / f"{NEEDS_READOUT}.onnx", *draft.glob(f"{tasks.PREFIX}*.onnx")):
+        optional = (draft / f"{name}.onnx" for name in (NEEDS_READOUT, REVISION))
+        for path in (*optional, *draft.glob(f"{tasks.PREFIX}*.onnx")):
             if path.name not in contents:
                 path.unlink(missing_ok=True)
         bundle = Bundle(draft)
@@ -135,10 +147,9 @@ def _warn_of(model: Model) -> None:
         )
 
 
-def _trusted(gateway: Gateway | None) -> dict[str, Any]:
-    if gateway is None:
-        return {}
-    return {"federation": gateway.federation, "gateway": gateway.model_dump(mode="json")}
+def _trusted(gateway: Gateway) -> dict[str, Any]:
+    fields = gateway.model_dump(mode="json", exclude={"curriculum"})
+    return {"federation": gateway.federation, "gateway": fields}
 
 
 def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:

@@ -96,7 +96,7 @@ class GatewayFolder(SchoolFolder):
             authority=listening.authority,
             federation=invitation.fingerprint,
             gateway=self.name(),
-            curriculum=terms.curriculum,
+            curriculum=invitation.curriculum,
             architecture=terms.architecture,
             signing_key=keys.signing,
             sealing_key=keys.sealing,

@@ -119,8 +119,9 @@ class Service:
             )
         if done < planned:
             raise self._cut_short(f"The privacy budget ran out after round {done} of {planned}")
-        save_model(coordinator.model, self._folder.path / "runs" / f"{coordinator.plan.run}.ebb")
-        save_model(coordinator.model, self._folder.model_file)
+        model = coordinator.shared_model
+        save_model(model, self._folder.path / "runs" / f"{model.run}.ebb")
+        save_model(model, self._folder.model_file)
         self._finished, self._note = True, ""
         self._record("finished", self._note)
 

@@ -150,7 +150,7 @@ class Rounds:
         Only those not in `delivered` are waited for. If that is nobody, a school may have lost its
         copy, so all are.
         """
-        content = write_ending(coordinator.plan, coordinator.model, coordinator.judged_model)
+        content = write_ending(coordinator.plan, coordinator.shared_model, coordinator.judged_model)
         if self._gateways:
             signed = self._gateways.signed_model(coordinator.model, coordinator.plan.run)
             content.update(write_device_model(*signed))

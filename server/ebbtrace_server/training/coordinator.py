@@ -116,6 +116,11 @@ class Coordinator:
         return self._model_at(self.progress)
 
     @property
+    def shared_model(self) -> Model:
+        """The model of a finished run. It names the run, so that a device takes no earlier one."""
+        return replace(self.model, run=self.progress.run)
+
+    @property
     def judged_model(self) -> Model | None:
         """The model as it was before the kept-back learners joined, if they have."""
         now = self.progress

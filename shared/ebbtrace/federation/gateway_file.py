@@ -3,6 +3,7 @@
 from typing import Literal
 
 from ebbtrace.model.architecture import Architecture
+from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.storage.documents import Document
 
 
@@ -14,7 +15,8 @@ class Gateway(Document):
     authority: str | None
     federation: str
     gateway: str
-    curriculum: str
+    curriculum: Curriculum
+    """The invitation's. Devices take part by it, whatever their own model lists."""
     architecture: Architecture
     signing_key: str
     sealing_key: str

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+from pydantic import Field
 from safetensors import SafetensorError
 
 from ebbtrace import limits
@@ -42,6 +43,7 @@ class _Header(Record):
     readout: Readout | None = None
     publicity: Publicity | None = None
     calibration: Calibration = Calibration()
+    run: str | None = Field(default=None, exclude_if=lambda run: run is None)
     sha256: str
     """The checksum of the tensors, taken in the order of their names."""
 
@@ -112,6 +114,7 @@ def to_bytes(model: Model) -> bytes:
         readout=model.readout,
         publicity=model.publicity,
         calibration=model.calibration,
+        run=model.run,
         sha256=_checksum(tensors),
     )
     return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
@@ -157,7 +160,7 @@ def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
     publicity = header.publicity or _evident_publicity(header)
     findings = frozenset(header.common_items), header.verdict, header.readout, publicity
     model = Model(header.curriculum, header.architecture, vector, header.privacy, *findings)
-    return replace(model, calibration=header.calibration)
+    return replace(model, calibration=header.calibration, run=header.run)
 
 
 def _evident_publicity(header: _Header) -> Publicity:

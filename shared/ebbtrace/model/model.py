@@ -63,6 +63,8 @@ class Model:
     publicity: Publicity = field(default_factory=Publicity, repr=False)
     calibration: Calibration = field(default_factory=Calibration, repr=False)
     """This counts only in a model without a readout."""
+    run: str | None = field(default=None, repr=False)
+    """The federation's run whose shared model this is, or was made from."""
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":
@@ -73,6 +75,11 @@ class Model:
     def centre(self) -> Tensor:
         """Give the values that hold before any answer: the stated ones, and else the typical."""
         return self._state(self.layout.spread(lambda block: block.centre)).to(self.vector)
+
+    def moved_items(self) -> Tensor:
+        """Mark the items whose difficulty an answer has moved."""
+        before = self.layout.unpack(self.centre())["item_difficulty"]
+        return self.parameters["item_difficulty"] != before
 
     def _state(self, vector: Tensor) -> Tensor:
         curriculum = self.curriculum

@@ -29,8 +29,7 @@ def revised(model: Model, edition: Curriculum) -> Model:
     curriculum = edition.including(concepts, items).linking(old.links)
 
     # An item that no answer has moved takes what is now stated of it.
-    before = model.layout.unpack(model.centre())["item_difficulty"]
-    is_moved = (model.parameters["item_difficulty"] != before).tolist()
+    is_moved = model.moved_items().tolist()
     moved = {name for name, yes in zip(old.items, is_moved, strict=True) if yes}
     if readout := model.readout:
         gone = set(old.concepts).difference(curriculum.concepts)
@@ -47,6 +46,17 @@ def revised(model: Model, edition: Curriculum) -> Model:
     return reconciled(model)
 
 
+def earlier_places(old: Curriculum, edition: Curriculum) -> tuple[list[int], list[int]]:
+    """Give the place in `old` of each concept and item of `edition`, or -1 for one that is new."""
+
+    def places(names: Iterable[str], among: Iterable[str], spelt: dict[str, str]) -> list[int]:
+        found = {spelt.get(name, name): place for place, name in enumerate(among)}
+        return [found.get(name, -1) for name in names]
+
+    concepts, items = _spellings(old, edition)
+    return places(edition.concepts, old.concepts, concepts), places(edition.items, old.items, items)
+
+
 def _left(
     known: tuple[str, ...], listed: Iterable[str], now: Iterable[str], what: str
 ) -> tuple[str, ...]:
@@ -61,8 +71,7 @@ def _left(
 def _respelt(model: Model, edition: Curriculum) -> Model:
     """Spell the model's names as `edition` does, where they are the same but for case or spaces."""
     old = model.curriculum
-    concepts = _spelling(as_listed(edition.concepts, old.concepts))
-    items = _spelling(as_listed(edition.items, old.items, item_key))
+    concepts, items = _spellings(old, edition)
 
     def of_concepts(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(concepts.get(name, name) for name in names)
@@ -94,6 +103,11 @@ def _respelt(model: Model, edition: Curriculum) -> Model:
         common_items=frozenset(of_items(model.common_items)),
         publicity=Publicity(**{kind: frozenset(of_concepts(own)) for kind, own in model.publicity}),
     )
+
+
+def _spellings(old: Curriculum, edition: Curriculum) -> tuple[dict[str, str], dict[str, str]]:
+    concepts = as_listed(edition.concepts, old.concepts)
+    return _spelling(concepts), _spelling(as_listed(edition.items, old.items, item_key))
 
 
 def _spelling(found: dict[str, str]) -> dict[str, str]:

@@ -14,6 +14,9 @@ from ebbtrace.model.verdict import Support
 # An edge moves mastery by at least this much an answer, and by this share of direct practice.
 _LEAST_TRANSFER = 0.01
 _LEAST_SHARE = 0.1
+NO_EDGE = Support(
+    supported=False, reasons=["Order matters, but no one concept is seen to teach another."]
+)
 
 
 def unit_transfer(model: Model) -> Tensor:
@@ -57,6 +60,4 @@ def reconciled(model: Model) -> Model:
     """Withdraw a verdict for transfer from a model that has no edge to show for it."""
     if not (model.verdict and model.verdict.transfer.supported) or edges(unit_transfer(model)):
         return model
-    reason = "Order matters, but no one concept is seen to teach another."
-    withdrawn = Support(supported=False, reasons=[reason])
-    return replace(model, verdict=model.verdict.model_copy(update={"transfer": withdrawn}))
+    return replace(model, verdict=model.verdict.model_copy(update={"transfer": NO_EDGE}))

@@ -22,6 +22,7 @@ from ebbtrace.federation.terms import Terms
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.reports.calls import id_of
 from ebbtrace.reports.signs import bits_for, signs_of
+from ebbtrace_client.device.graphs.revision import REVISION
 from ebbtrace_client.device.graphs.rounds.tasks import PREFIX, kinds_of, setting_of
 from ebbtrace_client.device.parity import varied_answers
 from ebbtrace_client.device.part_parity import invented_request, school_part
@@ -77,7 +78,7 @@ def world(tmp_path_factory, cohort):
         authority=authority,
         federation=FEDERATION,
         gateway=NAME,
-        curriculum=model.curriculum.fingerprint(),
+        curriculum=model.curriculum,
         architecture=model.architecture,
         signing_key=SIGNING_KEY,
         sealing_key=SEALING_KEY.hex(),
@@ -87,7 +88,7 @@ def world(tmp_path_factory, cohort):
     )
     gateway.write(home / "gateway.json")
     ebbtrace.export(model, folder := home / "bundle", gateway=home / "gateway.json")
-    setting, answers = setting_of(model.curriculum, gateway), varied_answers(model, 30, seed=5)
+    setting, answers = setting_of(gateway), varied_answers(model, 30, seed=5)
     kind = kinds_of(setting)[TASK]
     request, size = invented_request(kind, setting), kind.sizes(setting)[1]
     part, bits = school_part(kind, setting, answers[:20], request), bits_for(size)
@@ -95,7 +96,7 @@ def world(tmp_path_factory, cohort):
     yield SimpleNamespace(
         **{"folder": folder, "tls": tls, "scripted": scripted, "model": model, "bits": bits},
         **{"answers": answers[:20], "later": answers[20:]},
-        gateway=gateway.model_dump(mode="json"),
+        gateway=gateway.model_dump(mode="json", exclude={"curriculum"}),
         round=lambda **changes: signed_round(
             **{"task": TASK, "size": size, "request": request} | changes
         ),
@@ -260,7 +261,7 @@ def test_a_false_round_gets_nothing_and_costs_nothing(app, runtime, world, gatew
     cases = [
         (good | {"deadline": 5}, "refused", "did not sign"),
         (good | {"parameters": good["parameters"][::-1]}, "refused", "not the signed ones"),
-        (world.round(federation="another"), "refused", "another federation"),
+        (world.round(federation="another"), "refused", "the app needs an update"),
         (world.round(gateway="another"), "refused", "another gateway"),
         (world.round(cost=-1), "refused", "cost is out of range"),
         (world.round(cost=1.01), "refused", "cost is out of range"),
@@ -400,11 +401,13 @@ def test_only_a_signed_newer_model_of_the_federation_is_used(app, runtime, gatew
     assert app.run() is None
     app.ship("an update")
     assert app.run() == "run 2"
-    app.ship("an update with a model of its own", {"privacy": {"kind": "private"}})
-    assert [app.run(), offered("run 1")] == [None, ("refused", None)]
-    assert offered("run 3") == ("waiting", "run 3")
+    app.ship("an update with a later model", {"run": "run 4"})
+    assert [app.run(), offered("run 3")] == ["run 4", ("refused", "run 4")]
+    # After new terms, the gateway still has the model that the bundle was exported from.
+    assert [offered("run 4", "the last"), app.step().is_new] == [("waiting", "run 4"), False]
+    assert offered("run 5") == ("waiting", "run 5")
     runtime.damage(app.store)
-    assert [app.run(), app.step().is_new] == [None, True]
+    assert [app.run(), app.step().is_new] == ["run 4", True]
 
 
 @WITHOUT_A_BROWSER
@@ -412,11 +415,11 @@ def test_a_passed_on_model_gives_the_very_graphs_and_values_of_its_export(
     app, runtime, gateway, trained, exports
 ):
     assert len({str(bundle.manifest) for bundle in exports.values()}) == len(trained) == 4
-    for case, model in trained.items():
-        gateway.replies["model"] = signed_model(device_model(model, FEDERATION, "run 1"))
+    for run, (case, model) in enumerate(trained.items()):
+        gateway.replies["model"] = signed_model(device_model(model, FEDERATION, str(run)))
         app.step()
         found, wanted = runtime.manifest(app.store), exports[case].manifest
-        graphs = {name: file for name, file in found["graphs"].items() if PREFIX not in name}
+        graphs = {n: f for n, f in found["graphs"].items() if not n.startswith((PREFIX, REVISION))}
         assert {name: found[name] for name in wanted} | {"graphs": graphs} == wanted
 
 

@@ -9,35 +9,49 @@ from importlib.resources import files
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
+import pandas as pd
 import pytest
+import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import ebbtrace
 from devices import ARCHITECTURES, DAY, NODE_MODULES, NOW, as_log, learner_after
 from ebbtrace import errors
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.device_model import device_model as passed_on
+from ebbtrace.federation.device_model import labels_of
 from ebbtrace.federation.gateway_file import Gateway
 from ebbtrace.federation.rounds import schedule, steps
 from ebbtrace.federation.rounds.calibrating import EXTRAS, Calibrating
 from ebbtrace.federation.rounds.kind import LARGEST_PARAMETER, Kind
 from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace.federation.terms import Terms
+from ebbtrace.lessons.carried import item_values, learned_weights
 from ebbtrace.logs.matching import spelt_as
 from ebbtrace.model.architecture import Architecture
-from ebbtrace.model.curriculum import Curriculum
-from ebbtrace.model.model import Model
+from ebbtrace.model.curriculum import Curriculum, Stated
+from ebbtrace.model.model import Model, Privacy
+from ebbtrace.model.readout import Calibration
+from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.reports.signs import MOST_BITS
-from ebbtrace_client.device.export import write_bundle
+from ebbtrace_client.device.export import export, write_bundle
 from ebbtrace_client.device.graphs.rounds.tasks import kinds_of, setting_of
-from ebbtrace_client.device.parity import varied_answers
+from ebbtrace_client.device.parity import measure_parity, varied_answers
 from ebbtrace_client.device.part_parity import invented_request, school_draws, school_part
 from ebbtrace_client.device.runtime import link
-from ebbtrace_client.device.runtime.ebbtrace_device import STUDY, Answer, Bundle, InputError
+from ebbtrace_client.device.runtime.ebbtrace_device import (
+    STUDY,
+    Answer,
+    Bundle,
+    InputError,
+    Learner,
+)
 from ebbtrace_client.device.runtime.parts import own_part
 from ebbtrace_client.school.outgoing.release import School, within
 
-CONCEPTS, ITEMS = tuple(f"c{n}" for n in range(7)), tuple(f"q{n}" for n in range(12))
+CONCEPTS, ITEMS = (*(f"c{n}" for n in range(6)), "Ratio"), tuple(f"q{n}" for n in range(12))
 CURRICULA = {
     # c0 has more questions than bands, c1 and c2 have fewer, and the others have none.
     "default": Curriculum(
@@ -50,10 +64,26 @@ CURRICULA = {
     ),
     "paper": Curriculum(concepts=CONCEPTS[:2]),
 }
+# c2 and q1 are withdrawn, the rest are in another order, q2 has moved, and Ratio is respelt.
+LATER = pd.DataFrame(
+    [
+        ("ratio", "q11", None, None),
+        ("added", "new", "hard", "c0"),
+        ("c3", "q2", "easy", "ratio"),
+        *(("c0", item, None, "c1|c3") for item in ("q6", "q5", "q4", "q3", "q0")),
+        ("c1", "q8", None, "c4|c5"),
+        ("c1", "another", "easy", None),
+        ("c4", "q9", "hard", None),
+        ("c5", None, None, None),
+        ("unasked", None, "hard", None),
+    ],
+    columns=["concept", "item", "difficulty", "prerequisites"],
+)
+RUN = "unused", "run 2"
 IN_NODE = """
 import fs from "node:fs";
 import * as ort from "onnxruntime-web";
-const { browser, folder, cases } = JSON.parse(fs.readFileSync(0));
+const { browser, folder, cases, model } = JSON.parse(fs.readFileSync(0));
 const { Bundle } = await import(`${browser}/bundle.mjs`);
 const { ownPart } = await import(`${browser}/parts.mjs`);
 const [bundle, parts] = [await Bundle.load(ort, folder), []];
@@ -64,7 +94,10 @@ for (const { answers, task, request, draws } of cases) {
   const part = ownPart(bundle, answers, task, new Float32Array(request), draw);
   parts.push(await part.then(Array.from, (error) => error.name));
 }
-console.log(JSON.stringify({ parts, turns }));
+const { Learner } = await import(`${browser}/ebbtrace_device.mjs`);
+const adopted = await bundle.withModel(new TextEncoder().encode(model));
+const chances = [...(await (await Learner.open(adopted)).chances()).values()];
+console.log(JSON.stringify({ parts, turns, chances, manifest: adopted.manifest }));
 """
 
 
@@ -72,7 +105,7 @@ def gateway_for(curriculum, architecture):
     names = "url", "authority", "federation", "gateway", "signing_key", "sealing_key"
     return Gateway(
         **dict.fromkeys(names, "unused"),
-        curriculum=curriculum.fingerprint(),
+        curriculum=curriculum,
         architecture=architecture,
         epsilon=4,
         delta=1e-5,
@@ -81,16 +114,42 @@ def gateway_for(curriculum, architecture):
 
 
 def exported(name, folder):
-    """The bundle's own model is built otherwise than the federation's, and has another clock."""
+    """The bundle's own model is of a later edition than the federation's, and built otherwise."""
     curriculum = CURRICULA[name]
     model = Model.untrained(curriculum, Architecture(clock="answers", bound=0), 0)
     model = replace(model, common_items=frozenset(curriculum.items))
     gateway = gateway_for(curriculum, ARCHITECTURES[name])
-    write_bundle(model, folder, gateway)
-    setting = setting_of(curriculum, gateway)
+    later = ebbtrace.new_model(LATER).curriculum if name == "default" else curriculum
+    own = replace(model.laid_out_as(later), common_items=frozenset(later.items), run="run 1")
+    facts = export(own, folder, gateway=written(gateway, folder.with_suffix(".json")))
+    setting = setting_of(gateway)
     return SimpleNamespace(
-        model=model, folder=folder, bundle=Bundle(folder), setting=setting, kinds=kinds_of(setting)
+        **{"model": model, "folder": folder, "bundle": Bundle(folder), "facts": facts},
+        **{"setting": setting, "kinds": kinds_of(setting)},
     )
+
+
+def written(gateway, path):
+    gateway.write(path)
+    return path
+
+
+def shared(model, has_edges=True, clock="days"):
+    """Invent a run's model. No answer has moved its last three items."""
+    names, yes = model.curriculum, Support(supported=True, reasons=[])
+    scatter = np.random.default_rng(0).normal(0, 0.3, len(model.vector)).astype(np.float32)
+    model = replace(
+        model,
+        vector=model.vector + torch.from_numpy(scatter),
+        architecture=model.architecture.model_copy(update={"clock": clock}),
+        privacy=Privacy(kind="private"),
+        verdict=Verdict(forgetting=yes, transfer=yes),
+        calibration=Calibration(ease=0.3 if has_edges else None, offset=0.1),
+    )
+    model.parameters["cross_transfer"].add_(4 * has_edges)
+    model.parameters["item_difficulty"][-3:] = 0
+    listed = Stated(concepts=names.concepts, items=names.items)
+    return replace(model, curriculum=names.model_copy(update={"stated": listed}))
 
 
 @pytest.fixture(scope="module")
@@ -205,11 +264,51 @@ def test_a_time_that_is_doubted_behind_or_missing_gives_no_rest(course):
 
 
 def test_a_part_is_the_same_under_a_model_that_was_passed_on(course):
-    other = replace(course.model, vector=course.model.vector + 1)
-    adopted = course.bundle.with_model(passed_on(other, "unused", "run"))
+    adopted = course.bundle.with_model(passed_on(shared(course.model, clock="answers"), *RUN))
     assert not adopted._sessions
     answers = varied_answers(course.model, 30)
     np.testing.assert_array_equal(parts_of(course, answers, adopted), parts_of(course, answers))
+
+
+def respelt(answers):
+    """A learner's history spells a concept as the bundle does."""
+    return [a._replace(concepts=tuple(sorted(map(str.lower, a.concepts)))) for a in answers]
+
+
+def test_a_later_edition_takes_part_by_the_federations_names(course, tmp_path):
+    answers = varied_answers(course.model, 30)
+    assert respelt(answers) != answers
+    np.testing.assert_array_equal(parts_of(course, respelt(answers)), parts_of(course, answers))
+    assert [course.facts[f"{names}_not_trained_yet"] for names in ("concepts", "items")] == [2, 2]
+    other = written(gateway_for(Curriculum(concepts=("x",)), Architecture()), tmp_path / "x.json")
+    with pytest.raises(errors.InputError, match="none of the federation's concepts"):
+        export(course.model, tmp_path / "bundle", gateway=other)
+
+
+@pytest.mark.parametrize(("has_edges", "clock"), [(True, "days"), (False, "answers")])
+def test_a_later_edition_takes_a_passed_on_model_as_new_from_does(course, has_edges, clock):
+    model = shared(course.model, has_edges, clock)
+    adopted = course.bundle.with_model(passed_on(model, *RUN))
+    wanted = ebbtrace.new_model(LATER, from_=model).redacted()
+    assert adopted.verdict == labels_of(wanted)["verdict"]
+    assert adopted.verdict["transfer"]["supported"] == has_edges
+    found = adopted.item_values([None, *wanted.curriculum.items])
+    np.testing.assert_array_equal(found, item_values(wanted))
+    weights = learned_weights(wanted)
+    for graph in ("tables", "outlook", "choice"):
+        for constant in onnx.load_model_from_string(adopted._graphs[graph]).graph.initializer:
+            if constant.name in weights:
+                found = onnx.numpy_helper.to_array(constant)
+                np.testing.assert_allclose(found, weights[constant.name], rtol=1e-6, atol=1e-6)
+    assert measure_parity(wanted, adopted, varied_answers(wanted, 20)).forecast < 1e-5
+
+
+def test_a_model_is_refused_if_it_is_older_than_the_bundles_or_its_names_are_unknown(course):
+    with pytest.raises(InputError, match="older than the one in use, of run run 1"):
+        course.bundle.with_model(passed_on(course.model, "unused", "run 0"))
+    turned = course.model.laid_out_as(CURRICULA["default"].with_concepts(CONCEPTS[::-1]))
+    with pytest.raises(InputError, match="another curriculum.* needs an update"):
+        course.bundle.with_model(passed_on(turned, *RUN))
 
 
 @pytest.mark.parametrize("name", CURRICULA)
@@ -223,8 +322,8 @@ def test_the_most_extreme_parameters_give_a_part_within_the_clip(courses, name):
             assert np.linalg.norm(found) <= 1 + 1e-6
 
 
-def test_javascript_gives_pythons_parts_and_lets_the_page_run(course, web_tools):
-    answers = with_a_wrong_clock(varied_answers(course.model, 130))
+def test_javascript_gives_pythons_parts_and_models_and_lets_the_page_run(course, web_tools):
+    answers = with_a_wrong_clock(respelt(varied_answers(course.model, 130)))
     asked = [(answers[:count], task) for count in (130, 12, 0) for task in course.kinds]
     cases, wanted = [], []
     for own, task in asked:
@@ -234,10 +333,11 @@ def test_javascript_gives_pythons_parts_and_lets_the_page_run(course, web_tools)
         cases.append(given | {"answers": [answer._asdict() for answer in own], "task": task})
     cases += [cases[0] | {"task": "constructor"}, cases[0] | {"request": [0]}]
     browser = (files("ebbtrace_client.device") / "browser").as_uri()
+    model, where = passed_on(shared(course.model, False), *RUN), {"folder": str(course.folder)}
     done = subprocess.run(
         # Optimising all of onnxruntime takes longer than the test.
         ["node", "--liftoff-only", "--input-type=module", "--eval", IN_NODE],
-        input=json.dumps({"browser": browser, "folder": str(course.folder), "cases": cases}),
+        input=json.dumps({"browser": browser, "cases": cases, "model": model.decode()} | where),
         cwd=NODE_MODULES.parent,
         stdout=subprocess.PIPE,
         text=True,
@@ -250,6 +350,9 @@ def test_javascript_gives_pythons_parts_and_lets_the_page_run(course, web_tools)
     )
     assert found["parts"][-2:] == ["InputError"] * 2
     assert found["turns"] > 0
+    adopted = course.bundle.with_model(model)
+    assert found["manifest"] | {"graphs": None} == adopted.manifest | {"graphs": None}
+    assert found["chances"] == pytest.approx([*Learner(adopted).chances().values()], abs=1e-6)
 
 
 def test_mistakes_are_named(course):
@@ -263,7 +366,7 @@ def test_an_export_without_a_gateway_leaves_none_of_these_graphs(course, tmp_pat
     shutil.copytree(course.folder, folder := tmp_path / "bundle")
     assert list(folder.glob("part_*"))
     write_bundle(course.model, folder)
-    assert not list(folder.glob("part_*"))
+    assert not [*folder.glob("part_*"), *folder.glob("revision*")]
     with pytest.raises(InputError, match="--gateway"):
         own_part(Bundle(folder), [], "items", np.zeros(3))
 

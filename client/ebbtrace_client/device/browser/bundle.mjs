@@ -60,9 +60,11 @@ export class Bundle {
 
   /** Give a bundle of this course with a gateway's model. This checks no signature. */
   async withModel(data) {
+    const changed = await adopted(this.manifest, this.#graphs, data, this.run.bind(this));
+    if (!changed) return this;
     const bundle = Object.assign(new Bundle(), this);
     [bundle.#ort, bundle.#wording] = [this.#ort, this.#wording];
-    [bundle.manifest, bundle.#graphs] = await adopted(this.manifest, this.#graphs, data);
+    [bundle.manifest, bundle.#graphs] = changed;
     bundle.id = await checksum(new TextEncoder().encode(this.exportedId + (await checksum(data))));
     return bundle;
   }

@@ -13,37 +13,29 @@ export async function newest(bundle, store) {
   if (!(bundle instanceof Bundle)) {
     throw new InputError("The first argument of newest is not a bundle. Await Bundle.load first.");
   }
-  const [kept, stored] = await storedIn(bundle, storeNamed(store));
-  // An update of the app may have brought a later model, so the gateway must confirm this one.
-  const isUntrained = bundle.manifest.privacy.kind === "no-data";
-  return isUntrained || stored.bundle === bundle.exportedId ? kept : bundle;
+  return (await keptModel(bundle, storeNamed(store))).bundle;
 }
 
 // `tag` is the gateway's name for the model, unless that has to be fetched anew.
 export async function keptModel(bundle, store) {
-  const [kept, stored] = await storedIn(bundle, store);
-  return stored.bundle === bundle.exportedId ? { bundle: kept, tag: stored.tag } : { bundle };
+  try {
+    const stored = await unseal("kept-model", await store.read(KEPT_MODEL), KEPT_MODEL, "");
+    const data = await signedModel(stored, bundle.manifest.gateway);
+    return { bundle: await bundle.withModel(data), tag: stored.tag };
+  } catch {
+    // A model that is damaged, foreign or older than the bundle must not stop an app from starting.
+    return { bundle };
+  }
 }
 
 // Keep a model that is signed, fits the bundle and is no older than the last.
 export async function keepModel(bundle, store, fields, tag) {
   const data = await signedModel(fields, bundle.manifest.gateway);
-  const [last] = await storedIn(bundle, store);
-  const adopting = await last.withModel(data).catch((error) => {
+  const last = await keptModel(bundle, store);
+  const adopting = await last.bundle.withModel(data).catch((error) => {
     throw error instanceof InputError ? new Setback("refused", error.message) : error;
   });
   const { model, signature } = fields;
-  const stored = { model, signature, tag, bundle: bundle.exportedId };
-  await store.write(KEPT_MODEL, await seal("kept-model", stored), true);
+  await store.write(KEPT_MODEL, await seal("kept-model", { model, signature, tag }), true);
   return { bundle: adopting, tag };
-}
-
-async function storedIn(bundle, store) {
-  try {
-    const stored = await unseal("kept-model", await store.read(KEPT_MODEL), KEPT_MODEL, "");
-    return [await bundle.withModel(await signedModel(stored, bundle.manifest.gateway)), stored];
-  } catch {
-    // A model that is damaged, foreign or older than the bundle must not stop an app from starting.
-    return [bundle, {}];
-  }
 }

@@ -8,6 +8,7 @@ import { MOST_BITS } from "./signs.mjs";
 
 const CALL = { format: "ebbtrace-call", version: 1 };
 const MOST_PARAMETER = 50;
+const OTHER_TERMS = "it is under another invitation than this bundle's, so the app needs an update";
 const SCHEME = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
 /** The deadline is the gateway's to keep, since a device's clock may be wrong. */
@@ -21,7 +22,7 @@ export function signedOffer(fields, gateway) {
     const { format, version, ...call } = JSON.parse(new TextDecoder().decode(content));
     const isKnown = format === CALL.format && version === CALL.version;
     demand(isKnown, "the call is from another version of ebbtrace");
-    demand(call.federation === gateway.federation, "it is for another federation");
+    demand(call.federation === gateway.federation, OTHER_TERMS);
     demand(call.gateway === gateway.gateway, "it is for another gateway");
     demand(within(call.cost, 0, 1) && call.cost > 0, "its cost is out of range");
     demand(within(call.size, 1, MOST_BITS), "its size is out of range");

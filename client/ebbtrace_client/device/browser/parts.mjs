@@ -1,6 +1,6 @@
 // A learner's own part of a federation's round. The manifest lists the graphs for each task.
 
-import { coded, segmentValues } from "./coding.mjs";
+import { coded, conceptPlaces, segmentValues } from "./coding.mjs";
 import { AnswerHistory, segments } from "./history.mjs";
 import { InputError } from "./sealing.mjs";
 import { floats, zeros } from "./tensors.mjs";
@@ -68,7 +68,8 @@ class Work {
   // Run forward, keeping the state at √N checkpoints, and then back from each of those.
   async runThrough(program, own) {
     const [{ values }, { parts }, checkpoints] = [this, this.#bundle.manifest, []];
-    const valuesOf = (segment) => segmentValues(this.#history, own.slice(...segment));
+    const places = conceptPlaces(this.#bundle);
+    const valuesOf = (segment) => segmentValues(this.#history, places, own.slice(...segment));
     const rows = own.reduce((count, each) => Math.max(count, 1 + Math.max(...each.rows)), 0);
     values.tallies = zeros(rows, parts.tally);
     await this.follow(program.start);

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,35 @@ from .sealing import VERSIONS, InputError, checksum
 
 Manifest = dict[str, Any]
 GraphFiles = dict[str, bytes]
-_EXPORT_AGAIN = "Export the federation's latest model, and ship that bundle."
+_Arrays = dict[str, NDArray[Any]]
+_EXPORT_AGAIN = (
+    "The app needs an update: export it again, from `ebbtrace new --from` the latest shared model."
+)
 
 
-def adopted(manifest: Manifest, graphs: GraphFiles, data: bytes) -> tuple[Manifest, GraphFiles]:
-    """Give the manifest and the graphs that an export of the model in `data` would have."""
+def adopted(
+    manifest: Manifest, graphs: GraphFiles, data: bytes, run: Callable[[str, _Arrays], _Arrays]
+) -> tuple[Manifest, GraphFiles] | None:
+    """Give what an export of this course with the model in `data` would have, if that is new."""
     try:
         model = json.loads(data)
+        if model["format"] != "ebbtrace-device-model":
+            raise ValueError
+        labels = _labels(model)
+        if model["run"] == manifest.get("run"):
+            return None
         _check_origin(manifest, model)
-        graphs = _patched(manifest, graphs, model)
-        shape = [1 + len(manifest["items"]), len(manifest["typical_item"])]
-        typical, *known = _values_in("items", model["items"], shape).reshape(shape).tolist()
-        return manifest | _labels(model) | {
+        if model["edition"] == manifest["edition"]:
+            arrays = _arrays_in(model, _own_shapes(manifest))
+        else:
+            arrays = _revised(manifest, model, run)
+            if labels["verdict"]["transfer"]["supported"] and not arrays["course_teaching"].any():
+                labels["verdict"]["transfer"] = manifest["revision"]["no_edge"]
+        graphs = _patched(manifest, graphs, arrays)
+        if not model["has_readout"]:
+            graphs.pop("forecast_new", None)
+        typical, *known = arrays["items"].tolist()
+        return manifest | labels | {
             "items": dict(zip(manifest["slots"]["items"], known, strict=True)),
             "typical_item": typical,
             "graphs": {name: checksum(graph) for name, graph in graphs.items()},
@@ -35,27 +53,41 @@ def adopted(manifest: Manifest, graphs: GraphFiles, data: bytes) -> tuple[Manife
 
 
 def _check_origin(manifest: Manifest, model: dict[str, Any]) -> None:
-    if model["format"] != "ebbtrace-device-model":
-        raise ValueError
+    if model["run"] < manifest.get("run", ""):
+        raise InputError(f"The model is older than the one in use, of run {manifest['run']}.")
     slots = manifest["slots"]
-    if model["version"] != VERSIONS["model"] or model["weights"].keys() != slots["weights"].keys():
+    if model["version"] != VERSIONS["model"] or slots["weights"].keys() - model["arrays"].keys():
         raise InputError(f"The model is from another version of ebbtrace. {_EXPORT_AGAIN}")
     if model["federation"] != manifest.get("federation", model["federation"]):
-        raise InputError("The model is from another federation than the bundle's.")
-    if model["curriculum"] != manifest["curriculum"]:
-        raise InputError(f"The model is of another curriculum than the bundle's. {_EXPORT_AGAIN}")
+        raise InputError(f"The model is from another federation than the bundle's. {_EXPORT_AGAIN}")
     is_alike = all(model[name] == manifest[name] for name in ("preset", "scheme", "bound"))
     has_graphs = "forecast_new" in manifest["graphs"] or not model["has_readout"]
     if not (is_alike and has_graphs and model["clock"] in slots["clocks"]):
         raise InputError(f"The model needs other graphs than the bundle's. {_EXPORT_AGAIN}")
-    if model["run"] < manifest.get("run", ""):
-        raise InputError(f"The model is older than the one in use, of run {manifest['run']}.")
 
 
-def _patched(manifest: Manifest, graphs: GraphFiles, model: dict[str, Any]) -> GraphFiles:
+def _own_shapes(manifest: Manifest) -> dict[str, list[int]]:
+    shapes = {name: slot["shape"] for name, slot in manifest["slots"]["weights"].items()}
+    return shapes | {"items": [1 + len(manifest["items"]), len(manifest["typical_item"])]}
+
+
+def _revised(
+    manifest: Manifest, model: dict[str, Any], run: Callable[[str, _Arrays], _Arrays]
+) -> _Arrays:
+    """Take the values by name. The graph knows their places in one curriculum, and in no other."""
+    revision = manifest.get("revision", {})
+    if model["curriculum"] != revision.get("curriculum") or model["has_readout"]:
+        raise InputError(f"The model is of another curriculum than the bundle's. {_EXPORT_AGAIN}")
+    arrays = _arrays_in(model, revision["shapes"])
+    return arrays | {
+        name.removeprefix("own_"): own for name, own in run("revision", arrays).items()
+    }
+
+
+def _patched(manifest: Manifest, graphs: GraphFiles, arrays: _Arrays) -> GraphFiles:
     copies = {name: bytearray(graph) for name, graph in graphs.items()}
     for name, slot in manifest["slots"]["weights"].items():
-        values = _values_in(name, model["weights"][name], slot["shape"])
+        values = arrays[name]
         if slot["is_index"]:
             if not np.isin(values, np.arange(len(manifest["concepts"]))).all():
                 raise InputError(f"The model's {name} name a concept that is not there.")
@@ -63,16 +95,18 @@ def _patched(manifest: Manifest, graphs: GraphFiles, model: dict[str, Any]) -> G
         for graph in copies.keys() & slot["at"].keys():
             start = slot["at"][graph]
             copies[graph][start : start + values.nbytes] = values.tobytes()
-    if not model["has_readout"]:
-        copies.pop("forecast_new", None)
     return {name: bytes(graph) for name, graph in copies.items()}
+
+
+def _arrays_in(model: dict[str, Any], shapes: dict[str, list[int]]) -> _Arrays:
+    return {name: _values_in(name, model["arrays"][name], shape) for name, shape in shapes.items()}
 
 
 def _values_in(name: str, packed: dict[str, Any], shape: list[int]) -> NDArray[Any]:
     content = base64.b64decode(packed["float32"], validate=True)
     if packed["shape"] != shape or len(content) != 4 * math.prod(shape):
         raise InputError(f"The model's {name} have another shape than the bundle's.")
-    values = np.frombuffer(content, "<f4")
+    values = np.frombuffer(content, "<f4").reshape(shape)
     if not np.isfinite(values).all():
         raise InputError(f"The model's {name} are not all finite.")
     return values

@@ -53,8 +53,10 @@ class Bundle:
 
     def with_model(self, data: bytes) -> "Bundle":
         """Give a bundle of this course with a gateway's model. This checks no signature."""
+        if not (changed := adopted(self.manifest, self._graphs, data, self.run)):
+            return self
         bundle = copy(self)
-        bundle._take_values(*adopted(self.manifest, self._graphs, data))
+        bundle._take_values(*changed)
         bundle.id = checksum((self.exported_id + checksum(data)).encode())
         return bundle
 

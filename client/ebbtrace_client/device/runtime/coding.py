@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arguments import Answer
+from .arguments import Answer, concept_set
 from .bundle import Bundle, Values, floats
 from .clock import Clock, doubted_turns
 from .history import History, score_in_graphs
+from .naming import item_key, matcher, name_key
 
 _NO_ROW, _LEARNER_ROW = 0, 1
 
@@ -17,47 +18,56 @@ class Coded(NamedTuple):
     answer: Answer
     waited: float
     listed: int
-    """The item's place in the curriculum plus 1, or 0."""
+    """The item's place in the federation's curriculum plus 1, or 0."""
     rows: list[int]
     """The rows of counters for the learner, the item and each concept."""
     idle: list[float]
     """The time from each row's last use to the answer before this one."""
 
 
+def concept_places(bundle: Bundle) -> dict[str, int]:
+    """Give the places of the federation's concepts, which need not be the bundle's own."""
+    return {name: place for place, name in enumerate(bundle.manifest["parts"]["concepts"])}
+
+
 def coded(bundle: Bundle, answers: Sequence[Answer]) -> list[Coded]:
-    """As at a school, only answers whose concepts are all in the curriculum take part."""
+    """As at a school, only answers whose concepts are all in the federation's curriculum take part."""
+    parts, places = bundle.manifest["parts"], concept_places(bundle)
+    concept_named, item_named = matcher(places, name_key), matcher(parts["items"], item_key)
     doubted = set(doubted_turns([answer.time for answer in answers]))
-    listed = {item: place for place, item in enumerate(bundle.manifest["slots"]["items"], 1)}
-    clock, found = Clock(bundle.manifest["parts"]["clock"]), []
+    listed = {item: place for place, item in enumerate(parts["items"], 1)}
+    clock, found = Clock(parts["clock"]), []
     item_rows: dict[str, int] = {}
     last_used: dict[int, float] = {}
-    for turn, answer in enumerate(answers):
-        if not all(map(bundle.places.__contains__, answer.concepts)):
+    for turn, own in enumerate(answers):
+        concepts = concept_set(*map(concept_named, own.concepts))
+        if not all(map(places.__contains__, concepts)):
             continue
+        answer = own._replace(item=own.item and item_named(own.item), concepts=concepts)
         before, clock = clock.reading, clock.at(None if turn in doubted else answer.time)
-        item, new_row = answer.item, 2 + len(bundle.places) + len(item_rows)
+        item, new_row = answer.item, 2 + len(places) + len(item_rows)
         rows = [_LEARNER_ROW, _NO_ROW if item is None else item_rows.setdefault(item, new_row)]
-        rows += [2 + bundle.places[name] for name in answer.concepts]
+        rows += [2 + places[name] for name in answer.concepts]
         idle = [before - last_used.get(row, before) for row in rows]
         last_used |= dict.fromkeys(rows, clock.reading)
         found.append(Coded(answer, clock.reading - before, listed.get(item, 0), rows, idle))
     return found
 
 
-def segment_values(history: History, segment: Sequence[Coded]) -> Values:
+def segment_values(history: History, places: dict[str, int], segment: Sequence[Coded]) -> Values:
     sets, used = [each.answer.concepts for each in segment], {_NO_ROW: 0}
     own = np.zeros((len(segment), 2 + max(map(len, sets))), np.int64)
     idle = np.zeros(own.shape, np.float32)
     for turn, each in enumerate(segment):
         own[turn, : len(each.rows)] = [used.setdefault(row, len(used)) for row in each.rows]
         idle[turn, : len(each.rows)] = each.idle
-    return history.activities(sets, history.places) | {
+    return history.activities(sets, places) | {
         "intensity": floats(*(each.answer.intensity for each in segment)),
         "correct": floats(*(score_in_graphs(each.answer) for each in segment)),
         "waited": floats(*(each.waited for each in segment)),
         "listed": np.array([each.listed for each in segment], np.int64),
         "whose": np.arange(len(sets), dtype=np.int64).repeat(list(map(len, sets))),
-        "which": np.array([history.places[name] for names in sets for name in names], np.int64),
+        "which": np.array([places[name] for names in sets for name in names], np.int64),
         "used": np.array(list(used), np.int64),
         "own": own,
         "idle": idle,

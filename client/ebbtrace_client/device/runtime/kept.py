@@ -22,33 +22,25 @@ def newest(bundle: Bundle, store: PathLike) -> Bundle:
     """Give `bundle` with the model that `contribute` has kept in `store`, or else as it is."""
     if not isinstance(bundle, Bundle):
         raise InputError('The first argument of newest is not a bundle. Give Bundle("bundle").')
-    kept, stored = _stored(bundle, Path(store))
-    # An update of the app may have brought a later model, so the gateway must confirm this one.
-    is_untrained = bundle.manifest["privacy"]["kind"] == "no-data"
-    return kept if is_untrained or stored.get("bundle") == bundle.exported_id else bundle
+    return kept_model(bundle, Path(store)).bundle
 
 
 def kept_model(bundle: Bundle, store: Path) -> Kept:
-    kept, stored = _stored(bundle, store)
-    return Kept(kept, stored["tag"]) if stored.get("bundle") == bundle.exported_id else Kept(bundle)
+    # A model that is damaged, foreign or older than the bundle must not stop an app from starting.
+    with suppress(InputError, Setback):
+        stored = unseal("kept-model", read_file(store / _KEPT_MODEL, ""), _KEPT_MODEL, "")
+        model = signed_model(stored, bundle.manifest.get("gateway", {}))
+        return Kept(bundle.with_model(model), stored["tag"])
+    return Kept(bundle)
 
 
 def keep_model(bundle: Bundle, store: Path, fields: Any, tag: str | None) -> Kept:
     """Keep a model that is signed, fits the bundle and is no older than the last."""
     model = signed_model(fields, bundle.manifest["gateway"])
     try:
-        adopting = _stored(bundle, store)[0].with_model(model)
+        adopting = kept_model(bundle, store).bundle.with_model(model)
     except InputError as error:
         raise Setback("refused", str(error)) from error
     signed = {name: fields[name] for name in ("model", "signature")}
-    stored = {**signed, "tag": tag, "bundle": bundle.exported_id}
-    write_file(store / _KEPT_MODEL, seal("kept-model", stored))
+    write_file(store / _KEPT_MODEL, seal("kept-model", signed | {"tag": tag}))
     return Kept(adopting, tag)
-
-
-def _stored(bundle: Bundle, store: Path) -> tuple[Bundle, dict[str, Any]]:
-    # A model that is damaged, foreign or older than the bundle must not stop an app from starting.
-    with suppress(InputError, Setback):
-        stored = unseal("kept-model", read_file(store / _KEPT_MODEL, ""), _KEPT_MODEL, "")
-        return bundle.with_model(signed_model(stored, bundle.manifest.get("gateway", {}))), stored
-    return bundle, {}

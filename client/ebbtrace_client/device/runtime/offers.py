@@ -17,6 +17,7 @@ from .link import Setback
 from .sealing import checksum
 
 _MOST_PARAMETER = 50
+_OTHER_TERMS = "it is under another invitation than this bundle's, so the app needs an update"
 
 
 class Offer(NamedTuple):
@@ -34,7 +35,7 @@ def signed_offer(fields: Any, gateway: dict[str, Any]) -> Offer:
         content = base64.b64decode(fields["call"])
         _check_signature(gateway, call_statement(content, fields["deadline"]), fields["signature"])
         call, values = Call.from_bytes(content), base64.b64decode(fields["parameters"])
-        _require(call.federation == gateway["federation"], "it is for another federation")
+        _require(call.federation == gateway["federation"], _OTHER_TERMS)
         _require(call.gateway == gateway["gateway"], "it is for another gateway")
         _require(within(call.cost, 0, 1) and call.cost > 0, "its cost is out of range")
         _require(within(call.size, 1, MOST_BITS), "its size is out of range")

@@ -1,6 +1,7 @@
 """A learner's own part of a federation's round. The manifest lists the graphs for each task."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from .arguments import Answer
 from .bundle import Bundle, Values, floats
-from .coding import Coded, coded, segment_values
+from .coding import Coded, coded, concept_places, segment_values
 from .history import History, Vector, segments_of
 from .sealing import InputError
 
@@ -65,7 +66,8 @@ class _Work:
     """The values that pass from graph to graph by name, and the sums so far."""
 
     def __init__(self, bundle: Bundle, request: NDArray[np.float32]) -> None:
-        self._bundle, self._history = bundle, History(bundle)
+        self._bundle = bundle
+        self._values_of = partial(segment_values, History(bundle), concept_places(bundle))
         self.values: Values = {"parameters": request}
         self.sums: dict[str, Vector] = {}
 
@@ -79,10 +81,10 @@ class _Work:
             if program["reverse"]:
                 state = {name: self.values[name] for name in parts["checkpointed"]}
                 checkpoints.append((segment, state))
-            self.values |= segment_values(self._history, own[segment])
+            self.values |= self._values_of(own[segment])
             self.follow(program["forward"])
         for segment, state in reversed(checkpoints):
-            self.values |= segment_values(self._history, own[segment]) | state
+            self.values |= self._values_of(own[segment]) | state
             self.follow(program["reverse"])
 
     def follow(self, graphs: list[str]) -> None:

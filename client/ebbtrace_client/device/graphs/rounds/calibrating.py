@@ -19,7 +19,7 @@ from ebbtrace_client.device.graphs.rounds.inputs import difficulties_in, model_i
 from ebbtrace_client.device.tracing.recording import Named
 
 CARRIED = ("marks", "at_lesson", "at_moment", "days")
-_USUAL = usual_topic(0, 0)
+USUAL = usual_topic(0, 0)
 
 
 def read_out(setting: Setting, given: Named) -> Named:
@@ -27,11 +27,13 @@ def read_out(setting: Setting, given: Named) -> Named:
     model = model_in(setting.stepped, given)
     forgets, transfers, has_ease, shift = given["parameters"][-EXTRAS:]
     ease, transfer = ode_eases(model, shift * (has_ease > 0)), unit_transfer(model)
-    none, bands = torch.zeros_like(ease), ease[:, None] + _bands(setting.curriculum, given)
+    item_eases = -difficulties_in(given, torch.arange(len(setting.curriculum.items)) + 1)
+    bands = ease[:, None] + bands_above_ease(setting.curriculum, item_eases)
+    none = torch.zeros_like(ease)
     doubt = none + torch.where(has_ease > 0, CALIBRATED_DOUBT, ODE_DOUBT)
     course = Course.of_columns(
         model,
-        Readout(concepts={}, typical=_USUAL, items={}),
+        Readout(concepts={}, typical=USUAL, items={}),
         (ease, bands, none, doubt, none + 1),
         fades=(forgets > 0) & (none + (model.architecture.clock != "answers") > 0),
         gains=torch.where(is_edge(transfer) & (transfers > 0), transfer, 0),
@@ -101,11 +103,10 @@ def _eases(given: Named) -> Tensor:
     return usual - difficulties_in(given, given["listed"])
 
 
-def _bands(curriculum: Curriculum, given: Named) -> Tensor:
-    """Give [K, BANDS]: how far `readout_of` puts each concept's bands above its ease."""
-    usual, count = torch.tensor(_USUAL.bands), len(curriculum.items)
-    if count:
-        eases = -difficulties_in(given, torch.arange(count) + 1)
+def bands_above_ease(curriculum: Curriculum, eases: Tensor) -> Tensor:
+    """Give [K, BANDS]: how far `readout_of` puts each concept's bands, by its items' `eases`."""
+    usual = torch.tensor(USUAL.bands)
+    if curriculum.items:
         usual = usual + eases.mean(0)
     if not any(curriculum.links.values()):
         return usual

@@ -16,7 +16,6 @@ from ebbtrace.federation.rounds.schedule import rounds_of
 from ebbtrace.federation.rounds.steps import NoisyStep
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.counters import TALLY
-from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.verdict import CONTROLS
 from ebbtrace_client.device.graphs.inputs import STATE
 from ebbtrace_client.device.graphs.rounds.inputs import Run
@@ -37,9 +36,9 @@ class Program(NamedTuple):
     """This makes the `part` from the sums."""
 
 
-def setting_of(curriculum: Curriculum, gateway: Gateway) -> Setting:
+def setting_of(gateway: Gateway) -> Setting:
     """Give a run with every kind of round. No part depends on the terms that are made up here."""
-    budget = Budget(epsilon=gateway.epsilon, delta=gateway.delta)
+    curriculum, budget = gateway.curriculum, Budget(epsilon=gateway.epsilon, delta=gateway.delta)
     setting = Setting(
         curriculum, Terms.of(curriculum, gateway.architecture, 1, budget, colluders=0)
     )
@@ -73,6 +72,8 @@ def described(setting: Setting) -> dict[str, Any]:
     """Give the manifest's `parts`."""
     return {
         "clock": setting.terms.architecture.clock,
+        "concepts": setting.curriculum.concepts,
+        "items": setting.curriculum.items,
         "checkpointed": STATE,
         "tally": len(TALLY),
         "tasks": {task: _task(kind, setting) for task, kind in kinds_of(setting).items()},
