@@ -307,7 +307,7 @@ def test_a_model_is_refused_if_it_is_older_than_the_bundles_or_its_names_are_unk
     with pytest.raises(InputError, match="older than the one in use, of run run 1"):
         course.bundle.with_model(passed_on(course.model, "unused", "run 0"))
     turned = course.model.laid_out_as(CURRICULA["default"].with_concepts(CONCEPTS[::-1]))
-    with pytest.raises(InputError, match="another curriculum.* needs an update"):
+    with pytest.raises(InputError, match=r"another curriculum.* needs an update"):
         course.bundle.with_model(passed_on(turned, *RUN))
 
 

@@ -198,6 +198,7 @@ def test_devices_train_a_model_through_kills_and_no_server_sees_an_answer(
     chance = ebbtrace.predict(shared, again)["p"].iloc[-1]
     assert page.evaluate("forecast()") == pytest.approx(trained.predict(item, concepts), abs=1e-5)
     assert trained.predict(item, concepts) == pytest.approx(chance, abs=1e-5)
+    assert trained.bundle.manifest["run"] == shared.run == sums[0][0].run
     assert abs(chance - learners[0].predict(item, concepts)) > 1e-4
 
     assert_nothing_of(log, relay)

@@ -31,7 +31,8 @@ def test_only_its_owner_can_read_a_tuned_model(cohort, model, run):
 
 
 def test_a_few_answers_leave_the_shared_model_nearly_as_it_is(cohort, model):
-    tuned = ebbtrace.tune(model, cohort.log[:5])
+    tuned = ebbtrace.tune(replace(model, run="2027"), cohort.log[:5])
+    assert tuned.run == "2027"
     before, after = (ebbtrace.predict(m, cohort.log)["p"] for m in (model, tuned))
     assert (before - after).abs().mean() < 0.02
 

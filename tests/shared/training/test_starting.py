@@ -155,8 +155,9 @@ def test_a_later_edition_keeps_what_was_learned(tuned, caplog):
     ]
     assert starts[0] == starts[1] != 0
 
-    private = replace(tuned, privacy=Privacy(kind="private", epsilon=4, delta=1e-6))
-    assert ebbtrace.new_model(table, from_=private).privacy == private.privacy
+    private = replace(tuned, privacy=Privacy(kind="private", epsilon=4, delta=1e-6), run="2027")
+    later = from_bytes(to_bytes(ebbtrace.new_model(table, from_=private)), "The later model")
+    assert (later.privacy, later.run) == (private.privacy, "2027")
     with pytest.raises(ebbtrace.InputError, match="none of this curriculum's concepts"):
         ebbtrace.new_model(pd.DataFrame({"concept": ["Verbs"]}), from_=tuned)
 

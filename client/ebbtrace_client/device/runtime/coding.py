@@ -31,7 +31,7 @@ def concept_places(bundle: Bundle) -> dict[str, int]:
 
 
 def coded(bundle: Bundle, answers: Sequence[Answer]) -> list[Coded]:
-    """As at a school, only answers whose concepts are all in the federation's curriculum take part."""
+    """As at a school, an answer takes part only if the federation has all of its concepts."""
     parts, places = bundle.manifest["parts"], concept_places(bundle)
     concept_named, item_named = matcher(places, name_key), matcher(parts["items"], item_key)
     doubted = set(doubted_turns([answer.time for answer in answers]))
