@@ -346,3 +346,17 @@ def tuning(
         shared = ebbtrace.load_model(model) if model else None
         result = bench_log(ebbtrace.read_log(log, **reading), shared, validation, seed)
     show_facts(result, as_json)
+
+
+@app.command(epilog="Example: ebbtrace bench gateway --reports 1000")
+def gateway(
+    reports: Annotated[
+        int, Option(min=1, max=24_000, help="Each is from its own device.")
+    ] = 10_000,
+    concepts: arg.ConceptCount = 120,
+    as_json: arg.Json = False,
+) -> None:
+    """Measure a real round of devices' reports, through a gateway and a coordinator."""
+    from ebbtrace_simulations.bench.gateway import bench_gateway
+
+    show_facts(bench_gateway(reports, concepts), as_json)
