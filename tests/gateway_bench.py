@@ -25,7 +25,8 @@ from ebbtrace_client.school.outgoing.trust import Trust
 from ebbtrace_client.school.policy import Policy
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.network import gateways
-from ebbtrace_server.network.gateways import Closing, Gateways
+from ebbtrace_server.network.closing import Closing
+from ebbtrace_server.network.gateways import Gateways
 from ebbtrace_server.network.rounds import Enrolment, Patience, Rounds
 from ebbtrace_server.training.coordinator import Coordinator
 from ebbtrace_simulations.federation.grid import LocalGrid
@@ -45,7 +46,7 @@ class GatewayBench:
 
     def __init__(self, cohort, folder, monkeypatch, named=("app",), schools=(), is_noised=False):
         self.folder, log, members = folder, ebbtrace.read_log(cohort.log), [*schools, *named]
-        federation = FederationFolder(folder / "fed")
+        self.federation = federation = FederationFolder(folder / "fed")
         self.invitation = federation.create(
             curriculum_for(log), "localhost:1", members, Budget(), rounds=3, gateways=named
         )
@@ -134,7 +135,7 @@ class GatewayBench:
 
     def _wait(self, seconds):
         self.now += 30 * seconds
-        assert self.now < 1.8e9 + 100 * HOUR, "the round never closed"
+        assert self.now < 1.8e9 + 8 * HOUR, "the round never closed"
         self.meanwhile()
 
     def _deliver(self, request, context):

@@ -62,6 +62,10 @@ class Aggregator(Member):
         self._store.publish(model, signature)
         self._store.discard()
 
+    def stop(self, is_final: bool) -> None:
+        """Let no more devices pay, as the run has failed. Unless that is final, it may resume."""
+        self._store.discard() if is_final else self._store.close()
+
     def _call_for(self, plan: Plan, parameters: Floats) -> bytes:
         task, size = self.kinds[plan.kind].task, self.sizes(plan.kind)[1]
         return collecting.call_for(self._federation, self.name, plan, task, size, parameters)
@@ -88,7 +92,7 @@ class Aggregator(Member):
     def _verify(self) -> Fields:
         """Give what the coordinator needs of the next reports. An empty batch is the last."""
         call_id = calls.id_of(self._call)
-        self._store.close(call_id)
+        self._store.close()
         reports = self._store.reports(call_id, self._position, collecting.batch_size(self._bits))
         self._position += len(reports)
         self._is_whole = not reports

@@ -38,6 +38,8 @@ class GatewayKeeper(Gatekeeper):
         signed = read_device_model(content) if message_type == ENDING else None
         if signed and not self._ledger.has_later_model(plan.run):
             self._aggregator.publish(*signed)
+        elif message_type == ENDING and not signed:
+            self._aggregator.stop(is_final=plan.spent == 1)
         if message_type != DEVICES:
             return super()._answer(request, plan)
         fields = content.config_records[collecting.RECORD]

@@ -54,13 +54,16 @@ class Round(NamedTuple):
     def turnout(self, connection: sqlite3.Connection) -> Turnout:
         accounts = Account.all_in(connection)
         (reports,) = connection.execute("SELECT count(*) FROM reports").fetchone()
-        awaited = int(self.wants(accounts).sum())
+        awaited = self.wants(accounts)
+        have_paid = np.array([a.spent > 0 and a.group in self.groups for a in accounts], bool)
         # A ticket that was revoked after its report still counts, so that no share passes 1.
         tickets = sum((a.has_ticket and a.spent < 1) or a.last_call == self.id for a in accounts)
-        return Turnout(reports, reports + awaited, tickets)
+        return Turnout(
+            reports, reports + int(awaited.sum()), tickets, int((have_paid & ~awaited).sum())
+        )
 
     def summary(self, connection: sqlite3.Connection) -> dict[str, object]:
-        reports, wanted, _ = self.turnout(connection)
+        reports, wanted, *_ = self.turnout(connection)
         return {
             "run": self.call.run,
             "number": self.call.round,
@@ -128,11 +131,10 @@ class Store:
             opened = Round.held(connection)
             return opened.turnout(connection) if opened else Turnout(0, 0, 0)
 
-    def close(self, call_id: bytes) -> None:
+    def close(self) -> None:
         """Take no more reports, unless the call is opened again."""
         with self._database.sealing() as connection:
-            if (held := Round.held(connection)) and held.id == call_id:
-                connection.execute("UPDATE round SET is_open = FALSE")
+            connection.execute("UPDATE round SET is_open = FALSE")
 
     def reports(self, call_id: bytes, start: int, count: int) -> list[bytes]:
         """Give some of a closed call's reports, in the order of their ids."""

@@ -157,7 +157,7 @@ def run(
     """Train or resume the shared model, and send it to the schools."""
     from ebbtrace_server.admin import service
     from ebbtrace_server.admin.folder import FederationFolder
-    from ebbtrace_server.network.gateways import Closing
+    from ebbtrace_server.network.closing import Closing
     from ebbtrace_server.network.rounds import Patience
 
     patience = Patience(wait, grace, timeout)

@@ -17,10 +17,12 @@ _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
 class Tally(Document):
-    """A second copy of what the latest run has spent. Only `status` goes by it."""
+    """A second copy of what the latest run has spent, which is right after run.json is restored."""
 
     run: str = ""
     spent: float = Field(default=0, ge=0, le=1)
+    releases: int = Field(default=0, ge=0, exclude_if=lambda count: not count)
+    """With devices, it keeps a call from coming twice, for which a gateway could replay reports."""
 
 
 def read_tally(folder: FederationFolder) -> Tally:

@@ -14,8 +14,9 @@ from ebbtrace.progress import logger
 from ebbtrace.storage.locks import exclusive
 from ebbtrace_server.admin import history
 from ebbtrace_server.admin.folder import FederationFolder
+from ebbtrace_server.network.closing import Closing
 from ebbtrace_server.network.front_door import listening
-from ebbtrace_server.network.gateways import Closing, Gateways
+from ebbtrace_server.network.gateways import Gateways
 from ebbtrace_server.network.rounds import Enrolment, Patience, Rounds
 from ebbtrace_server.training.app import server_app
 from ebbtrace_server.training.coordinator import Coordinator
@@ -76,6 +77,8 @@ class Service:
         tally = history.read_tally(folder)
         self._spent_before = tally.spent if tally.run == self._coordinator.progress.run else 0.0
         """What this run is known to have spent, though its checkpoint may show less."""
+        if tally.run == (now := self._coordinator.progress).run and tally.releases > now.releases:
+            self._coordinator.progress = now._replace(releases=tally.releases)
         self._link = SuperLink()
         self._enrolment = Enrolment(Roster(keys={}), {})
         self._rounds = Rounds(lambda: self._enrolment, self._record, patience, self._gateways)
@@ -169,7 +172,10 @@ class Service:
             return
         if not self._finished:
             spent = max(now.spent, self._spent_before)
-            history.write_tally(self._folder, history.Tally(run=now.run, spent=spent))
+            releases = now.releases if self._gateways else 0
+            history.write_tally(
+                self._folder, history.Tally(run=now.run, spent=spent, releases=releases)
+            )
         Run(
             terms=self._coordinator.terms,
             state="finished" if self._finished else state,

@@ -5,6 +5,7 @@ Its shares are only ever in memory. After a restart it verifies the gateways' re
 
 import math
 import time
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -24,24 +25,14 @@ from ebbtrace.progress import logger
 from ebbtrace.reports import calls
 from ebbtrace.reports.report import VERIFY_KEY_BYTES, CoordinatorShare, ReportError, Total
 from ebbtrace.reports.signs import bits_for
+from ebbtrace_server.network.closing import Closing, nearly_all_came
 from ebbtrace_server.network.device_keys import DeviceSecrets
 from ebbtrace_server.training.coordinator import Coordinator
 from ebbtrace_server.training.run_record import Opening
 
-_NEARLY_ALL = 0.9
 _SHORTEST_POLL, _LONGEST_POLL = 0.1, 20
 _GARBLED = "sent a bad count of reports"
 _Fields = Mapping[str, Any]
-
-
-class Closing(NamedTuple):
-    """When a round for devices closes."""
-
-    seconds: float
-    """It closes after so long, or as soon as nearly all who are wanted have come."""
-    least_devices: int
-    """Without a school, it stays open until those who came stand for about so many devices.
-    Once the run has begun, half as many will do."""
 
 
 class Half(NamedTuple):
@@ -82,6 +73,8 @@ class Gateways:
         """It is checkpointed, so that restarts do not keep putting a deadline back."""
         self.turnouts: dict[str, Turnout] = {}
         """That of each gateway that had the round open at the last poll."""
+        self._unsound = Counter[str]()
+        """How many of its reports to this round have failed their proof."""
         self._away: set[str] = set()
         self._unopened: dict[str, str] = {}
         """Why each of the others did not open it."""
@@ -99,6 +92,7 @@ class Gateways:
         attempt = self._plan.rounds_done, self._plan.releases
         if self.opening is None or self.opening.attempt != attempt or self.opening.time > now:
             self.opening = Opening(attempt=attempt, time=now)
+            self._unsound.clear()
         age = now - self.opening.time
         # An overdue round is put back again and again, until enough have come.
         deadline = math.ceil(seconds + (now if age >= seconds else self.opening.time))
@@ -126,20 +120,24 @@ class Gateways:
 
     def halves(
         self, grid: Grid, coordinator: Coordinator, nodes: Mapping[str, int]
-    ) -> dict[str, Half | None]:
-        """Close the round and verify its reports. A gateway that did not see that out has None."""
+    ) -> dict[str, Half | None] | None:
+        """Close the round and verify its reports. A gateway that did not see that out has None.
+
+        If too few are sound, it gives None, and the round must open again.
+        """
         halves: dict[str, Half | None] = dict.fromkeys(self.names)
         for name, why in self._unopened.items():
             logger.warning("%s did not open the round to its devices: it %s.", name, why)
         for name, turnout in self.turnouts.items():
             with suppress(_OutOfStepError, KeyError, IndexError, TypeError, ValueError):
-                total, sent = self._verified(grid, coordinator, name, nodes[name], turnout.tickets)
+                total, sent = self._verified(grid, coordinator, name, nodes[name])
+                self._unsound[name] = sent - total.count
                 words = collecting.coordinators_words(total, coordinator.plan)
                 if coordinator.terms.coordinator_adds_noise:
                     words += _own_noise(len(words) - 1, coordinator.plan)
                 halves[name] = Half(words, turnout._replace(reports=total.count))
                 logger.info("%s has %d reports, of which %d are sound.", name, sent, total.count)
-        return halves
+        return None if self.turnouts and self._are_too_few(coordinator) else halves
 
     def signed_model(self, model: Model, run: str) -> tuple[bytes, bytes]:
         content = device_model(model, self._federation, run)
@@ -148,8 +146,10 @@ class Gateways:
     def news(self, coordinator: Coordinator) -> str:
         if self._away:
             return f"Waiting for {', '.join(sorted(self._away))} to come back."
-        reports, wanted, _ = map(sum, zip(*self.turnouts.values(), strict=True))
+        reports, wanted, *_ = map(sum, zip(*self.turnouts.values(), strict=True))
         news = f"{reports} of the {wanted} devices that it wants have reported."
+        if unsound := self._unsound.total():
+            news += f" {unsound} reports fail their proof: check the app's bundle and libraries."
         if not self._are_too_few(coordinator):
             return news
         least = self._closing.least_devices
@@ -162,25 +162,18 @@ class Gateways:
             return False
         if not found:
             return True
-        if not (is_over or all(each.reports >= _NEARLY_ALL * each.wanted for each in found)):
-            return False
-        return not self._are_too_few(coordinator)
+        return (is_over or nearly_all_came(found)) and not self._are_too_few(coordinator)
 
     def _are_too_few(self, coordinator: Coordinator) -> bool:
-        """A run on too few would spend their budget on a model that is worse than the app's own."""
-        reports, wanted, tickets = map(sum, zip(*self.turnouts.values(), strict=True))
-        has_begun = coordinator.plan.rounds_done > 0
-        if self._has_schools or (has_begun and not wanted):
-            return False
-        active = tickets * (reports / wanted if wanted else 1)
-        return bool(active < self._closing.least_devices * (0.5 if has_begun else _NEARLY_ALL))
+        sound = [each.less(self._unsound[name]) for name, each in self.turnouts.items()]
+        return not self._has_schools and self._closing.are_too_few(sound, coordinator)
 
     def _call(self, name: str, coordinator: Coordinator) -> bytes:
         asked = coordinator.task, coordinator.update_size, coordinator.parameters
         return collecting.call_for(self._federation, name, coordinator.plan, *asked)
 
     def _verified(
-        self, grid: Grid, coordinator: Coordinator, name: str, node: int, most: int
+        self, grid: Grid, coordinator: Coordinator, name: str, node: int
     ) -> tuple[Total, int]:
         call, bits = self._call(name, coordinator), bits_for(coordinator.update_size)
         keys = (
@@ -188,6 +181,8 @@ class Gateways:
             bytes.fromhex(self._secrets.sealing),
         )
         total, seen, sent = Total(bits), set[bytes](), 0
+        # A gateway that goes on and on holds the others up for no more than one more round.
+        deadline = time.time() + max(self._closing.seconds, self._timeout)
 
         def share_of(message: bytes) -> CoordinatorShare | None:
             with suppress(ReportError):
@@ -198,8 +193,7 @@ class Gateways:
             return None
 
         while messages := self._ask(grid, node, Step.VERIFY, {})["messages"]:
-            # More tickets may have been issued since the count, but a gateway may not go on and on.
-            if len(messages) > collecting.batch_size(bits) or sent > 2 * most:
+            if len(messages) > collecting.batch_size(bits) or time.time() > deadline:
                 raise _OutOfStepError
             shares, sent = list(map(share_of, messages)), sent + len(messages)
             answers = [share.answer if share else b"" for share in shares]

@@ -114,15 +114,17 @@ class Rounds:
             return nodes, {}
         assert self._roster
         told, told_at = "", time.monotonic()
-        while seconds := gateways.poll(grid, coordinator, self._roster, nodes, self._offline(grid)):
+        while True:
+            seconds = gateways.poll(grid, coordinator, self._roster, nodes, self._offline(grid))
+            if seconds is None and (halves := gateways.halves(grid, coordinator, nodes)):
+                return nodes, halves
             news = f"Round {coordinator.plan.rounds_done + 1}: {gateways.news(coordinator)}"
             if news != told and time.monotonic() - told_at > _NEWS_SECONDS:
                 told, told_at = news, time.monotonic()
                 logger.info("%s", told)
                 self._record("waiting", told)
-            time.sleep(seconds)
+            time.sleep(seconds or _POLL_SECONDS)
             nodes = self._ready(grid, coordinator, False)
-        return nodes, gateways.halves(grid, coordinator, nodes)
 
     def _sum(self, attempt: SecureSum, coordinator: Coordinator) -> Sum:
         """Count the release before it is asked for, and take that back if no update left."""

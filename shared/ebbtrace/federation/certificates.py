@@ -23,7 +23,8 @@ def issue(host: str, subject: x509.Name | None = None) -> tuple[str, bytes]:
 
     It vouches for nothing but itself, so no authority's key is left to guard.
     """
-    private_key, now = ec.generate_private_key(ec.SECP384R1()), datetime.now(UTC)
+    # A gateway signs a handshake for every request, and P-384 takes many times as long.
+    private_key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     subject = subject or _SUBJECT
     name: x509.GeneralName = x509.DNSName(host)
     with suppress(ValueError):

@@ -37,6 +37,11 @@ class Turnout(NamedTuple):
     """The tickets that the round was open to."""
     tickets: int
     """All good tickets that have any budget left."""
+    kept_up: int = 0
+    """The learners of the round's groups who have reported in this period, and are not awaited."""
+
+    def less(self, reports: int) -> "Turnout":
+        return self._replace(reports=self.reports - reports, kept_up=self.kept_up - reports)
 
 
 def is_wanted(spent: Floats, phase: Floats, cost: float, level: float) -> Flags:

@@ -117,7 +117,7 @@ class Terms(Record):
         if self.budget is None:
             return Privacy()
         # A device may be ahead of the run's count, but its own count stops it at a whole budget.
-        spent = 1 if self.devices and spent else spent
+        spent = max(spent, 1) if self.devices and spent else spent
         own, delta = [self.noise_multiplier(spent)] if spent else [], self.budget.delta
         previous = previous_noise_multiplier
         return Privacy(

@@ -36,7 +36,7 @@ from ebbtrace.model.curriculum import Curriculum
 from ebbtrace_client.school.outgoing.masking import Attempt
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.admin.service import Service
-from ebbtrace_server.network.gateways import Closing
+from ebbtrace_server.network.closing import Closing
 from ebbtrace_server.network.rounds import Patience
 
 _HOUR = 3600

@@ -71,7 +71,7 @@ def test_a_refused_report_changes_no_sum_and_no_charge(door):
     ]
     found = [door.ask("reports", own, body).refusal for own, body, *_ in cases]
     assert found == [case[2:] for case in cases]
-    door.store.close(calls.id_of(call))
+    door.store.close()
     assert door.ask("reports", ticket, report_to(call)).refusal == (410, "late")
     assert (door.held(call), door.spent(first), door.spent(ticket)) == ([taken], 0.25, 0)
     assert door.ask("other", ticket).refusal == (400, "malformed")

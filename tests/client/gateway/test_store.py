@@ -41,12 +41,12 @@ def test_a_call_opens_again_with_its_reports_but_under_no_other_key(door):
     call, tickets = door.open(), [door.ticket(name) for name in "abc"]
     door.intake.accept(tickets[0], report_to(call))
     ebbtrace.revoke_tickets(door.folder, ["a", "b"])
-    door.store.close(id_of(call))
+    door.store.close()
     with pytest.raises(CallError, match="another verification key"):
         door.open(call, key=b"1" * 16)
     assert door.intake.offer(tickets[2]) is None
     door.open(call)
-    assert door.turnout == (1, 2, 2)
+    assert door.turnout == (1, 2, 2, 1)
     assert door.intake.offer(tickets[2]).call == call
 
 
@@ -63,7 +63,7 @@ def test_a_lost_or_restored_store_never_charges_too_little(door, tmp_path, loss)
     home, ticket, call = door.folder / "store", door.ticket("a"), door.open()
     shutil.copytree(home, tmp_path / "before")
     door.intake.accept(ticket, report_to(call))
-    door.store.close(id_of(call))
+    door.store.close()
     shutil.copytree(home, tmp_path / "closed")
     door.store.release(id_of(call))
     {

@@ -18,7 +18,7 @@ from ebbtrace_client.school.policy import Policy
 from ebbtrace_server.admin import service
 from ebbtrace_server.admin.folder import FederationFolder
 from ebbtrace_server.admin.status import status
-from ebbtrace_server.network.gateways import Closing
+from ebbtrace_server.network.closing import Closing
 from ebbtrace_server.network.rounds import Patience
 from ebbtrace_server.training.coordinator import Coordinator
 from secure_bench import NODES, VICTIM, Bench

@@ -10,11 +10,15 @@ from ebbtrace.errors import RunError
 from ebbtrace.federation import collecting, masks
 from ebbtrace.federation.collecting import RECORD, Step
 from ebbtrace.federation.stages import Stage
+from ebbtrace.flower import ConfigRecord, Message, RecordDict
 from ebbtrace.reports.calls import Call, call_statement
 from ebbtrace.reports.report import MODULUS, Total, make_report, report_of_entries
 from ebbtrace.reports.signs import rotated
 from ebbtrace_client.gateway.refusals import RefusedError
 from ebbtrace_client.gateway.store import Store
+from ebbtrace_server.admin.service import Service
+from ebbtrace_server.network.closing import Closing
+from ebbtrace_server.network.rounds import Patience
 from gateway_bench import HOUR, GatewayBench
 from secure_bench import lose
 
@@ -220,3 +224,85 @@ def test_a_run_does_not_begin_with_too_few_devices(bench):
     bench.start_coordinator(least_devices=100)
     assert bench.collect().turnouts[0].tickets > 90
     assert math.isclose(bench.now - began, 2 * HOUR, rel_tol=0.5)
+
+
+def test_reports_that_fail_their_proof_do_not_count_towards_enough(bench):
+    def meanwhile():
+        for ticket, call in bench.offers().items():
+            entries = np.full(bench.bits_of(call), 2, object)
+            bench.hand_in(ticket, report_of_entries(call, entries, bench.sealing_key))
+        if bench.now > began + 2 * HOUR:
+            raise TimeoutError
+
+    began, bench.meanwhile = bench.now, meanwhile
+    with pytest.raises(TimeoutError):
+        bench.collect()
+    assert "reports fail their proof" in bench.gateways.news(bench.coordinator)
+    assert not bench.coordinator.progress.releases
+
+
+def test_dormant_tickets_hold_no_round_open_but_a_holiday_does(bench):
+    bench.issue(range(40, 400))
+    bench.tickets["app"] = bench.tickets["app"][:100]
+    bench.start_coordinator(least_devices=40)
+    for _ in range(2):
+        bench.coordinator.apply(bench.collect())
+    # All who are active have now paid for more than their turn.
+    bench.coordinator.progress = bench.coordinator.progress._replace(spent=0.15)
+    bench.gates["app"]._check_budget = lambda _: None
+    wanted = bench.collect().turnouts[0]
+    assert wanted.reports / wanted.wanted * wanted.tickets < 20 < wanted.kept_up
+
+    bench.coordinator.progress, bench.meanwhile = (
+        bench.coordinator.progress._replace(spent=0.9),
+        tuple,
+    )
+    with pytest.raises(AssertionError, match="never closed"):
+        bench.collect()
+
+
+def test_no_gateway_can_hold_up_the_others_for_ever(make):
+    def boast(reply, _):
+        reply.content[RECORD].update(wanted=10**9, tickets=10**18)
+
+    def go_on(reply, request):
+        bench.now += 60
+        return Message(RecordDict({RECORD: ConfigRecord(endless)}), reply_to=request)
+
+    bench, endless = make(named=("app", *"BCDE")), {"messages": [b""], "accepted": []}
+    bench.on_reply = {Step.OPEN: boast, Step.VERIFY: go_on, Step.ACCEPT: go_on}
+    began = bench.now
+    assert len(bench.collect().turnouts) == 4
+    assert bench.now - began < 2.2 * HOUR
+
+
+@pytest.mark.parametrize("is_spent", [False, True])
+def test_a_failed_run_takes_no_more_reports(bench, is_spent):
+    def fail():
+        bench.report(most=2)
+        raise TimeoutError
+
+    bench.meanwhile = fail
+    with pytest.raises(TimeoutError):
+        bench.collect()
+    assert bench.offers()
+    bench.rounds.announce_failure(bench.grid, bench.coordinator, is_spent)
+    assert not bench.offers()
+    assert bool(list(bench.folder.rglob("*.shares"))) != is_spent
+
+
+def test_a_label_with_devices_is_the_whole_budget_or_more(bench):
+    least, more = (bench.terms.privacy(spent).epsilon for spent in (0.5, 1.9))
+    assert 3.99 < least <= 4 < 5.5 < more
+
+
+def test_a_restored_checkpoint_repeats_no_call(bench):
+    def resumed():
+        return Service(bench.federation, False, False, 0, Patience(1, 0, 1), Closing(1, 1))
+
+    (first := resumed())._record("waiting", "")
+    backup = bench.federation.run_file.read_bytes()
+    first._coordinator.count_release()
+    first._record("training", "")
+    bench.federation.run_file.write_bytes(backup)
+    assert resumed()._coordinator.plan.releases == 1
