@@ -18,6 +18,10 @@ GatewayFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A gateway.json, to let devices train the model."),
 ]
+InvitationFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="With --gateway: invitation.json, from the coordinator."),
+]
 
 
 @app.command(epilog="Example: ebbtrace export shared.ebb --out bundle")
@@ -25,13 +29,14 @@ def export(
     model: arg.ModelFile,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
     gateway: GatewayFile = None,
+    invitation: InvitationFile = None,
     force: arg.Force = False,
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
     """Write a bundle that runs a model on a laptop or in a browser."""
     check_folder(out, force)
-    facts = ebbtrace.export(model, out, gateway=gateway, force=force)
+    facts = ebbtrace.export(model, out, gateway=gateway, invitation=invitation, force=force)
     if not as_json:
         show_facts(facts)
     show_written(out, as_json, **facts)
@@ -48,10 +53,12 @@ def demo(
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
     gateway: GatewayFile = None,
+    invitation: InvitationFile = None,
 ) -> None:
     """Try a course as a tutor in your browser."""
     from ebbtrace_client.device.demo import prepared
 
-    with prepared(source, port, gateway) as server, stage(None), suppress(KeyboardInterrupt):
+    demo = prepared(source, port, gateway, invitation)
+    with demo as server, stage(None), suppress(KeyboardInterrupt):
         print(f"Open {server.address} in a browser. Ctrl-C stops the server.", flush=True)
         server.serve_forever()

@@ -49,7 +49,9 @@ class Demo(ThreadingHTTPServer):
 
 
 @contextmanager
-def prepared(source: Path | None, port: int, gateway: Path | None = None) -> Iterator[Demo]:
+def prepared(
+    source: Path | None, port: int, gateway: Path | None = None, invitation: Path | None = None
+) -> Iterator[Demo]:
     """Yield a server that is ready to serve a curriculum, a model, or the example course."""
     with TemporaryDirectory() as root, _listening(port, root) as server:
         is_model = source is not None and source.suffix.lower() == ".ebb"
@@ -60,7 +62,8 @@ def prepared(source: Path | None, port: int, gateway: Path | None = None) -> Ite
         own = hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]
         server.course = f"course-{own}" if source else "example"
         with stage("Exporting the model"):
-            ebbtrace.export(model, folder := Path(root, server.course), gateway=gateway)
+            folder = Path(root, server.course)
+            ebbtrace.export(model, folder, gateway=gateway, invitation=invitation)
         for name, content in runtime.items():
             (folder / name).write_bytes(content)
         yield server

@@ -45,20 +45,26 @@ def export(
     out: PathLike,
     *,
     gateway: PathLike | None = None,
+    invitation: PathLike | None = None,
     force: bool = False,
     engine: EngineName | None = None,
 ) -> dict[str, Any]:
     """Write the folder that runs `model` on a device, without what few learners met.
 
     `out` is the folder, and `force` replaces a bundle that is there already.
-    With `gateway`, a gateway's gateway.json, the bundle can help to train the shared model.
+    With a gateway's gateway.json as `gateway`, and the coordinator's `invitation`, the bundle can
+    help to train the shared model.
     It logs a warning if the model is un-noised.
     """
     check_folder(Path(out), force)
+    if bool(gateway) != bool(invitation):
+        raise InputError(
+            "--gateway and --invitation go together. Get invitation.json from the coordinator "
+            "itself, since it holds the keys that keep a report from the gateway."
+        )
     whole = load_model(model)
     model = whole.redacted()
-    named = Gateway.read(Path(gateway)) if gateway else None
-    untrained = _not_trained_yet(model, named) if named else {}
+    named = Gateway.read(Path(gateway), Path(invitation)) if gateway and invitation else None
     written = write_bundle(model, Path(out), named)
     _warn_of(model)
     return {
@@ -69,20 +75,20 @@ def export(
         "items": len(model.curriculum.items),
         "items_left_out": len(whole.curriculum.items) - len(model.curriculum.items),
         "items_made_typical": len(set(model.curriculum.items) - model.common_items),
-        **untrained,
         **written,
     }
 
 
-def _not_trained_yet(model: Model, gateway: Gateway) -> dict[str, int]:
+def _federation_facts(model: Model, gateway: Gateway) -> dict[str, object]:
     concepts, items = earlier_places(gateway.curriculum, model.curriculum)
     if max(concepts) < 0:
         raise InputError(
             "The model has none of the federation's concepts, which are like "
             f"{gateway.curriculum.concepts[0]!r}. Name them alike, or give this course's "
-            "gateway.json."
+            "files."
         )
     return {
+        "invitation_fingerprint": gateway.federation,
         "concepts_not_trained_yet": concepts.count(-1),
         "items_not_trained_yet": items.count(-1),
     }
@@ -90,6 +96,7 @@ def _not_trained_yet(model: Model, gateway: Gateway) -> dict[str, int]:
 
 def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dict[str, Any]:
     """Write the whole of `model`, and check the bundle against the package."""
+    facts = _federation_facts(model, gateway) if gateway else {}
     setting, built, helping = gateway and tasks.setting_of(gateway), build_graphs(model), {}
     if gateway and setting:
         built |= build_part_graphs(setting)
@@ -117,6 +124,7 @@ def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dic
         if setting:
             _check_parts(setting, bundle)
     return {
+        **facts,
         "bytes": sum(map(len, contents.values())),
         "forecast_error": parity.forecast,
         "gradient_error": parity.gradient,

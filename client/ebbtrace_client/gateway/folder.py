@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ebbtrace.errors import InputError, command_line
 from ebbtrace.federation import certificates
-from ebbtrace.federation.gateway_file import Gateway
+from ebbtrace.federation.gateway_file import GatewayFile
 from ebbtrace.federation.invitation import Invitation, Request
 from ebbtrace.progress import logger
 from ebbtrace.storage.documents import DamagedError
@@ -88,29 +88,21 @@ class GatewayFolder(SchoolFolder):
     def write_app_file(self) -> None:
         """Make gateway.json from the folder's other files, and say if apps need it anew."""
         invitation, listening = self.invitation(), self.listening()
-        terms, keys = invitation.terms, invitation.device_keys
-        if not (keys and terms.budget):
-            raise InputError(f"The invitation in {self.path} names no gateway.")
-        wanted = Gateway(
+        wanted = GatewayFile(
             url=listening.url,
             authority=listening.authority,
             federation=invitation.fingerprint,
             gateway=self.name(),
-            curriculum=invitation.curriculum,
-            architecture=terms.architecture,
-            signing_key=keys.signing,
-            sealing_key=keys.sealing,
-            epsilon=terms.budget.epsilon,
-            delta=terms.budget.delta,
             period=periods.current(self.path),
         )
         if (earlier := self._shipped()) != wanted:
             wanted.write(self.app_file)
             if earlier:
+                files = "--gateway", self.app_file, "--invitation", "INVITATION"
                 logger.warning(
                     "%s has changed. Ship it with the app, by `%s`.",
                     self.app_file,
-                    command_line("export", "MODEL", "--out", "BUNDLE", "--gateway", self.app_file),
+                    command_line("export", "MODEL", "--out", "BUNDLE", *files),
                 )
 
     def renew(self, force: bool = False) -> None:
@@ -165,9 +157,9 @@ class GatewayFolder(SchoolFolder):
     def learners_total(self) -> dict[str, object]:
         return {"largest_share_spent": self.store().largest_total()}
 
-    def _shipped(self) -> Gateway | None:
+    def _shipped(self) -> GatewayFile | None:
         with suppress(InputError):
-            return Gateway.read(self.app_file)
+            return GatewayFile.read(self.app_file)
         return None
 
     def _fault(self, host: str, listening: Listening) -> str | None:

@@ -26,6 +26,7 @@ import psutil
 
 from ebbtrace.errors import RunError
 from ebbtrace.federation.accounting import Budget
+from ebbtrace.federation.collecting import one_thread
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.reports.calls import Call
 from ebbtrace.reports.report import make_report
@@ -35,7 +36,7 @@ from ebbtrace_client.gateway.tickets import issue_tickets, revoke_tickets
 from ebbtrace_client.school.policy import Policy
 from ebbtrace_server.admin.folder import FederationFolder
 
-_SENDERS = 8
+_SENDERS = 3
 _TICKETS_FOR_A_REPORT = 4
 """A round wants only some of the tickets."""
 
@@ -89,6 +90,7 @@ def bench_gateway(reports: int, concepts: int) -> dict[str, Any]:
             _running("gateway", "run", folder.path) as gateway,
             _running("server", "run", federation.path, "--least-devices", 1) as coordinator,
             ThreadPoolExecutor(_SENDERS) as pool,
+            one_thread(),
         ):
             coordinator.says("Round 1: ")
             servers = {"gateway": gateway, "coordinator": coordinator}

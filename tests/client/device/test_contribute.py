@@ -22,6 +22,7 @@ from ebbtrace.federation.terms import Terms
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.reports.calls import id_of
 from ebbtrace.reports.signs import bits_for, signs_of
+from ebbtrace_client.device.export import write_bundle
 from ebbtrace_client.device.graphs.revision import REVISION
 from ebbtrace_client.device.graphs.rounds.tasks import PREFIX, kinds_of, setting_of
 from ebbtrace_client.device.parity import varied_answers
@@ -86,8 +87,7 @@ def world(tmp_path_factory, cohort):
         delta=1e-5,
         period=1,
     )
-    gateway.write(home / "gateway.json")
-    ebbtrace.export(model, folder := home / "bundle", gateway=home / "gateway.json")
+    write_bundle(model, folder := home / "bundle", gateway)
     setting, answers = setting_of(gateway), varied_answers(model, 30, seed=5)
     kind = kinds_of(setting)[TASK]
     request, size = invented_request(kind, setting), kind.sizes(setting)[1]

@@ -36,7 +36,7 @@ from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.readout import Calibration
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.reports.signs import MOST_BITS
-from ebbtrace_client.device.export import export, write_bundle
+from ebbtrace_client.device.export import write_bundle
 from ebbtrace_client.device.graphs.rounds.tasks import kinds_of, setting_of
 from ebbtrace_client.device.parity import measure_parity, varied_answers
 from ebbtrace_client.device.part_parity import invented_request, school_draws, school_part
@@ -121,17 +121,12 @@ def exported(name, folder):
     gateway = gateway_for(curriculum, ARCHITECTURES[name])
     later = ebbtrace.new_model(LATER).curriculum if name == "default" else curriculum
     own = replace(model.laid_out_as(later), common_items=frozenset(later.items), run="run 1")
-    facts = export(own, folder, gateway=written(gateway, folder.with_suffix(".json")))
+    facts = write_bundle(own.redacted(), folder, gateway)
     setting = setting_of(gateway)
     return SimpleNamespace(
         **{"model": model, "folder": folder, "bundle": Bundle(folder), "facts": facts},
         **{"setting": setting, "kinds": kinds_of(setting)},
     )
-
-
-def written(gateway, path):
-    gateway.write(path)
-    return path
 
 
 def shared(model, has_edges=True, clock="days"):
@@ -280,9 +275,9 @@ def test_a_later_edition_takes_part_by_the_federations_names(course, tmp_path):
     assert respelt(answers) != answers
     np.testing.assert_array_equal(parts_of(course, respelt(answers)), parts_of(course, answers))
     assert [course.facts[f"{names}_not_trained_yet"] for names in ("concepts", "items")] == [2, 2]
-    other = written(gateway_for(Curriculum(concepts=("x",)), Architecture()), tmp_path / "x.json")
+    other = gateway_for(Curriculum(concepts=("x",)), Architecture())
     with pytest.raises(errors.InputError, match="none of the federation's concepts"):
-        export(course.model, tmp_path / "bundle", gateway=other)
+        write_bundle(course.model, tmp_path / "bundle", other)
 
 
 @pytest.mark.parametrize(("has_edges", "clock"), [(True, "days"), (False, "answers")])

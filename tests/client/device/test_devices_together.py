@@ -1,6 +1,7 @@
 """From a list of questions to a trained model, with real processes, Python devices and Chromium."""
 
 import base64
+import json
 import math
 import pickle
 import re
@@ -115,7 +116,14 @@ def test_devices_train_a_model_through_kills_and_no_server_sees_an_answer(
     run("gateway", "join", "app", "fed/invitation.json", "--name", "app", *url)
     run("server", "enrol", "fed", "app/request.json")
     run("new", "course.csv", "--out", "first.ebb")
-    run("export", "first.ebb", "--gateway", "app/gateway.json", "--out", site.folder)
+    export = "export", "first.ebb", "--out", site.folder, "--gateway", "app/gateway.json"
+    assert "from the coordinator" in run(*export, status=2).err
+    # A gateway that joined with a key of its own in the invitation could open both shares.
+    swapped = json.loads(Path("fed/invitation.json").read_text())
+    swapped["device_keys"]["sealing"] = "1" * 64
+    Path("swapped.json").write_text(json.dumps(swapped))
+    assert "is of the invitation" in run(*export, "--invitation", "swapped.json", status=2).err
+    run(*export, "--invitation", "fed/invitation.json")
     site.publish()
     for name, content in libraries.items():
         (site.folder / name).write_bytes(content)

@@ -94,7 +94,8 @@ def chromium_flags():
 @pytest.fixture
 def servers(tmp_path, site, libraries):
     servers = Servers(tmp_path)
-    ebbtrace.export(servers.model, site.folder, gateway=servers.home.app_file)
+    files = {"gateway": servers.home.app_file, "invitation": servers.home.path / "invitation.json"}
+    ebbtrace.export(servers.model, site.folder, **files)
     site.publish()
     for name, content in libraries.items():
         (site.folder / name).write_bytes(content)

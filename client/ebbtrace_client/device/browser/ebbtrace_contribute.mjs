@@ -54,7 +54,7 @@ function checkedLearner(learner) {
   if (!learner.bundle.manifest.gateway) {
     throw new InputError(
       "This bundle names no gateway, so it cannot contribute. Export it again with " +
-        "--gateway and the gateway's gateway.json.",
+        "--gateway and --invitation.",
     );
   }
   return learner;

@@ -34,7 +34,7 @@ export async function ownPart(bundle, answers, task, parameters, draw = randomDr
 
 function programOf({ parts }, task) {
   if (!parts) {
-    throw new InputError("This bundle cannot join rounds. Export it with --gateway gateway.json.");
+    throw new InputError("This bundle cannot join rounds. Export it with --gateway.");
   }
   if (!Object.hasOwn(parts.tasks, task)) {
     throw new InputError(`This bundle has no task "${task}". Export the federation's model again.`);

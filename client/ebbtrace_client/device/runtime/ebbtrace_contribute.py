@@ -59,7 +59,7 @@ def contribute(
     if "gateway" not in first.bundle.manifest:
         raise InputError(
             "This bundle names no gateway, so it cannot contribute. Export it again with "
-            "--gateway and the gateway's gateway.json."
+            "--gateway and --invitation."
         )
     if not (isinstance(ticket, str) and re.fullmatch(r"[!-~]{1,200}", ticket.strip())):
         raise InputError("The ticket is not one. Give the text that the gateway issued.")

@@ -46,7 +46,7 @@ def own_part(
 
 def _program(bundle: Bundle, task: str) -> dict[str, Any]:
     if "parts" not in bundle.manifest:
-        raise InputError("This bundle cannot join rounds. Export it with --gateway gateway.json.")
+        raise InputError("This bundle cannot join rounds. Export it with --gateway.")
     if task not in (tasks := bundle.manifest["parts"]["tasks"]):
         raise InputError(f"This bundle has no task {task!r}. Export the federation's model again.")
     return dict(tasks[task])
