@@ -65,7 +65,7 @@ def test_one_command_serves_the_example_course(run, elsewhere, monkeypatch):
 
 def test_each_course_keeps_an_address_of_its_own(elsewhere, monkeypatch):
     install(Path("node_modules/onnxruntime-web/dist"))
-    monkeypatch.setattr(ebbtrace, "export", lambda _, folder, gateway: folder.mkdir())
+    monkeypatch.setattr(ebbtrace, "export", lambda _, folder, **files: folder.mkdir())
     Path("a.csv").write_text("concept\nsums\n")
     ebbtrace.save_model(ebbtrace.new_model("a.csv"), "a.ebb")
     courses = []
