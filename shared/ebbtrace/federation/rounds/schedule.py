@@ -20,6 +20,8 @@ from ebbtrace.training.controls import without_gaps, without_transfer
 _REFIT_PACE, _JOINT_PACE = 0.3, 0.7
 # The budget goes further once everyone takes part, so most of it waits for that.
 _JOINT_WEIGHT, _JOINT_ITEM_WEIGHT = 3, 1.5
+_DEVICES_JOINT_WEIGHT = 2
+"""Devices add more noise, so more of their budget must come first, or the verdict sees no edges."""
 _CALIBRATING = (
     Eases("eases", 0, tuple(Group), "joint", reserved=0.005),
     Offsets("offsets", 0, tuple(Group), "joint", reserved=0.014),
@@ -39,7 +41,8 @@ def rounds_of(setting: Setting) -> list[Kind]:
     refitting = [kind for kind in refits for _ in range(terms.refit_rounds)]
     largest = 1 if terms.budget else math.inf
     judging = Judging("judge", 3, (Group.KEPT_BACK,), "verdict", largest_gain=largest)
-    jointly = step("train_jointly", _JOINT_WEIGHT, tuple(Group), "joint", pace=_JOINT_PACE)
+    weight = _DEVICES_JOINT_WEIGHT if terms.devices else _JOINT_WEIGHT
+    jointly = step("train_jointly", weight, tuple(Group), "joint", pace=_JOINT_PACE)
     joint: list[Kind] = [jointly] * terms.joint_rounds
 
     if setting.items_apart and terms.joint_rounds:

@@ -19,7 +19,9 @@ _HALF_HELD = {"shared": 30.0, "concept": 50.0, "factor": 100.0, "item": 0.0, "ne
 """At this `Census.signal`, a value's steps can take it about 1 from its tether, and no further."""
 _HALF_TRUSTED = 10.0
 """At this signal, items move half as far as their sums say."""
-_MOST_FREEDOM, _HALF_FREE = 7.0, 1000.0
+_MOST_FREEDOM = {"passing_share": 12.0, "transfer_to": 2.0, "transfer_from": 2.0}
+_HALF_FREE = 1000.0
+"""At this signal, those values have half of that freedom."""
 
 
 def centre_for_devices(model: Model) -> Tensor:
@@ -47,14 +49,18 @@ class Tether(NamedTuple):
     def freedom(self, vector: Tensor, layout: Layout) -> Tensor:
         """Give a factor on each value's pace, which also divides its shrinkage.
 
-        The passing share's gradient fades as it falls, so noise stops it short of 0, and every
-        rate comes out too high by the same amount. Among many learners it may fall faster.
+        Among many learners, values whose gradients are faint may move faster. Transfer starts at a
+        saddle, and must leave it before the verdict. The passing share's gradient fades as it
+        falls, so noise stops it short of 0, and every rate comes out too high by the same amount.
         """
-        freedom, block = torch.ones_like(vector), layout.blocks.get("passing_share")
-        if block and layout.unpack(vector)["passing_share"] < block.centre:
-            more = (_MOST_FREEDOM - 1) * _half_at(_HALF_FREE, self.signal)
-            layout.unpack(freedom)["passing_share"].add_(more)
-        return freedom
+        most = torch.ones_like(vector)
+        for name, values in layout.unpack(most).items():
+            values.fill_(_MOST_FREEDOM.get(name, 1))
+        # Above its centre, long steps on noise could make all of a gain pass.
+        block = layout.blocks.get("passing_share")
+        if block and layout.unpack(vector)["passing_share"] >= block.centre:
+            layout.unpack(most)["passing_share"].fill_(1)
+        return 1 + (most - 1) * _half_at(_HALF_FREE, self.signal)
 
     def pulled(self, vector: Tensor, rate: Tensor, layout: Layout) -> Tensor:
         """Take back part of a step of Adam, which is as long on pure noise as on a gradient."""
