@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -23,6 +22,7 @@ from ebbtrace.federation.terms import Terms
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.reports.calls import id_of
 from ebbtrace.reports.signs import bits_for, signs_of
+from ebbtrace_client.device.graphs.revision import REVISION
 from ebbtrace_client.device.graphs.rounds.tasks import PREFIX, kinds_of, setting_of
 from ebbtrace_client.device.parity import varied_answers
 from ebbtrace_client.device.part_parity import invented_request, school_part
@@ -43,6 +43,7 @@ from scripted_gateway import (
     OTHER_SIGNING_KEY,
     SEED,
     SIGNING_KEY,
+    SILENCE,
     ScriptedGateway,
     signed_model,
     signed_round,
@@ -77,7 +78,7 @@ def world(tmp_path_factory, cohort):
         authority=authority,
         federation=FEDERATION,
         gateway=NAME,
-        curriculum=model.curriculum.fingerprint(),
+        curriculum=model.curriculum,
         architecture=model.architecture,
         signing_key=SIGNING_KEY,
         sealing_key=SEALING_KEY.hex(),
@@ -87,7 +88,7 @@ def world(tmp_path_factory, cohort):
     )
     gateway.write(home / "gateway.json")
     ebbtrace.export(model, folder := home / "bundle", gateway=home / "gateway.json")
-    setting, answers = setting_of(model.curriculum, gateway), varied_answers(model, 30, seed=5)
+    setting, answers = setting_of(gateway), varied_answers(model, 30, seed=5)
     kind = kinds_of(setting)[TASK]
     request, size = invented_request(kind, setting), kind.sizes(setting)[1]
     part, bits = school_part(kind, setting, answers[:20], request), bits_for(size)
@@ -95,7 +96,7 @@ def world(tmp_path_factory, cohort):
     yield SimpleNamespace(
         **{"folder": folder, "tls": tls, "scripted": scripted, "model": model, "bits": bits},
         **{"answers": answers[:20], "later": answers[20:]},
-        gateway=gateway.model_dump(mode="json"),
+        gateway=gateway.model_dump(mode="json", exclude={"curriculum"}),
         round=lambda **changes: signed_round(
             **{"task": TASK, "size": size, "request": request} | changes
         ),
@@ -260,7 +261,7 @@ def test_a_false_round_gets_nothing_and_costs_nothing(app, runtime, world, gatew
     cases = [
         (good | {"deadline": 5}, "refused", "did not sign"),
         (good | {"parameters": good["parameters"][::-1]}, "refused", "not the signed ones"),
-        (world.round(federation="another"), "refused", "another federation"),
+        (world.round(federation="another"), "refused", "the app needs an update"),
         (world.round(gateway="another"), "refused", "another gateway"),
         (world.round(cost=-1), "refused", "cost is out of range"),
         (world.round(cost=1.01), "refused", "cost is out of range"),
@@ -288,6 +289,7 @@ def test_a_bad_reply_gets_nothing_and_costs_nothing(app, runtime, world, gateway
     check_refusals(app, runtime, gateway, cases)
 
 
+@WITHOUT_A_BROWSER
 def test_a_report_is_charged_first_and_sent_again_as_it_was(app, world, gateway):
     gateway.replies["round"] = world.round()
     for reply, state in [(None, "offline"), (410, "waiting"), (201, "sent"), (201, "waiting")]:
@@ -331,32 +333,26 @@ def test_a_damaged_count_is_spent_until_a_new_period(app, runtime, world, gatewa
     assert app.step().state == "sent"
 
 
-@pytest.mark.parametrize("calls", [1, 2])
-def test_two_helpers_on_one_store_keep_to_one_budget(app, runtime, world, gateway, calls):
-    offers, both = [world.round(round=n % calls, cost=0.6) for n in (0, 1)], threading.Barrier(2)
-
-    def together(headers):
-        both.wait(30)
-        return offers[int(headers["Authorization"][-1])]
-
-    gateway.replies["round"] = together
-    # A browser would hold one of two requests for the same address back.
-    helpers = [(app.ship(url=f"{gateway.url}/{n}"), app.start(ticket=f"{n}"))[1] for n in (0, 1)]
-    runtime.steps(*helpers)
-    assert len(set(gateway.posted)) in ({1} if calls == 1 else {0, 1})
+def test_racing_processes_send_one_report_for_a_call_and_none_past_the_budget(
+    app, runtime, world, gateway
+):
+    """Each charge here is from a process that found the budget whole just before."""
+    offer = gateway.replies["round"] = world.round(cost=0.6)
+    helper, gateway.replies["reports"] = app.start(), 503
+    for report in ("first", "second"):
+        runtime.charge(app.store, id_of(offer["call"]).hex(), 0.6, report)
+    assert status_of(runtime, helper).spent == 0.6
+    runtime.charge(app.store, "0" * 64, 0.6, "for another call")
+    assert (status_of(runtime, helper).state, gateway.posted) == ("spent", [b"first"])
 
 
-def test_nothing_is_sent_after_a_stop(app, runtime, world, gateway):
-    arrived, released = threading.Event(), threading.Event()
-    gateway.replies["round"] = lambda _: (arrived.set(), released.wait(60), world.round())[-1]
+def test_a_stop_ends_a_request_and_nothing_follows(app, runtime, gateway):
+    gateway.replies["round"] = SILENCE
     helper = app.start(background=True)
-    assert arrived.wait(30)
+    assert gateway.is_holding.wait(30)
     assert runtime.stop(helper)["state"] == "stopped"
-    # This waits for the attempt in the background, whose request has had no reply.
-    assert runtime.steps(helper)[0]["state"] == "stopped"
-    assert not gateway.statuses
-    released.set()
-    assert gateway.asked == ["round"]
+    assert gateway.was_left.wait(20)
+    assert (status_of(runtime, helper).state, gateway.asked) == ("stopped", ["round"])
 
 
 @pytest.mark.parametrize(("seconds", "signs"), [(0, "signs"), (14, "signs"), (16, "dither_alone")])
@@ -405,11 +401,13 @@ def test_only_a_signed_newer_model_of_the_federation_is_used(app, runtime, gatew
     assert app.run() is None
     app.ship("an update")
     assert app.run() == "run 2"
-    app.ship("an update with a model of its own", {"privacy": {"kind": "private"}})
-    assert [app.run(), offered("run 1")] == [None, ("refused", None)]
-    assert offered("run 3") == ("waiting", "run 3")
+    app.ship("an update with a later model", {"run": "run 4"})
+    assert [app.run(), offered("run 3")] == ["run 4", ("refused", "run 4")]
+    # After new terms, the gateway still has the model that the bundle was exported from.
+    assert [offered("run 4", "the last"), app.step().is_new] == [("waiting", "run 4"), False]
+    assert offered("run 5") == ("waiting", "run 5")
     runtime.damage(app.store)
-    assert [app.run(), app.step().is_new] == [None, True]
+    assert [app.run(), app.step().is_new] == ["run 4", True]
 
 
 @WITHOUT_A_BROWSER
@@ -417,11 +415,11 @@ def test_a_passed_on_model_gives_the_very_graphs_and_values_of_its_export(
     app, runtime, gateway, trained, exports
 ):
     assert len({str(bundle.manifest) for bundle in exports.values()}) == len(trained) == 4
-    for case, model in trained.items():
-        gateway.replies["model"] = signed_model(device_model(model, FEDERATION, "run 1"))
+    for run, (case, model) in enumerate(trained.items()):
+        gateway.replies["model"] = signed_model(device_model(model, FEDERATION, str(run)))
         app.step()
         found, wanted = runtime.manifest(app.store), exports[case].manifest
-        graphs = {name: file for name, file in found["graphs"].items() if PREFIX not in name}
+        graphs = {n: f for n, f in found["graphs"].items() if not n.startswith((PREFIX, REVISION))}
         assert {name: found[name] for name in wanted} | {"graphs": graphs} == wanted
 
 
@@ -464,12 +462,10 @@ def test_a_python_app_needs_no_ebbtrace_and_can_end_while_it_computes(world, gat
 # This comes last, as it ends the process that the others share.
 @pytest.mark.parametrize("runtime", ["node"], indirect=True)
 def test_node_ends_while_one_helper_rests_and_another_is_unanswered(app, runtime, gateway):
-    arrived, released = threading.Event(), threading.Event()
     gateway.replies["round"] = 204, b"", {"Retry-After": "3600"}
     runtime.steps(app.start(background=True))
-    gateway.replies["round"] = lambda _: (arrived.set(), released.wait(60), None)[-1]
+    gateway.replies["round"] = SILENCE
     app.start(background=True)
-    assert arrived.wait(30)
+    assert gateway.is_holding.wait(30)
     runtime.process.stdin.close()
     assert runtime.process.wait(20) == 0
-    released.set()

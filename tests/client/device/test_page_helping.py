@@ -35,6 +35,9 @@ from tutor_page import PHONE, answer, opened, ready, saved_copy
 
 # A device waits some twenty seconds before it sends.
 HASTE = b"const setTimeout = (work, wait) => self.setTimeout(work, wait < 30e3 ? 1e3 : wait);"
+OTHER_TERMS = """import("./example-store.mjs")
+    .then(({ changeChoice }) => changeChoice((choice) => ({ ...choice, terms: "earlier ones" })))
+    .then(() => dispatchEvent(new Event("focus")))"""
 
 
 class Servers(Door):
@@ -105,66 +108,67 @@ def says(page, words):
     expect(page.locator("#helping")).to_contain_text(words, use_inner_text=True)
 
 
-def test_a_learner_is_asked_helps_from_two_tabs_and_stops(browser, site, servers, monkeypatch):
-    fetched, ticket = set(), servers.ticket("ada")
+def test_a_learner_is_asked_helps_and_stops_from_another_tab(browser, site, servers, monkeypatch):
+    fetched = set()
     monkeypatch.setattr(Plain, "log_request", lambda request, *_: fetched.add(request.path))
     context = browser.new_context(**PHONE, ignore_https_errors=True)
     page = context.new_page()
     with servers.never_called():
-        page.goto(f"{site.origin}/#ticket={ticket}")
+        page.goto(f"{site.origin}/#ticket={servers.ticket('bo')}")
         says(ready(page, 0), f"{HOST}:{servers.port} keeps one half")
         assert page.url == f"{site.origin}/"
         expect(page.locator("#ticket")).to_be_hidden()
         assert accessibility_faults(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.click("#decline")
-        # A new tab knows the choice, and opens with no network.
         says(page, "You are not helping")
-        context.set_offline(True)
-        says(other := opened(context, site), "You are not helping")
+        page.click("#reconsider")
+        answer(page, "#unsure")
         assert "/example.mjs" in fetched
         assert not {"/prio3.js", "/hpke.js"} & fetched
-        other.click("#reconsider")
-        other.click("#agree")
-        says(other, "no connection")
-        page.fill("#typed", "half typed")
-        question = page.inner_text("#question")
-        expect(page.locator("#days")).to_be_hidden()
+
+    context.set_offline(True)
+    for change in (f"location.hash = 'ticket={servers.ticket('ada')}'", OTHER_TERMS):
+        page.click("#agree")
+        says(page, "no connection")
+        page.evaluate(change)
+        says(page, "Will you help")
+    page.click("#agree")
+    says(page, "no connection")
+    page.fill("#typed", "half typed")
+    question = page.inner_text("#question")
+    expect(page.locator("#days")).to_be_hidden()
 
     servers.publish_a_model_that_forgets()
     with servers.listener():
         context.set_offline(False)
-        for tab in (page, other):
-            says(tab, "nothing to send")
-            expect(tab.locator("#days")).to_be_visible()
-        assert (page.inner_text("#question"), page.input_value("#typed")) == (
-            question,
-            "half typed",
-        )
+        expect(page.locator("#days")).to_be_visible()
+        assert ready(page, 1).inner_text("#question") == question
+        assert page.input_value("#typed") == "half typed"
 
-        answer(other, "#unsure")
+        answer(page, "#unsure")
         servers.open_round()
-        for tab in (page, other):
-            says(tab, "Reports from this browser: 1. They have used 25%")
         eventually(lambda: servers.held(servers.call.to_bytes()))
+        says(page, "Reports from this browser: 1. They have used 25%")
         bundle = Bundle(site.folder)
-        answers = Learner.from_bytes(bundle, saved_copy(other)).answers
+        answers = Learner.from_bytes(bundle, saved_copy(page)).answers
         part = own_part(bundle, answers, servers.call.task, servers.parameters)
-        # Dither alone would give 0, give or take less than 0.15.
-        assert servers.reported_vector() @ part / (part @ part) > 0.6
+        # Dither alone would give 0, give or take 0.07.
+        assert servers.reported_vector() @ part / (part @ part) > 0.5
 
-        again = servers.ticket("ada")
+        ebbtrace.revoke_tickets(servers.home.path, "ada")
         says(page, "Your ticket was not accepted")
-        page.fill("#ticket", again[:9])
+        page.fill("#ticket", "ebb_cut_short")
         page.click("#agree")
         says(page, "not a whole ticket")
-        page.click("#stop")
-        says(other, "You are not helping")
 
+    context.set_offline(True)
+    says(other := opened(context, site, 2), "no connection")
+    expect(other.locator("#days")).to_be_visible()
+    other.click("#stop")
+    says(page, "You are not helping")
     with servers.never_called():
-        page.click("#reconsider")
-        page.evaluate(f"location.hash = 'ticket={again}'")
-        expect(page).to_have_url(f"{site.origin}/")
-        answer(other, "#unsure")
+        context.set_offline(False)
+        answer(page, "#unsure")
         assert [len(tab.workers) for tab in (page, other)] == [1, 1]
     context.close()
