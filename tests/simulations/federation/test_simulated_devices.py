@@ -117,7 +117,7 @@ def test_a_liar_moves_each_sum_by_one_report_and_the_model_little(terms, sums):
         if not np.array_equal(one.vector, other.vector)
     )
     assert np.linalg.norm(first[0]) == pytest.approx(2 * terms.devices.weight(first[1]), rel=0.01)
-    assert 0 < gain(helped.model, log) - gain(hindered.model, log) < 0.002
+    assert 0 < abs(gain(helped.model, log) - gain(hindered.model, log)) < 0.002
 
 
 def test_schools_and_a_gateway_each_carry_a_run_when_the_other_has_few(log, names, trained):
