@@ -15,6 +15,8 @@ from ebbtrace.federation import certificates
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.devices import DeviceTerms
 from ebbtrace.federation.invitation import Invitation, Request, read_public_key, split_address
+from ebbtrace.federation.rounds.apart import refuse_long_reports
+from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace.federation.terms import Terms
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum, Stated
@@ -210,6 +212,8 @@ class FederationFolder:
                 device_keys=secrets.public() if secrets else None,
             )
 
+        if gateways:
+            refuse_long_reports(Setting(curriculum, terms), "leave out --gateway")
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         with exclusive(self.path), self.editing():
             earlier = self.whole_settings()

@@ -145,3 +145,11 @@ def test_it_says_if_its_port_is_taken_or_the_coordinator_is_away(run, door):
         assert "--listen" in run("gateway", "run", "app", status=2).err
         once = "--once", "--wait", 0, "--listen", f"{HOST}:{free_port()}"
         assert "out of reach" in run("gateway", "run", "app", *once, status=1).err
+
+
+def test_a_curriculum_too_large_for_a_report_is_refused_at_once(run):
+    Path("large.csv").write_text("concept\n" + "\n".join(map(str, range(1400))))
+    where = "--curriculum", "large.csv", "--address", "localhost:1"
+    said = run("server", "create", "fed", *where, "--gateway", "app", status=2).err
+    assert "Use fewer concepts" in said
+    assert not Path("fed").exists()
