@@ -62,16 +62,12 @@ def playwright(web_tools):
 
 
 @pytest.fixture(scope="module")
-def chromium_flags():
-    return []
-
-
-@pytest.fixture(scope="module")
-def browser(playwright, chromium_flags):
+def browser(playwright):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         unavailable("There is no chromium on PATH.")
-    flags = ["--disable-quic", *chromium_flags]
+    # Optimising onnxruntime's WebAssembly at each visit costs more than a short test gains.
+    flags = ["--disable-quic", "--js-flags=--liftoff-only"]
     return playwright.chromium.launch(executable_path=chromium, args=flags)
 
 

@@ -67,12 +67,6 @@ def measured(tmp_path_factory, forgetful):
     return exported(renamed(forgetful, MARKUP), tmp_path_factory)
 
 
-@pytest.fixture(scope="module")
-def chromium_flags():
-    # Optimising onnxruntime's WebAssembly at each visit costs more than a short test gains.
-    return ["--js-flags=--liftoff-only"]
-
-
 @pytest.fixture
 def context(browser):
     with browser.new_context(timezone_id="UTC", locale="en-GB", **PHONE) as context:

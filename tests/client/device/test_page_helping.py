@@ -86,11 +86,6 @@ class Servers(Door):
         return unrotated((2 * np.array(signs) - 1) / np.sqrt(bits), b"\0", self.call.size) / GAIN
 
 
-@pytest.fixture(scope="module")
-def chromium_flags():
-    return ["--js-flags=--liftoff-only"]
-
-
 @pytest.fixture
 def servers(tmp_path, site, libraries):
     servers = Servers(tmp_path)
