@@ -111,7 +111,7 @@ def enrol(
     if absent := [name for name in members if name not in roster.keys]:
         logger.info("Still to enrol, before the first run: %s.", ", ".join(absent))
     else:
-        logger.info("Every school is enrolled. The roster's fingerprint is %s.", roster.fingerprint)
+        logger.info("Every member is enrolled. The roster's fingerprint is %s.", roster.fingerprint)
     show_facts({request.school: fingerprint(request.public_key) for request in read}, as_json)
 
 

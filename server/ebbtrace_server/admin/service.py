@@ -117,8 +117,8 @@ class Service:
         done, planned = coordinator.plan.rounds_done, coordinator.terms.all_rounds
         if done == 0:
             raise RunError(
-                "Too little privacy budget is left for a run. In a new term, each school runs "
-                "`ebbtrace school renew`, and the coordinator runs with --new."
+                "Too little privacy budget is left for a run. In a new term, "
+                f"{coordinator.terms.renewing}, and the coordinator runs with --new."
             )
         if done < planned:
             raise self._cut_short(f"The privacy budget ran out after round {done} of {planned}")
@@ -130,18 +130,18 @@ class Service:
 
     def _cut_short(self, news: str) -> RunError:
         """Say what can be done with an unfinished run. Its model never becomes the shared one."""
-        coordinator = self._coordinator
+        coordinator, terms = self._coordinator, self._coordinator.terms
         if coordinator.has_budget:
             return RunError(
-                f"{news} at too many schools. The shared model stays as it is. Run again to resume "
-                "when more of them have budget: in a new term, each runs `ebbtrace school renew`."
+                f"{news} at too many {terms.members_word}. The shared model stays as it is. Run "
+                f"again to resume when more of them have budget: in a new term, {terms.renewing}."
             )
         path = self._folder.path / "runs" / f"{coordinator.plan.run}-unfinished.ebb"
         save_model(coordinator.model, path)
         self._is_lost = True
         return RunError(
             f"{news}. The shared model stays as it is, and the unfinished one is {path}. In a new "
-            "term, each school runs `ebbtrace school renew`, and the coordinator runs with --new."
+            f"term, {terms.renewing}, and the coordinator runs with --new."
         )
 
     def _deliver(self) -> None:

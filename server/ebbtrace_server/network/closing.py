@@ -23,11 +23,15 @@ class Closing(NamedTuple):
         none can spoil another's.
         """
         if not coordinator.plan.rounds_done:
-            came = (t.tickets * (t.reports / t.wanted if t.wanted else 1) for t in turnouts)
-            return sum(came) < _NEARLY_ALL * self.least_devices
+            return sum(map(_taking_part, turnouts)) < _NEARLY_ALL * self.least_devices
         # A round may want hardly any but the dormant, since the others have paid for their turn.
         needed = int(self.least_devices * coordinator.groups_share / 2)
         return any(t.wanted for t in turnouts) and sum(t.kept_up for t in turnouts) < needed
+
+
+def _taking_part(first: Turnout) -> float:
+    """The first round asks only some. Among a handful, one absence says little of the others."""
+    return first.tickets * min((first.reports + 1) / max(first.wanted, 1), 1)
 
 
 def nearly_all_came(turnouts: Collection[Turnout]) -> bool:

@@ -136,7 +136,7 @@ class Gateways:
                 if coordinator.terms.coordinator_adds_noise:
                     words += _own_noise(len(words) - 1, coordinator.plan)
                 halves[name] = Half(words, turnout._replace(reports=total.count))
-                logger.info("%s has %d reports, of which %d are sound.", name, sent, total.count)
+                logger.info("Sound reports from %s: %d of %d.", name, total.count, sent)
         return None if self.turnouts and self._are_too_few(coordinator) else halves
 
     def signed_model(self, model: Model, run: str) -> tuple[bytes, bytes]:
@@ -146,14 +146,17 @@ class Gateways:
     def news(self, coordinator: Coordinator) -> str:
         if self._away:
             return f"Waiting for {', '.join(sorted(self._away))} to come back."
-        reports, wanted, *_ = map(sum, zip(*self.turnouts.values(), strict=True))
-        news = f"{reports} of the {wanted} devices that it wants have reported."
+        reports, wanted, tickets, _ = map(sum, zip(*self.turnouts.values(), strict=True))
+        news = f"Of the devices whose turn it is, {reports} of {wanted} have reported."
         if unsound := self._unsound.total():
             news += f" {unsound} reports fail their proof: check the app's bundle and libraries."
         if not self._are_too_few(coordinator):
             return news
         least = self._closing.least_devices
-        return f"{news} It stays open for more, as a run needs {least} in all (--least-devices)."
+        return (
+            f"{news} It stays open, as a run needs about {least:,} learners who take part "
+            f"(--least-devices), and the count of tickets is {tickets:,}."
+        )
 
     def _may_close(self, coordinator: Coordinator, is_over: bool) -> bool:
         found = self.turnouts.values()

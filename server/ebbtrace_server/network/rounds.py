@@ -67,7 +67,7 @@ class Rounds:
         """The nodes that have been asked what their ledgers show."""
         self.faults = Faults()
         self.seconds = 0.0
-        """How many seconds the last successful attempt at a round took."""
+        """How many seconds the last successful attempt at a round took, with its wait for devices."""
 
     def collect(self, grid: Grid, coordinator: Coordinator) -> Sum | None:
         """Get a round's sum, or None if the budget allows no more.
@@ -142,6 +142,8 @@ class Rounds:
             self._record("training", "")
             raise
         self.seconds = time.monotonic() - began
+        if self._gateways and self._gateways.opening:
+            self.seconds = max(time.time() - self._gateways.opening.time, self.seconds)
         return total
 
     def deliver(
@@ -288,6 +290,8 @@ class Rounds:
                     "Waiting for %s: %d online, %d enrolled, quorum %d. Not online: %s.",
                     *(who, len(online), len(enrolled), quorum, _names(enrolled, without=online)),
                 )
+                if len(enrolled) < quorum:
+                    logger.warning("Too few are enrolled. Give `server enrol` their requests.")
                 self._record("waiting", "")
             time.sleep(_POLL_SECONDS)
 

@@ -26,7 +26,7 @@ class OvertakenError(RunError):
         super().__init__(
             f"{news}. The shared model stays as it is. If run.json was restored or deleted, put "
             "back its latest copy. Or else, in a new term, each school runs `ebbtrace school "
-            "renew`, and the coordinator runs with --new."
+            "renew` (a gateway, `gateway renew`), and the coordinator runs with --new."
         )
         self.spent = spent
         """The share of the budget that the ledgers show."""

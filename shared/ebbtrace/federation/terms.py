@@ -97,6 +97,17 @@ class Terms(Record):
         return "members" if self.devices else "schools"
 
     @property
+    def renewing(self) -> str:
+        """Say what the members do for a new budget."""
+        gateways = self.devices.gateways if self.devices else 0
+        roles = [
+            role
+            for role, count in (("school", self.schools - gateways), ("gateway", gateways))
+            if count
+        ]
+        return " and ".join(f"each {role} runs `ebbtrace {role} renew`" for role in roles)
+
+    @property
     def coordinator_adds_noise(self) -> bool:
         """A lone gateway knows its own noise, and could take it out of the next model."""
         return self.devices is not None and self.schools == 1

@@ -109,5 +109,5 @@ def _lasting(error: httpx.HTTPError) -> str | None:
         return "rejects this school's signature. Check the clocks: they must agree within 5 s."
     refusal = FlowerError.from_json(error.response.text)
     if refusal and refusal.code == ApiErrorCode.FLEET_NODE_ACTIVATION_FAILED:
-        return "has not enrolled this school, or has revoked it. Send its operator the request."
+        return "has not enrolled this member, or has revoked it. Send its operator the request."
     return None

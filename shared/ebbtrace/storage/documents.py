@@ -32,7 +32,7 @@ class Document(Record):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        kind = cls.__name__.lower()
+        kind = cls.__name__.removesuffix("File").lower()
         if not path.is_file():
             raise InputError(f"There is no {kind} file at {path}. Check the path.")
         try:
@@ -43,6 +43,11 @@ class Document(Record):
             raise DamagedError(f"{path} is not an ebbtrace {kind} file, or is damaged.") from error
         # Another kind of file has versions of its own, and only other fields.
         named = fields.keys() - {"version"}
+        if (
+            "format" in cls.model_fields
+            and fields.get("format") != cls.model_fields["format"].default
+        ):
+            raise DamagedError(f"{path} is not an ebbtrace {kind} file.")
         if newer and not (named and named.isdisjoint(cls.model_fields)):
             raise InputError(f"{path} was written by a newer ebbtrace. Upgrade this one.")
         with explaining(f"{path} is not a valid {kind} file", DamagedError):

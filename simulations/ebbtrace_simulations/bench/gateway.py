@@ -103,7 +103,7 @@ def bench_gateway(reports: int, concepts: int) -> dict[str, Any]:
                 sizes += filter(None, pool.map(send, tickets[done : (done := done + lacking)]))
             sent = time.monotonic()
             revoke_tickets(folder.path, names)
-            sound = int(coordinator.says(r"of which (\d+) are sound")[1])
+            sound = int(coordinator.says(r"Sound reports from app: (\d+)")[1])
             coordinator.says("Round 1 of")
             return {
                 "reports": len(sizes),

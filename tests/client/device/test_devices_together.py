@@ -123,6 +123,8 @@ def test_devices_train_a_model_through_kills_and_no_server_sees_an_answer(
     swapped["device_keys"]["sealing"] = "1" * 64
     Path("swapped.json").write_text(json.dumps(swapped))
     assert "is of the invitation" in run(*export, "--invitation", "swapped.json", status=2).err
+    backwards = "--gateway", "fed/invitation.json", "--invitation", "app/gateway.json"
+    assert "not an ebbtrace gateway file" in run(*export[:4], *backwards, status=2).err
     run(*export, "--invitation", "fed/invitation.json")
     site.publish()
     for name, content in libraries.items():

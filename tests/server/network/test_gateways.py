@@ -9,6 +9,7 @@ import pytest
 from ebbtrace.errors import RunError
 from ebbtrace.federation import collecting, masks
 from ebbtrace.federation.collecting import RECORD, Step
+from ebbtrace.federation.devices import Turnout
 from ebbtrace.federation.stages import Stage
 from ebbtrace.flower import ConfigRecord, Message, RecordDict
 from ebbtrace.reports.calls import Call, call_statement
@@ -215,7 +216,7 @@ def test_a_round_closes_at_its_deadline_whatever_restarts(bench):
 def test_a_run_does_not_begin_with_too_few_devices(bench):
     def meanwhile():
         if bench.now > began + 2 * HOUR and len(bench.tickets["app"]) < 100:
-            assert "a run needs 100" in bench.gateways.news(bench.coordinator)
+            assert "a run needs about 100" in bench.gateways.news(bench.coordinator)
             assert not bench.coordinator.progress.releases
             bench.issue(range(40, 150))
         bench.report()
@@ -224,6 +225,12 @@ def test_a_run_does_not_begin_with_too_few_devices(bench):
     bench.start_coordinator(least_devices=100)
     assert bench.collect().turnouts[0].tickets > 90
     assert math.isclose(bench.now - began, 2 * HOUR, rel_tol=0.5)
+
+
+def test_one_absence_does_not_hold_up_a_pilot_of_three(bench):
+    closing, first = Closing(HOUR, least_devices=2), bench.coordinator
+    assert not closing.are_too_few([Turnout(reports=0, wanted=1, tickets=3)], first)
+    assert closing.are_too_few([Turnout(reports=0, wanted=1, tickets=1)], first)
 
 
 def test_reports_that_fail_their_proof_do_not_count_towards_enough(bench):
@@ -235,6 +242,7 @@ def test_reports_that_fail_their_proof_do_not_count_towards_enough(bench):
             raise TimeoutError
 
     began, bench.meanwhile = bench.now, meanwhile
+    bench.start_coordinator(least_devices=10)
     with pytest.raises(TimeoutError):
         bench.collect()
     assert "reports fail their proof" in bench.gateways.news(bench.coordinator)

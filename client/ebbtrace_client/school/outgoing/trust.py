@@ -67,7 +67,7 @@ class Trust:
         is_new, self.fingerprint = roster.fingerprint != self.fingerprint, roster.fingerprint
         if is_new and len(keys) > 1:
             logger.info(
-                "The roster has %d schools, and its fingerprint is %s. Every school must see the "
+                "The roster has %d members, and its fingerprint is %s. Every member must see the "
                 "same one.",
                 *(len(keys), roster.fingerprint),
             )
