@@ -67,7 +67,7 @@ class Rounds:
         """The nodes that have been asked what their ledgers show."""
         self.faults = Faults()
         self.seconds = 0.0
-        """How many seconds the last successful attempt at a round took, with its wait for devices."""
+        """The seconds that the last successful attempt took, with its wait for devices."""
 
     def collect(self, grid: Grid, coordinator: Coordinator) -> Sum | None:
         """Get a round's sum, or None if the budget allows no more.
