@@ -35,6 +35,7 @@ _HOMES = {
     "revoke_tickets": "ebbtrace_client.gateway.tickets",
     "save_model": "ebbtrace.model.file",
     "simulate": "ebbtrace_simulations.federation.simulation",
+    "sweep": "ebbtrace_simulations.sweeps.sweeping",
     "tune": "ebbtrace_client.school.tuning",
     "weekly": "ebbtrace_client.weekly.routine",
 }

@@ -28,3 +28,4 @@ from ebbtrace_simulations.cohorts.planning import design as design
 from ebbtrace_simulations.federation.estimation import estimate as estimate
 from ebbtrace_simulations.federation.simulation import simulate as simulate
 from ebbtrace_simulations.reproductions.catalogue import reproduce as reproduce
+from ebbtrace_simulations.sweeps.sweeping import sweep as sweep

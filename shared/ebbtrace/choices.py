@@ -24,6 +24,7 @@ SplitBy = Literal["learner", "time", "question"]
 ScheduleName = Literal["designed", "observational", "year", "weekly"]
 CohortKind = Literal["realistic", "plain"]
 StrategyName = Literal["fedavg", "fedprox", "fedadam"]
+SweepScore = Literal["auc", "log_loss", "brier", "ece"]
 
 DEFAULT_ROUNDS = 50
 DEFAULT_PRIVATE_ROUNDS = 40
@@ -32,6 +33,7 @@ DISTRICT_LEARNERS = 2500
 CLASS_SIZE = 28
 DEFAULT_CLASSES = 2
 DEFAULT_DISTRICTS = 5
+DEFAULT_SEEDS = 3
 LEAST_DEVICES = 1000
 DEFAULT_EPSILON = 4.0
 DEFAULT_DELTA = 1e-6

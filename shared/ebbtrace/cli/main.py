@@ -26,7 +26,7 @@ _COMMANDS = (
     "ebbtrace_server.admin.commands",
     *(
         f"ebbtrace_simulations.cli.{name}"
-        for name in ("commands", "estimate", "compare", "reproduce", "ray")
+        for name in ("commands", "sweep", "estimate", "compare", "reproduce", "ray")
     ),
 )
 

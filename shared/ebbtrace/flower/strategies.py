@@ -1,5 +1,6 @@
 """Flower's averaging strategies."""
 
-from flwr.serverapp.strategy import FedAdam, FedAvg, FedProx
+from flwr.serverapp.strategy import FedAdam, FedAvg, FedProx, Strategy
+from flwr.serverapp.strategy.fedopt import FedOpt
 
-__all__ = ["FedAdam", "FedAvg", "FedProx"]
+__all__ = ["FedAdam", "FedAvg", "FedOpt", "FedProx", "Strategy"]

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import ebbtrace
 from ebbtrace.choices import (
     DEFAULT_CLASSES,
+    DEFAULT_DELTA,
     DEFAULT_EPSILON,
     DISTRICT_LEARNERS,
     Benchmark,
@@ -18,6 +19,7 @@ from ebbtrace.choices import (
     ReadOptions,
     ScheduleName,
     Split,
+    SplitBy,
     StrategyName,
 )
 from ebbtrace.cli import options as arg
@@ -42,8 +44,13 @@ def simulate(
         Partition | None,
         Option(help="How learners are divided. `curriculum` groups those who do similar work."),
     ] = None,
+    split: Annotated[
+        SplitBy | None,
+        Option(help="What to hold out. [default: the log's split column, or learner]"),
+    ] = None,
     rounds: arg.Rounds = None,
     epsilon: Annotated[float, Option(help="The private run's budget.")] = DEFAULT_EPSILON,
+    delta: Annotated[float, Option(help="The delta of that budget.")] = DEFAULT_DELTA,
     sample: Annotated[float, Option(help="The share of schools asked in each round.")] = 1.0,
     dropout: Annotated[float, Option(help="The chance that one does not answer.")] = 0.0,
     strategy: Annotated[
@@ -90,8 +97,10 @@ def simulate(
         log or None,
         schools=schools,
         partition=partition,
+        split=split,
         rounds=rounds,
         epsilon=epsilon,
+        delta=delta,
         sample=sample,
         dropout=dropout,
         strategies=cast(list[StrategyName], strategy or []),

@@ -30,6 +30,11 @@ _ROWS: dict[str, tuple[str, str, Any]] = {
 }
 
 
+def style_of(row: str) -> tuple[str, str, Any]:
+    """Give a row's label, colour and dashes. A strategy of the user's own has its class's name."""
+    return _ROWS.get(row, (row, "#999999", (0, (2, 2))))
+
+
 def show(simulation: Simulation) -> None:
     for weeks in simulation.next_weeks:
         _show_next_weeks(weeks)
@@ -45,7 +50,7 @@ def show(simulation: Simulation) -> None:
     show_table(
         ("Training", "AUC", "Log loss", "Epsilon"),
         (
-            (_ROWS[row][0], scores["auc"], scores["log_loss"], scores.get("epsilon"))
+            (style_of(row)[0], scores["auc"], scores["log_loss"], scores.get("epsilon"))
             for row, scores in simulation.scores.items()
             if scores
         ),
@@ -126,14 +131,20 @@ def write(simulation: Simulation, folder: Path) -> list[Path]:
         _plot(simulation).savefig(draft, format="png", dpi=150)
     save_model(simulation.model, model)
     write_bytes(results, json.dumps(simulation.summary(), indent=2).encode())
-    return [model, plot, results]
+    private = folder / "private.ebb"
+    if simulation.private_model is None:
+        # An earlier run's model must not pass for this one's.
+        private.unlink(missing_ok=True)
+        return [model, plot, results]
+    save_model(simulation.private_model, private)
+    return [model, private, plot, results]
 
 
 def _plot(simulation: Simulation) -> Figure:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for row, scores in simulation.scores.items():
-        label, colour, dashes = _ROWS[row]
+        label, colour, dashes = style_of(row)
         if row == "federated":
             losses = [after["log_loss"] for after in simulation.by_round]
             axes.plot(range(1, len(losses) + 1), losses, ".-", label=label, color=colour)

@@ -1,0 +1,1 @@
+"""Simulations over a grid of settings and seeds."""
