@@ -44,6 +44,9 @@ def sweep(
     devices: Annotated[
         bool, Option("--devices", help="Also train privately with each learner as a device.")
     ] = False,
+    tuned: Annotated[
+        bool, Option(help="Whether each school also tunes the shared models, which is slow.")
+    ] = True,
     seeds: Annotated[int, Option(min=1, help="How many seeds, counted from 0.")] = DEFAULT_SEEDS,
     score: Annotated[SweepScore, Option(help="The score to print and to plot.")] = "auc",
     out: Annotated[
@@ -89,6 +92,7 @@ def sweep(
         log or None,
         **lists,
         devices=devices,
+        tuned=tuned,
         seeds=seeds,
         curriculum=curriculum,
         out=out,

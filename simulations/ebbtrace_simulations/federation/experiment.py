@@ -70,6 +70,8 @@ class Settings:
     preset: Preset = "default"
     scheme: SchemeName | None = None
     seed: NonNegativeInt = 0
+    tuned: bool = True
+    """Whether each school also tunes the shared models. Only a sweep leaves that out."""
 
     def __post_init__(self) -> None:
         if self.rounds is not None and not 1 <= self.rounds <= MOST_ROUNDS:
@@ -189,10 +191,8 @@ class Experiment:
 
     def score_private(self) -> Rows:
         spent = self._spent(self._terms(self.settings.budget()))
-        return {
-            "private": {**self.trial.score(self.private), **spent},
-            "private_tuned": self._score_tuned(self.as_sent) | spent,
-        }
+        rows = self._score_shared("private", self.as_sent)
+        return {name: scores | spent for name, scores in rows.items()}
 
     def score_devices(self) -> Rows:
         model, facts = self.on_devices
@@ -204,11 +204,7 @@ class Experiment:
         return {name: {**self.trial.score(model)}}
 
     def score_federated(self) -> Rows:
-        model = self.by_round[-1]
-        return {
-            "federated": {**self.trial.score(model)},
-            "federated_tuned": self._score_tuned(model),
-        }
+        return self._score_shared("federated", self.by_round[-1])
 
     def score_central(self) -> Rows:
         return {"central": {**self.trial.score(self.central)}}
@@ -225,9 +221,12 @@ class Experiment:
             clients, self.names, terms, self.seed, batched=self.batched, device=self._device
         )
 
-    def _score_tuned(self, model: Model) -> dict[str, Any]:
-        tune = partial(tune_log, model, seed=self.seed)
-        return {**self.trial.score_own(tune, model, "Tuning at each school")}
+    def _score_shared(self, name: str, model: Model) -> Rows:
+        rows: Rows = {name: {**self.trial.score(model)}}
+        if self.settings.tuned:
+            tune = partial(tune_log, model, seed=self.seed)
+            rows[f"{name}_tuned"] = {**self.trial.score_own(tune, model, "Tuning at each school")}
+        return rows
 
     def _spent(self, terms: Terms) -> dict[str, Any]:
         spent = terms.privacy(PLANNED).model_dump(include={"epsilon", "delta"})

@@ -18,12 +18,12 @@ _BUDGET = "epsilon", "delta"
 _TURNOUT = "sample", "dropout"
 _DIVISION = "schools", "partition"
 _IGNORED = {
-    "alone": (*_BUDGET, *_TURNOUT, "rounds"),
+    "alone": (*_BUDGET, *_TURNOUT, "rounds", "tuned"),
     "private": (),
-    "devices": (*_TURNOUT, *_DIVISION),
-    "strategy": (*_BUDGET, *_TURNOUT),
+    "devices": (*_TURNOUT, *_DIVISION, "tuned"),
+    "strategy": (*_BUDGET, *_TURNOUT, "tuned"),
     "federated": _BUDGET,
-    "central": (*_BUDGET, *_TURNOUT, *_DIVISION, "rounds"),
+    "central": (*_BUDGET, *_TURNOUT, *_DIVISION, "rounds", "tuned"),
 }
 """The settings that each way of training does not depend on. Any other counts, new ones too."""
 

@@ -79,6 +79,7 @@ class Plan:
                     *(key_of(way, cell) for way in ("federated", "central")),
                 ]
                 columns = asdict(cell) | settled | {"devices": with_devices}
+                del columns["tuned"]
                 columns["seed"] = columns.pop("seed")
                 self._rows.append((columns, keys))
         if is_short:

@@ -56,6 +56,7 @@ def sweep(
     scheme: Values[SchemeName | None] = None,
     devices: Values[bool] = False,
     strategies: AnyStrategy | Sequence[AnyStrategy] = (),
+    tuned: bool = True,
     seeds: int | Iterable[int] = DEFAULT_SEEDS,
     curriculum: TableSource | None = None,
     out: PathLike | None = None,
@@ -71,6 +72,7 @@ def sweep(
     `epsilon`, `delta`, `schools`, `partition`, `split`, `rounds`, `sample`, `dropout`, `learners`,
     `preset`, `scheme` and `devices` each take one of `simulate`'s values, or a list of them.
     `strategies` and `curriculum` are as for `simulate`.
+    `tuned` is whether each school also tunes the shared models, which takes much of the time.
     `seeds` is a number of seeds, counted from 0, or a list of them.
     `out` is a folder for the table and a plot of the `score`. Each training is kept there as it
     ends, so the same call resumes. `force` lets them replace the table and plot of another sweep.
@@ -91,6 +93,7 @@ def sweep(
         "learners": learners,
         "preset": preset,
         "scheme": scheme,
+        "tuned": bool(tuned),
     }
     cells = cells_of(given, seeds)
     if log is not None and any(cell.learners != DISTRICT_LEARNERS for cell in cells):

@@ -12,6 +12,7 @@ from ebbtrace_simulations.sweeps.picture import draw
 from ebbtrace_simulations.sweeps.summary import less_pooled, over_seeds, varied
 
 WAYS = "alone", "private", "devices", "federated", "central"
+SCORE_FEDERATED = Experiment.score_federated
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +53,12 @@ def test_the_numbers_are_those_of_simulate(log):
     private = table.loc["private"]
     assert private["epsilon_spent"] == scores["private"]["epsilon"] < private["epsilon"] == 2
     assert scores["private"]["delta"] == private["delta"] == 1e-5
+
+
+def test_tuning_can_be_left_out(log, trained, monkeypatch):
+    monkeypatch.setattr(Experiment, "score_federated", SCORE_FEDERATED)
+    table = ebbtrace.sweep(log, schools=1, rounds=1, tuned=False, seeds=1, workers=1)
+    assert list(table["training"]) == ["alone", "federated", "central"]
 
 
 def test_nothing_is_trained_twice(log, trained):
