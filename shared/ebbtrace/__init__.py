@@ -8,6 +8,7 @@ from importlib import import_module
 
 _HOMES = {
     "InputError": "ebbtrace.errors",
+    "KnowledgeTracer": "ebbtrace_simulations.baselines.estimator",
     "Log": "ebbtrace.logs.log",
     "Model": "ebbtrace.model.model",
     "RunError": "ebbtrace.errors",

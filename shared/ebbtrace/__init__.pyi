@@ -22,6 +22,7 @@ from ebbtrace_client.report.page import report as report
 from ebbtrace_client.school.tuning import tune as tune
 from ebbtrace_client.weekly.routine import weekly as weekly
 from ebbtrace_simulations.baselines.comparison import compare as compare
+from ebbtrace_simulations.baselines.estimator import KnowledgeTracer as KnowledgeTracer
 from ebbtrace_simulations.cohorts.datasets import load_benchmark as load_benchmark
 from ebbtrace_simulations.cohorts.generator import generate_cohort as generate_cohort
 from ebbtrace_simulations.cohorts.planning import design as design

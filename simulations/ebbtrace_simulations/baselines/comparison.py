@@ -1,81 +1,119 @@
-"""Our model beside the usual ones, on one split of a log."""
+"""Our model beside the usual ones and a researcher's own, on the same splits of a log."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any, Unpack, cast
 
 import numpy as np
 
-from ebbtrace.analysis.next_lesson import next_lesson
+from ebbtrace.analysis.next_lesson import Lessons, LessonScores, lessons_of
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.choices import EngineName, ReadOptions
+from ebbtrace.choices import EngineName, ReadOptions, SplitBy
 from ebbtrace.engine.choice import engine_name, on_engine
 from ebbtrace.errors import InputError
 from ebbtrace.lessons.cuts import lesson_starts
+from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.progress import logger, track
 from ebbtrace.training.fitting import fit, usable_device
 from ebbtrace.training.metrics import score
-from ebbtrace_simulations.baselines.contenders import CONTENDERS, READ_STUDY
+from ebbtrace_simulations.baselines.contenders import CONTENDERS, READ_STUDY, Contender
+from ebbtrace_simulations.baselines.own_model import OwnModel, train_own
 from ebbtrace_simulations.baselines.significance import bootstrap, delong, holm
-from ebbtrace_simulations.cohorts.partitions import held_out
+from ebbtrace_simulations.cohorts.partitions import Fold, folds_of
 
 _OURS = "ode"
+Models = str | OwnModel | Sequence[str | OwnModel]
 
 
 @on_engine
 def compare(
     log: LogSource,
     *,
-    models: str | Sequence[str] | None = None,
+    models: Models | None = None,
+    split: SplitBy | None = None,
+    folds: int | None = None,
     device: str = "cpu",
     seed: int = 0,
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> dict[str, Any]:
-    """Train `models`, or all of them, on the same answers, and score them on the held-out ones.
+    """Train `models`, or all of ours, on the same answers, and score them on the held-out ones.
 
-    The result's `models` has each one's scores and `cpu_seconds`. If `ode` is among them,
-    `against_ode` has its lead over each of the others: see `against`. On a timed log
-    `next_lesson` scores its `chance`, beside a regression's.
+    A model is a name, or an object with `fit(log)` and `predict(log)` over DataFrames.
+    `split` holds out answers by `learner`, `time` or `question`. Without it, the log's `split`
+    column is followed, or else the split is by learner. `folds` asks for cross-validation.
+
+    The result's `models` has each one's scores and `cpu_seconds`, over all folds, and `by_fold`.
+    If `ode` is among them, `against_ode` has its lead over each of the others: see `against`. On a
+    timed log `next_lesson` scores its `chance`, beside a regression's.
     """
-    names = _chosen(models)
+    contenders = _chosen(models, on_copies=folds is not None)
     usable_device(device)
     answers = read_log(log, **reading)
-    is_test = held_out(answers, seed)
-    training = answers.select(~is_test)
-    # Where the split cuts through a learner, their training answers are their history.
-    is_scored = is_test & answers.is_answer
-    has_test = np.isin(answers.learner, answers.learner[is_scored])
-    tested, correct = answers.select(has_test), answers.correct[is_scored]
-    whole = training, tested, is_scored[has_test]
-    answered = training.answered(), tested.answered(), is_scored[has_test & answers.is_answer]
+    parts = folds_of(answers, seed, split, folds)
+    scored = np.concatenate([np.flatnonzero(each.is_test & answers.is_answer) for each in parts])
+    correct, learner = answers.correct[scored], answers.learner[scored]
+    taught = answers
+    if split == "question":
+        # A model that knew its learners again could carry their later answers into a forecast.
+        aliases = (f"training learner {each:09}" for each in range(len(answers.learners)))
+        taught = replace(answers, learners=tuple(aliases))
+
+    def run(name: str, fold: Fold) -> tuple[Floats, dict[str, Any]]:
+        is_read = answers.is_answer | (name in READ_STUDY)
+        trained = contenders[name](taught.select(fold.is_training & is_read), seed, device)
+        is_scored = fold.is_test & answers.is_answer
+        # Where the split cuts through a learner, their training answers are history too.
+        is_shown = np.isin(answers.learner, answers.learner[is_scored]) & is_read
+        is_shown &= fold.is_training | fold.is_test
+        chance = trained.chances(answers.select(is_shown))[is_scored[is_shown]]
+        facts = {"cpu_seconds": trained.cpu_seconds, "chosen": trained.chosen}
+        return chance, {**score(answers.correct[is_scored], chance), **facts}
 
     forecasts, results = {}, {}
-    for name in names:
-        logger.info("Training %s", name)
-        to_train, to_test, scored = whole if name in READ_STUDY else answered
-        trained = CONTENDERS[name](to_train, seed, device)
-        forecasts[name] = trained.chances(to_test)[scored]
+    for name in contenders:
+        runs = []
+        for number, fold in enumerate(parts, 1):
+            logger.info("Training %s%s", name, f", fold {number} of {folds}" if folds else "")
+            runs.append(run(name, fold))
+        chances, by_fold = zip(*runs, strict=True)
+        forecasts[name] = np.concatenate(chances)
         results[name] = {
             **score(correct, forecasts[name]),
-            "cpu_seconds": trained.cpu_seconds,
-            "chosen": trained.chosen,
+            "cpu_seconds": sum(each["cpu_seconds"] for each in by_fold),
+            "chosen": by_fold[-1]["chosen"],
+            "by_fold": list(by_fold),
         }
-    ours, learner = forecasts.pop(_OURS, None), answers.learner[is_scored]
-    lesson = None
-    if ours is not None and lesson_starts(answers).any():
-        # By `fit` itself, since the chance that people are shown also follows its verdict.
-        lesson = next_lesson(fit(training, seed=seed, device=device), answers, is_test)
+    ours = forecasts.pop(_OURS, None)
+    # A lesson's chance is for a concept, whichever of its questions are asked.
+    has_lessons = ours is not None and split != "question" and lesson_starts(answers).any()
+    training = answers.select(np.any([each.is_training for each in parts], axis=0))
     return {
         "models": results,
-        "next_lesson": lesson,
+        "next_lesson": _next_lesson(answers, parts, seed, device) if has_lessons else None,
         "against_ode": {} if ours is None else against(ours, forecasts, correct, learner, seed),
         "training": {"learners": len(training.learners), "answers": int(training.is_answer.sum())},
-        "test": {"learners": len(tested.learners), "answers": len(correct)},
+        "test": {"learners": len(np.unique(learner)), "answers": len(correct)},
+        "split": split or ("learner" if answers.is_test is None else "column"),
+        "folds": len(parts),
         "device": device,
         "engine": engine_name(device),
         "seed": seed,
     }
+
+
+def _next_lesson(log: Log, folds: Sequence[Fold], seed: int, device: str) -> LessonScores | None:
+    found = []
+    for is_training, is_test in folds:
+        # By `fit` itself, since the chance that people are shown also follows its verdict.
+        model = fit(log.select(is_training), seed=seed, device=device)
+        is_used = is_training | is_test
+        if lessons := lessons_of(model, log.select(is_used), is_test[is_used]):
+            found.append(lessons)
+    return Lessons._make(map(np.concatenate, zip(*found, strict=True))).scores() if found else None
 
 
 def against(
@@ -105,13 +143,29 @@ def against(
     return result
 
 
-def _chosen(models: str | Sequence[str] | None) -> list[str]:
+def _chosen(models: Models | None, on_copies: bool) -> dict[str, Contender]:
     if models is None:
-        return list(CONTENDERS)
-    listed = models if isinstance(models, str) else ",".join(models)
-    names = list(dict.fromkeys(name.strip().lower() for name in listed.split(",")))
-    if unknown := [name for name in names if name not in CONTENDERS]:
-        raise InputError(
-            f"There is no model {unknown[0]!r}. Give --models some of {','.join(CONTENDERS)}."
-        )
-    return names
+        return CONTENDERS
+    is_one = isinstance(models, str | OwnModel | Mapping) or not isinstance(models, Iterable)
+    chosen: dict[str, Contender] = {}
+    for model in [models] if is_one else list(cast(Sequence[object], models)) or [""]:
+        if isinstance(model, str):
+            for name in (each.strip().lower() for each in model.split(",")):
+                if name not in CONTENDERS:
+                    raise InputError(
+                        f"There is no model {name!r}. Give --models some of {','.join(CONTENDERS)}."
+                    )
+                chosen[name] = CONTENDERS[name]
+        elif isinstance(model, type):
+            raise InputError(f"{model.__name__} is a class. Pass an object: {model.__name__}().")
+        elif isinstance(model, OwnModel):
+            kind = type(model).__name__
+            names = (f"{kind} {number}" if number > 1 else kind for number in count(1))
+            name = next(each for each in names if each not in (*chosen, *CONTENDERS))
+            chosen[name] = partial(train_own, name, model, on_a_copy=on_copies)
+        else:
+            raise InputError(
+                f"A {type(model).__name__} is no model to compare. Give a name, or an object with "
+                "the methods fit(log) and predict(log)."
+            )
+    return chosen

@@ -27,29 +27,33 @@ class Trained(NamedTuple):
     """The settings that were chosen on validation learners."""
 
 
+Contender = Callable[[Log, int, str], Trained]
+"""A contender trains on a log, given a seed and a device."""
+
+
 def _ode(preset: Preset, log: Log, seed: int, device: str) -> Trained:
     architecture = choose_architecture(has_rests(log), preset)
     fit = partial(
         fit_log, curriculum=curriculum_for(log), architecture=architecture, seed=seed, device=device
     )
     fit(_warm_up(log), epochs=1)
-    model, seconds = _timed(lambda: fit(log))
+    model, seconds = timed(lambda: fit(log))
     return Trained(partial(chances, model), seconds, {})
 
 
 def _bkt(forgetting: bool, log: Log, seed: int, device: str) -> Trained:
     fit_bkt(_warm_up(log))
-    bkt, seconds = _timed(lambda: fit_bkt(log, forgetting=forgetting))
+    bkt, seconds = timed(lambda: fit_bkt(log, forgetting=forgetting))
     return Trained(bkt.chances, seconds, {})
 
 
 def _best_lr(log: Log, seed: int, device: str) -> Trained:
-    regression, seconds = _timed(lambda: fit_best_lr(log, seed))
+    regression, seconds = timed(lambda: fit_best_lr(log, seed))
     return Trained(regression.chances, seconds, {"penalty": regression.penalty})
 
 
 def _dkt(log: Log, seed: int, device: str) -> Trained:
-    dkt, seconds = _timed(lambda: fit_dkt(log, seed, device))
+    dkt, seconds = timed(lambda: fit_dkt(log, seed, device))
     chosen: dict[str, object] = {
         "items": bool(dkt.vocabulary.items),
         "epoch": dkt.epoch,
@@ -58,7 +62,7 @@ def _dkt(log: Log, seed: int, device: str) -> Trained:
     return Trained(dkt.chances, seconds, chosen)
 
 
-CONTENDERS: dict[str, Callable[[Log, int, str], Trained]] = {
+CONTENDERS: dict[str, Contender] = {
     "ode": partial(_ode, "default"),
     "ode-paper": partial(_ode, "paper"),
     "bkt": partial(_bkt, False),
@@ -75,6 +79,6 @@ def _warm_up(log: Log) -> Log:
     return log.select(log.is_answer & (log.is_answer.cumsum() <= 20))
 
 
-def _timed(fit: Callable[[], _Fitted]) -> tuple[_Fitted, float]:
+def timed(fit: Callable[[], _Fitted]) -> tuple[_Fitted, float]:
     started = time.process_time()
     return fit(), time.process_time() - started

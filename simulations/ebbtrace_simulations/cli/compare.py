@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import ebbtrace
-from ebbtrace.choices import ReadOptions
+from ebbtrace.choices import ReadOptions, SplitBy
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json, show_table
 
@@ -24,6 +24,16 @@ def compare(
             help="Of ode, ode-paper, bkt, bkt-forgetting, best-lr, dkt. [default: all]",
         ),
     ] = None,
+    split: Annotated[
+        SplitBy | None,
+        typer.Option(
+            help="Hold out learners, the latest answers or questions. "
+            "[default: the log's split column, or else learner]"
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, typer.Option(help="Cross-validate with this many folds. [default: one split]")
+    ] = None,
     *,
     reading: ReadOptions,
     device: arg.Device = "cpu",
@@ -31,12 +41,16 @@ def compare(
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
-    """Score the model and its baselines on held-out learners."""
-    result = ebbtrace.compare(log, models=models, device=device, seed=seed, **reading)
+    """Score the model and its baselines on held-out answers."""
+    result = ebbtrace.compare(
+        log, models=models, split=split, folds=folds, device=device, seed=seed, **reading
+    )
     if as_json:
         show_json(result)
         return
-    print("Held out: {answers:,} answers of {learners:,} learners".format(**result["test"]))
+    how = "the split column" if result["split"] == "column" else result["split"]
+    held = "Held out: {answers:,} answers of {learners:,} learners".format(**result["test"])
+    print(f"{held}, by {how}" + f", in {folds} folds" * bool(folds))
     print(f"The ODE ran on the {result['engine']} engine.")
     show_table(
         ("Model", "AUC", "Log loss", "Brier", "ECE", "CPU seconds"),
@@ -45,6 +59,14 @@ def compare(
             for name, row in result["models"].items()
         ),
     )
+    if folds:
+        show_table(
+            ("AUC in fold", *result["models"]),
+            (
+                (fold + 1, *(row["by_fold"][fold]["auc"] for row in result["models"].values()))
+                for fold in range(folds)
+            ),
+        )
     if result["next_lesson"]:
         print("The ODE's chance before each lesson, against the lesson's first answers:")
         show_facts(result["next_lesson"])

@@ -115,9 +115,10 @@ def _periods(log: Log, shares: list[float]) -> Integers:
         when = turn / np.bincount(log.learner)[log.learner]
     moments = np.unique(when[log.is_answer])
     if len(moments) <= len(shares):
+        fewer = ", or fewer --folds" * (len(shares) > 1)
         raise InputError(
             f"--split time needs answers at {len(shares) + 1} different times or more, and this "
-            f"log has {len(moments)}. Use --split learner{', or fewer --folds' * (len(shares) > 1)}."
+            f"log has {len(moments)}. Use --split learner{fewer}."
         )
     wanted = np.searchsorted(moments, np.quantile(when[log.is_answer], shares, method="higher"))
     # Where many answers share a time, the cuts move apart so that no period is empty.

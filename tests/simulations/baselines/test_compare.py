@@ -103,3 +103,12 @@ def test_mistakes_are_named_before_the_log_is_read(run, option, value, advice):
 def test_help_names_every_model(run):
     words = "".join(run("compare", "--help").out.split())
     assert ",".join(CONTENDERS) in words
+
+
+def test_the_command_cross_validates(run, cohort):
+    cohort.log.to_csv("log.csv", index=False)
+    command = ("compare", "log.csv", "--models", "bkt", "--split", "question", "--folds", "2")
+    row, printed = run(*command, "--json")["models"]["bkt"], run(*command).out
+    assert sum(fold["answers"] for fold in row["by_fold"]) == row["answers"] == len(cohort.log)
+    assert "by question, in 2 folds" in printed
+    assert f"{row['by_fold'][1]['auc']:.4f}" in printed
