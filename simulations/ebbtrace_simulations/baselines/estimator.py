@@ -79,6 +79,11 @@ class KnowledgeTracer(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # scikit-learn has chosen the rows, so a split column must not choose among them again.
         reading["columns"] = {**(reading.get("columns") or {}), **(self.columns or {}), "split": ""}
         log = read_log(X, **reading)
+        if log.merged:
+            raise InputError(
+                f"scikit-learn needs one row for each answer, and {log.merged:,} rows of X repeat "
+                "an answer for another concept. Join each answer's concepts with | on one row."
+            )
         if not np.array_equal(np.sort(log.row[log.is_answer]), np.arange(len(X))):
             raise InputError(
                 f"scikit-learn needs one answer in each row, and X has {log.is_answer.sum():,} in "

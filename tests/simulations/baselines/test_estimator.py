@@ -40,5 +40,7 @@ def test_it_is_an_honest_model_for_compare(cohort):
 def test_rows_that_are_not_one_answer_each_are_refused(cohort):
     with pytest.raises(ebbtrace.InputError, match="1,800 in 1,801 rows"):
         KnowledgeTracer().fit(pd.concat([cohort.log, cohort.log[:1].assign(correct=None)]))
+    with pytest.raises(ebbtrace.InputError, match="another concept"):
+        KnowledgeTracer().fit(pd.concat([cohort.log, cohort.log[:1].assign(concept="more")]))
     with pytest.raises(ebbtrace.InputError, match="DataFrame"):
         KnowledgeTracer().fit(cohort.log.to_numpy())
