@@ -72,3 +72,21 @@ def test_mypy_refuses_a_typo_in_a_name_a_keyword_or_a_value(tmp_path):
 def test_a_misspelt_choice_is_named(cohort, call):
     with pytest.raises(ebbtrace.InputError, match="is one of"):
         call(cohort.log)
+
+
+def test_a_wrong_keyword_names_the_function_and_the_right_ones():
+    for verb in filter(inspect.isfunction, (getattr(ebbtrace, name) for name in ebbtrace.__all__)):
+        first = next(iter(inspect.signature(verb).parameters))
+        with pytest.raises(TypeError, match=rf"^{verb.__name__}\(\) has no .* It takes {first}"):
+            verb(nonsense=1)
+    with pytest.raises(TypeError, match=r"Did you mean 'epochs'\? It takes .*, timezone"):
+        ebbtrace.fit("absent.csv", epoch=3)
+
+
+def test_a_model_shows_as_a_short_table(forgetful):
+    lines = repr(forgetful).splitlines()
+    assert [line.split() for line in lines[1::3]] == [
+        ["concepts", "4"],
+        ["forgetting", "supported"],
+    ]
+    assert "<td>privacy</td><td>un-noised</td>" in forgetful._repr_html_()

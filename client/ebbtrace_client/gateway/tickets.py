@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ebbtrace.errors import InputError
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, write_bytes
 from ebbtrace_client.gateway.accounts import NO_CALL, hash_of, packed
 from ebbtrace_client.gateway.database import Database
@@ -20,6 +21,7 @@ _NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{LONGEST_NAME}}}")
 _KEY_FILE = "learners.key"
 
 
+@checking_keywords
 def issue_tickets(
     folder: PathLike, learners: str | Iterable[str], *, replace: bool = True
 ) -> dict[str, str]:
@@ -50,6 +52,7 @@ def issue_tickets(
     return tickets
 
 
+@checking_keywords
 def revoke_tickets(folder: PathLike, learners: str | Iterable[str]) -> list[str]:
     """Revoke the tickets of these `learners`, and give the names of those who had one.
 

@@ -15,6 +15,7 @@ from ebbtrace.logs.log import Log
 from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.reader import read_for_run
 from ebbtrace.logs.sources import Sources
+from ebbtrace.logs.split import without_split
 from ebbtrace.logs.summary import check
 from ebbtrace.logs.topics import Topics
 from ebbtrace.model.file import load_model, save_model
@@ -86,7 +87,7 @@ def take_part(
         judged = folder.path / "runs" / f"{run}-judged.ebb"
         unseen = load_model(judged) if judged.exists() else shared
         comparison = compare(unseen, log, is_test, final=shared)
-        tuned = tune(shared, log)
+        tuned = tune(shared, without_split(log))
         for path in (folder.path / "runs" / f"{run}-tuned.ebb", folder.tuned_file):
             save_model(tuned, path)
         Outcome(run=run, comparison=comparison).write(folder.outcome_file, OWNER_ONLY)

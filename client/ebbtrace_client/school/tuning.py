@@ -12,6 +12,7 @@ from ebbtrace.lessons.course import readout_of
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import links_in, spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.logs.split import training_rows
 from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model, Privacy, common
@@ -38,10 +39,11 @@ def tune(
 ) -> Model:
     """Fit `model` to `log` under a prior that leans to it, adding any new concepts and items.
 
+    Rows that a `split` column marks `test` are left out.
     A model from `new_model` is fitted as `fit` would, and only a small log leans to it.
     """
     shared = load_model(model)
-    answers = spelt_as(read_log(log, **reading), shared.curriculum)
+    answers = spelt_as(training_rows(read_log(log, **reading)), shared.curriculum)
     refuse_only_study(answers)
     links = links_in(answers)
     if shared.privacy.kind == "no-data":

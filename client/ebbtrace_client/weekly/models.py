@@ -9,6 +9,7 @@ import torch
 
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
+from ebbtrace.logs.split import without_split
 from ebbtrace.model.file import load_model
 from ebbtrace.model.model import Model
 from ebbtrace.names import as_listed
@@ -50,6 +51,7 @@ def threads_for(log: Log) -> Iterator[None]:
 
 def model_for(log: Log, shared: Shared | None) -> tuple[Model, str]:
     """Give the model, and a sentence on where it is from."""
+    log = without_split(log)
     if shared is None:
         return fit(log), "The model was fitted to this folder's answers alone."
     # This import brings the federation's libraries, which most folders never need.

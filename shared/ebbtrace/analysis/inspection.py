@@ -4,6 +4,7 @@ from typing import Any, TypedDict
 
 import torch
 
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.model import dynamics
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.transfer import edges, unit_transfer
@@ -31,6 +32,7 @@ class Inspection(TypedDict):
     items: int
 
 
+@checking_keywords
 def inspect(model: ModelSource) -> Inspection:
     """Report what a model says about its concepts. Lists follow the order of `concepts`."""
     model = load_model(model)

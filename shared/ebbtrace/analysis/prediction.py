@@ -14,6 +14,7 @@ from ebbtrace.lessons.chances import Chances
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.logs.split import rows_to_score
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
 from ebbtrace.progress import logger
@@ -68,11 +69,17 @@ def evaluate(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Evaluation:
-    """Score a model's forecasts of each next answer and, on a timed log, of each next lesson."""
+    """Score a model's forecasts of each next answer and, on a timed log, of each next lesson.
+
+    With a `split` column it scores the rows marked `test`, and the earlier rows are their history.
+    """
     model = load_model(model)
     answers, chance = _read_and_forecast(model, log, reading)
     refuse_only_study(answers)
-    return {**score(answers.correct, chance), "next_lesson": next_lesson(model, answers)}
+    is_test = rows_to_score(answers)
+    rows = slice(None) if is_test is None else is_test
+    lesson = next_lesson(model, answers, is_test)
+    return {**score(answers.correct[rows], chance[rows]), "next_lesson": lesson}
 
 
 def chances(model: Model, log: Log) -> Floats:

@@ -123,7 +123,7 @@ def fit(
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
-    """Train a model on a whole log."""
+    """Train a model on a log, without any rows that its split column marks test."""
     check_target(out, force)
     model = ebbtrace.fit(
         log,
@@ -168,7 +168,7 @@ def evaluate(
     engine: arg.Engine = None,
     as_json: arg.Json = False,
 ) -> None:
-    """Score a model's forecasts for a log."""
+    """Score a model's forecasts for a log, or for the rows that it marks test."""
     scores = ebbtrace.evaluate(model, log, **reading)
     lesson: Mapping[str, object] = {} if as_json else scores["next_lesson"] or {}
     facts = {name: fact for name, fact in scores.items() if as_json or name != "next_lesson"}

@@ -9,6 +9,7 @@ import pandas as pd
 from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, ReadOptions
 from ebbtrace.curricula.names import suggested_topic, topic_key
 from ebbtrace.errors import InputError
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.logs.formats.column import JOINER
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.logs.reader import LogSource, read_log
@@ -18,6 +19,7 @@ NO_TOPIC = "Review: its name gives no topic"
 _WHOLE = ""
 
 
+@checking_keywords
 def draft_curriculum(
     log: LogSource, *, least_learners: int = LEAST_LEARNERS_IN_DRAFT, **reading: Unpack[ReadOptions]
 ) -> pd.DataFrame:

@@ -29,6 +29,7 @@ from ebbtrace.curricula.names import (
     unplaced,
 )
 from ebbtrace.curricula.sources import Drafts, read_drafts
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.topics import Topics, bare_question, quiz_key, school_among
 from ebbtrace.names import name_key
@@ -56,6 +57,7 @@ class _Spelling:
         return min(self.of(frozenset([topic]), bool(row.quiz)))
 
 
+@checking_keywords
 def merge_curricula(
     drafts: Drafts,
     *,

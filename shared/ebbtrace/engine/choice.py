@@ -15,6 +15,7 @@ from ebbtrace.choices import EngineName
 from ebbtrace.engine.protocol import Engine
 from ebbtrace.engine.reference import Reference
 from ebbtrace.errors import InputError
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.progress import logger
 
 _Arguments = ParamSpec("_Arguments")
@@ -83,4 +84,4 @@ def on_engine(verb: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resu
         with using_engine(keywords.get("engine")), torch.inference_mode(False), torch.enable_grad():
             return verb(*arguments, **keywords)
 
-    return run
+    return checking_keywords(run)

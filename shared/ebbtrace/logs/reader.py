@@ -14,6 +14,7 @@ import pandas as pd
 from ebbtrace.arrays import Flags, Integers
 from ebbtrace.choices import DateOrder, OrderKind, ReadOptions
 from ebbtrace.errors import InputError, NoAnswersError
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.logs.formats.column import Column
 from ebbtrace.logs.formats.header import NO_VOTE
 from ebbtrace.logs.formats.table import TableSource
@@ -35,6 +36,7 @@ from ebbtrace.progress import logger, stage
 LogSource = Sources | Log
 
 
+@checking_keywords
 def read_log(
     source: LogSource,
     *,

@@ -5,11 +5,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from ebbtrace.choices import ReadOptions
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.logs.left_out import left_out
 from ebbtrace.logs.log import DAY
 from ebbtrace.logs.reader import LogSource, read_log
 
 
+@checking_keywords
 def check(log: LogSource, **reading: Unpack[ReadOptions]) -> dict[str, Any]:
     """Read a log as `read_log` does, and say what it holds, ready for JSON."""
     log = read_log(log, **reading)

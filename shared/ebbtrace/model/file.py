@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 
 from ebbtrace import limits
 from ebbtrace.errors import InputError
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, Privacy
@@ -48,6 +49,7 @@ class _Header(Record):
     """The checksum of the tensors, taken in the order of their names."""
 
 
+@checking_keywords
 def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
     """Write `model` atomically over `path`. Only its owner may read one that is un-noised.
 
@@ -58,6 +60,7 @@ def save_model(model: Model, path: PathLike, mode: int | None = None) -> None:
     write_bytes(path, to_bytes(model), mode)
 
 
+@checking_keywords
 def load_model(source: ModelSource) -> Model:
     """Read the `.ebb` file at `source`. A `Model` is returned as it is."""
     if isinstance(source, Model):

@@ -16,6 +16,7 @@ from ebbtrace.model.parameters import Layout, Parameters
 from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.readout import Calibration, Readout
 from ebbtrace.model.verdict import Support, Verdict
+from ebbtrace.showing import Rows, ShownAsTable
 from ebbtrace.storage.documents import Record
 
 COMMON = 10
@@ -47,8 +48,8 @@ def _matched(
     return found, [place[names[index]] for index in found]
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(ShownAsTable):
     curriculum: Curriculum = field(repr=False)
     architecture: Architecture
     vector: Tensor = field(repr=False)
@@ -71,6 +72,18 @@ class Model:
         model = cls(curriculum, architecture, Layout(*curriculum.sizes, architecture).initial(seed))
         model._state(model.vector)
         return model
+
+    def _table(self) -> Rows:
+        privacy, (concepts, items) = self.privacy, self.curriculum.sizes
+        budget = f", ε = {privacy.epsilon:.2f}" if privacy.epsilon is not None else ""
+        words = {True: "supported", False: "not supported"}
+        return [
+            ("Model", f"{self.architecture.preset}, on a clock of {self.architecture.clock}"),
+            ("concepts", concepts),
+            ("items", items),
+            ("privacy", privacy.kind + budget),
+            *((part, words[self.support(part).supported]) for part in ("forgetting", "transfer")),
+        ]
 
     def centre(self) -> Tensor:
         """Give the values that hold before any answer: the stated ones, and else the typical."""

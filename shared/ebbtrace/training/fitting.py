@@ -16,6 +16,7 @@ from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.matching import links_in, spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.logs.split import training_rows
 from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model, common
@@ -63,8 +64,9 @@ def fit(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
-    """Train a model on every answer in `log`, and judge whether the log supports its parameters.
+    """Train a model on `log`, and judge whether the log supports its parameters.
 
+    Rows that a `split` column marks `test` are left out.
     `curriculum` is a table of concepts whose `prerequisites` limit which can transfer to which.
     If it names quizzes, it also gives them their topics.
     `preset` is our `default` model, or the `paper`'s as it was published.
@@ -76,7 +78,7 @@ def fit(
     `engine` is `reference` for the plain torch definition, or `fused` for the compiled kernels.
     The other keywords say how to read the log, as for `read_log`.
     """
-    answers, names = with_curriculum(read_log(log, **reading), curriculum)
+    answers, names = with_curriculum(training_rows(read_log(log, **reading)), curriculum)
     architecture = choose_architecture(has_rests(answers), preset, scheme, clock, bound)
     warn_if_too_small(usable_device(device), answers)
     return fit_whole(answers, names, architecture, seed, epochs=epochs, device=device)

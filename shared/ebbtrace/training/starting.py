@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ebbtrace.curricula.teaching import read_course
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.file import ModelSource, load_model
@@ -12,6 +13,7 @@ from ebbtrace.model.revising import revised
 from ebbtrace.training.first_day import first_values
 
 
+@checking_keywords
 def new_model(curriculum: TableSource, *, from_: ModelSource | None = None) -> Model:
     """Make a model of a course that nobody has answered yet. It holds nobody's data.
 

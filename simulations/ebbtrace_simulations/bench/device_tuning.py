@@ -10,6 +10,7 @@ from scipy.stats import spearmanr
 
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import NO_ITEM, Log
+from ebbtrace.logs.split import without_split
 from ebbtrace.model.model import Model
 from ebbtrace.progress import track
 from ebbtrace.storage.drafts import scratch_folder
@@ -54,7 +55,7 @@ def bench_log(log: Log, model: Model | None, validation: bool, seed: int) -> dic
         # There are no learners to spare, so settings are chosen on the histories' first halves.
         histories = [h[: len(h) // 2] if validation else h for h in histories_of(log)]
     else:
-        training, checking, testing = split_learners(log, seed)
+        training, checking, testing = split_learners(without_split(log), seed)
         histories = histories_of(checking if validation else testing)
         model = model or fit(training, seed=seed)
     return second_halves(bundle_of(model), histories)[0]

@@ -8,6 +8,7 @@ from scipy.sparse import load_npz
 
 from ebbtrace.choices import Benchmark
 from ebbtrace.errors import InputError
+from ebbtrace.keywords import checking_keywords
 from ebbtrace.logs.formats.header import Sought
 from ebbtrace.logs.formats.table import read_table
 from ebbtrace.logs.systems.sequences import unroll
@@ -25,6 +26,7 @@ _FOLDS = range(1, 6)
 _FIELDS = {"questions": "item", "concepts": "concept", "responses": "correct"}
 
 
+@checking_keywords
 def load_benchmark(name: Benchmark, folder: PathLike) -> pd.DataFrame:
     """The benchmark called `name` as a log, with its usual test learners marked in `split`.
 

@@ -14,6 +14,7 @@ from scipy.special import expit
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.choices import CLASS_SIZE, CohortKind, ScheduleName, check_choice
 from ebbtrace.errors import InputError
+from ebbtrace.keywords import checking_keywords
 from ebbtrace_simulations.cohorts import schedules
 from ebbtrace_simulations.cohorts.nature import BY_SCHEDULE, NATURES, Nature
 from ebbtrace_simulations.cohorts.schedules import Schedule
@@ -72,6 +73,7 @@ class Cohort:
         return Recovery(f1, float(np.median(errors)))
 
 
+@checking_keywords
 def generate_cohort(
     learners: int | None = None,
     concepts: int = 8,

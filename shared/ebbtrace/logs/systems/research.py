@@ -32,8 +32,8 @@ def recognise(table: Table, sought: Sought) -> Export:
         return Export(sequences.unroll(table), usual | {"time": "timestamps"})
     if {"anonstudentid", "problemname"} <= names:
         return _datashop(table)
-    if names in _EXACTLY:
-        return Export(table, {"concept": "sequence_id", _EXACTLY[names]: "log_id"})
+    if role := _EXACTLY.get(names - {"split"}):
+        return Export(table, {"concept": "sequence_id", role: "log_id"})
     if "assistmentid" in names:
         return Export(_with_skills(table, sought), {"school": "MiddleSchoolId"})
     return Export(table, has_global_ids=False)
