@@ -44,7 +44,7 @@ def train_own(
             raise InputError(
                 f"{name} peeks: its forecast of an answer depends on {what}. Let `predict` use "
                 "`correct` only from the rows above, as `groupby('learner')['correct'].shift()` "
-                "does, and return its forecasts in the rows' order. Work out overall means in `fit`."
+                "does, and return forecasts in the rows' order. Work out overall means in `fit`."
             )
         return given[np.argsort(order)]
 

@@ -112,3 +112,12 @@ def test_the_command_cross_validates(run, cohort):
     assert sum(fold["answers"] for fold in row["by_fold"]) == row["answers"] == len(cohort.log)
     assert "by question, in 2 folds" in printed
     assert f"{row['by_fold'][1]['auc']:.4f}" in printed
+
+
+def test_the_lessons_of_all_folds_are_scored_together(cohort, model, monkeypatch):
+    monkeypatch.setattr(comparison, "fit", lambda log, **_: model)
+    monkeypatch.setitem(CONTENDERS, "ode", CONTENDERS["bkt"])
+    found = ebbtrace.compare(cohort.log, models="ode", folds=2)["next_lesson"]
+    expected = ebbtrace.evaluate(model, cohort.log)["next_lesson"]
+    assert found["answers"] == expected["answers"]
+    assert found["log_loss"] == pytest.approx(expected["log_loss"])
