@@ -17,6 +17,7 @@ from ebbtrace.lessons.cuts import lesson_starts
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.progress import logger, track
+from ebbtrace.showing import Rows, ShownAsTable
 from ebbtrace.training.fitting import fit, usable_device
 from ebbtrace.training.metrics import score
 from ebbtrace_simulations.baselines.contenders import CONTENDERS, READ_STUDY, Contender
@@ -26,6 +27,15 @@ from ebbtrace_simulations.cohorts.partitions import Fold, folds_of
 
 _OURS = "ode"
 Models = str | OwnModel | Sequence[str | OwnModel]
+
+
+class Comparison(ShownAsTable, dict[str, Any]):
+    """The dict that `compare` gives, which shows as a table of the models' scores."""
+
+    def _table(self) -> Rows:
+        figures = ("auc", "log_loss", "brier", "ece", "answers")
+        rows = ((name, *map(row.get, figures)) for name, row in self["models"].items())
+        return [("model", *figures), *rows]
 
 
 @on_engine
@@ -39,7 +49,7 @@ def compare(
     seed: int = 0,
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
-) -> dict[str, Any]:
+) -> Comparison:
     """Train `models`, or all of ours, on the same answers, and score them on the held-out ones.
 
     A model is a name, or an object with `fit(log)` and `predict(log)` over DataFrames.
@@ -91,7 +101,7 @@ def compare(
     # A lesson's chance is for a concept, whichever of its questions are asked.
     has_lessons = ours is not None and split != "question" and lesson_starts(answers).any()
     training = answers.select(np.any([each.is_training for each in parts], axis=0))
-    return {
+    found = {
         "models": results,
         "next_lesson": _next_lesson(answers, parts, seed, device) if has_lessons else None,
         "against_ode": {} if ours is None else against(ours, forecasts, correct, learner, seed),
@@ -103,6 +113,7 @@ def compare(
         "engine": engine_name(device),
         "seed": seed,
     }
+    return Comparison(found)
 
 
 def _next_lesson(log: Log, folds: Sequence[Fold], seed: int, device: str) -> LessonScores | None:

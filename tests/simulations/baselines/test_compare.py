@@ -121,3 +121,8 @@ def test_the_lessons_of_all_folds_are_scored_together(cohort, model, monkeypatch
     expected = ebbtrace.evaluate(model, cohort.log)["next_lesson"]
     assert found["answers"] == expected["answers"]
     assert found["log_loss"] == pytest.approx(expected["log_loss"])
+
+
+def test_a_comparison_shows_as_a_table(result):
+    assert [line.split()[0] for line in repr(result).splitlines()] == ["model", *CONTENDERS]
+    assert f"<td>{result['models']['bkt']['auc']:.4f}</td>" in result._repr_html_()
