@@ -103,3 +103,26 @@ def test_mistakes_are_named_before_the_log_is_read(run, option, value, advice):
 def test_help_names_every_model(run):
     words = "".join(run("compare", "--help").out.split())
     assert ",".join(CONTENDERS) in words
+
+
+def test_the_command_cross_validates(run, cohort):
+    cohort.log.to_csv("log.csv", index=False)
+    command = ("compare", "log.csv", "--models", "bkt", "--split", "question", "--folds", "2")
+    row, printed = run(*command, "--json")["models"]["bkt"], run(*command).out
+    assert sum(fold["answers"] for fold in row["by_fold"]) == row["answers"] == len(cohort.log)
+    assert "by question, in 2 folds" in printed
+    assert f"{row['by_fold'][1]['auc']:.4f}" in printed
+
+
+def test_the_lessons_of_all_folds_are_scored_together(cohort, model, monkeypatch):
+    monkeypatch.setattr(comparison, "fit", lambda log, **_: model)
+    monkeypatch.setitem(CONTENDERS, "ode", CONTENDERS["bkt"])
+    found = ebbtrace.compare(cohort.log, models="ode", folds=2)["next_lesson"]
+    expected = ebbtrace.evaluate(model, cohort.log)["next_lesson"]
+    assert found["answers"] == expected["answers"]
+    assert found["log_loss"] == pytest.approx(expected["log_loss"])
+
+
+def test_a_comparison_shows_as_a_table(result):
+    assert [line.split()[0] for line in repr(result).splitlines()] == ["model", *CONTENDERS]
+    assert f"<td>{result['models']['bkt']['auc']:.4f}</td>" in result._repr_html_()
