@@ -13,16 +13,11 @@ SCORE_NAMES = {
 
 
 def varied(table: pd.DataFrame) -> list[str]:
-    """Name the settings that were given several values. One that only follows others is not."""
-    names: list[str] = []
-    for name in table.columns[: list(table.columns).index("seed")]:
-        if _combinations(table, [*names, name]) > _combinations(table, names):
-            names.append(name)
-    return names
-
-
-def _combinations(table: pd.DataFrame, names: list[str]) -> int:
-    return len(table[names].drop_duplicates()) if names else 1
+    """Name the settings that take several values. A scheme that only follows its preset is not."""
+    settings = table.columns[: list(table.columns).index("seed")]
+    if table.groupby("preset")["scheme"].nunique().max() == 1:
+        settings = settings.drop("scheme")
+    return [name for name in settings if table[name].nunique(dropna=False) > 1]
 
 
 def over_seeds(table: pd.DataFrame, score: str, settings: list[str]) -> pd.DataFrame:

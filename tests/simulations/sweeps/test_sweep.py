@@ -114,6 +114,8 @@ def test_intervals_are_over_seeds_and_gaps_are_paired():
     table = pd.DataFrame(
         {
             "epsilon": 1.0,
+            "preset": "default",
+            "scheme": "rk4",
             "seed": [0, 1, 2] * 2,
             "training": ["private"] * 3 + ["central"] * 3,
             "auc": [0.6, 0.7, 0.8, 0.65, 0.75, 0.85],
