@@ -8,7 +8,7 @@ from ebbtrace_simulations.federation.trial import Trial
 
 # isort: split
 # By now Flower has been told not to call home.
-from flwr.serverapp.strategy import FedYogi, QFedAvg
+from flwr.serverapp.strategy import FedYogi
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,10 @@ def test_an_object_trains_as_its_name_does_and_the_same_each_time(log):
     assert loss(FedAdam(eta=0.05, fraction_evaluate=0)) == loss("fedadam")
     sampling = FedYogi(fraction_train=0.5)
     assert loss(sampling) == loss(sampling) != loss(FedYogi())
-    assert loss(QFedAvg(client_learning_rate=0.1)) < 0.75
+    replies = []
+    loss(FedAvg(train_metrics_aggr_fn=lambda records, _: replies.extend(records)))
+    losses = [reply["metrics"]["train_loss"] for reply in replies]
+    assert sum(losses[4:]) < sum(losses[:4])
 
 
 def test_strategies_are_named_by_class_and_refused_if_they_cannot_run(log):
