@@ -23,6 +23,7 @@ from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.reader import LogSource
 from ebbtrace.model.model import Model
 from ebbtrace.model.transfer import reconciled
+from ebbtrace.showing import Rows, ShownAsTable
 from ebbtrace.training.counting import publicity_of
 from ebbtrace.training.fitting import usable_device, warn_if_too_small
 from ebbtrace.training.metrics import Scores
@@ -37,8 +38,8 @@ from ebbtrace_simulations.federation.next_weeks import (
 )
 
 
-@dataclass(frozen=True)
-class Simulation:
+@dataclass(frozen=True, repr=False)
+class Simulation(ShownAsTable):
     scores: dict[str, Mapping[str, Any] | None]
     """Each way of training is scored on all held-out answers. Private ways need three schools."""
     by_round: list[Scores]
@@ -61,6 +62,10 @@ class Simulation:
             "findings": self.findings,
             "by_round": self.by_round,
         }
+
+    def _table(self) -> Rows:
+        rows = ((way, own["auc"], own["log_loss"]) for way, own in self.scores.items() if own)
+        return [("Training", "AUC", "Log loss"), *rows]
 
 
 @on_engine

@@ -97,3 +97,5 @@ def test_one_learner_clients_and_flowers_strategies(cohort):
     assert len({few[name]["log_loss"] for name in strategies}) == 3
     assert all(few[name]["auc"] > 0.6 for name in strategies)
     assert few["private"] is None
+    assert repr(many).split()[:4] == ["Training", "AUC", "Log", "loss"]
+    assert f"{many.scores['federated']['auc']:.4f}" in many._repr_html_()
