@@ -2,14 +2,12 @@
 
 from typing import Any, TypedDict
 
-import torch
-
 from ebbtrace.keywords import checking_keywords
 from ebbtrace.model import dynamics
 from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.intervals import LEAST_LEARNERS, MOST_CONCEPTS
+from ebbtrace.model.model import Model
 from ebbtrace.model.transfer import edges, unit_transfer
-
-_WEEK = 7
 
 
 class Inspection(TypedDict):
@@ -20,8 +18,16 @@ class Inspection(TypedDict):
     edges: list[tuple[str, str]]
     """(practised, gains) for each pair whose transfer matters, largest first. Empty unless the
     verdict is that the data support transfer."""
+    edge_intervals: list[list[float]] | None
+    """An 80% interval, [low, high], for the transfer of each of `edges`."""
     forgetting: list[float] | None
     """The one daily rate that leaves as much of a gain after a week. None without real time."""
+    forgetting_interval: list[list[float]] | None
+    """An 80% interval, [low, high], for each rate. Low is 0 unless forgetting is supported."""
+    rates_differ: bool | None
+    """Whether the data tell any concept's forgetting from the others'. None without intervals."""
+    intervals_note: str | None
+    """Why `forgetting_interval` is None, and `edge_intervals` if it is too."""
     interference: list[float] | None
     """Γ, the rate at which each concept fades with every answer."""
     assumed_half_lives: dict[str, float]
@@ -37,20 +43,44 @@ def inspect(model: ModelSource) -> Inspection:
     """Report what a model says about its concepts. Lists follow the order of `concepts`."""
     model = load_model(model)
     names, transfer = model.curriculum.concepts, unit_transfer(model)
-    share, rate, _ = dynamics.passing(model.parameters, model.architecture)
-    passed = torch.log1p(share * torch.expm1(-_WEEK * rate)) / _WEEK
-    forgetting = dynamics.positive(model.parameters, "forgetting") - passed
-    pairs = edges(transfer) if model.support("transfer").supported else []
+    forgetting = dynamics.weekly_forgetting(model.parameters, model.architecture)
+    if found := model.intervals:
+        # Rounding on another machine could change which edges there are, or their order.
+        pairs = [[target, source] for target, source, _ in found.edges]
+    else:
+        pairs = edges(transfer) if model.support("transfer").supported else []
     has_data, is_timed = model.privacy.kind != "no-data", model.architecture.clock == "days"
+    of_rates = found if is_timed else None
     return Inspection(
         concepts=list(names),
         transfer=transfer.tolist() if has_data else None,
         edges=[(names[source], names[target]) for target, source in pairs],
+        edge_intervals=[list(ends) for *_, ends in found.edges] if found else None,
         forgetting=forgetting.tolist() if has_data and is_timed else None,
+        forgetting_interval=[list(ends) for ends in of_rates.forgetting] if of_rates else None,
+        rates_differ=of_rates.rates_differ if of_rates else None,
+        intervals_note=None if of_rates else _why_no_intervals(model),
         interference=dynamics.interference(model.parameters).tolist() if has_data else None,
         assumed_half_lives=dict(model.curriculum.stated.half_lives),
         privacy=model.privacy.model_dump(),
         verdict=model.verdict.model_dump() if model.verdict else None,
         architecture=model.architecture.model_dump(),
         items=len(model.curriculum.items),
+    )
+
+
+def _why_no_intervals(model: Model) -> str:
+    if model.intervals:
+        return "Forgetting has no intervals, as the model was not trained on real time."
+    if model.privacy.kind == "no-data":
+        return "The model has no intervals, as it holds nobody's data."
+    if model.privacy.kind == "private":
+        return "A private model has no intervals, so how far noise has moved its rates is unknown."
+    if model.architecture.preset == "paper":
+        return "The model has no intervals, as they need the prior that the paper's preset lacks."
+    if len(model.curriculum.concepts) > MOST_CONCEPTS:
+        return f"The model has no intervals, as it has over {MOST_CONCEPTS} concepts."
+    return (
+        "The model has no intervals: only one that comes straight from `ebbtrace fit`, "
+        f"on {LEAST_LEARNERS} learners or more, has them."
     )

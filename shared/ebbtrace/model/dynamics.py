@@ -17,6 +17,8 @@ CROSS_EVIDENCE_UNIT = 0.2
 LARGEST_ITEM_SLOPE = 10
 """The free value stops here, so that its exponential cannot overflow."""
 
+_WEEK = 7
+
 Mask = Callable[[Tensor], Tensor]
 """Gives Q's columns for some concepts, as rows: 1 for each concept that they may teach."""
 
@@ -211,6 +213,13 @@ def passing(parameters: Parameters, architecture: Architecture) -> Tensor:
     share, rate = torch.sigmoid(parameters["passing_share"]), softplus(parameters["passing_rate"])
     log_keep = SCHEMES[architecture.scheme].log_keep(architecture.rest_step * rate)
     return torch.stack([share, rate, log_keep])
+
+
+def weekly_forgetting(parameters: Parameters, architecture: Architecture) -> Tensor:
+    """Give the one daily rate that leaves as much of a fresh gain after a week as Λ, s and Φ do."""
+    share, rate, _ = passing(parameters, architecture)
+    passed = torch.log1p(share * torch.expm1(-_WEEK * rate)) / _WEEK
+    return positive(parameters, "forgetting") - passed
 
 
 def _rows(block: Tensor, concepts: Tensor) -> Tensor:

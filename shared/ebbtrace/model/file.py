@@ -17,6 +17,7 @@ from ebbtrace.errors import InputError
 from ebbtrace.keywords import checking_keywords
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.intervals import Intervals
 from ebbtrace.model.model import Model, Privacy
 from ebbtrace.model.parameters import Layout, format_version
 from ebbtrace.model.publicity import Publicity
@@ -45,6 +46,7 @@ class _Header(Record):
     publicity: Publicity | None = None
     calibration: Calibration = Calibration()
     run: str | None = Field(default=None, exclude_if=lambda run: run is None)
+    intervals: Intervals | None = Field(default=None, exclude_if=lambda found: found is None)
     sha256: str
     """The checksum of the tensors, taken in the order of their names."""
 
@@ -65,8 +67,9 @@ def load_model(source: ModelSource) -> Model:
     """Read the `.ebb` file at `source`. A `Model` is returned as it is."""
     if isinstance(source, Model):
         # What was made under inference_mode can take part in no gradient, but a copy can.
-        is_frozen = source.vector.is_inference()
-        return replace(source, vector=source.vector.clone()) if is_frozen else source
+        if source.vector.is_inference():
+            return replace(source, vector=source.vector.clone()).with_intervals(source.intervals)
+        return source
     path = Path(source)
     if path.name == _SHARED:
         return _shared_model(path)
@@ -118,6 +121,7 @@ def to_bytes(model: Model) -> bytes:
         publicity=model.publicity,
         calibration=model.calibration,
         run=model.run,
+        intervals=model.intervals,
         sha256=_checksum(tensors),
     )
     return safetensors.torch.save(tensors, {_HEADER_KEY: header.model_dump_json()})
@@ -160,10 +164,13 @@ def _assemble(header: _Header, tensors: dict[str, torch.Tensor]) -> Model:
     vector = Layout(*sizes, header.architecture).migrated(tensors)
     if _checksum(tensors) != header.sha256 or not vector.isfinite().all():
         raise ValueError("the tensors have changed")
+    if header.intervals and not header.intervals.fit(concepts=sizes[0]):
+        raise ValueError("the intervals do not fit the concepts")
     publicity = header.publicity or _evident_publicity(header)
     findings = frozenset(header.common_items), header.verdict, header.readout, publicity
     model = Model(header.curriculum, header.architecture, vector, header.privacy, *findings)
-    return replace(model, calibration=header.calibration, run=header.run)
+    model = replace(model, calibration=header.calibration, run=header.run)
+    return model.with_intervals(header.intervals)
 
 
 def _evident_publicity(header: _Header) -> Publicity:

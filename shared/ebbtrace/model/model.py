@@ -12,6 +12,7 @@ from torch import Tensor
 from ebbtrace.errors import InputError
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.intervals import Intervals
 from ebbtrace.model.parameters import Layout, Parameters
 from ebbtrace.model.publicity import Publicity
 from ebbtrace.model.readout import Calibration, Readout
@@ -66,6 +67,14 @@ class Model(ShownAsTable):
     """This counts only in a model without a readout."""
     run: str | None = field(default=None, repr=False)
     """The federation's run whose shared model this is, or was made from."""
+    intervals: Intervals | None = field(default=None, init=False, repr=False)
+    """`replace` does not copy these, so they never pass to a model that is made from this one."""
+
+    def with_intervals(self, intervals: Intervals | None) -> "Model":
+        """This model with the `intervals` that were found for its very values."""
+        model = replace(self)
+        object.__setattr__(model, "intervals", intervals)
+        return model
 
     @classmethod
     def untrained(cls, curriculum: Curriculum, architecture: Architecture, seed: int) -> "Model":

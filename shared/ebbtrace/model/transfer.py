@@ -8,6 +8,7 @@ from torch.nn.functional import softplus
 
 from ebbtrace.model import dynamics
 from ebbtrace.model.model import Model
+from ebbtrace.model.parameters import Parameters
 from ebbtrace.model.schemes import SCHEMES
 from ebbtrace.model.verdict import Support
 
@@ -24,6 +25,14 @@ def unit_transfer(model: Model) -> Tensor:
     every_concept = torch.arange(len(model.curriculum.concepts))
     response = dynamics.response(dynamics.positive(model.parameters, "gain"), 1.0)
     return dynamics.transfer(model.parameters, model.mask, every_concept).T * response
+
+
+def transfer_between(target: Parameters, source: Parameters) -> Tensor:
+    """Give `unit_transfer` at some edges alone. Each block has a row for each edge."""
+    product = (target["transfer_to"] * source["transfer_from"]).sum(1)
+    scale = dynamics.root_scale(target) * dynamics.root_scale(source)
+    response = dynamics.response(dynamics.positive(source, "gain"), 1.0)
+    return scale * softplus(product + source["cross_transfer"]) * response
 
 
 def own_practice(model: Model) -> tuple[Tensor, Tensor]:

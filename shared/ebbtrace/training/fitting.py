@@ -29,6 +29,7 @@ from ebbtrace.training.first_day import leaning
 from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.objective import Prior
 from ebbtrace.training.prior_search import Ladder, loosen
+from ebbtrace.training.uncertainty import intervals_of
 
 _SCHEDULES = {
     "default": Schedule(),
@@ -91,12 +92,12 @@ def fit_whole(
     seed: int,
     **options: Unpack[_Options],
 ) -> Model:
-    """Fit a model with its verdict and its readout. The concepts of a table count as public."""
+    """Fit a model with its verdict, intervals and readout. A table's concepts count as public."""
     model = fit_log(
         log, curriculum, architecture, seed, verdict=True, description="Fitting", **options
     )
-    model = replace(model, publicity=model.publicity.listing(curriculum.stated.concepts))
-    return with_readout(model, log, seed)
+    listed = replace(model, publicity=model.publicity.listing(curriculum.stated.concepts))
+    return with_readout(listed, log, seed).with_intervals(model.intervals)
 
 
 def fit_log(
@@ -132,7 +133,8 @@ def fit_log(
         prior = loosen(model, histories, prior, _ladders(model), seed)
     model = train(model, histories, prior, schedule, seed, description)
     model = replace(model, vector=model.vector.cpu(), publicity=publicity_of(log, curriculum))
-    return reconciled(replace(model, common_items=common(curriculum.items, learners)))
+    model = reconciled(replace(model, common_items=common(curriculum.items, learners)))
+    return model.with_intervals(intervals_of(model, histories, prior, seed) if verdict else None)
 
 
 def _ladders(model: Model) -> list[Ladder]:
