@@ -1,6 +1,6 @@
 """Commands on one log or one model. They reach torch through the lazy API, only when run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ import ebbtrace
 from ebbtrace.choices import LEAST_LEARNERS_IN_DRAFT, Clock, ReadOptions
 from ebbtrace.cli import options as arg
 from ebbtrace.cli.display import show_facts, show_json, show_table, show_written
+from ebbtrace.cli.findings import show_edges, show_rates
 from ebbtrace.storage.outputs import OWNER_ONLY, check_target, write_csv
 
 app = typer.Typer()
@@ -183,24 +184,15 @@ def inspect(model: arg.ModelFile, as_json: arg.Json = False) -> None:
     if as_json:
         show_json(found)
         return
-    names, transfer = found["concepts"], found["transfer"]
-    forgetting: Sequence[object] = found["forgetting"] or ["unknown"] * len(names)
-    if transfer and (interference := found["interference"]):
-        show_table(
-            ("Concept", "Learning an answer", "Forgetting a day", "Interference an answer"),
-            ((n, transfer[i][i], forgetting[i], interference[i]) for i, n in enumerate(names)),
-        )
+    if found["transfer"]:
+        show_rates(found, loaded.support("forgetting").supported)
     else:
         show_table(("Concept",), ((name,) for name in loaded.curriculum.stated.concepts))
         print("This model holds nobody's data, so no rate has been measured.\n")
     if assumed := found["assumed_half_lives"]:
         rows = ((name, f"{days:g}") for name, days in assumed.items())
         show_table(("Concept", "Half-life in days, as the curriculum assumes"), rows)
-    if transfer and found["edges"]:
-        show_table(
-            ("Practising", "Also teaches", "Transfer an answer"),
-            ((a, b, transfer[names.index(b)][names.index(a)]) for a, b in found["edges"]),
-        )
+    show_edges(found)
     _show_verdict({part: loaded.support(part).model_dump() for part in ("forgetting", "transfer")})
     show_facts({"edges": len(found["edges"]), **found["architecture"], "privacy": found["privacy"]})
 

@@ -29,6 +29,9 @@ _MOST_LEARNERS = 5000
 _FACTORS = "transfer_to", "transfer_from"
 _EDGE_MISFIT = 0.06
 """The relative error that edges of generated cohorts have beyond what the curvature says."""
+_MISSED_TRANSFER = 0.12
+"""The same for forgetting, in a fit that finds no transfer. Its factors then have no gradient, so
+the curvature cannot show what transfer may have been missed."""
 
 
 def intervals_of(model: Model, histories: Histories, prior: Prior, seed: int) -> Intervals | None:
@@ -122,8 +125,10 @@ def _forgetting(posterior: _Posterior, model: Model) -> list[Interval]:
     def rate(parameters: Parameters) -> Tensor:
         return dynamics.weekly_forgetting(parameters, model.architecture)
 
-    found = posterior.of_logarithm(rate, torch.arange(len(model.curriculum.concepts)))
-    return _bounds(*found, may_be_nothing=torch.tensor(not model.support("forgetting").supported))
+    every_concept = torch.arange(len(model.curriculum.concepts))
+    misfit = 0 if model.support("transfer").supported else _MISSED_TRANSFER
+    may_be_nothing = torch.tensor(not model.support("forgetting").supported)
+    return _bounds(*posterior.of_logarithm(rate, every_concept), misfit, may_be_nothing)
 
 
 def _edges(posterior: _Posterior, model: Model) -> list[tuple[int, int, Interval]]:
@@ -133,14 +138,14 @@ def _edges(posterior: _Posterior, model: Model) -> list[tuple[int, int, Interval
     logarithm, error, shift = posterior.of_logarithm(transfer_between, *torch.tensor(pairs).T)
     # An edge was picked from all pairs for being large, which luck alone makes some of them.
     may_be_nothing = error * _beyond_luck(concepts * (concepts - 1)) > 1
-    bounds = _bounds(logarithm, (error**2 + _EDGE_MISFIT**2).sqrt(), shift, may_be_nothing)
+    bounds = _bounds(logarithm, error, shift, _EDGE_MISFIT, may_be_nothing)
     return [(target, source, ends) for (target, source), ends in zip(pairs, bounds, strict=True)]
 
 
 def _bounds(
-    logarithm: Tensor, error: Tensor, shift: Tensor, may_be_nothing: Tensor
+    logarithm: Tensor, error: Tensor, shift: Tensor, misfit: float, may_be_nothing: Tensor
 ) -> list[Interval]:
-    reach = _REACH * error.hypot(shift)
+    reach = _REACH * (error**2 + shift**2 + misfit**2).sqrt()
     low, high = ((logarithm + shift + side * reach).exp() for side in (-1, 1))
     return list(zip(low.masked_fill(may_be_nothing, 0).tolist(), high.tolist(), strict=True))
 
