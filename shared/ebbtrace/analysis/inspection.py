@@ -81,6 +81,6 @@ def _why_no_intervals(model: Model) -> str:
     if len(model.curriculum.concepts) > MOST_CONCEPTS:
         return f"The model has no intervals, as it has over {MOST_CONCEPTS} concepts."
     return (
-        "The model has no intervals: only one that comes straight from `ebbtrace fit`, "
-        f"on {LEAST_LEARNERS} learners or more, has them."
+        "The model has no intervals, so differences between its rates may be luck: they come only "
+        f"from `ebbtrace fit`, on {LEAST_LEARNERS} learners or more."
     )

@@ -24,10 +24,10 @@ def show_rates(found: "Inspection", is_supported: bool) -> None:
     show_table(list(columns), zip(*columns.values(), strict=True))
     if rates and not is_supported:
         print(
-            "The data do not support forgetting, so the concepts' rates cannot be told apart,\n"
-            "or from none at all. --json has the values that the forecasts use.\n"
+            "Forgetting is not supported, so the concepts' rates cannot be told apart, and\n"
+            "might all be 0. --json has the values that the forecasts use.\n"
         )
-    elif found["rates_differ"] is False:
+    elif found["rates_differ"] is False and len(names) > 1:
         print("The concepts' forgetting rates cannot be told apart: read them as one rate.\n")
     if note := found["intervals_note"]:
         print(f"{note}\n")

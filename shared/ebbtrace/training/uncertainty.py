@@ -6,12 +6,13 @@ interval is centred on the rate without that pull, and is widened by as much as 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, softplus
 
 from ebbtrace.engine.choice import engine_for
 from ebbtrace.engine.histories import Histories
@@ -27,8 +28,9 @@ _REACH = NormalDist().inv_cdf(0.9)
 _MOST_LEARNERS = 5000
 """A sample of this many gives the curvature of any more."""
 _FACTORS = "transfer_to", "transfer_from"
-_EDGE_MISFIT = 0.06
-"""The relative error that edges of generated cohorts have beyond what the curvature says."""
+_EDGE_MISFIT, _EDGE_MISFIT_BY_KNACK = 0.04, 0.2
+"""The relative error that edges of generated cohorts have beyond what the curvature says. It grows
+with κ, which is larger the more a learner's concepts differ."""
 _MISSED_TRANSFER = 0.12
 """The same for forgetting, in a fit that finds no transfer. Its factors then have no gradient, so
 the curvature cannot show what transfer may have been missed."""
@@ -60,9 +62,8 @@ class _Posterior:
     """
 
     def __init__(self, model: Model, histories: Histories, prior: Prior, scale: float) -> None:
-        ode = model.uncorrected()
-        layout = ode.with_only(()).layout
-        places = layout.unpack(torch.arange(layout.size))
+        ode, layout = model.uncorrected(), _bare(model).layout
+        self._places = layout.unpack(torch.arange(layout.size))
         self.values = {
             name: ode.parameters[name].double()
             for name, block in layout.blocks.items()
@@ -77,21 +78,19 @@ class _Posterior:
         self.coordinates = dict(zip(self._axes, torch.arange(sum(sizes)).split(sizes), strict=True))
 
         lots = engine_for(ode.vector).learner_gradients(ode, histories)
-        own = torch.cat(
-            [self._project(lambda n, g=lot: g[:, places[n]]) for _, lot in lots]
-        ).numpy()
-        penalty, pull = (
-            model.layout.unpack(vector.cpu())
-            for vector in (prior.penalty, prior.gradient(model.vector.to(prior.centre)))
-        )
+        own = torch.cat([self._project(lot) for _, lot in lots]).numpy()
+        penalty = model.layout.unpack(prior.penalty.cpu())
+        pull = replace(model, vector=prior.gradient(model.vector.to(prior.centre)).cpu())
         held = torch.cat([2 * penalty[n].reshape(len(a), -1)[:, 0] for n, a in self._axes.items()])
         curvature = scale * torch.from_numpy(own.T @ own) + held.diag()
         self.covariance = torch.cholesky_inverse(torch.linalg.cholesky(curvature))
-        self._release = self.covariance @ self._project(lambda name: pull[name][None])[0]
+        self._release = self.covariance @ self._project(_bare(pull).vector[None])[0]
 
-    def _project(self, block: Callable[[str], Tensor]) -> Tensor:
-        """Turn rows of gradients in each block into rows of gradients in the coordinates."""
-        parts = [(block(n).reshape(-1, *a.shape) * a).sum(2) for n, a in self._axes.items()]
+    def _project(self, gradients: Tensor) -> Tensor:
+        """Turn rows of gradients in a `_bare` model's values into rows in the coordinates."""
+        parts = [
+            (gradients[:, self._places[n].view_as(a)] * a).sum(2) for n, a in self._axes.items()
+        ]
         return torch.cat(parts, dim=1)
 
     def of_logarithm(
@@ -121,6 +120,10 @@ class _Posterior:
         return logarithm.detach(), variance.sqrt(), (slopes * self._release[at]).sum(1)
 
 
+def _bare(model: Model) -> Model:
+    return model.uncorrected().with_only(())
+
+
 def _forgetting(posterior: _Posterior, model: Model) -> list[Interval]:
     def rate(parameters: Parameters) -> Tensor:
         return dynamics.weekly_forgetting(parameters, model.architecture)
@@ -138,7 +141,8 @@ def _edges(posterior: _Posterior, model: Model) -> list[tuple[int, int, Interval
     logarithm, error, shift = posterior.of_logarithm(transfer_between, *torch.tensor(pairs).T)
     # An edge was picked from all pairs for being large, which luck alone makes some of them.
     may_be_nothing = error * _beyond_luck(concepts * (concepts - 1)) > 1
-    bounds = _bounds(logarithm, error, shift, _EDGE_MISFIT, may_be_nothing)
+    misfit = _EDGE_MISFIT + _EDGE_MISFIT_BY_KNACK * float(softplus(model.parameters["knack_gain"]))
+    bounds = _bounds(logarithm, error, shift, misfit, may_be_nothing)
     return [(target, source, ends) for (target, source), ends in zip(pairs, bounds, strict=True)]
 
 

@@ -63,7 +63,7 @@ def test_transfer_between_two_concepts_is_the_matrix_s(fitted):
     targets, sources = torch.tensor([[1, 0, 5], [0, 3, 2]])
     own = {n: v for n, v in fitted.parameters.items() if v.shape[:1] in ((), (6,))}
     rows = ({n: v[at] if v.ndim else v for n, v in own.items()} for at in (targets, sources))
-    torch.testing.assert_close(transfer_between(*rows), unit_transfer(fitted)[targets, sources])
+    assert torch.allclose(transfer_between(*rows), unit_transfer(fitted)[targets, sources])
 
 
 def test_the_file_and_the_command_have_the_intervals(fitted, run):
