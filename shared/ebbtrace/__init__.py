@@ -28,6 +28,7 @@ _HOMES = {
     "mastery": "ebbtrace_client.mastery.table",
     "merge_curricula": "ebbtrace.curricula.merge",
     "new_model": "ebbtrace.training.starting",
+    "plot": "ebbtrace_client.plots.drawing",
     "predict": "ebbtrace.analysis.prediction",
     "read_log": "ebbtrace.logs.reader",
     "report": "ebbtrace_client.report.page",

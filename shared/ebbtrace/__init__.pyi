@@ -18,6 +18,7 @@ from ebbtrace_client.device.export import export as export
 from ebbtrace_client.gateway.tickets import issue_tickets as issue_tickets
 from ebbtrace_client.gateway.tickets import revoke_tickets as revoke_tickets
 from ebbtrace_client.mastery.table import mastery as mastery
+from ebbtrace_client.plots.drawing import plot as plot
 from ebbtrace_client.report.page import report as report
 from ebbtrace_client.school.tuning import tune as tune
 from ebbtrace_client.weekly.routine import weekly as weekly

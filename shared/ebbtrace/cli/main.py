@@ -22,6 +22,7 @@ _FAILURE, _MISTAKE = 1, 2
 _COMMANDS = (
     "ebbtrace_client.weekly.commands",
     "ebbtrace.cli.commands",
+    "ebbtrace_client.plots.commands",
     *(f"ebbtrace_client.{name}.commands" for name in ("mastery", "device", "school", "gateway")),
     "ebbtrace_server.admin.commands",
     *(

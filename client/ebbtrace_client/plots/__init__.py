@@ -1,0 +1,1 @@
+"""Pictures of a model, of its forecasts, and of one learner."""

@@ -1,0 +1,114 @@
+"""The transfer graph: which concept's practice teaches which other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyArrowPatch
+from matplotlib.path import Path
+
+from ebbtrace.analysis.inspection import Inspection
+from ebbtrace.arrays import Flags, Floats
+from ebbtrace.model.model import Model
+from ebbtrace_client.plots.lettering import Lettering
+from ebbtrace_client.plots.sheet import FOUND, NO_DATA, UNSUPPORTED, Plot, holds_data, sheet, stamp
+
+_MOST_EDGES, _MOST_UNLINKED = 20, 24
+_ROW, _TWO_LINES = 0.24, 0.38
+_ARROW = "\n\N{LEFT-TO-RIGHT MARK}→ "
+"""The mark keeps the arrow in front of a name that is written from right to left."""
+
+Edge = tuple[int, int]
+"""The concept that is practised, and the one that gains."""
+
+
+def transfer(
+    model: Model, found: Inspection, is_known: Flags, names: Lettering, only: Sequence[int]
+) -> Plot:
+    place = {name: index for index, name in enumerate(found["concepts"])}
+    every = [(place[practised], place[gains]) for practised, gains in found["edges"]]
+    wanted = [
+        edge for edge in every if is_known[list(edge)].all() and (not only or set(edge) & set(only))
+    ]
+    edges, concepts = wanted[:_MOST_EDGES], only or range(len(place))
+    if not edges:
+        return _without_edges(model, names, concepts)
+    assert found["transfer"]
+    sizes = np.array([found["transfer"][gains][practised] for practised, gains in edges])
+    linked = {concept for edge in edges for concept in edge}
+    nodes = sorted(linked.union(concepts if len(concepts) <= _MOST_UNLINKED else ()))
+    notes = [
+        "An arrow leads from the concept that is practised to one that gains. The data support "
+        "transfer as a whole, which does not vouch for each arrow."
+    ]
+    if len(edges) < len(every) or len(nodes) < len(place):
+        notes.append(
+            f"This shows {len(edges)} of {len(every):,} edges, the strongest first, and "
+            f"{len(nodes)} of {len(place):,} concepts. Choose others with --only."
+        )
+    height = max(_ROW * len(nodes), _TWO_LINES * len(edges), 2.7) + 0.8
+    plot = sheet("Transfer between concepts", notes, height)
+    graph, ranking = plot.subplots(1, 2, width_ratios=(3, 2))
+    _draw_nodes(graph, names, nodes, FOUND)
+    _draw_arrows(graph, nodes, edges, sizes)
+    _draw_sizes(ranking, names, edges, sizes)
+    return plot
+
+
+def _without_edges(model: Model, names: Lettering, concepts: Sequence[int]) -> Plot:
+    support = model.support("transfer")
+    if not holds_data(model):
+        verdict, notes = "not measured", [NO_DATA]
+    elif support.supported:
+        verdict, notes = "no edge to show", ["None of these concepts has a measured edge."]
+    else:
+        verdict = "not supported by the data"
+        notes = [*support.reasons, "No arrow is drawn, which is no proof that nothing transfers."]
+    nodes = concepts[:_MOST_UNLINKED]
+    if len(nodes) < len(concepts):
+        notes.append(f"These are the first {len(nodes)} of {len(concepts):,} concepts.")
+    plot = sheet(f"Transfer: {verdict}", notes, max(_ROW * len(nodes) + 0.3, 2))
+    axes = plot.add_subplot()
+    _draw_nodes(axes, names, nodes, UNSUPPORTED)
+    stamp(axes, verdict.capitalize())
+    return plot
+
+
+def _draw_nodes(axes: Axes, names: Lettering, nodes: Sequence[int], colour: str) -> None:
+    """List the concepts in a column, where any number of names can be read."""
+    rows = range(len(nodes))
+    axes.plot([0] * len(nodes), rows, "o", color=colour, clip_on=False)
+    axes.set_yticks(rows, [names.label(node) for node in nodes], size=9, **names.style)
+    axes.set(xlim=(0, 1), ylim=(len(nodes) - 0.5, -0.5), xticks=[], frame_on=False)
+    axes.tick_params(length=0, pad=8)
+
+
+def _draw_arrows(axes: Axes, nodes: list[int], edges: list[Edge], sizes: Floats) -> None:
+    rows = np.array([[nodes.index(concept) for concept in edge] for edge in edges])
+    # Each arc has a reach of its own, the shortest innermost, so that no two coincide.
+    ranks = np.abs(rows[:, 0] - rows[:, 1]).argsort(kind="stable").argsort()
+    reaches = 0.25 + (ranks + 1) / len(edges)
+    for (start, end), reach, share in zip(rows, reaches, sizes / sizes.max(), strict=True):
+        # Arrows leave above a concept's dot and arrive below it, so that no tail hides a head.
+        start, end = start - 0.12, end + 0.12
+        points = [(0.03, start), (reach, start), (reach, end), (0.03, end)]
+        arrow = FancyArrowPatch(
+            path=Path(points, [Path.MOVETO, *[Path.CURVE4] * 3]),
+            arrowstyle="-|>",
+            mutation_scale=13,
+            linewidth=0.5 + 2 * share,
+            color=FOUND,
+            alpha=0.75,
+        )
+        axes.add_patch(arrow)
+
+
+def _draw_sizes(axes: Axes, names: Lettering, edges: list[Edge], sizes: Floats) -> None:
+    rows = range(len(edges))
+    labels = [_ARROW.join(map(names.label, edge)) for edge in edges]
+    axes.plot(sizes, rows, "o", color=FOUND, clip_on=False)
+    axes.set_yticks(rows, labels, size=9, **names.style)
+    axes.set(xlim=(0, None), ylim=(len(edges) - 0.5, -0.5), xlabel="Transfer per answer")
+    axes.locator_params(axis="x", nbins=4)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="0.93")
