@@ -7,8 +7,8 @@ from matplotlib.ticker import PercentFormatter
 from ebbtrace.analysis.next_lesson import lessons_of
 from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats, Integers
-from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log, refuse_only_study
+from ebbtrace.logs.split import rows_to_score
 from ebbtrace.model.model import COMMON, Model
 from ebbtrace.training.metrics import calibration_bins, calibration_error, mean_gain
 from ebbtrace_client.plots.sheet import (
@@ -25,18 +25,14 @@ from ebbtrace_client.plots.sheet import (
 
 def calibration(model: Model, log: Log) -> Plot:
     refuse_only_study(log)
-    scored = log.is_answer if log.is_test is None else log.is_answer & log.is_test
-    if not scored.any():
-        raise InputError(
-            "The log's split column marks no answer as test, so there is none to check. "
-            "Mark some, or pass --column split= to ignore the column."
-        )
+    is_test = rows_to_score(log)
+    scored = log.is_answer if is_test is None else log.is_answer & is_test
     plot = sheet("Calibration", _notes(model, log), 5.4)
     plot.is_personal = len(np.unique(log.learner[scored])) < COMMON
     answers, lessons = panels(plot, 2, "Forecast", "Share right")
     forecasts = chances(model, log)
     _draw(answers, "Next answer", log.correct[scored], forecasts[scored], log.learner[scored])
-    if found := lessons_of(model, log, log.is_test):
+    if found := lessons_of(model, log, is_test):
         _draw(lessons, "Chance at the next lesson", found.correct, found.chance, found.learner)
     else:
         lessons.set_title("Chance at the next lesson", size=10, loc="left")
@@ -50,11 +46,11 @@ def calibration(model: Model, log: Log) -> Plot:
 
 def _notes(model: Model, log: Log) -> list[str]:
     notes = ["Below the diagonal the model expects too much. The bottom row counts the answers."]
-    if log.is_test is not None:
+    if has_test := log.is_test is not None and log.is_test.any():
         notes.append("Only the log's test rows are scored, with the earlier rows as history.")
     if not holds_data(model):
         notes.append("This model holds nobody's data, so it forecasts from assumed values.")
-    elif log.is_test is None:
+    elif not has_test:
         notes.append("Every row is scored. If the model was fitted to them, this flatters it.")
     if unknown := set(log.concepts).difference(model.curriculum.concepts):
         notes.append(f"The model does not know {len(unknown)} of {len(log.concepts)} concepts.")

@@ -111,4 +111,4 @@ def _draw(axes: Axes, rate: float) -> None:
 
 def _left(rates: Floats) -> Floats:
     """Give the share that is left at these steady rates, as [days, rates]."""
-    return np.exp(-np.outer(_DAYS, rates))
+    return np.asarray(np.exp(-np.outer(_DAYS, rates)))

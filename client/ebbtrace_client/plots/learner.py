@@ -1,12 +1,12 @@
 """One learner's course: the chance that people are shown, beside the answers that it rests on."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from matplotlib.axes import Axes
-from matplotlib.dates import DateFormatter, date2num
 from matplotlib.ticker import MaxNLocator
 
 from ebbtrace.arrays import Floats, Integers
@@ -121,13 +121,14 @@ def _timeline(standing: Standing, learner: int) -> _Timeline:
     rests = np.linspace(times[0], standing.moment, _POINTS)
     moments = np.unique(np.concatenate([rests, steps, steps[1:] - 0.001]).clip(min=times[0]))
     done = np.searchsorted(times, moments, side="right")
-    unit, start = ("Date", date2num(np.datetime64(0, "s"))) if has_calendar(log) else ("Day", 0)
+    unit = "Date" if has_calendar(log) else "Day"
     idle = (moments - times[done - 1]) / DAY
-    return _Timeline(unit, start + times / DAY, lesson, start + moments / DAY, done, idle)
+    return _Timeline(unit, times / DAY, lesson, moments / DAY, done, idle)
 
 
 def _thinned(values: _Column) -> _Column:
-    return values[np.unique(np.linspace(0, len(values) - 1, 10 * _POINTS).round().astype(int))]
+    kept: Integers = np.linspace(0, len(values) - 1, 10 * _POINTS).round().astype(np.int64)
+    return values[np.unique(kept)]
 
 
 def _draw_chance(
@@ -169,7 +170,8 @@ def _mark_axis(axes: Axes, timeline: _Timeline, standing: Standing) -> None:
     axes.set_xlim(start - margin, end + margin)
     if timeline.unit == "Date":
         form = "%d %b\n%H:%M" if end - start < 3 else "%d %b\n%Y"
-        axes.set_xticks(np.linspace(start, end, 7)[1::2])
-        axes.xaxis.set_major_formatter(DateFormatter(form, standing.zone))
+        days = np.linspace(start, end, 7)[1::2]
+        dates = (datetime.fromtimestamp(day * DAY, standing.zone) for day in days)
+        axes.set_xticks(days, [date.strftime(form) for date in dates])
     else:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))

@@ -180,12 +180,9 @@ def test_a_figure_that_could_give_a_learner_away_is_marked(model, cohort):
         ({"kind": "graph"}, "kind is one of"),
         ({"format": "gif"}, "format is one of"),
         ({"only": ["algebra"]}, "no concept 'algebra'"),
-        ({"kind": "calibration"}, "marks no answer as test"),
     ],
 )
 def test_a_mistake_is_named(model, options, said):
-    log = pd.DataFrame(
-        {"learner": [LEARNER], "concept": "concept 1", "correct": 1, "split": "train"}
-    )
+    log = pd.DataFrame({"learner": [LEARNER], "concept": "concept 1", "correct": 1})
     with pytest.raises(ebbtrace.InputError, match=said):
         ebbtrace.plot(model, **{"log": log} | options)
