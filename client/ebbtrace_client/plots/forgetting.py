@@ -25,7 +25,7 @@ from ebbtrace_client.plots.sheet import (
 
 _DAYS, _WEEK = np.linspace(0, 14, 57), 7
 _ALIKE = 0.01
-"""Curves that are nowhere further apart than this are drawn as one."""
+"""Without intervals, curves that are nowhere further apart than this are drawn as one."""
 _STEADY = (
     "A curve fades at the one steady rate that leaves as much as the model does after a week, "
     "which the dot and the figure give. The model itself may lose more at first, and less later."
@@ -51,15 +51,23 @@ def forgetting(
             "The dashed curves are where training left off. Do not use them.",
         ]
         return _unsupported("not supported by the data", notes, rates[known])
-    notes = [_STEADY, "There are no intervals, so a difference between concepts may be chance."]
+    notes, ends = [_STEADY], None
+    if found["forgetting_interval"]:
+        ends = np.array(found["forgetting_interval"])
+    else:
+        notes.append(f"{found['intervals_note']} A difference between concepts may be chance.")
     if unseen := len(asked) - len(known):
         notes.append(f"Left out, as the model has seen no answers on them: {unseen} concepts.")
-    if is_known.sum() > 1 and np.ptp(_left(rates[is_known]), axis=1).max() < _ALIKE:
-        return _as_one(rates[is_known], notes)
-    return _by_concept(rates, known, names, notes)
+    if (differ := found["rates_differ"]) is None:
+        differ = np.ptp(_left(rates[is_known]), axis=1).max() >= _ALIKE
+    if is_known.sum() > 1 and not differ:
+        return _as_one(rates[is_known], None if ends is None else ends[is_known], notes)
+    return _by_concept(rates, ends, known, names, notes)
 
 
-def _by_concept(rates: Floats, known: Integers, names: Lettering, notes: list[str]) -> Plot:
+def _by_concept(
+    rates: Floats, ends: Floats | None, known: Integers, names: Lettering, notes: list[str]
+) -> Plot:
     ranked = sorted(known, key=lambda concept: -rates[concept])
     places = np.linspace(0, len(ranked) - 1, min(len(ranked), MOST_PANELS))
     shown = [ranked[round(place)] for place in places]
@@ -74,14 +82,18 @@ def _by_concept(rates: Floats, known: Integers, names: Lettering, notes: list[st
         for edge in (curves.min(1), curves.max(1)) if len(ranked) > 1 else ():
             axes.plot(_DAYS, edge, ":", color=UNSUPPORTED, label="Fastest and slowest concept")
         _draw(axes, rates[concept])
+        if ends is not None:
+            _draw_band(axes, ends[concept], "80% interval")
         axes.set_title(names.title(concept), size=10, loc="left", **names.style)
     return with_key(plot)
 
 
-def _as_one(rates: Floats, notes: list[str]) -> Plot:
+def _as_one(rates: Floats, ends: Floats | None, notes: list[str]) -> Plot:
     said = f"The data do not tell the rates of the {len(rates):,} concepts apart."
     plot, (axes,) = _sheet("Forgetting: one curve for all concepts", [said, *notes], 1)
     _draw(axes, float(np.median(rates)))
+    if ends is not None:
+        _draw_band(axes, ends, "Span of the concepts' 80% intervals")
     return with_key(plot)
 
 
@@ -107,6 +119,11 @@ def _draw(axes: Axes, rate: float) -> None:
     axes.plot(_DAYS, curve, color=FOUND, linewidth=2, label="Fitted rate")
     axes.plot(_WEEK, after_week, "o", color=FOUND)
     axes.set_title(f"{after_week:.0%}", size=10, loc="right", color=FOUND)
+
+
+def _draw_band(axes: Axes, ends: Floats, label: str) -> None:
+    least, most = _left(np.array([ends.max(), ends.min()])).T
+    axes.fill_between(_DAYS, least, most, color=FOUND, alpha=0.18, lw=0, label=label)
 
 
 def _left(rates: Floats) -> Floats:

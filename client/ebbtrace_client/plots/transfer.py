@@ -41,6 +41,8 @@ def transfer(
         "An arrow leads from the concept that is practised to one that gains. The data support "
         "transfer as a whole, which does not vouch for each arrow."
     ]
+    if not (intervals := found["edge_intervals"]):
+        notes.append(found["intervals_note"] or "")
     if len(edges) < len(every) or len(nodes) < len(place):
         notes.append(
             f"This shows {len(edges)} of {len(every):,} edges, the strongest first, and "
@@ -51,7 +53,11 @@ def transfer(
     graph, ranking = plot.subplots(1, 2, width_ratios=(3, 2))
     _draw_nodes(graph, names, nodes, FOUND)
     _draw_arrows(graph, nodes, edges, sizes)
+    if intervals:
+        low, high = np.array([intervals[every.index(edge)] for edge in edges]).T
+        ranking.hlines(range(len(edges)), low, high, color=FOUND)
     _draw_sizes(ranking, names, edges, sizes)
+    ranking.set_xlabel("Transfer per answer" + "\nwith its 80% interval" * bool(intervals))
     return plot
 
 
@@ -108,7 +114,7 @@ def _draw_sizes(axes: Axes, names: Lettering, edges: list[Edge], sizes: Floats) 
     labels = [_ARROW.join(map(names.label, edge)) for edge in edges]
     axes.plot(sizes, rows, "o", color=FOUND, clip_on=False)
     axes.set_yticks(rows, labels, size=9, **names.style)
-    axes.set(xlim=(0, None), ylim=(len(edges) - 0.5, -0.5), xlabel="Transfer per answer")
+    axes.set(xlim=(0, None), ylim=(len(edges) - 0.5, -0.5))
     axes.locator_params(axis="x", nbins=4)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="0.93")

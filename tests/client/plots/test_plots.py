@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import ebbtrace
+from ebbtrace.model.intervals import Intervals
 from ebbtrace_client.plots.lettering import Lettering
 from ebbtrace_client.plots.sheet import FOUND
 
@@ -68,6 +69,25 @@ def test_one_rate_is_not_drawn_as_a_finding_for_each_concept(varied):
     figure = drawn("forgetting", alike)
     assert len(figure.axes) == 1
     assert "do not tell the rates of the 4 concepts apart" in words(figure)
+
+
+def test_bands_are_the_intervals_of_inspect(varied):
+    assert all("has no intervals" in words(each) for each in ebbtrace.plot(varied).values())
+    ends = [(0.01, 0.1), (0.02, 0.2), (0.03, 0.3), (0.04, 0.4)]
+    edges = [(1, 0, (0.1, 0.2)), (3, 2, (0.3, 0.4))]
+    intervals = Intervals(forgetting=ends, edges=edges, rates_differ=True)
+
+    def band(figure):
+        (axes,) = figure.axes
+        days, left = axes.collections[0].get_paths()[0].vertices.T
+        return sorted(-np.log(left[days == 7]) / 7)
+
+    plots = ebbtrace.plot(varied.with_intervals(intervals), only="concept 3")
+    assert band(plots["forgetting"]) == pytest.approx(ends[2])
+    (bar,) = plots["transfer"].axes[1].collections[0].get_segments()
+    assert [*bar[:, 0]] == [0.3, 0.4]
+    alike = varied.with_intervals(intervals.model_copy(update={"rates_differ": False}))
+    assert band(drawn("forgetting", alike)) == pytest.approx((0.01, 0.4))
 
 
 def test_nothing_unlearnt_is_drawn_as_a_finding(varied, cohort):
