@@ -15,6 +15,7 @@ from district import until
 from ebbtrace.federation.stages import Stage
 from ebbtrace_client.school.folder import SchoolFolder
 from ebbtrace_client.school.outgoing.ledger import Charge
+from ebbtrace_client.school.outgoing.lot import Lot
 from ebbtrace_simulations.federation.clients import Clients
 from ebbtrace_simulations.federation.in_process import federate
 
@@ -62,6 +63,8 @@ def test_a_run_killed_at_every_stage_ends_as_the_in_process_one_does(district, r
 
 def test_a_private_run_leaks_no_marker_and_outlives_a_revoked_school(district, run):
     district.create("ABCDE", "--rounds", 4)
+    # A random lot keeps too few of 30 learners back to judge by, about once in a hundred runs.
+    Lot(secret="a" * 64).write(Path("A/lot.json"))
     for name in district.names:
         log = pd.read_csv(f"{name}.csv", dtype=str)
         log["learner"] += " MARKER"
