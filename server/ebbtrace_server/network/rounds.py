@@ -285,6 +285,8 @@ class Rounds:
                     return online
             if online != reported:
                 reported = online
+                # Before the log says it, so that `server status` never lags behind the log.
+                self._record("waiting", "")
                 enrolled = self._enrolled()
                 logger.info(
                     "Waiting for %s: %d online, %d enrolled, quorum %d. Not online: %s.",
@@ -292,7 +294,6 @@ class Rounds:
                 )
                 if len(enrolled) < quorum:
                     logger.warning("Too few are enrolled. Give `server enrol` their requests.")
-                self._record("waiting", "")
             time.sleep(_POLL_SECONDS)
 
 
