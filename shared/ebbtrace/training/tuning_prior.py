@@ -8,13 +8,16 @@ import itertools
 import math
 from collections.abc import Collection
 
+import numpy as np
 import torch
 
+from ebbtrace.arrays import Floats
 from ebbtrace.engine.histories import Histories
 from ebbtrace.model.model import Model
 from ebbtrace.progress import stage
 from ebbtrace.training.loop import Schedule
-from ebbtrace.training.objective import Prior
+from ebbtrace.training.metrics import is_scored
+from ebbtrace.training.objective import Prior, forecast
 from ebbtrace.training.prior_search import trial_of
 
 _TRUST = (8.0, 0.7)
@@ -22,8 +25,8 @@ _FULL_TRUST = 256.0
 """This is tried too where the shared model has no noise."""
 _FEDERATION_TRUST = 4096.0
 """And this where it has, but the school has few learners."""
-_ITEM_VARIANCE, _ITEM_PENALTY = 1.2, 0.4
-"""With all else held, the items cannot overfit together with it, and need less of a penalty."""
+_ITEM_VARIANCES = np.geomspace(0.02, 2, 41)[:, None]
+"""How far items' difficulties may lie from the shared model's, in squared logits."""
 _BY_KIND = {"shared": 1.0, "concept": 1.0, "factor": 1.0, "item": 1.0, "network": 0.4}
 _EASILY_OVERFITTED = dict.fromkeys(_BY_KIND, 0.0) | dict.fromkeys(
     ("concept_traits", "item_traits", "item_slope"), 1.0
@@ -47,7 +50,7 @@ def choose_prior(
     priors = [_trusting(shared, default, trust) for trust in _TRUST]
     if has_full := is_small or not is_private:
         full = (
-            _for_items_alone(shared, default)
+            _for_items_alone(shared, histories, default)
             if is_private
             else _trusting(shared, default, _FULL_TRUST)
         )
@@ -76,19 +79,33 @@ def choose_prior(
     )
 
 
-def _for_items_alone(shared: Model, default: Prior) -> Prior:
+def _for_items_alone(shared: Model, histories: Histories, default: Prior) -> Prior:
     """Hold what a whole federation has learned, but let the school's own answers move the items.
 
-    Noise hides much of each item's difficulty. The less they are spread, the less is known of them.
+    Noise hides a part of each item's difficulty, and the school's surprises show how large a part.
     """
     prior, layout = _trusting(shared, default, _FEDERATION_TRUST), shared.layout
     difficulties = shared.parameters["item_difficulty"]
-    learned = difficulties - layout.unpack(default.centre)["item_difficulty"]
-    known = min(float(learned.square().mean().nan_to_num()) / _ITEM_VARIANCE, 0.9)
     layout.unpack(prior.centre)["item_difficulty"].copy_(difficulties)
-    usual = layout.unpack(default.penalty)["item_difficulty"]
-    layout.unpack(prior.penalty)["item_difficulty"].copy_(_ITEM_PENALTY * usual / (1 - known))
+    is_answer = is_scored(histories.correct)
+    chance, item = forecast(shared, histories).numpy()[is_answer], histories.item[is_answer]
+    surprise, information = (
+        np.bincount(item, weights, len(difficulties) + 1)[1:]
+        for weights in (histories.correct[is_answer] - chance, chance * (1 - chance))
+    )
+    is_new = (difficulties == layout.unpack(default.centre)["item_difficulty"]).numpy()
+    for group in (is_new, ~is_new):
+        seen = group & (information > 0)
+        variance = _variance_left(surprise[seen], information[seen])
+        layout.unpack(prior.penalty)["item_difficulty"][torch.from_numpy(group)] = 0.5 / variance
     return prior
+
+
+def _variance_left(surprise: Floats, information: Floats) -> float:
+    """Estimate, by empirical Bayes, the variance of the errors in some items' difficulties."""
+    scatter = information + _ITEM_VARIANCES * information**2
+    fit = -(surprise**2 / scatter + np.log(scatter)).sum(1) / 2
+    return float(np.average(_ITEM_VARIANCES[:, 0], weights=np.exp(fit - fit.max())))
 
 
 def _trusting(shared: Model, default: Prior, trust: float) -> Prior:
