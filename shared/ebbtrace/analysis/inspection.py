@@ -70,14 +70,14 @@ def inspect(model: ModelSource) -> Inspection:
 
 
 def _why_no_intervals(model: Model) -> str:
-    if model.intervals:
-        return "Forgetting has no intervals, as the model was not trained on real time."
     if model.privacy.kind == "no-data":
         return "The model has no intervals, as it holds nobody's data."
     if model.privacy.kind == "private":
         return "A private model has no intervals, so how far noise has moved its rates is unknown."
     if model.architecture.preset == "paper":
         return "The model has no intervals, as they need the prior that the paper's preset lacks."
+    if model.architecture.clock != "days":
+        return "Forgetting has no intervals, as the model was not trained on real time."
     if len(model.curriculum.concepts) > MOST_CONCEPTS:
         return f"The model has no intervals, as it has over {MOST_CONCEPTS} concepts."
     return (

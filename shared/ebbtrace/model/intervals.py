@@ -8,8 +8,8 @@ from ebbtrace.storage.documents import Record
 
 LEAST_LEARNERS = 100
 """Intervals come from how learners differ, which fewer do not show well enough."""
-MOST_CONCEPTS = 50
-"""With more, intervals would add over a tenth to a fit's time, and too often miss the truth."""
+MOST_CONCEPTS = 200
+"""The curvature's cost grows with the cube of the concepts."""
 
 _Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Interval = tuple[_Rate, _Rate]

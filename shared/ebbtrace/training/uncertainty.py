@@ -34,6 +34,8 @@ with κ, which is larger the more a learner's concepts differ."""
 _MISSED_TRANSFER = 0.12
 """The same for forgetting, in a fit that finds no transfer. Its factors then have no gradient, so
 the curvature cannot show what transfer may have been missed."""
+_LEAST_ERROR = 0.04
+"""More learners take the curvature's error towards 0, but not that of the model's form."""
 
 
 def intervals_of(model: Model, histories: Histories, prior: Prior, seed: int) -> Intervals | None:
@@ -41,7 +43,12 @@ def intervals_of(model: Model, histories: Histories, prior: Prior, seed: int) ->
     concepts = len(model.curriculum.concepts)
     answering = np.unique(histories.learner[is_scored(histories.correct)])
     is_regular = model.architecture.preset == "default"
-    if not is_regular or concepts > MOST_CONCEPTS or len(answering) < LEAST_LEARNERS:
+    has_rates = model.architecture.clock == "days" or model.support("transfer").supported
+    if (
+        not (is_regular and has_rates)
+        or concepts > MOST_CONCEPTS
+        or len(answering) < LEAST_LEARNERS
+    ):
         return None
     sample = np.random.default_rng(seed).permutation(answering)[:_MOST_LEARNERS]
     if len(sample) < len(answering):
@@ -79,7 +86,8 @@ class _Posterior:
 
         lots = engine_for(ode.vector).learner_gradients(ode, histories)
         own = torch.cat([self._project(lot) for _, lot in lots]).numpy()
-        penalty = model.layout.unpack(prior.penalty.cpu())
+        # A small log's prior is tightened to forecast better, which is no sign that it is surer.
+        penalty = model.layout.unpack(model.layout.spread(lambda block: block.penalty))
         pull = replace(model, vector=prior.gradient(model.vector.to(prior.centre)).cpu())
         held = torch.cat([2 * penalty[n].reshape(len(a), -1)[:, 0] for n, a in self._axes.items()])
         curvature = scale * torch.from_numpy(own.T @ own) + held.diag()
@@ -149,7 +157,7 @@ def _edges(posterior: _Posterior, model: Model) -> list[tuple[int, int, Interval
 def _bounds(
     logarithm: Tensor, error: Tensor, shift: Tensor, misfit: float, may_be_nothing: Tensor
 ) -> list[Interval]:
-    reach = _REACH * (error**2 + shift**2 + misfit**2).sqrt()
+    reach = _REACH * (error**2 + shift**2 + misfit**2).sqrt().clamp(min=_LEAST_ERROR)
     low, high = ((logarithm + shift + side * reach).exp() for side in (-1, 1))
     return list(zip(low.masked_fill(may_be_nothing, 0).tolist(), high.tolist(), strict=True))
 

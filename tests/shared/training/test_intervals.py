@@ -59,6 +59,24 @@ def test_a_sample_of_the_learners_gives_the_widths_of_all(fitted, again, monkeyp
     assert np.median(sampled / whole) == pytest.approx(1, abs=0.15)
 
 
+def test_a_tightened_prior_does_not_narrow_the_intervals(designed, fitted):
+    histories = encode(ebbtrace.read_log(designed.log), fitted.curriculum, "days")
+    # Centred on the fit, a prior has no pull, and could act only through its curvature.
+    usual = Prior.default(fitted, histories.learners_by_item(len(fitted.curriculum.items)))
+    loose, tight = (
+        uncertainty.intervals_of(fitted, histories, Prior(fitted.vector, times * usual.penalty), 0)
+        for times in (1, 1000)
+    )
+    assert tight == loose
+
+
+def test_no_number_of_learners_makes_a_rate_certain():
+    nothing = torch.zeros(1)
+    [(low, high)] = uncertainty._bounds(nothing, nothing, nothing, 0, torch.tensor(False))
+    assert low < 0.96
+    assert high > 1.04
+
+
 def test_transfer_between_two_concepts_is_the_matrix_s(fitted):
     targets, sources = torch.tensor([[1, 0, 5], [0, 3, 2]])
     own = {n: v for n, v in fitted.parameters.items() if v.shape[:1] in ((), (6,))}
