@@ -1,10 +1,12 @@
 """Showing a result as a short table, at the prompt and in a notebook."""
 
 import html
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 Rows = Sequence[Sequence[object]]
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class ShownAsTable(ABC):
@@ -13,7 +15,7 @@ class ShownAsTable(ABC):
         """Give the headings, and then the rows."""
 
     def __repr__(self) -> str:
-        rows = _as_text(self._table())
+        rows = _cells(self._table())
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -21,14 +23,27 @@ class ShownAsTable(ABC):
         def line(tag: str, row: list[str]) -> str:
             return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>"
 
-        headings, *rows = _as_text(self._table())
+        headings, *rows = _cells(self._table())
         body = "".join(line("td", row) for row in rows)
         return f"<table><thead>{line('th', headings)}</thead><tbody>{body}</tbody></table>"
 
 
-def _as_text(rows: Rows) -> list[list[str]]:
-    def text(cell: object) -> str:
-        shown = f"{cell:.4f}" if isinstance(cell, float) else "-" if cell is None else str(cell)
-        return "".join(letter if letter.isprintable() else " " for letter in shown)
+def _cells(rows: Rows) -> list[list[str]]:
+    return [list(map(as_text, row)) for row in rows]
 
-    return [list(map(text, row)) for row in rows]
+
+def as_text(value: object) -> str:
+    """Write a value for people to read."""
+    match value:
+        case float():
+            return f"{value:.4f}" if abs(value) >= 1e-4 else f"{value:.2g}"
+        case dict() if value:
+            stated = ((key, part) for key, part in value.items() if part is not None)
+            return "; ".join(f"{key}: {as_text(part)}" for key, part in stated)
+        case list() | tuple() if value:
+            return "; ".join(map(as_text, value))
+        case None | dict() | list() | tuple():
+            return "-"
+        case _:
+            # A name must not be able to drive the terminal.
+            return _CONTROL.sub(" ", str(value))

@@ -1,10 +1,9 @@
 """Printing a command's result, for people or as JSON."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+from ebbtrace.showing import as_text
 
 
 def show_json(result: Mapping[str, object]) -> None:
@@ -24,7 +23,7 @@ def show_facts(facts: Mapping[str, object], as_json: bool = False) -> None:
         return
     width = max(map(len, facts))
     for name, value in facts.items():
-        print(f"{name.replace('_', ' '):{width}}  {_text(value)}")
+        print(f"{name.replace('_', ' '):{width}}  {as_text(value)}")
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -35,20 +34,5 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         result.add_column(heading, overflow="fold")
     for row in rows:
         # Cells are wrapped in Text, so that a concept called [red] is not taken for markup.
-        result.add_row(*(text.Text(_text(cell)) for cell in row))
+        result.add_row(*(text.Text(as_text(cell)) for cell in row))
     console.Console().print(result)
-
-
-def _text(value: object) -> str:
-    match value:
-        case float():
-            return f"{value:.4f}" if abs(value) >= 1e-4 else f"{value:.2g}"
-        case dict() if value:
-            return "; ".join(f"{key}: {_text(part)}" for key, part in value.items())
-        case list() | tuple() if value:
-            return "; ".join(map(_text, value))
-        case None | dict() | list() | tuple():
-            return "-"
-        case _:
-            # A name must not be able to drive the terminal.
-            return _CONTROL.sub(" ", str(value))

@@ -16,9 +16,10 @@ from ebbtrace.errors import InputError
 from ebbtrace.lessons.cuts import lesson_starts
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import LogSource, read_log
+from ebbtrace.model.model import Model
 from ebbtrace.progress import logger, track
 from ebbtrace.showing import Rows, ShownAsTable
-from ebbtrace.training.fitting import fit, usable_device
+from ebbtrace.training.fitting import usable_device
 from ebbtrace.training.metrics import score
 from ebbtrace_simulations.baselines.contenders import CONTENDERS, READ_STUDY, Contender
 from ebbtrace_simulations.baselines.own_model import OwnModel, train_own
@@ -72,9 +73,13 @@ def compare(
         aliases = (f"training learner {each:09}" for each in range(len(answers.learners)))
         taught = replace(answers, learners=tuple(aliases))
 
+    fitted: list[Model] = []
+
     def run(name: str, fold: Fold) -> tuple[Floats, dict[str, Any]]:
         is_read = answers.is_answer | (name in READ_STUDY)
         trained = contenders[name](taught.select(fold.is_training & is_read), seed, device)
+        if trained.model:
+            fitted.append(trained.model)
         is_scored = fold.is_test & answers.is_answer
         # Where the split cuts through a learner, their training answers are history too.
         is_shown = np.isin(answers.learner, answers.learner[is_scored]) & is_read
@@ -103,7 +108,7 @@ def compare(
     training = answers.select(np.any([each.is_training for each in parts], axis=0))
     found = {
         "models": results,
-        "next_lesson": _next_lesson(answers, parts, seed, device) if has_lessons else None,
+        "next_lesson": _next_lesson(answers, parts, fitted) if has_lessons else None,
         "against_ode": {} if ours is None else against(ours, forecasts, correct, learner, seed),
         "training": {"learners": len(training.learners), "answers": int(training.is_answer.sum())},
         "test": {"learners": len(np.unique(learner)), "answers": len(correct)},
@@ -116,11 +121,9 @@ def compare(
     return Comparison(found)
 
 
-def _next_lesson(log: Log, folds: Sequence[Fold], seed: int, device: str) -> LessonScores | None:
+def _next_lesson(log: Log, folds: Sequence[Fold], models: Sequence[Model]) -> LessonScores | None:
     found = []
-    for is_training, is_test in folds:
-        # By `fit` itself, since the chance that people are shown also follows its verdict.
-        model = fit(log.select(is_training), seed=seed, device=device)
+    for (is_training, is_test), model in zip(folds, models, strict=True):
         is_used = is_training | is_test
         if lessons := lessons_of(model, log.select(is_used), is_test[is_used]):
             found.append(lessons)

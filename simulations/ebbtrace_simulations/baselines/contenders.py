@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeVar
 from ebbtrace.analysis.bkt import fit_bkt
 from ebbtrace.analysis.prediction import chances
 from ebbtrace.arrays import Floats
-from ebbtrace.choices import Preset
 from ebbtrace.engine.encoding import has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.model.architecture import choose_architecture
-from ebbtrace.training.fitting import curriculum_for, fit_log
+from ebbtrace.model.model import Model
+from ebbtrace.training.fitting import curriculum_for, fit, fit_log
 from ebbtrace_simulations.baselines.best_lr import fit_best_lr
 from ebbtrace_simulations.baselines.dkt import fit_dkt
 
@@ -25,19 +25,28 @@ class Trained(NamedTuple):
     """The CPU time of training includes choosing settings, but not compiling kernels."""
     chosen: dict[str, object]
     """The settings that were chosen on validation learners."""
+    model: Model | None = None
+    """Our own model, whose chance for the next lesson is scored too."""
 
 
 Contender = Callable[[Log, int, str], Trained]
 """A contender trains on a log, given a seed and a device."""
 
 
-def _ode(preset: Preset, log: Log, seed: int, device: str) -> Trained:
-    architecture = choose_architecture(has_rests(log), preset)
-    fit = partial(
+def _ode(log: Log, seed: int, device: str) -> Trained:
+    """Train by `fit` itself: its verdict and readout shape the forecasts for new questions."""
+    fit(_warm_up(log), epochs=1, device=device)
+    model, seconds = timed(lambda: fit(log, seed=seed, device=device))
+    return Trained(partial(chances, model), seconds, {}, model)
+
+
+def _paper(log: Log, seed: int, device: str) -> Trained:
+    architecture = choose_architecture(has_rests(log), "paper")
+    train = partial(
         fit_log, curriculum=curriculum_for(log), architecture=architecture, seed=seed, device=device
     )
-    fit(_warm_up(log), epochs=1)
-    model, seconds = timed(lambda: fit(log))
+    train(_warm_up(log), epochs=1)
+    model, seconds = timed(lambda: train(log))
     return Trained(partial(chances, model), seconds, {})
 
 
@@ -63,8 +72,8 @@ def _dkt(log: Log, seed: int, device: str) -> Trained:
 
 
 CONTENDERS: dict[str, Contender] = {
-    "ode": partial(_ode, "default"),
-    "ode-paper": partial(_ode, "paper"),
+    "ode": _ode,
+    "ode-paper": _paper,
     "bkt": partial(_bkt, False),
     "bkt-forgetting": partial(_bkt, True),
     "best-lr": _best_lr,

@@ -5,7 +5,7 @@ import pytest
 
 import ebbtrace
 from ebbtrace.training.metrics import score
-from ebbtrace_simulations.baselines import comparison
+from ebbtrace_simulations.baselines import comparison, contenders
 from ebbtrace_simulations.baselines.contenders import CONTENDERS, Trained
 from ebbtrace_simulations.baselines.significance import holm
 
@@ -115,12 +115,19 @@ def test_the_command_cross_validates(run, cohort):
 
 
 def test_the_lessons_of_all_folds_are_scored_together(cohort, model, monkeypatch):
-    monkeypatch.setattr(comparison, "fit", lambda log, **_: model)
-    monkeypatch.setitem(CONTENDERS, "ode", CONTENDERS["bkt"])
+    monkeypatch.setattr(contenders, "fit", lambda log, **_: model)
     found = ebbtrace.compare(cohort.log, models="ode", folds=2)["next_lesson"]
     expected = ebbtrace.evaluate(model, cohort.log)["next_lesson"]
     assert found["answers"] == expected["answers"]
     assert found["log_loss"] == pytest.approx(expected["log_loss"])
+
+
+def test_new_questions_are_forecast_as_predict_does(cohort):
+    log = cohort.log[:600]
+    log = log.assign(split=np.where(log["item"].cat.codes % 4, "train", "test"))
+    expected = ebbtrace.evaluate(ebbtrace.fit(log), log)["log_loss"]
+    found = ebbtrace.compare(log, models="ode")["models"]["ode"]["log_loss"]
+    assert found == pytest.approx(expected)
 
 
 def test_a_comparison_shows_as_a_table(result):
