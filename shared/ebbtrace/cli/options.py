@@ -62,6 +62,9 @@ ConceptCount = Annotated[int, Option(min=1, help="How many concepts.")]
 
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
+Folds = Annotated[
+    int | None, Option(help="Cross-validate with this many folds. [default: one split]")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
 
 

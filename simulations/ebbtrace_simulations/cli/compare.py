@@ -31,9 +31,7 @@ def compare(
             "[default: the log's split column, or else learner]"
         ),
     ] = None,
-    folds: Annotated[
-        int | None, typer.Option(help="Cross-validate with this many folds. [default: one split]")
-    ] = None,
+    folds: arg.Folds = None,
     *,
     reading: ReadOptions,
     device: arg.Device = "cpu",

@@ -15,8 +15,8 @@ from ebbtrace.cli.display import show_json, show_table
 app = typer.Typer()
 
 
-def _several(meaning: str) -> Any:
-    return Option(metavar="A,B,...", help=meaning)
+def _several(meaning: str, *flags: str) -> Any:
+    return Option(*flags, metavar="A,B,...", help=meaning)
 
 
 @app.command(epilog="Example: ebbtrace sweep answers.csv --epsilon 1,2,4,8 --schools 3,10")
@@ -32,14 +32,16 @@ def sweep(
         list[str] | None, _several("school, curriculum, random or learner.")
     ] = None,
     split: Annotated[list[str] | None, _several("Hold out by learner, time or question.")] = None,
+    folds: Annotated[list[str] | None, _several("Numbers of folds, to cross-validate.")] = None,
     rounds: Annotated[list[str] | None, _several("Numbers of training rounds.")] = None,
     sample: Annotated[list[str] | None, _several("Shares of schools asked in a round.")] = None,
     dropout: Annotated[list[str] | None, _several("Chances that one does not answer.")] = None,
     learners: Annotated[list[str] | None, _several("Sizes of the generated cohort.")] = None,
     preset: Annotated[list[str] | None, _several("default or paper.")] = None,
     scheme: Annotated[list[str] | None, _several("semi-implicit, exact or rk4.")] = None,
-    strategy: Annotated[
-        list[str] | None, _several("Also train with Flower's fedavg, fedprox or fedadam.")
+    strategies: Annotated[
+        list[str] | None,
+        _several("Also train with Flower's fedavg, fedprox or fedadam.", "--strategy"),
     ] = None,
     devices: Annotated[
         bool, Option("--devices", help="Also train privately with each learner as a device.")
@@ -53,7 +55,12 @@ def sweep(
         Path, Option(metavar="DIR", help="The same command resumes from this folder.")
     ] = Path("ebbtrace-sweep"),
     workers: Annotated[
-        int | None, Option(min=1, help="How many processes. [default: one for each core]")
+        int | None,
+        Option(
+            min=1,
+            help="How many processes here. "
+            "[default: one for each core, or the Ray cluster at RAY_ADDRESS]",
+        ),
     ] = None,
     device: arg.Device = "cpu",
     *,
@@ -64,30 +71,16 @@ def sweep(
     as_json: arg.Json = False,
 ) -> None:
     """Simulate every combination of settings, over several seeds."""
-    from ebbtrace_simulations.federation.output import style_of
-    from ebbtrace_simulations.sweeps.store import PLOT, TABLE
-    from ebbtrace_simulations.sweeps.summary import SCORE_NAMES, over_seeds, shown, varied
-
-    typed = {
-        "epsilon": epsilon,
-        "delta": delta,
-        "schools": schools,
-        "partition": partition,
-        "split": split,
-        "rounds": rounds,
-        "sample": sample,
-        "dropout": dropout,
-        "learners": learners,
-        "preset": preset,
-        "scheme": scheme,
-        "strategies": strategy,
-    }
-    # The sweep itself turns the text into numbers, and checks them.
+    # Each option that is a list of texts is a keyword of the sweep, which reads and checks them.
     lists: dict[str, Any] = {
         name: [value.strip() for value in ",".join(texts).split(",")]
-        for name, texts in typed.items()
-        if texts
+        for name, texts in locals().items()
+        if name != "log" and isinstance(texts, list) and texts
     }
+    from ebbtrace_simulations.federation.output import style_of
+    from ebbtrace_simulations.sweeps.store import PLOT, TABLE
+    from ebbtrace_simulations.sweeps.summary import SCORE_NAMES, over_seeds, shown
+
     table = ebbtrace.sweep(
         log or None,
         **lists,
@@ -106,7 +99,7 @@ def sweep(
         rows = json.loads(table.to_json(orient="records", double_precision=15))
         show_json({"rows": rows, "out": str(out)})
         return
-    settings = varied(table)
+    settings = table.attrs["varied"]
     means = over_seeds(table, score, settings)
     show_table(
         (*settings, "Training", SCORE_NAMES[score], f"± (95%, {seeds} seeds)"),

@@ -43,6 +43,7 @@ def federate(
     *,
     last: Model | None = None,
     batched: bool = False,
+    only_last: bool = False,
     device: str = "cpu",
     entropy: Entropy | None = None,
     tap: Callable[[bytes], None] | None = None,
@@ -52,11 +53,13 @@ def federate(
     Clipping and noise are a real school's. Masks are left out, as they do not change a sum.
     Since the coordinator needs only that sum, `batched` computes it for all who are present as
     if they were one school, with all their shares of noise. `last` is a model to start from.
+    `only_last` gives the same final model sooner, without the earlier ones or any messages.
     """
     judge = clients.held_out is not None
     terms = terms if judge else terms.model_copy(update={"joint_rounds": 0})
     coordinator = Coordinator(curriculum, terms, run="0", seed=seed, last=last)
     noise_source = entropy or np.random.default_rng(seed).bytes
+    nodes = FIRST_NODE + np.arange(clients.count)
 
     @lru_cache(maxsize=1 if batched else None)
     def school_of(members: bytes) -> School:
@@ -68,11 +71,12 @@ def federate(
     def collect(grid: Grid, coordinator: Coordinator) -> Sum:
         plan = coordinator.plan
         present = clients.present(seed, plan.rounds_done)
-        if not batched:
-            return plain_sum(grid, coordinator, (FIRST_NODE + np.flatnonzero(present)).tolist())
+        if not (batched or only_last):
+            return plain_sum(grid, coordinator, nodes[present].tolist())
         coordinator.count_release()
-        everyone = school_of(present.tobytes())
-        total = everyone.update(plan.kind, coordinator.parameters, plan.share)
+        request, total = coordinator.parameters, np.zeros(coordinator.update_size)
+        for members in [present] if batched else (nodes == node for node in nodes[present]):
+            total += school_of(members.tobytes()).update(plan.kind, request, plan.share)
         return Sum(total, int(present.sum()), plan.share)
 
     rounds = terms.all_rounds if judge else terms.rounds
@@ -83,11 +87,11 @@ def federate(
     models: list[Model] = []
 
     def after_round() -> None:
-        # Whoever knows the seed knows the noise, so the result is not private.
-        models.append(replace(coordinator.model, privacy=Privacy()))
+        if not only_last or coordinator.progress.rounds_done == rounds:
+            # Whoever knows the seed knows the noise, so the result is not private.
+            models.append(replace(coordinator.model, privacy=Privacy()))
         next(ticks, None)
 
-    nodes = FIRST_NODE + np.arange(clients.count)
     app = client_app(lambda context: school_of((nodes == context.node_id).tobytes()))
     grid = LocalGrid(app, () if batched else range(FIRST_NODE, FIRST_NODE + clients.count), tap)
     grid.serve(server_app(coordinator, collect, after_round, judge))

@@ -43,9 +43,11 @@ def show(simulation: Simulation) -> None:
             f"No class's next weeks were forecast. That takes {CLASS_SIZE} learners who are held "
             "out whole, with several answers each."
         )
+    folds = simulation.setting["folds"]
     print(
         "{learners:,} learners and {answers:,} answers in {schools:,} schools. "
-        "On held-out answers:".format_map(simulation.setting)
+        "On held-out answers".format_map(simulation.setting)
+        + (f", in {folds} folds:" if folds > 1 else ":")
     )
     show_table(
         ("Training", "AUC", "Log loss", "Epsilon"),
@@ -68,6 +70,8 @@ def show(simulation: Simulation) -> None:
             supported = " and ".join(parts) or "neither forgetting nor transfer"
             whose = "devices'" if name == "devices" else _label(name).lower()
             print(f"The {whose} model's verdict supports {supported}{edges}.")
+    if folds > 1:
+        print("The models, their verdicts and any classes are those of the last fold.")
 
 
 def _show_devices(scores: Mapping[str, Any]) -> None:

@@ -33,11 +33,15 @@ SWITCHES = {
 _MISTAKE = "mistake.txt"
 
 
+def require_ray() -> None:
+    if find_spec("ray") is None:
+        raise InputError('Ray is not installed. In the ebbtrace folder: pip install ".[ray]"')
+
+
 def run(config: RunConfig) -> None:
     if sys.platform == "win32":
         raise InputError("This command needs Linux or macOS. On Windows, run it in WSL2.")
-    if find_spec("ray") is None:
-        raise InputError('Ray is not installed. In the ebbtrace folder: pip install ".[ray]"')
+    require_ray()
     # Not TMPDIR: Ray's sockets go here, and a socket's path may have only about 100 bytes.
     with scratch_folder(Path("/tmp/r")) as home:
         command = [sys.executable, "-P", "-m", __name__, str(home), json.dumps(config)]

@@ -27,8 +27,8 @@ from ebbtrace.showing import Rows, ShownAsTable
 from ebbtrace.training.counting import publicity_of
 from ebbtrace.training.fitting import usable_device, warn_if_too_small
 from ebbtrace.training.metrics import Scores
-from ebbtrace_simulations.federation.averaging import AnyStrategy, by_name, refuse_waiting
-from ebbtrace_simulations.federation.experiment import Experiment, Settings, gather
+from ebbtrace_simulations.federation.averaging import AnyStrategy, by_name
+from ebbtrace_simulations.federation.experiment import Experiment
 from ebbtrace_simulations.federation.findings import findings
 from ebbtrace_simulations.federation.next_weeks import (
     NextWeeks,
@@ -36,6 +36,7 @@ from ebbtrace_simulations.federation.next_weeks import (
     next_weeks,
     ways_of_a_class,
 )
+from ebbtrace_simulations.federation.settings import Settings, gather
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,6 +76,7 @@ def simulate(
     schools: int | None = None,
     partition: Partition | None = None,
     split: SplitBy | None = None,
+    folds: int | None = None,
     rounds: int | None = None,
     epsilon: float = DEFAULT_EPSILON,
     delta: float = DEFAULT_DELTA,
@@ -97,6 +99,8 @@ def simulate(
 
     Without a `partition`, the log's own schools are used, unless it has none or `schools` is set.
     `split` holds out a fifth by `learner`, `time` or `question`, if the log has no such column.
+    `folds` asks for cross-validation, as in `compare`. The scores are then of all folds together,
+    and the models, the findings and the classes are the last fold's.
     `rounds` is the number of training rounds, and `epsilon` and `delta` the private run's budget.
     `curriculum`, `preset` and `scheme` are as for `fit`.
     `sample` and `dropout` thin out each round. `strategies` are Flower's, to compare with ours:
@@ -114,6 +118,7 @@ def simulate(
         schools=schools,
         partition=partition,
         split=split,
+        folds=folds,
         rounds=rounds,
         sample=sample,
         dropout=dropout,
@@ -125,49 +130,47 @@ def simulate(
     material, cohort = gather(log, settings, curriculum, reading)
     run, answers = Experiment(material, settings, device), material.answers
     warn_if_too_small(usable_device(device), answers)
-    # Mistakes are found before anything is trained.
-    for strategy in named.values():
-        refuse_waiting(strategy, run.clients.count)
-    if devices:
-        run.gateway()
+    run.check(named.values(), devices)
+    last = run.last
 
     scores: dict[str, Mapping[str, Any] | None] = {**run.score_alone()}
     judged = dict[str, Model]()
     if run.can_be_private:
         scores |= run.score_private()
-        judged["private"] = run.private
+        judged["private"] = last.private
     else:
         scores |= {"private": None, "private_tuned": None}
     if devices:
         scores |= run.score_devices()
-        judged["devices"] = run.on_devices[0]
+        judged["devices"] = last.on_devices[0]
     for name, strategy in named.items():
         scores |= run.score_strategy(name, strategy)
     scores |= run.score_federated() | run.score_central()
 
-    as_sent, central = run.as_sent if run.can_be_private else None, run.central
+    as_sent, central = last.as_sent if run.can_be_private else None, last.central
     ways = ways_of_a_class(as_sent, seed, preset, scheme) | {"central": lambda _: central}
-    held_classes = draw_classes(answers, run.is_test, run.school_of, classes, seed)
+    held_classes = draw_classes(answers, last.trial.is_test, run.school_of, classes, seed)
     weeks = (next_weeks(held_classes, ways, seen) for seen in sorted(set(fifths)))
     # Without a curriculum, these schools' names are only the log's.
-    publicity = publicity_of(run.pooled, run.names, is_listed=curriculum is not None)
+    publicity = publicity_of(last.pooled, last.names, is_listed=curriculum is not None)
     # The run without noise trains on every learner, so its verdict is the pooled log's.
-    shared = reconciled(replace(run.by_round[-1], verdict=central.verdict, publicity=publicity))
+    shared = reconciled(replace(last.by_round[-1], verdict=central.verdict, publicity=publicity))
     return Simulation(
         scores=scores,
-        by_round=[run.trial.score(model) for model in run.by_round],
-        model=with_readout(shared, run.pooled, seed),
-        private_model=replace(run.private, publicity=publicity) if run.can_be_private else None,
+        by_round=run.score_rounds(),
+        model=with_readout(shared, last.pooled, seed),
+        private_model=replace(last.private, publicity=publicity) if run.can_be_private else None,
         findings=findings(judged | {"central": central}, cohort),
         next_weeks=[found for found in weeks if found],
         setting={
             "learners": len(answers.learners),
             "answers": int(answers.is_answer.sum()),
-            "schools": run.clients.count,
+            "schools": last.clients.count,
             "partition": run.partition,
             "split": run.split,
-            "rounds": len(run.by_round),
-            "batched": run.batched,
+            "folds": len(run.folds),
+            "rounds": len(last.by_round),
+            "batched": last.batched,
             "most_classes": classes,
             "seed": seed,
         },

@@ -26,12 +26,22 @@ class Trial:
     school: Integers
     """The school that each answer belongs to."""
 
-    def score(self, model: Model) -> Scores:
-        log, is_test, _ = self._tested
-        return score(log.correct[is_test], chances(model, log)[is_test])
+    @property
+    def correct(self) -> Floats:
+        """The held-out answers, in the order of the forecasts."""
+        return self.log.correct[self.is_test]
 
-    def score_own(self, train: Callable[[Log], Model], fallback: Model, description: str) -> Scores:
-        """Score each school with the model that it can `train` on its log, or else `fallback`."""
+    def score(self, model: Model) -> Scores:
+        return score(self.correct, self.forecast(model))
+
+    def forecast(self, model: Model) -> Floats:
+        log, is_test, _ = self._tested
+        return chances(model, log)[is_test]
+
+    def forecast_own(
+        self, train: Callable[[Log], Model], fallback: Model, description: str
+    ) -> Floats:
+        """Forecast each school with the model that it can `train` on its log, or `fallback`."""
         log, is_test, school = self._tested
         chance = chances(fallback, log)
         schools = np.intersect1d(school, self.school[~self.is_test & self.log.is_answer])
@@ -43,7 +53,7 @@ class Trial:
         found = side_by_side([partial(forecast, index) for index in schools], description)
         for index, own in zip(schools, found, strict=True):
             chance[school == index] = own
-        return score(log.correct[is_test], chance[is_test])
+        return chance[is_test]
 
     @cached_property
     def _tested(self) -> tuple[Log, Flags, Integers]:

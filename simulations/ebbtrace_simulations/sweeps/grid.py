@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
 from ebbtrace.errors import InputError
 from ebbtrace.storage.documents import explaining
-from ebbtrace_simulations.federation.experiment import Settings
+from ebbtrace_simulations.federation.settings import Settings
 
 MOST_CELLS = 10_000
 
@@ -54,7 +55,9 @@ def values_of(name: str, given: Any) -> list[Any]:
 
 def cells_of(given: Mapping[str, Any], seeds: int | Iterable[int]) -> list[Settings]:
     """Give every combination of the settings' values, with every seed."""
-    counted = seeds if isinstance(seeds, Iterable) else range(min(seeds, MOST_CELLS + 1))
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable | Integral):
+        raise InputError(f"seeds is a whole number of seeds, or a list of them, not {seeds!r}.")
+    counted = seeds if isinstance(seeds, Iterable) else range(min(int(seeds), MOST_CELLS + 1))
     grid = {name: values_of(name, values) for name, values in given.items()}
     grid["seed"] = values_of("seeds", counted)
     if math.prod(map(len, grid.values())) > MOST_CELLS:

@@ -7,13 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ebbtrace_simulations.federation.output import style_of
-from ebbtrace_simulations.sweeps.summary import (
-    SCORE_NAMES,
-    less_pooled,
-    over_seeds,
-    shown,
-    varied,
-)
+from ebbtrace_simulations.sweeps.summary import SCORE_NAMES, less_pooled, over_seeds, shown
 
 _ACROSS, _MOST_PANELS = 4, 24
 _LABELS = {"epsilon": "Privacy budget ε", "delta": "δ"}
@@ -22,7 +16,7 @@ _MARKERS = "os^Dv<>PX*"
 
 def draw(table: pd.DataFrame, score: str = "auc") -> Figure:
     """Draw each score, and below it the gap to the pooled model, where a seed's luck cancels."""
-    settings = varied(table) or ["epsilon"]
+    settings = table.attrs["varied"] or ["epsilon"]
     along, *others = settings
     values = table[along].drop_duplicates()
     ticks = list(values.sort_values() if pd.api.types.is_numeric_dtype(values) else values)

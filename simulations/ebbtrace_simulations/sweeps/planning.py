@@ -12,11 +12,12 @@ import pandas as pd
 from ebbtrace.engine.choice import engine_name
 from ebbtrace.progress import logger
 from ebbtrace.training.metrics import Scores
-from ebbtrace_simulations.federation.averaging import AnyStrategy, refuse_waiting
-from ebbtrace_simulations.federation.experiment import Experiment, Material, Rows, Settings
+from ebbtrace_simulations.federation.averaging import AnyStrategy
+from ebbtrace_simulations.federation.experiment import Experiment, Rows
+from ebbtrace_simulations.federation.settings import Material, Settings
 from ebbtrace_simulations.sweeps.grid import Job
 from ebbtrace_simulations.sweeps.store import code_digest, digest, material_digest
-from ebbtrace_simulations.sweeps.workers import Work
+from ebbtrace_simulations.sweeps.work import Work
 
 SCORES = (*Scores.__annotations__, "epsilon_spent")
 
@@ -34,6 +35,9 @@ class Plan:
     ) -> None:
         self.works: dict[str, Work] = {}
         self._rows: list[tuple[dict[str, Any], list[str]]] = []
+        # Not from the table, where a setting that is left out may follow another, or the seed.
+        asked = pd.DataFrame(map(asdict, cells)).drop(columns="seed").nunique(dropna=False)
+        self._varied = [*asked.index[asked > 1], *["devices"] * (len(devices) > 1)]
         digests: dict[int, str] = {}
         context = code_digest(), device, engine_name(device)
         # Nothing can tell whether an object's code has changed, so its scores are never reused.
@@ -54,16 +58,13 @@ class Plan:
             """Give what the log makes of the settings, and whether a private run is possible."""
             material = material_of(cell)
             run = Experiment(material, cell, device)
-            for strategy in strategies.values():
-                refuse_waiting(strategy, run.clients.count)
-            if any(devices):
-                run.gateway()
+            run.check(strategies.values(), any(devices))
             return {
                 "schools": cell.schools or len(np.unique(run.school_of)),
                 "partition": run.partition,
                 "split": run.split,
                 "learners": len(material.answers.learners),
-                "scheme": run.architecture.scheme,
+                "scheme": run.last.architecture.scheme,
             }, run.can_be_private
 
         is_short = False
@@ -98,4 +99,7 @@ class Plan:
 
         # Two cells are the same when one leaves to the log what the other spells out.
         table = pd.DataFrame(rows()).drop_duplicates(ignore_index=True)
-        return table.astype({"auc": float, "epsilon_spent": float, "rounds": "Int64"})
+        kinds = {"auc": "float", "epsilon_spent": "float", "folds": "Int64", "rounds": "Int64"}
+        table = table.astype(kinds)
+        table.attrs["varied"] = self._varied
+        return table

@@ -14,7 +14,8 @@ import numpy as np
 from ebbtrace.errors import InputError
 from ebbtrace.storage.documents import Document
 from ebbtrace.storage.outputs import check_target
-from ebbtrace_simulations.federation.experiment import Material, Rows
+from ebbtrace_simulations.federation.experiment import Rows
+from ebbtrace_simulations.federation.settings import Material
 
 TABLE, PLOT = "results.csv", "sweep.png"
 _PACKAGES = "ebbtrace", "ebbtrace_client", "ebbtrace_server", "ebbtrace_simulations"

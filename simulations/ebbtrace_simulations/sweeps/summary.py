@@ -12,14 +12,6 @@ SCORE_NAMES = {
 }
 
 
-def varied(table: pd.DataFrame) -> list[str]:
-    """Name the settings that take several values. A scheme that only follows its preset is not."""
-    settings = table.columns[: list(table.columns).index("seed")]
-    if table.groupby("preset")["scheme"].nunique().max() == 1:
-        settings = settings.drop("scheme")
-    return [name for name in settings if table[name].nunique(dropna=False) > 1]
-
-
 def over_seeds(table: pd.DataFrame, score: str, settings: list[str]) -> pd.DataFrame:
     """Give each mean, and the half-width of its 95% t interval, which one seed leaves empty."""
     groups = table.groupby([*settings, "training"], sort=False, dropna=False)[score]

@@ -1,6 +1,8 @@
 """A whole study in one call: `simulate` for every combination of settings, over several seeds."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias, TypeVar, Unpack
@@ -21,19 +23,19 @@ from ebbtrace.choices import (
     SweepScore,
     check_choice,
 )
-from ebbtrace.engine.choice import named_engine, on_engine
+from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.reader import LogSource
 from ebbtrace.progress import logger, track
 from ebbtrace.storage.outputs import PathLike, replacing, write_csv
 from ebbtrace_simulations.federation.averaging import AnyStrategy, by_name
-from ebbtrace_simulations.federation.experiment import Material, Settings, gather
+from ebbtrace_simulations.federation.settings import Material, Settings, gather
 from ebbtrace_simulations.sweeps.grid import cells_of, values_of
 from ebbtrace_simulations.sweeps.picture import draw
 from ebbtrace_simulations.sweeps.planning import Plan
 from ebbtrace_simulations.sweeps.store import PLOT, TABLE, Store
-from ebbtrace_simulations.sweeps.workers import default_workers, finished
+from ebbtrace_simulations.sweeps.workers import finished
 
 _Value = TypeVar("_Value")
 Values: TypeAlias = _Value | Iterable[_Value]
@@ -48,6 +50,7 @@ def sweep(
     schools: Values[int | None] = None,
     partition: Values[Partition | None] = None,
     split: Values[SplitBy | None] = None,
+    folds: Values[int | None] = None,
     rounds: Values[int | None] = None,
     sample: Values[float] = 1.0,
     dropout: Values[float] = 0.0,
@@ -69,33 +72,24 @@ def sweep(
 ) -> pd.DataFrame:
     """Give the scores of `simulate`, with a row for each combination, seed and way of training.
 
-    `epsilon`, `delta`, `schools`, `partition`, `split`, `rounds`, `sample`, `dropout`, `learners`,
-    `preset`, `scheme` and `devices` each take one of `simulate`'s values, or a list of them.
+    `epsilon`, `delta`, `schools`, `partition`, `split`, `folds`, `rounds`, `sample`, `dropout`,
+    `learners`, `preset`, `scheme` and `devices` each take one of `simulate`'s values, or a list.
     `strategies` and `curriculum` are as for `simulate`.
     `tuned` is whether each school also tunes the shared models, which takes much of the time.
     `seeds` is a number of seeds, counted from 0, or a list of them.
     `out` is a folder for the table and a plot of the `score`. Each training is kept there as it
     ends, so the same call resumes. `force` lets them replace the table and plot of another sweep.
-    `workers` is the number of processes. By default there is one for each core.
+    `workers` is the number of processes on this machine. By default there is one for each core,
+    unless RAY_ADDRESS is set or Ray is initialised: then the log and the work go to that cluster.
     """
     check_choice("The score", score, SweepScore)
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}.")
-    given = {
-        "epsilon": epsilon,
-        "delta": delta,
-        "schools": schools,
-        "partition": partition,
-        "split": split,
-        "rounds": rounds,
-        "sample": sample,
-        "dropout": dropout,
-        "learners": learners,
-        "preset": preset,
-        "scheme": scheme,
-        "tuned": bool(tuned),
-    }
-    cells = cells_of(given, seeds)
+    # Each of the settings is a keyword of the same name.
+    keywords = locals() | {"tuned": bool(tuned)}
+    cells = cells_of(
+        {f.name: keywords[f.name] for f in fields(Settings) if f.name != "seed"}, seeds
+    )
     if log is not None and any(cell.learners != DISTRICT_LEARNERS for cell in cells):
         raise InputError("--learners is the size of a generated district. Drop it, or the log.")
 
@@ -114,13 +108,12 @@ def sweep(
     if scores:
         logger.info("%d of the %d trainings are done already", len(scores), len(plan.works))
     left = {key: work for key, work in plan.works.items() if key not in scores}
-    largest = max(len(work.material.answers) for work in plan.works.values())
-    done = finished(left, workers or default_workers(device, largest), device, named_engine.get())
-    ticks = track(left, f"Running {len(left):,} trainings", len(left)) if left else ()
-    for _, (key, found) in zip(ticks, done, strict=True):
-        scores[key] = found
-        if store:
-            store.keep(key, found)
+    if left:
+        with closing(finished(left, workers, device)) as done:
+            for key, found in track(done, f"Running {len(left):,} trainings", len(left)):
+                scores[key] = found
+                if store:
+                    store.keep(key, found)
 
     table = plan.table(scores)
     if store:

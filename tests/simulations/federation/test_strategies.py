@@ -3,7 +3,8 @@ import pytest
 import ebbtrace
 from ebbtrace.flower.strategies import FedAdam, FedAvg
 from ebbtrace_simulations.federation.averaging import by_name
-from ebbtrace_simulations.federation.experiment import Experiment, Settings, gather
+from ebbtrace_simulations.federation.experiment import Experiment
+from ebbtrace_simulations.federation.settings import Settings, gather
 from ebbtrace_simulations.federation.trial import Trial
 
 # isort: split
@@ -18,7 +19,7 @@ def log():
 
 def test_fedyogi_plugs_in_and_the_private_model_comes_back(log, tmp_path, monkeypatch):
     # Training at each school is most of the time, and no part of what is tested here.
-    monkeypatch.setattr(Trial, "score_own", lambda trial, _, model, __: trial.score(model))
+    monkeypatch.setattr(Trial, "forecast_own", lambda trial, _, model, __: trial.forecast(model))
     split = log.assign(split=["test"] * 100 + ["train"] * 200)
     found = ebbtrace.simulate(split, schools=3, rounds=2, strategies=[FedYogi()], classes=0)
     assert found.scores["FedYogi"]["log_loss"] != found.scores["federated"]["log_loss"]

@@ -9,7 +9,7 @@ import ebbtrace
 from ebbtrace_simulations.federation.experiment import Experiment
 from ebbtrace_simulations.sweeps import planning
 from ebbtrace_simulations.sweeps.picture import draw
-from ebbtrace_simulations.sweeps.summary import less_pooled, over_seeds, varied
+from ebbtrace_simulations.sweeps.summary import less_pooled, over_seeds
 
 WAYS = "alone", "private", "devices", "federated", "central"
 SCORE_FEDERATED = Experiment.score_federated
@@ -65,7 +65,7 @@ def test_nothing_is_trained_twice(log, trained):
     table = ebbtrace.sweep(log, epsilon=[1, 2, 4], schools=[3, 4], devices=True, seeds=2, workers=1)
     assert Counter(trained) == dict(zip(WAYS, (4, 12, 6, 4, 2), strict=True))
     assert len(table) == 3 * 2 * 2 * len(WAYS)
-    assert varied(table) == ["epsilon", "schools"]
+    assert table.attrs["varied"] == ["epsilon", "schools"]
 
 
 def test_a_generated_district_is_another_for_each_number_of_schools(trained):
@@ -114,8 +114,6 @@ def test_intervals_are_over_seeds_and_gaps_are_paired():
     table = pd.DataFrame(
         {
             "epsilon": 1.0,
-            "preset": "default",
-            "scheme": "rk4",
             "seed": [0, 1, 2] * 2,
             "training": ["private"] * 3 + ["central"] * 3,
             "auc": [0.6, 0.7, 0.8, 0.65, 0.75, 0.85],
@@ -124,6 +122,7 @@ def test_intervals_are_over_seeds_and_gaps_are_paired():
     assert over_seeds(table, "auc", [])["margin"][0] == pytest.approx(4.303 * 0.1 / 3**0.5, 1e-3)
     gap = over_seeds(less_pooled(table, "auc", []), "auc", []).iloc[0]
     assert (gap["mean"], gap["margin"]) == pytest.approx((-0.05, 0))
+    table.attrs["varied"] = []
     (bar,) = draw(table).axes[0].containers[0].lines[2][0].get_segments()
     assert bar[:, 1] == pytest.approx([0.4516, 0.9484], 1e-3)
 
