@@ -69,13 +69,15 @@ def _connected() -> Iterator[Any]:
     import ray
 
     try:
-        connection = ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise InputError(
             f"No Ray cluster answers at {address}. Correct or unset RAY_ADDRESS. {_INSTEAD}"
         ) from error
-    with connection:
+    try:
         yield ray
+    finally:
+        ray.shutdown()
 
 
 def _train(

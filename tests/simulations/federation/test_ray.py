@@ -1,6 +1,7 @@
 """Ray and `flwr` run only in network namespaces that have no way out."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import psutil
 import pytest
 import torch
 
+import ebbtrace
 from ebbtrace.federation.terms import Terms
 from ebbtrace.logs.reader import read_log
 from ebbtrace.model.architecture import choose_architecture
@@ -30,6 +32,17 @@ ROOT = sys.platform == "linux" and os.geteuid() == 0
 EXAMPLE = Path(__file__).parents[3] / "examples/flower-app"
 OPTIONS = "log.csv --column concept=part --schools 3 --rounds 4 --seed 5 --out model.ebb"
 COMMAND = [sys.executable, "-m", "ebbtrace", "ray", *OPTIONS.split()]
+
+SWEEP = {"schools": 3, "rounds": 2, "seeds": 1, "tuned": False, "out": "study"}
+# Without joblib, a sweep can train only on a cluster.
+SWEEP_ELSEWHERE = f"""
+import logging, sys, ebbtrace
+from ebbtrace_simulations.sweeps import workers
+del workers.joblib
+logging.basicConfig(stream=sys.stdout, format="%(message)s")
+logging.getLogger("ebbtrace").setLevel(logging.INFO)
+ebbtrace.sweep("small.csv", **{SWEEP})
+"""
 
 # This runs its arguments on a head that has no CPUs, and prints where the actors were.
 # It uses Ray's test cluster, as `ray start` starts no worker node with our switches set.
@@ -148,12 +161,29 @@ def test_ray_trains_the_model_that_one_process_does(isolated, folder):
     assert_is_the_model_of_one_process(folder)
 
 
-def test_the_schools_work_on_a_second_node(contained, folder, home):
+def half_a_sweep(cohort):
+    """Leave a sweep's folder as a kill would, and give the table that it should end with."""
+    cohort.log[:600].drop(columns="time").to_csv("small.csv", index=False)
+    ebbtrace.sweep("small.csv", **SWEEP, workers=1)
+    table = Path("study/results.csv").read_text()
+    for path in Path("study").rglob("*.*"):
+        if b'"central"' not in path.read_bytes():
+            path.unlink()
+    return table
+
+
+def test_schools_and_sweeps_work_on_a_second_node(contained, folder, home, cohort, monkeypatch):
     veth = "ip link add name head type veth peer name worker"
     require([*contained, *veth.split()], "No veth pair can be made")
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-    command = [*contained, sys.executable, "-c", TWO_NODES, *COMMAND]
-    *_, said, actors = run(command, folder, **SWITCHES, HOME=home, RAY_TMPDIR=home)
+    monkeypatch.chdir(folder)
+    table = half_a_sweep(cohort)
+    both = " && ".join(map(shlex.join, ([sys.executable, "-c", SWEEP_ELSEWHERE], COMMAND)))
+    command = [*contained, sys.executable, "-c", TWO_NODES, "sh", "-c", both]
+    *of_sweep, said, actors = run(command, folder, **SWITCHES, HOME=home, RAY_TMPDIR=home)
+    assert "1 of the 4 trainings are done already" in of_sweep
+    assert any("192.0.2.1" in line and "the log is sent" in line for line in of_sweep)
+    assert Path("study/results.csv").read_text() == table
     assert said == "Wrote model.ebb"
     assert actors.split() == ["ClientAppActor@192.0.2.2"] * 2
     assert_is_the_model_of_one_process(folder)

@@ -1,11 +1,13 @@
 import json
 from collections import Counter
+from inspect import signature
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import ebbtrace
+from ebbtrace_simulations.cli.sweep import sweep as command
 from ebbtrace_simulations.federation.experiment import Experiment
 from ebbtrace_simulations.sweeps import planning
 from ebbtrace_simulations.sweeps.picture import draw
@@ -43,6 +45,7 @@ def test_the_numbers_are_those_of_simulate(log):
     """No setting is at its default, so a training that wrongly ignored one would differ."""
     settings = {
         **{"epsilon": 2, "delta": 1e-5, "schools": 5, "partition": "random", "split": "time"},
+        "folds": 2,
         **{"rounds": 2, "sample": 0.8, "dropout": 0.1, "devices": True, "strategies": ["fedavg"]},
     }
     table = ebbtrace.sweep(log, **settings, seeds=[3], workers=1).set_index("training")
@@ -53,6 +56,30 @@ def test_the_numbers_are_those_of_simulate(log):
     private = table.loc["private"]
     assert private["epsilon_spent"] == scores["private"]["epsilon"] < private["epsilon"] == 2
     assert scores["private"]["delta"] == private["delta"] == 1e-5
+
+
+def test_it_takes_every_setting_of_simulate_but_those_of_the_classes():
+    simulate, sweep, typed = (
+        set(signature(verb).parameters) for verb in (ebbtrace.simulate, ebbtrace.sweep, command)
+    )
+    assert simulate - sweep == {"seed", "classes", "fifths"}
+    assert sweep - typed == {"reading"}
+
+
+def test_a_setting_that_follows_another_is_not_one_that_varies(log, trained):
+    table = ebbtrace.sweep(log, partition=["random", "learner"], seeds=1, workers=1)
+    assert (set(table["schools"]), table.attrs["varied"]) == ({10, 20}, ["partition"])
+
+
+def test_a_training_that_fails_is_named(log, trained, monkeypatch):
+    def diverge(run):
+        raise ebbtrace.InputError("Training diverged.")
+
+    monkeypatch.setattr(Experiment, "score_private", diverge)
+    with pytest.raises(
+        ebbtrace.InputError, match=r"private training with epsilon = 2\.0, seed = 0"
+    ):
+        ebbtrace.sweep(log, epsilon=2, workers=1)
 
 
 def test_tuning_can_be_left_out(log, trained, monkeypatch):
@@ -100,8 +127,8 @@ def test_it_resumes_with_only_its_own_results(log, trained, undrawn, tmp_path, m
 
 def test_the_command_writes_the_table_and_the_plot(run, log, trained):
     log.to_csv("small.csv", index=False)
-    command = "sweep", "small.csv", "--epsilon", "1,4", "--schools", 2, "--schools", 3
-    printed = run(*command, "--workers", 1).out
+    words = "sweep", "small.csv", "--epsilon", "1,4", "--schools", 2, "--schools", 3
+    printed = run(*words, "--workers", 1).out
     table = pd.read_csv("ebbtrace-sweep/results.csv")
     assert set(table.query("training == 'private'")["schools"]) == {3}
     pooled = table[table["training"] == "central"]
@@ -135,6 +162,9 @@ def test_intervals_are_over_seeds_and_gaps_are_paired():
         ({"schools": [3, 21]}, "from 1 to 20"),
         ({"rounds": ["many"]}, "rounds: Input should be a valid integer"),
         ({"seeds": 10**9}, "at most 10,000"),
+        ({"seeds": 2.5}, "whole number of seeds"),
+        ({"schools": [3, 0]}, "at least 1"),
+        ({"folds": [2, 21]}, "at most --folds 20"),
         ({"learners": [10, 20]}, "generated district"),
     ],
 )
