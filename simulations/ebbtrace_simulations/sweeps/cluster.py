@@ -2,10 +2,12 @@
 
 import logging
 import os
+import socket
 import sys
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from ebbtrace.choices import EngineName
 from ebbtrace.errors import InputError, RunError
@@ -19,6 +21,8 @@ from ebbtrace_simulations.sweeps.store import code_digest
 from ebbtrace_simulations.sweeps.work import Work, scores_of
 
 _INSTEAD = "To stay on this machine, give --workers."
+_PATIENCE = 10
+"""The seconds in which a cluster's head must take a connection."""
 
 
 def has_cluster() -> bool:
@@ -66,11 +70,14 @@ def _connected() -> Iterator[Any]:
     address = os.environ["RAY_ADDRESS"]
     logger.warning(notice, f"the Ray cluster at {address} (RAY_ADDRESS)", _INSTEAD)
     os.environ.update(SWITCHES)
-    import ray
-
     try:
+        # Ray itself would try a dead address for minutes.
+        if (place := urlsplit(f"//{address.removeprefix('ray://')}")).port:
+            socket.create_connection((place.hostname, place.port), _PATIENCE).close()
+        import ray
+
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(
             f"No Ray cluster answers at {address}. Correct or unset RAY_ADDRESS. {_INSTEAD}"
         ) from error

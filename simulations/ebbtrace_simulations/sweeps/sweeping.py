@@ -109,8 +109,9 @@ def sweep(
         logger.info("%d of the %d trainings are done already", len(scores), len(plan.works))
     left = {key: work for key, work in plan.works.items() if key not in scores}
     if left:
+        ticks = track(left, f"Running {len(left):,} trainings", len(left))
         with closing(finished(left, workers, device)) as done:
-            for key, found in track(done, f"Running {len(left):,} trainings", len(left)):
+            for _, (key, found) in zip(ticks, done, strict=True):
                 scores[key] = found
                 if store:
                     store.keep(key, found)

@@ -1,4 +1,6 @@
 import json
+import os
+import socket
 from collections import Counter
 from inspect import signature
 from pathlib import Path
@@ -80,6 +82,17 @@ def test_a_training_that_fails_is_named(log, trained, monkeypatch):
         ebbtrace.InputError, match=r"private training with epsilon = 2\.0, seed = 0"
     ):
         ebbtrace.sweep(log, epsilon=2, workers=1)
+
+
+def test_a_dead_cluster_is_refused_and_workers_stay_here(log, trained, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setattr(os, "environ", {**os.environ, "RAY_ADDRESS": address})
+        with pytest.raises(ebbtrace.InputError, match=r"No Ray cluster answers|not installed"):
+            ebbtrace.sweep(log, seeds=1)
+        ebbtrace.sweep(log, seeds=1, workers=1)
+    assert trained == ["alone", "private", "federated", "central"]
 
 
 def test_tuning_can_be_left_out(log, trained, monkeypatch):
