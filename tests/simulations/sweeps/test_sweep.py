@@ -1,15 +1,19 @@
 import json
+import os
+import socket
 from collections import Counter
+from inspect import signature
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import ebbtrace
+from ebbtrace_simulations.cli.sweep import sweep as command
 from ebbtrace_simulations.federation.experiment import Experiment
 from ebbtrace_simulations.sweeps import planning
 from ebbtrace_simulations.sweeps.picture import draw
-from ebbtrace_simulations.sweeps.summary import less_pooled, over_seeds, varied
+from ebbtrace_simulations.sweeps.summary import less_pooled, over_seeds
 
 WAYS = "alone", "private", "devices", "federated", "central"
 SCORE_FEDERATED = Experiment.score_federated
@@ -43,6 +47,7 @@ def test_the_numbers_are_those_of_simulate(log):
     """No setting is at its default, so a training that wrongly ignored one would differ."""
     settings = {
         **{"epsilon": 2, "delta": 1e-5, "schools": 5, "partition": "random", "split": "time"},
+        "folds": 2,
         **{"rounds": 2, "sample": 0.8, "dropout": 0.1, "devices": True, "strategies": ["fedavg"]},
     }
     table = ebbtrace.sweep(log, **settings, seeds=[3], workers=1).set_index("training")
@@ -55,6 +60,41 @@ def test_the_numbers_are_those_of_simulate(log):
     assert scores["private"]["delta"] == private["delta"] == 1e-5
 
 
+def test_it_takes_every_setting_of_simulate_but_those_of_the_classes():
+    simulate, sweep, typed = (
+        set(signature(verb).parameters) for verb in (ebbtrace.simulate, ebbtrace.sweep, command)
+    )
+    assert simulate - sweep == {"seed", "classes", "fifths"}
+    assert sweep - typed == {"reading"}
+
+
+def test_a_setting_that_follows_another_is_not_one_that_varies(log, trained):
+    table = ebbtrace.sweep(log, partition=["random", "learner"], seeds=1, workers=1)
+    assert (set(table["schools"]), table.attrs["varied"]) == ({10, 20}, ["partition"])
+
+
+def test_a_training_that_fails_is_named(log, trained, monkeypatch):
+    def diverge(run):
+        raise ebbtrace.InputError("Training diverged.")
+
+    monkeypatch.setattr(Experiment, "score_private", diverge)
+    with pytest.raises(
+        ebbtrace.InputError, match=r"private training with epsilon = 2\.0, seed = 0"
+    ):
+        ebbtrace.sweep(log, epsilon=2, workers=1)
+
+
+def test_a_dead_cluster_is_refused_and_workers_stay_here(log, trained, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setattr(os, "environ", {**os.environ, "RAY_ADDRESS": address})
+        with pytest.raises(ebbtrace.InputError, match=r"No Ray cluster answers|not installed"):
+            ebbtrace.sweep(log, seeds=1)
+        ebbtrace.sweep(log, seeds=1, workers=1)
+    assert trained == ["alone", "private", "federated", "central"]
+
+
 def test_tuning_can_be_left_out(log, trained, monkeypatch):
     monkeypatch.setattr(Experiment, "score_federated", SCORE_FEDERATED)
     table = ebbtrace.sweep(log, schools=1, rounds=1, tuned=False, seeds=1, workers=1)
@@ -65,7 +105,7 @@ def test_nothing_is_trained_twice(log, trained):
     table = ebbtrace.sweep(log, epsilon=[1, 2, 4], schools=[3, 4], devices=True, seeds=2, workers=1)
     assert Counter(trained) == dict(zip(WAYS, (4, 12, 6, 4, 2), strict=True))
     assert len(table) == 3 * 2 * 2 * len(WAYS)
-    assert varied(table) == ["epsilon", "schools"]
+    assert table.attrs["varied"] == ["epsilon", "schools"]
 
 
 def test_a_generated_district_is_another_for_each_number_of_schools(trained):
@@ -100,8 +140,8 @@ def test_it_resumes_with_only_its_own_results(log, trained, undrawn, tmp_path, m
 
 def test_the_command_writes_the_table_and_the_plot(run, log, trained):
     log.to_csv("small.csv", index=False)
-    command = "sweep", "small.csv", "--epsilon", "1,4", "--schools", 2, "--schools", 3
-    printed = run(*command, "--workers", 1).out
+    words = "sweep", "small.csv", "--epsilon", "1,4", "--schools", 2, "--schools", 3
+    printed = run(*words, "--workers", 1).out
     table = pd.read_csv("ebbtrace-sweep/results.csv")
     assert set(table.query("training == 'private'")["schools"]) == {3}
     pooled = table[table["training"] == "central"]
@@ -114,8 +154,6 @@ def test_intervals_are_over_seeds_and_gaps_are_paired():
     table = pd.DataFrame(
         {
             "epsilon": 1.0,
-            "preset": "default",
-            "scheme": "rk4",
             "seed": [0, 1, 2] * 2,
             "training": ["private"] * 3 + ["central"] * 3,
             "auc": [0.6, 0.7, 0.8, 0.65, 0.75, 0.85],
@@ -124,6 +162,7 @@ def test_intervals_are_over_seeds_and_gaps_are_paired():
     assert over_seeds(table, "auc", [])["margin"][0] == pytest.approx(4.303 * 0.1 / 3**0.5, 1e-3)
     gap = over_seeds(less_pooled(table, "auc", []), "auc", []).iloc[0]
     assert (gap["mean"], gap["margin"]) == pytest.approx((-0.05, 0))
+    table.attrs["varied"] = []
     (bar,) = draw(table).axes[0].containers[0].lines[2][0].get_segments()
     assert bar[:, 1] == pytest.approx([0.4516, 0.9484], 1e-3)
 
@@ -136,6 +175,9 @@ def test_intervals_are_over_seeds_and_gaps_are_paired():
         ({"schools": [3, 21]}, "from 1 to 20"),
         ({"rounds": ["many"]}, "rounds: Input should be a valid integer"),
         ({"seeds": 10**9}, "at most 10,000"),
+        ({"seeds": 2.5}, "whole number of seeds"),
+        ({"schools": [3, 0]}, "at least 1"),
+        ({"folds": [2, 21]}, "at most --folds 20"),
         ({"learners": [10, 20]}, "generated district"),
     ],
 )
