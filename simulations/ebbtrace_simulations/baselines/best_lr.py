@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
@@ -16,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.training.metrics import log_losses
+from ebbtrace_simulations.baselines.history import log_counts
 from ebbtrace_simulations.baselines.vocabulary import UNKNOWN, Vocabulary
 from ebbtrace_simulations.cohorts.partitions import set_aside
 
@@ -55,9 +55,9 @@ def features(log: Log, vocabulary: Vocabulary) -> Any:
     """Build a sparse matrix of features, with a row for each answer."""
     codes, item = vocabulary.concept_codes(log), vocabulary.item_codes(log)
     answer, concept = np.nonzero(codes != UNKNOWN)[0], codes[codes != UNKNOWN] - 1
-    on_concept = _log_counts(log.correct[answer], log.learner[answer], concept)
+    on_concept = log_counts(log.correct[answer], log.learner[answer], concept)
     # This uses the log's own item codes, so that the history of a new item counts too.
-    on_item = _log_counts(log.correct, log.learner, log.item) * (log.item != NO_ITEM)[:, None]
+    on_item = log_counts(log.correct, log.learner, log.item) * (log.item != NO_ITEM)[:, None]
     known = np.flatnonzero(item != UNKNOWN)
 
     def block(values: Floats, rows: Integers, columns: Integers, width: int) -> Any:
@@ -70,19 +70,10 @@ def features(log: Log, vocabulary: Vocabulary) -> Any:
                 block(values, answer, concept, len(vocabulary.concepts))
                 for values in (np.ones(len(answer)), *on_concept.T)
             ),
-            sparse.coo_array(np.hstack([on_item, _log_counts(log.correct, log.learner)])),
+            sparse.coo_array(np.hstack([on_item, log_counts(log.correct, log.learner)])),
         ],
         format="csr",
     )
-
-
-def _log_counts(correct: Floats, *groups: Integers) -> Floats:
-    """Count the earlier right and wrong answers in each group, as log(1 + n) [answers, 2]."""
-    outcomes = pd.DataFrame({"right": correct, "wrong": 1 - correct})
-    keys = [pd.Series(group) for group in groups]
-    # Shift before the sum: subtracting afterwards would leave rounding from the answer itself.
-    earlier = outcomes.groupby(keys).shift(fill_value=0).groupby(keys).cumsum()
-    return np.asarray(np.log1p(earlier.to_numpy()))
 
 
 def _examples(log: Log, vocabulary: Vocabulary) -> tuple[Any, Floats, Floats]:

@@ -20,7 +20,7 @@ from ebbtrace.progress import logger, track
 from ebbtrace.showing import Rows, ShownAsTable
 from ebbtrace.training.fitting import fit, usable_device
 from ebbtrace.training.metrics import score
-from ebbtrace_simulations.baselines.contenders import CONTENDERS, READ_STUDY, Contender
+from ebbtrace_simulations.baselines.contenders import BY_DEFAULT, CONTENDERS, READ_STUDY, Contender
 from ebbtrace_simulations.baselines.own_model import OwnModel, train_own
 from ebbtrace_simulations.baselines.significance import bootstrap, delong, holm
 from ebbtrace_simulations.cohorts.partitions import Fold, folds_of
@@ -50,9 +50,10 @@ def compare(
     engine: EngineName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Comparison:
-    """Train `models`, or all of ours, on the same answers, and score them on the held-out ones.
+    """Train `models` on the same answers, and score them on the held-out ones.
 
-    A model is a name, or an object with `fit(log)` and `predict(log)` over DataFrames.
+    A model is a name, or an object with `fit(log)` and `predict(log)` over DataFrames. The
+    default is all of our names but `attention`, which is slow.
     `split` holds out answers by `learner`, `time` or `question`. Without it, the log's `split`
     column is followed, or else the split is by learner. `folds` asks for cross-validation.
 
@@ -156,7 +157,7 @@ def against(
 
 def _chosen(models: Models | None, on_copies: bool) -> dict[str, Contender]:
     if models is None:
-        return CONTENDERS
+        models = BY_DEFAULT
     is_one = isinstance(models, str | OwnModel | Mapping) or not isinstance(models, Iterable)
     chosen: dict[str, Contender] = {}
     for model in [models] if is_one else list(cast(Sequence[object], models)) or [""]:

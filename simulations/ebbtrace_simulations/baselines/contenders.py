@@ -13,7 +13,9 @@ from ebbtrace.engine.encoding import has_rests
 from ebbtrace.logs.log import Log
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.training.fitting import curriculum_for, fit_log
+from ebbtrace_simulations.baselines.attention import fit_attention
 from ebbtrace_simulations.baselines.best_lr import fit_best_lr
+from ebbtrace_simulations.baselines.deep import Fitted
 from ebbtrace_simulations.baselines.dkt import fit_dkt
 
 _Fitted = TypeVar("_Fitted")
@@ -52,14 +54,14 @@ def _best_lr(log: Log, seed: int, device: str) -> Trained:
     return Trained(regression.chances, seconds, {"penalty": regression.penalty})
 
 
-def _dkt(log: Log, seed: int, device: str) -> Trained:
-    dkt, seconds = timed(lambda: fit_dkt(log, seed, device))
+def _deep(fit: Callable[[Log, int, str], Fitted], log: Log, seed: int, device: str) -> Trained:
+    fitted, seconds = timed(lambda: fit(log, seed, device))
     chosen: dict[str, object] = {
-        "items": bool(dkt.vocabulary.items),
-        "epoch": dkt.epoch,
-        "cpu_seconds_to_epoch": dkt.cpu_seconds,
+        "items": bool(fitted.network.vocabulary.items),
+        "epoch": fitted.epoch,
+        "cpu_seconds_to_epoch": fitted.cpu_seconds,
     }
-    return Trained(dkt.chances, seconds, chosen)
+    return Trained(fitted.chances, seconds, chosen)
 
 
 CONTENDERS: dict[str, Contender] = {
@@ -68,9 +70,12 @@ CONTENDERS: dict[str, Contender] = {
     "bkt": partial(_bkt, False),
     "bkt-forgetting": partial(_bkt, True),
     "best-lr": _best_lr,
-    "dkt": _dkt,
+    "dkt": partial(_deep, fit_dkt),
+    "attention": partial(_deep, fit_attention),
 }
-READ_STUDY = frozenset({"ode", "ode-paper"})
+BY_DEFAULT = tuple(name for name in CONTENDERS if name != "attention")
+"""Attention alone takes about as long as all of these together, so it must be asked for."""
+READ_STUDY = frozenset({"ode", "ode-paper", "attention"})
 """These models learn from study rows. The others are given only the answers."""
 
 

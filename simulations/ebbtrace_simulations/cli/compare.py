@@ -21,7 +21,8 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="NAME,...",
-            help="Of ode, ode-paper, bkt, bkt-forgetting, best-lr, dkt. [default: all]",
+            help="Of ode, ode-paper, bkt, bkt-forgetting, best-lr, dkt, attention. "
+            "[default: all but attention]",
         ),
     ] = None,
     split: Annotated[

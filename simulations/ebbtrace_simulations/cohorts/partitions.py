@@ -131,8 +131,8 @@ def set_aside(log: Log, seed: int) -> tuple[Log, Log]:
     """Split a baseline's log into nine tenths of the learners to train and the rest to validate."""
     if len(log.learners) < 2:
         raise InputError(
-            "Best-LR and DKT need two training learners or more, to choose their settings on one. "
-            "Use a larger log, or leave them out with --models."
+            "Best-LR, DKT and attention need two training learners or more, to choose their "
+            "settings on one. Use a larger log, or leave them out with --models."
         )
     aside = _one_learner_in(10, log, np.random.default_rng([seed, 2]))
     return log.select(~aside), log.select(aside)

@@ -8,13 +8,17 @@ from scipy.special import expit
 
 from ebbtrace import InputError, read_log
 from ebbtrace.training.metrics import auc
-from ebbtrace_simulations.baselines import dkt
+from ebbtrace_simulations.baselines import attention, dkt
 from ebbtrace_simulations.baselines.best_lr import features, fit_best_lr
 from ebbtrace_simulations.baselines.vocabulary import Vocabulary
 from ebbtrace_simulations.cohorts.partitions import set_aside
 
-SMALL = dkt.Settings(width=16, rate=0.02, most_epochs=12)
-FITS = {"best-lr": fit_best_lr, "dkt": lambda log: dkt.fit_dkt(log, settings=SMALL)}
+SMALL = replace(dkt.SETTINGS, width=16, rate=0.02, most_epochs=12)
+FITS = {
+    "best-lr": fit_best_lr,
+    "dkt": lambda log: dkt.fit_dkt(log, settings=SMALL),
+    "attention": lambda log: attention.fit_attention(log, settings=SMALL),
+}
 
 
 def drawn(seed, learners=200):

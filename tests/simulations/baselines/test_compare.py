@@ -6,7 +6,7 @@ import pytest
 import ebbtrace
 from ebbtrace.training.metrics import score
 from ebbtrace_simulations.baselines import comparison
-from ebbtrace_simulations.baselines.contenders import CONTENDERS, Trained
+from ebbtrace_simulations.baselines.contenders import BY_DEFAULT, CONTENDERS, Trained
 from ebbtrace_simulations.baselines.significance import holm
 
 
@@ -22,9 +22,9 @@ def result(table):
 
 
 def test_every_model_is_scored_on_the_held_out_answers(result, table):
-    assert list(result["models"]) == list(CONTENDERS)
+    assert list(result["models"]) == list(BY_DEFAULT)
     assert result["test"] == {"learners": 15, "answers": sum(table["split"] == "test")}
-    assert len({row["log_loss"] for row in result["models"].values()}) == len(CONTENDERS)
+    assert len({row["log_loss"] for row in result["models"].values()}) == len(BY_DEFAULT)
     assert json.loads(json.dumps(result, allow_nan=False)) == result
 
 
@@ -124,5 +124,5 @@ def test_the_lessons_of_all_folds_are_scored_together(cohort, model, monkeypatch
 
 
 def test_a_comparison_shows_as_a_table(result):
-    assert [line.split()[0] for line in repr(result).splitlines()] == ["model", *CONTENDERS]
+    assert [line.split()[0] for line in repr(result).splitlines()] == ["model", *BY_DEFAULT]
     assert f"<td>{result['models']['bkt']['auc']:.4f}</td>" in result._repr_html_()
