@@ -1,6 +1,7 @@
 """Self-attention over a learner's earlier answers, with ALiBi's bias (Press et al. 2022)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -21,6 +22,8 @@ from ebbtrace_simulations.baselines.sequences import Sequences, Steps, batches_b
 from ebbtrace_simulations.baselines.vocabulary import Vocabulary
 
 SETTINGS = Settings(width=64, dropout=0.2)
+_SMALL_LOG = 100_000
+"""A log of fewer rows has few steps in an epoch, and so also tries larger ones."""
 _LAYERS = 2
 _WINDOW = 256
 _SLOPES = (1.0, 1 / 4, 1 / 16, 1 / 128)
@@ -30,7 +33,9 @@ _SLOPES = (1.0, 1 / 4, 1 / 16, 1 / 128)
 def fit_attention(
     log: Log, seed: int = 0, device: str = "cpu", settings: Settings = SETTINGS
 ) -> Fitted:
-    return fit_network(Attention, log, seed, device, settings)
+    bolder = replace(settings, rate=0.01, weight_decay=0.5)
+    tried = [settings, bolder] if len(log) < _SMALL_LOG else [settings]
+    return fit_network(Attention, log, seed, device, tried)
 
 
 class Attention(Network):

@@ -58,6 +58,7 @@ def _deep(fit: Callable[[Log, int, str], Fitted], log: Log, seed: int, device: s
     fitted, seconds = timed(lambda: fit(log, seed, device))
     chosen: dict[str, object] = {
         "items": bool(fitted.network.vocabulary.items),
+        "rate": fitted.settings.rate,
         "epoch": fitted.epoch,
         "cpu_seconds_to_epoch": fitted.cpu_seconds,
     }
@@ -74,7 +75,7 @@ CONTENDERS: dict[str, Contender] = {
     "attention": partial(_deep, fit_attention),
 }
 BY_DEFAULT = tuple(name for name in CONTENDERS if name != "attention")
-"""Attention alone takes about as long as all of these together, so it must be asked for."""
+"""Attention alone takes longer than all of these together, so it must be asked for."""
 READ_STUDY = frozenset({"ode", "ode-paper", "attention"})
 """These models learn from study rows. The others are given only the answers."""
 

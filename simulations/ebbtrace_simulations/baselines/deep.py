@@ -3,8 +3,9 @@
 import copy
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -80,6 +81,7 @@ def previous_answers(question: Tensor, steps: Steps) -> Tensor:
 @dataclass(frozen=True, eq=False)
 class Fitted:
     network: Network
+    settings: Settings
     validation_loss: float
     epoch: int
     """The epoch that did best on validation learners, counted from 1."""
@@ -95,15 +97,15 @@ def fit_network(
     log: Log,
     seed: int,
     device: str,
-    settings: Settings,
+    tried: Sequence[Settings],
 ) -> Fitted:
-    """Train without items and, if the log has any, with them. Keep whichever validates better."""
+    """Train with each of the settings, without items and with any. Keep what validates best."""
     # A learner who only studied can neither teach nor validate.
     has_answers = np.isin(log.learner, log.learner[log.is_answer])
     training, validation = set_aside(log.select(has_answers), seed)
     place = usable_device(device)
     runs = []
-    for items in dict.fromkeys([(), training.items]):
+    for settings, items in product(tried, dict.fromkeys([(), training.items])):
         with torch.random.fork_rng([] if place.type == "cpu" else [place], device_type=place.type):
             torch.manual_seed(seed)
             network = build(Vocabulary(training.concepts, items), settings)
@@ -125,7 +127,7 @@ def _train(
     average = get_ema_multi_avg_fn(1 - 1 / (1 + len(training) / TRAINING_CELLS))
     started = time.process_time()
     lessons, checks = network.read(training), network.read(validation)
-    best = Fitted(averaged, np.inf, 0, 0.0)
+    best = Fitted(averaged, settings, np.inf, 0, 0.0)
     for epoch in range(1, settings.most_epochs + 1):
         for steps, logits in network.run(lessons):
             loss = binary_cross_entropy_with_logits(
@@ -139,7 +141,7 @@ def _train(
         checked = float(losses[validation.is_answer].mean())
         if checked < best.validation_loss:
             seconds = time.process_time() - started
-            best = Fitted(copy.deepcopy(averaged).to(device), checked, epoch, seconds)
+            best = Fitted(copy.deepcopy(averaged).to(device), settings, checked, epoch, seconds)
         elif epoch - best.epoch >= settings.patience:
             break
     return best

@@ -24,7 +24,7 @@ Memory = tuple[Tensor, Tensor]
 
 
 def fit_dkt(log: Log, seed: int = 0, device: str = "cpu", settings: Settings = SETTINGS) -> Fitted:
-    return fit_network(Dkt, log, seed, device, settings)
+    return fit_network(Dkt, log, seed, device, [settings])
 
 
 class Dkt(Network):

@@ -7,7 +7,6 @@ import torch
 
 import ebbtrace
 from ebbtrace_simulations.baselines import attention
-from ebbtrace_simulations.baselines.deep import Fitted
 from ebbtrace_simulations.baselines.history import history
 from ebbtrace_simulations.baselines.vocabulary import Vocabulary
 
@@ -42,7 +41,7 @@ def network(log):
 
 
 def chances(network, log):
-    return Fitted(network, 0.0, 0, 0.0).chances(log)
+    return network.chances(network.read(log))
 
 
 def test_no_forecast_depends_on_its_own_answer_or_on_later_rows(network, log):

@@ -17,7 +17,7 @@ SMALL = replace(dkt.SETTINGS, width=16, rate=0.02, most_epochs=12)
 FITS = {
     "best-lr": fit_best_lr,
     "dkt": lambda log: dkt.fit_dkt(log, settings=SMALL),
-    "attention": lambda log: attention.fit_attention(log, settings=SMALL),
+    "attention": lambda log: attention.fit_attention(log, settings=replace(SMALL, most_epochs=8)),
 }
 
 
