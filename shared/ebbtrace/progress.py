@@ -23,7 +23,7 @@ _is_untracked = ContextVar("is_untracked", default=False)
 @contextmanager
 def stage(description: str | None) -> Iterator[None]:
     """Name what is being done, for `signs_of_life` to say if it takes long."""
-    if threading.current_thread() is not threading.main_thread():
+    if _is_untracked.get() or threading.current_thread() is not threading.main_thread():
         yield
         return
     # By key, since a generator's stage may end out of turn.
@@ -48,9 +48,12 @@ def signs_of_life() -> Iterator[None]:
         return True
 
     def watch() -> None:
+        nonlocal deadline
         while not done.wait(0.1):
             current = list(_stages.copy().values())
-            if time.monotonic() > deadline and current and None not in current:
+            if None in current:
+                deadline = time.monotonic() + _FIRST_SILENCE
+            elif current and time.monotonic() > deadline:
                 logger.info("%s (%d s)", current[-1], time.monotonic() - began)
 
     watcher = threading.Thread(target=watch, daemon=True)

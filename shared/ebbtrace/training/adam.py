@@ -9,8 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from scipy.linalg.lapack import dsyevd
 from torch import Tensor
+
+from ebbtrace.arrays import Floats
 
 # Gradients are sums over answers, so anything under the floor is rounding noise.
 _FLOOR = 1e-3
@@ -43,29 +47,33 @@ class Adam:
 
     def apply(self, state: AdamState, gradient: Tensor) -> AdamState:
         (first, second), step = self.betas, state.step + 1
-        grouped = [gradient[places] for places in self.groups]
-        products = [gradient * gradient, *(g @ g.T / g.shape[1] for g in grouped)]
+        grouped = [gradient.take(places) for places in self.groups]
+        products = [gradient * gradient, *((g @ g.T).view(-1) / g.shape[1] for g in grouped)]
         mean = torch.lerp(gradient, state.mean, first)
-        square = torch.cat([each.flatten() for each in products]).lerp_(state.square, second)
+        square = torch.cat(products).lerp_(state.square, second)
 
         squares, covariances = (square / (1 - second**step)).tensor_split([len(gradient)])
         direction = mean / squares.sqrt_().add_(_FLOOR)
         # All the covariances leave a GPU together, since each copy waits for it.
-        on_cpu = covariances.cpu().split([len(places) ** 2 for places in self.groups])
-        for places, covariance in zip(self.groups, on_cpu, strict=True):
-            root = _inverse_root(covariance.view(len(places), -1))
-            direction[places] = root.to(mean.device, non_blocking=True) @ mean[places]
+        left = covariances.cpu().numpy()
+        for places in self.groups:
+            rows = len(places)
+            own, left = left[: rows**2].reshape(rows, rows), left[rows**2 :]
+            root = torch.from_numpy(_inverse_root(own)).to(mean.device, non_blocking=True)
+            direction[places] = root @ mean.take(places)
         pace = min((1 - state.step / self.steps) / self.cooling, 1) / (1 - first**step)
         vector = state.vector.add(direction.mul_(self.rate), alpha=-pace)
         return AdamState(vector, mean, square, step)
 
 
-def _inverse_root(covariance: Tensor) -> Tensor:
-    matrix = covariance.double()
-    if not matrix.isfinite().all():
+def _inverse_root(covariance: Floats) -> Floats:
+    """This is in numpy, since on so small a matrix torch's calls cost more than their work."""
+    if not np.isfinite(covariance).all():
         # Training has diverged, and the caller looks for that in the vector.
-        return covariance * torch.nan
-    values, axes = torch.linalg.eigh(matrix + _DAMPING * matrix.diag().diag())
-    root: Tensor = axes / (values.clamp(min=0).sqrt() + _FLOOR) @ axes.T
+        return np.full_like(covariance, np.nan)
+    matrix = covariance.astype(np.float64)
+    matrix.flat[:: len(matrix) + 1] *= 1 + _DAMPING
+    values, axes, _ = dsyevd(matrix)
+    root = axes / (np.sqrt(np.maximum(values, 0)) + _FLOOR) @ axes.T
     # What has no gradient must not move even by rounding: tuning tells by that what was learned.
-    return (root * (matrix.diag() > 0)[:, None]).to(covariance)
+    return np.asarray(root * (matrix.diagonal() > 0)[:, None], covariance.dtype)

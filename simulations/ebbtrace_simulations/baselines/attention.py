@@ -91,12 +91,13 @@ class _Layer(nn.Module):
         )
 
     def forward(self, state: Tensor, bias: Tensor) -> Tensor:
-        # Queries, keys and values, each as [windows, heads, steps, width of a head].
         heads = self.project(state).unflatten(-1, (3, len(_SLOPES), -1)).permute(2, 1, 3, 0, 4)
-        read = scaled_dot_product_attention(*heads, attn_mask=bias)
+        # Each is [windows, heads, steps, width of a head].
+        queries, keys, values = heads
+        read = scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
         state = state + self.mix(read.permute(2, 0, 1, 3).flatten(2))
-        fed: Tensor = self.feed(state)
-        return state + fed
+        fed: Tensor = state + self.feed(state)
+        return fed
 
 
 def _distance_bias(steps: int, device: torch.device) -> Tensor:

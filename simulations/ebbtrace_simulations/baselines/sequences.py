@@ -68,7 +68,7 @@ def batches_by_length(lengths: Integers, window: int, training: bool) -> list[In
     order = np.argsort(-lengths * jitter)
     cells = TRAINING_CELLS if training else _FORECAST_CELLS
     filled = np.cumsum(np.minimum(lengths[order], window)) // cells
-    batches = np.split(order, np.flatnonzero(np.diff(filled)) + 1)
+    batches: list[Integers] = list(np.split(order, np.flatnonzero(np.diff(filled)) + 1))
     if training:
         return [batches[index] for index in torch.randperm(len(batches)).tolist()]
     return batches
