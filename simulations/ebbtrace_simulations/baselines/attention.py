@@ -23,7 +23,7 @@ from ebbtrace_simulations.baselines.vocabulary import Vocabulary
 
 SETTINGS = Settings(width=64, dropout=0.2)
 _SMALL_LOG = 100_000
-"""A log of fewer rows has few steps in an epoch, and so also tries larger ones."""
+"""A log of fewer rows has few steps in an epoch, and so also tries larger ones, held tighter."""
 _LAYERS = 2
 _WINDOW = 256
 _SLOPES = (1.0, 1 / 4, 1 / 16, 1 / 128)
@@ -33,7 +33,9 @@ _SLOPES = (1.0, 1 / 4, 1 / 16, 1 / 128)
 def fit_attention(
     log: Log, seed: int = 0, device: str = "cpu", settings: Settings = SETTINGS
 ) -> Fitted:
-    bolder = replace(settings, rate=0.01, weight_decay=0.5)
+    bolder = replace(
+        settings, rate=0.01, weight_decay=0.5, item_dropout=0.4, patience=3 * settings.patience
+    )
     tried = [settings, bolder] if len(log) < _SMALL_LOG else [settings]
     return fit_network(Attention, log, seed, device, tried)
 
