@@ -18,6 +18,7 @@ logger = logging.getLogger("ebbtrace")
 _stages: dict[object, str | None] = {}
 """What the main thread is doing, outermost first. None is a stage that shows its own progress."""
 _is_untracked = ContextVar("is_untracked", default=False)
+_part = ContextVar("part", default="")
 
 
 @contextmanager
@@ -74,7 +75,18 @@ def untracked() -> Context:
     return context
 
 
+@contextmanager
+def part_of(name: str) -> Iterator[None]:
+    """Add `name` to the description of all that is tracked inside."""
+    before = _part.set(name and f", {name}")
+    try:
+        yield
+    finally:
+        _part.reset(before)
+
+
 def track(steps: Iterable[_Step], description: str, total: int) -> Iterator[_Step]:
+    description += _part.get()
     if _is_untracked.get() or not logger.isEnabledFor(logging.INFO):
         yield from steps
     elif sys.stderr.isatty():

@@ -90,11 +90,12 @@ def fit_whole(
     curriculum: Curriculum,
     architecture: Architecture,
     seed: int,
+    description: str = "Fitting",
     **options: Unpack[_Options],
 ) -> Model:
     """Fit a model with its verdict, intervals and readout. A table's concepts count as public."""
     model = fit_log(
-        log, curriculum, architecture, seed, verdict=True, description="Fitting", **options
+        log, curriculum, architecture, seed, verdict=True, description=description, **options
     )
     listed = replace(model, publicity=model.publicity.listing(curriculum.stated.concepts))
     return with_readout(listed, log, seed).with_intervals(model.intervals)

@@ -3,6 +3,7 @@
 A study row has no score, and counts in none of these figures.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -43,6 +44,17 @@ def score(correct: Floats, chance: Floats) -> Scores:
         ece=calibration_error(correct, chance),
         answers=len(correct),
     )
+
+
+def score_folds(correct: Sequence[Floats], chances: Sequence[Floats]) -> Scores:
+    """Score the forecasts of all folds together, but take the mean of the folds' own AUCs.
+
+    A fold of easy answers leaves hard ones to train on, so ranks across folds would run backwards.
+    """
+    aucs = [found for found in map(auc, correct, chances) if found is not None]
+    together = score(np.concatenate(correct), np.concatenate(chances))
+    together["auc"] = float(np.mean(aucs)) if aucs else None
+    return together
 
 
 def auc(correct: Floats, chance: Floats) -> float | None:

@@ -20,7 +20,7 @@ from ebbtrace.model.model import Model
 from ebbtrace.progress import logger, track
 from ebbtrace.showing import Rows, ShownAsTable
 from ebbtrace.training.fitting import usable_device
-from ebbtrace.training.metrics import score
+from ebbtrace.training.metrics import score, score_folds
 from ebbtrace_simulations.baselines.contenders import BY_DEFAULT, CONTENDERS, READ_STUDY, Contender
 from ebbtrace_simulations.baselines.own_model import OwnModel, train_own
 from ebbtrace_simulations.baselines.significance import bootstrap, delong, holm
@@ -66,7 +66,8 @@ def compare(
     usable_device(device)
     answers = read_log(log, **reading)
     parts = folds_of(answers, seed, split, folds)
-    scored = np.concatenate([np.flatnonzero(each.is_test & answers.is_answer) for each in parts])
+    rows = [np.flatnonzero(each.is_test & answers.is_answer) for each in parts]
+    scored, of_fold = np.concatenate(rows), np.repeat(np.arange(len(rows)), [*map(len, rows)])
     correct, learner = answers.correct[scored], answers.learner[scored]
     taught = answers
     if split == "question":
@@ -98,7 +99,7 @@ def compare(
         chances, by_fold = zip(*runs, strict=True)
         forecasts[name] = np.concatenate(chances)
         results[name] = {
-            **score(correct, forecasts[name]),
+            **score_folds([answers.correct[own] for own in rows], chances),
             "cpu_seconds": sum(each["cpu_seconds"] for each in by_fold),
             "chosen": by_fold[-1]["chosen"],
             "by_fold": list(by_fold),
@@ -107,10 +108,11 @@ def compare(
     # A lesson's chance is for a concept, whichever of its questions are asked.
     has_lessons = ours is not None and split != "question" and lesson_starts(answers).any()
     training = answers.select(np.any([each.is_training for each in parts], axis=0))
+    leads = {} if ours is None else against(ours, forecasts, correct, learner, of_fold, seed)
     found = {
         "models": results,
         "next_lesson": _next_lesson(answers, parts, fitted) if has_lessons else None,
-        "against_ode": {} if ours is None else against(ours, forecasts, correct, learner, seed),
+        "against_ode": leads,
         "training": {"learners": len(training.learners), "answers": int(training.is_answer.sum())},
         "test": {"learners": len(np.unique(learner)), "answers": len(correct)},
         "split": split or ("learner" if answers.is_test is None else "column"),
@@ -132,7 +134,12 @@ def _next_lesson(log: Log, folds: Sequence[Fold], models: Sequence[Model]) -> Le
 
 
 def against(
-    ours: Floats, others: Mapping[str, Floats], correct: Floats, learner: Integers, seed: int
+    ours: Floats,
+    others: Mapping[str, Floats],
+    correct: Floats,
+    learner: Integers,
+    fold: Integers,
+    seed: int,
 ) -> dict[str, dict[str, dict[str, float] | None]]:
     """Test ours less each other model, by `delong_auc`, `bootstrap_auc`, `bootstrap_log_loss`.
 
@@ -142,9 +149,9 @@ def against(
     result: dict[str, dict[str, dict[str, float] | None]] = {}
     families: dict[str, list[dict[str, float]]] = {}
     for name in track(others, "Resampling learners", len(others)):
-        resampled = bootstrap(correct, ours, others[name], learner, seed)
+        resampled = bootstrap(correct, ours, others[name], learner, seed, fold=fold)
         tests = {
-            "delong_auc": delong(correct, ours, others[name]),
+            "delong_auc": delong(correct, ours, others[name], fold),
             **{f"bootstrap_{figure}": found for figure, found in resampled.items()},
         }
         result[name] = dict.fromkeys(tests)

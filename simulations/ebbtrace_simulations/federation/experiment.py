@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from ebbtrace.arrays import Floats
 from ebbtrace.federation.terms import LEAST_SCHOOLS
 from ebbtrace.model.model import Model
-from ebbtrace.training.metrics import Scores, score
+from ebbtrace.progress import part_of
+from ebbtrace.training.metrics import Scores, score, score_folds
 from ebbtrace_simulations.cohorts.partitions import assign_schools, folds_of
 from ebbtrace_simulations.federation.averaging import AnyStrategy, refuse_waiting
 from ebbtrace_simulations.federation.devices import new_like
@@ -21,7 +20,7 @@ Rows = dict[str, dict[str, Any]]
 
 
 class Experiment:
-    """Making one checks the settings against the log. Scores are of all folds' forecasts together.
+    """Making one checks the settings against the log. Scores are over all of its folds.
 
     `only_last` spares the work that only `score_rounds` needs.
     """
@@ -97,12 +96,14 @@ class Experiment:
         return self._score(lambda fold: fold.trial.forecast(model_of(fold)))
 
     def _score(self, forecast: Callable[[FoldRun], Floats]) -> dict[str, Any]:
-        chances = [*map(forecast, self.folds)]
+        chances = []
+        for number, fold in enumerate(self.folds, 1):
+            with part_of(f"fold {number} of {len(self.folds)}" if self.settings.folds else ""):
+                chances.append(forecast(fold))
         scores: dict[str, Any] = {**self._together(chances)}
         if self.settings.folds:
             scores["by_fold"] = [*map(score, (fold.trial.correct for fold in self.folds), chances)]
         return scores
 
     def _together(self, chances: Iterable[Floats]) -> Scores:
-        correct = [fold.trial.correct for fold in self.folds]
-        return score(np.concatenate(correct), np.concatenate([*chances]))
+        return score_folds([fold.trial.correct for fold in self.folds], [*chances])

@@ -15,7 +15,7 @@ from ebbtrace.logs.log import Log
 from ebbtrace.model.architecture import choose_architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
-from ebbtrace.training.fitting import fit_log, usable_device
+from ebbtrace.training.fitting import curriculum_for, fit_whole, usable_device
 from ebbtrace_client.school.tuning import tune_log
 from ebbtrace_simulations.cohorts.partitions import kept_back
 from ebbtrace_simulations.federation.averaging import AnyStrategy, average
@@ -59,15 +59,7 @@ class FoldRun:
 
     @cached_property
     def central(self) -> Model:
-        return fit_log(
-            self.pooled,
-            self.names,
-            self.architecture,
-            self.seed,
-            device=self._device,
-            verdict=True,
-            description="Training pooled",
-        )
+        return self._fit(self.pooled, self._device, "Training pooled")
 
     @cached_property
     def private(self) -> Model:
@@ -98,10 +90,7 @@ class FoldRun:
         return average(name, strategy, self.clients, self._start, rounds, self.seed)
 
     def forecast_alone(self) -> Floats:
-        def alone(own: Log) -> Model:
-            return fit_log(own, self.names.with_items(own.items), self.architecture, self.seed)
-
-        return self.trial.forecast_own(alone, self._start, "Training each school alone")
+        return self.trial.forecast_own(self._fit, self._start, "Training each school alone")
 
     def forecast_tuned(self, shared: Model) -> Floats:
         tune = partial(tune_log, shared, seed=self.seed)
@@ -112,6 +101,14 @@ class FoldRun:
         return Terms.of(
             self.names, self.architecture, clients.count, budget, rounds, clients.quorum
         )
+
+    def _fit(self, log: Log, device: str = "cpu", description: str = "Training") -> Model:
+        """Train as `fit` does, which knows only the log's names and a curriculum's."""
+        names, listed = self.names, self.names.stated
+        known = {*log.items, *listed.items}
+        own = names.with_items(tuple(item for item in names.items if item in known))
+        own = own if listed.concepts else curriculum_for(log)
+        return fit_whole(log, own, self.architecture, self.seed, description, device=device)
 
     def _together(self, clients: Clients, budget: Budget | None) -> list[Model]:
         terms = self.terms(budget)

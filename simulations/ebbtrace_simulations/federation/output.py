@@ -43,10 +43,11 @@ def show(simulation: Simulation) -> None:
             f"No class's next weeks were forecast. That takes {CLASS_SIZE} learners who are held "
             "out whole, with several answers each."
         )
-    folds = simulation.setting["folds"]
+    folds, split = simulation.setting["folds"], simulation.setting["split"]
     print(
         "{learners:,} learners and {answers:,} answers in {schools:,} schools. "
         "On held-out answers".format_map(simulation.setting)
+        + f", by {split}" * (split in ("time", "question"))
         + (f", in {folds} folds:" if folds > 1 else ":")
     )
     show_table(

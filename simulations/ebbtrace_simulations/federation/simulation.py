@@ -65,7 +65,10 @@ class Simulation(ShownAsTable):
         }
 
     def _table(self) -> Rows:
-        rows = ((way, own["auc"], own["log_loss"]) for way, own in self.scores.items() if own)
+        rows = (
+            (way, own["auc"], own["log_loss"]) if own else (way, "needs three schools", None)
+            for way, own in self.scores.items()
+        )
         return [("Training", "AUC", "Log loss"), *rows]
 
 
@@ -99,8 +102,8 @@ def simulate(
 
     Without a `partition`, the log's own schools are used, unless it has none or `schools` is set.
     `split` holds out a fifth by `learner`, `time` or `question`, if the log has no such column.
-    `folds` asks for cross-validation, as in `compare`. The scores are then of all folds together,
-    and the models, the findings and the classes are the last fold's.
+    `folds` asks for cross-validation, as in `compare`. The scores are then over all folds, and
+    the models, the findings and the classes are the last fold's.
     `rounds` is the number of training rounds, and `epsilon` and `delta` the private run's budget.
     `curriculum`, `preset` and `scheme` are as for `fit`.
     `sample` and `dropout` thin out each round. `strategies` are Flower's, to compare with ours:

@@ -30,4 +30,4 @@ def less_pooled(table: pd.DataFrame, score: str, settings: list[str]) -> pd.Data
 
 
 def shown(value: object) -> str:
-    return "default" if value is pd.NA else f"{value:g}" if isinstance(value, float) else str(value)
+    return "not set" if value is pd.NA else f"{value:g}" if isinstance(value, float) else str(value)

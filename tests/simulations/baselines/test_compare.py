@@ -133,3 +133,21 @@ def test_new_questions_are_forecast_as_predict_does(cohort):
 def test_a_comparison_shows_as_a_table(result):
     assert [line.split()[0] for line in repr(result).splitlines()] == ["model", *BY_DEFAULT]
     assert f"<td>{result['models']['bkt']['auc']:.4f}</td>" in result._repr_html_()
+
+
+def test_a_constant_forecast_scores_a_half_across_folds_and_the_tests_agree(cohort):
+    class TrainingMean:
+        def fit(self, log):
+            self.mean = log["correct"].mean()
+
+        def predict(self, log):
+            return np.full(len(log), self.mean)
+
+    found = ebbtrace.compare(
+        cohort.log[:1200], models=["ode", TrainingMean()], split="question", folds=3
+    )
+    ours, tests = found["models"]["ode"], found["against_ode"]["TrainingMean"]
+    assert found["models"]["TrainingMean"]["auc"] == 0.5
+    assert ours["auc"] == pytest.approx(np.mean([fold["auc"] for fold in ours["by_fold"]]))
+    for test in ("delong_auc", "bootstrap_auc"):
+        assert tests[test]["difference"] == pytest.approx(ours["auc"] - 0.5)

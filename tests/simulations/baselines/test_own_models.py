@@ -8,6 +8,7 @@ import pytest
 
 import ebbtrace
 from ebbtrace.training.metrics import score
+from ebbtrace_simulations.cohorts.partitions import folds_of
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,10 @@ def test_the_ten_line_model_of_the_docs_plugs_in(cohort):
 @pytest.mark.parametrize("shape", [np.asarray, lambda p: p[::-1], lambda p: p.to_frame("p")])
 def test_each_forecast_is_scored_against_its_own_answer(log, cohort, shape):
     found = ebbtrace.compare(log, models=Formula(lambda log: shape(record(log))), folds=2)
-    expected = score(cohort.log["correct"].to_numpy(), record(cohort.log).to_numpy())
+    correct, chance = cohort.log["correct"].to_numpy(), record(cohort.log).to_numpy()
+    folds = [log.row[fold.is_test] for fold in folds_of(log, 0, None, 2)]
+    expected = score(correct, chance)
+    expected["auc"] = np.mean([score(correct[rows], chance[rows])["auc"] for rows in folds])
     assert {key: found["models"]["Formula"][key] for key in expected} == pytest.approx(expected)
 
 

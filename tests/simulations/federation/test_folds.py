@@ -16,13 +16,14 @@ def log():
 
 
 @pytest.mark.parametrize("split", ["learner", "time", "question"])
-def test_the_folds_are_those_of_compare(log, split):
+def test_the_folds_and_the_pooled_model_are_those_of_compare(log, split):
     settings = Settings(split=split, folds=2, seed=1)
     ours = Experiment(gather(log, settings, None, {})[0], settings).score_central()["central"]
-    theirs = ebbtrace.compare(log, models="bkt", split=split, folds=2, seed=1)["models"]["bkt"]
+    theirs = ebbtrace.compare(log, models="ode", split=split, folds=2, seed=1)["models"]["ode"]
     counts, losses = ([fold[name] for fold in ours["by_fold"]] for name in ("answers", "log_loss"))
     assert counts == [fold["answers"] for fold in theirs["by_fold"]]
-    assert ours["answers"] == theirs["answers"]
+    for figure in ("answers", "auc", "log_loss"):
+        assert ours[figure] == pytest.approx(theirs[figure])
     assert ours["log_loss"] == pytest.approx(np.average(losses, weights=counts))
 
 
