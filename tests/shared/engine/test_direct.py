@@ -19,20 +19,22 @@ def assert_close(actual, expected, tolerance=1e-9):
     torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance)
 
 
-@settings(max_examples=25)
+@settings(max_examples=40)
 @given(
     concepts=st.sampled_from([1, 16, 19, 300]),
-    bound=st.sampled_from([0, 2.5]),
+    built=st.builds(
+        Architecture,
+        preset=st.sampled_from(["default", "paper"]),
+        scheme=st.sampled_from(["semi-implicit", "exact", "rk4"]),
+        bound=st.sampled_from([0, 2.5]),
+    ),
     lengths=st.lists(st.sampled_from([1, 2, 9, 70]), min_size=1, max_size=20),
     activities=st.sampled_from([1, 9, 200]),
     edges=st.sampled_from([None, 0, 30]),
     seed=st.integers(0, 100),
 )
-def test_it_equals_the_definition(concepts, bound, lengths, activities, edges, seed):
-    model, rng = (
-        random_model(Architecture(bound=bound), concepts, seed),
-        np.random.default_rng(seed),
-    )
+def test_it_equals_the_definition(concepts, built, lengths, activities, edges, seed):
+    model, rng = random_model(built, concepts, seed), np.random.default_rng(seed)
     if edges is not None:
         pairs = tuple(map(tuple, rng.choice(model.curriculum.concepts, (edges, 2)).tolist()))
         model = replace(

@@ -1,4 +1,4 @@
-"""Feeding `direct_kernel`, which takes the default architecture from its parameters to a gradient.
+"""Feeding `direct_kernel`, which takes a model from its parameters to a gradient.
 
 Learners share one set of tables where that is cheaper. Otherwise each has small tables of their
 own, so that the cost follows the concepts that they answered, and not the curriculum's.
@@ -24,7 +24,7 @@ from ebbtrace.engine.cpu.correction import TRAITS, answers_of, new_block
 from ebbtrace.engine.cpu.direct_kernel import Numbering, Work, solve
 from ebbtrace.engine.cpu.kernel import Packed, Sweep
 from ebbtrace.engine.cpu.lanes import LANES
-from ebbtrace.engine.cpu.rests import SEMI_IMPLICIT
+from ebbtrace.engine.cpu.rests import SCHEME_CODES
 from ebbtrace.engine.cpu.solver import columns, new_scratch, whole_vectors
 from ebbtrace.engine.cpu.table_kernel import RANK, Free, Local, Places
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
@@ -56,18 +56,14 @@ _LONE_STRIDE = 1024
 _MOST_CELLS = 1 << 19
 
 
-def covers(built: Architecture) -> bool:
-    return (built.preset, built.scheme) == ("default", "semi-implicit")
-
-
 def changes(model: Model) -> list[str]:
     """Name the blocks that the model and the kernel do not both have, in the same shape."""
-    stated = _shapes(*model.curriculum.sizes, bool(model.architecture.bound))
+    stated = _shapes(*model.curriculum.sizes, model.architecture)
     return written_for.changes("the block ", stated, model.layout.shapes)
 
 
 @lru_cache(64)
-def _shapes(concepts: int, items: int, is_corrected: bool) -> dict[str, tuple[int, ...]]:
+def _shapes(concepts: int, items: int, built: Architecture) -> dict[str, tuple[int, ...]]:
     """The blocks that the kernel was written for."""
     in_two_parts = [name for name in _VALUES if name != "transfer_scale"]
     own = "transfer_scale", *(f"{name}_by_concept" for name in in_two_parts)
@@ -77,7 +73,13 @@ def _shapes(concepts: int, items: int, is_corrected: bool) -> dict[str, tuple[in
         **dict.fromkeys(_FACTORS, (concepts, RANK)),
         **dict.fromkeys(("item_difficulty", "item_slope"), (items,)),
     }
-    if is_corrected:
+    if built.preset == "paper":
+        lacking = (
+            *_RATES,
+            *(name for name in shapes if "evidence" in name or "interference" in name),
+        )
+        shapes = {name: shape for name, shape in shapes.items() if name not in lacking}
+    if built.bound:
         shapes["hidden_weights"] = correction.INPUTS, correction.HIDDEN
         shapes["output_weights"] = (correction.HIDDEN + 1,)
         shapes |= {"concept_traits": (concepts, TRAITS), "item_traits": (items, TRAITS)}
@@ -113,15 +115,19 @@ def learner_gradients(model: Model, histories: Histories) -> Iterator[tuple[Inte
 def _places(concepts: int, items: int, architecture: Architecture) -> tuple[Places, int]:
     layout = Layout(concepts, items, architecture)
     at = layout.starts
-    own = [at.get(f"{name}_by_concept", at[name]) for name in _VALUES]
-    shared = [at[name] if f"{name}_by_concept" in at else -1 for name in _VALUES]
+    # Without an interference of its own, one decay serves both rest and practice.
+    names = [
+        "forgetting" if name == "interference" and name not in at else name for name in _VALUES
+    ]
+    own = [at.get(f"{name}_by_concept", at.get(name, -1)) for name in names]
+    shared = [at[name] if f"{name}_by_concept" in at else -1 for name in names]
     wide = [at[name] + column if name in at else -1 for name in _WIDE for column in range(RANK)]
     return Places(
         np.array(own + wide),
         np.array([1] * len(own) + [RANK] * len(wide)),
         np.array(shared + [-1] * len(wide)),
-        np.array([at[name] for name in _RATES]),
-        *(at.get(name, 0) for name in Places._fields[4:]),
+        np.array([at.get(name, -1) for name in _RATES]),
+        *(at.get(name, -1) for name in Places._fields[4:]),
     ), layout.size
 
 
@@ -155,6 +161,7 @@ class _Problem:
             _places(*curriculum.sizes, built)[0],
             may_teach.ravel(),
             len(curriculum.concepts),
+            SCHEME_CODES[built.scheme],
             built.rest_step,
             self._intensity,
         )
@@ -237,6 +244,7 @@ class _Problem:
             d_traits=aligned_zeros(like, rows * TRAITS + LANES),
             slopes=aligned_zeros(like, LANES + table_kernel.DIFFICULTY * width),
             lines=aligned_zeros(like, table_kernel.LINES * width),
+            acquisition=aligned_zeros(like, rows * width),
             concepts=np.zeros(width, np.int64),
             activities=np.zeros(rows, np.int64),
             first_member=np.zeros(rows + 1, np.int32),
@@ -258,7 +266,7 @@ class _Problem:
                 gap,
                 correct,
                 *lists,
-                SEMI_IMPLICIT,
+                SCHEME_CODES[built.scheme],
                 built.rest_step,
                 like,
             ),

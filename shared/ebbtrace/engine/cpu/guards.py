@@ -37,8 +37,6 @@ _TOLERANCE = {torch.float32: 3e-4, torch.float64: 1e-8}
 def tables_fit(model: Model) -> bool:
     """Say whether `direct` may run. It calls the step's and the correction's kernels itself."""
     built = model.architecture
-    if not direct.covers(built):
-        return False
     changes = direct.changes(model) + written_for.step_changes(built)
     changes += correction.changes() if built.bound else []
     return _fits("tables", changes, _try_tables, built, model.vector.dtype)

@@ -1,4 +1,4 @@
-"""`dynamics.build_tables` and its adjoint, for the default preset under the semi-implicit scheme.
+"""`dynamics.build_tables` and its adjoint.
 
 Tables are built for a group of learners, over only the concepts and activities that the group
 uses, since no other concept can change their forecasts. Both get local numbers.
@@ -34,7 +34,8 @@ from ebbtrace.engine.cpu.lanes import (
     tanh,
     total,
 )
-from ebbtrace.engine.cpu.rests import FORGETTING, START, WHOLE_STEP
+from ebbtrace.engine.cpu.practice import followed, inflow
+from ebbtrace.engine.cpu.rests import FORGETTING, START, WHOLE_STEP, whole_step
 from ebbtrace.model.dynamics import CROSS_EVIDENCE_UNIT
 
 RANK = TRAITS
@@ -72,6 +73,7 @@ class Free(NamedTuple):
     may_teach: Integers
     """[K, K] Q transposed, or nothing where any concept may teach any other."""
     concepts: int
+    scheme: int
     rest_step: float
     intensity: Floats
 
@@ -86,6 +88,8 @@ class Local(NamedTuple):
     slopes: Floats
     """The derivative of each rate, and from LANES on that of each row before DIFFICULTY."""
     lines: Floats
+    acquisition: Floats
+    """[R, W] a, the rate at which each activity teaches each concept."""
     concepts: Integers
     """Each local concept's place in the curriculum."""
     activities: Integers
@@ -103,16 +107,18 @@ class Size(NamedTuple):
 @called
 def set_rates(free: Free, local: Local) -> None:
     for rate in range(RATES):
+        if get(free.at.rates, rate) < 0:
+            is_delay = rate == kernel.DELAY or rate == kernel.APTITUDE_DELAY
+            store(local.tables.rates, rate, is_delay)
+            continue
         x = float(get(free.vector, get(free.at.rates, rate)))
         share = 1 / (1 + math.exp(-x))
         value, slope = max(x, 0.0) + math.log1p(math.exp(-abs(x))), share
         if rate == kernel.RETENTION or rate == kernel.PASSING_SHARE:
             value, slope = share, share * (1 - share)
         elif rate == kernel.PASSING_STEP:
-            value, slope = (
-                -math.log1p(free.rest_step * value),
-                -slope / (1 / free.rest_step + value),
-            )
+            value, by_rate = whole_step(value, free.rest_step, free.scheme)
+            slope *= by_rate
         store(local.tables.rates, rate, value)
         store(local.slopes, rate, slope)
 
@@ -144,8 +150,9 @@ def _set_values(free: Free, local: Local, size: Size) -> None:
             store(slopes, j, slope)
     for concept in range(width):
         rate, place = get(values, FORGETTING * width + concept), WHOLE_STEP * width + concept
-        store(values, place, -math.log1p(free.rest_step * rate))
-        store(slopes, place, -get(slopes, place) / (1 / free.rest_step + rate))
+        log_keep, by_rate = whole_step(float(rate), free.rest_step, free.scheme)
+        store(values, place, log_keep)
+        store(slopes, place, get(slopes, place) * by_rate)
 
 
 @called
@@ -159,9 +166,13 @@ def _set_columns(free: Free, local: Local, size: Size, source: int) -> None:
         for concept in range(size.concepts):
             allowed = get(free.may_teach, first + get(local.concepts, concept))
             store(lines, _ALLOWED * width + concept, allowed)
+    common = direct = 0.0
+    if free.at.cross_evidence >= 0:
+        common = CROSS_EVIDENCE_UNIT * get(free.vector, free.at.cross_evidence)
+        direct = get(values, DIRECT_EVIDENCE * width + source)
     for j in range(0, width, LANES):
         product = filled(values, get(free.vector, free.at.cross_transfer))
-        cross = filled(values, CROSS_EVIDENCE_UNIT * get(free.vector, free.at.cross_evidence))
+        cross = filled(values, common)
         for r in range(0, RANK * width, width):
             by = get(values, TRANSFER_FROM * width + r + source)
             product = product + by * load(values, TRANSFER_TO * width + r + j)
@@ -174,7 +185,6 @@ def _set_columns(free: Free, local: Local, size: Size, source: int) -> None:
         transfer = transfer + own * get(values, DIRECT_TRANSFER * width + source)
         store(lines, _TRANSFER * width + j, scale * transfer)
         store(lines, _BY_PRODUCT * width + j, scale * slope)
-        direct = get(values, DIRECT_EVIDENCE * width + source)
         store(lines, _EVIDENCE * width + j, (1 - own) * cross + own * direct)
 
 
@@ -208,13 +218,16 @@ def build(free: Free, local: Local, size: Size) -> None:
                 own = get(values, (OWN_TRAITS + trait) * width + source)
                 accumulate(local.traits, activity * TRAITS + trait, share * own)
         for j in range(0, width, LANES):
-            table, gained = activity * ACTIVITY_ROWS * width + j, load(lines, _RATE * width + j)
-            # m is 1 / (1 + z), but the rounding of that sum would add up over a long history.
+            table, wanted = activity * ACTIVITY_ROWS * width + j, load(lines, _RATE * width + j)
+            store(local.acquisition, activity * width + j, wanted)
+            gained = followed(wanted, free.scheme)[0]
             z = gained + load(values, INTERFERENCE * width + j)
-            keep = clamp(1 - z / (1 + z), 0, 1)
+            passed = inflow(z, free.scheme)[0]
+            # Worked out by itself, m would round in a way that adds up over a long history.
+            keep = clamp(1 - z * passed, 0, math.inf)
             store(activities, table + EVIDENCE * width, tanh(load(lines, _PUSH * width + j)))
             store(activities, table + KEEP * width, keep)
-            store(activities, table + ADD * width, gained / (1 + z))
+            store(activities, table + ADD * width, gained * passed)
         for place, value in enumerate((slope, difficulty, share)):
             store(scalars, activity * SCALARS + place, value)
             store(local.d.scalars, activity * SCALARS + place, 0)
@@ -251,14 +264,14 @@ def carry_back(free: Free, local: Local, size: Size, at: Places, out: Floats) ->
         share, intensity = 1 / (last - first), get(free.intensity, get(local.activities, activity))
         for j in range(0, width, LANES):
             table = activity * ACTIVITY_ROWS * width + j
-            keep, d_add = (
-                load(activities, table + KEEP * width),
-                load(d.activities, table + ADD * width),
-            )
-            lost = keep * load(d.activities, table + KEEP * width)
-            lost = lost + load(activities, table + ADD * width) * d_add
-            store(lines, _RATE * width + j, keep * (d_add - lost))
-            accumulate(d.models, INTERFERENCE * width + j, 0 - keep * lost)
+            gained, is_free = followed(load(local.acquisition, activity * width + j), free.scheme)
+            z = gained + load(values, INTERFERENCE * width + j)
+            passed, by_z = inflow(z, free.scheme)
+            d_keep = load(d.activities, table + KEEP * width)
+            d_add = load(d.activities, table + ADD * width)
+            d_z = d_add * gained * by_z - d_keep * (passed + z * by_z)
+            store(lines, _RATE * width + j, is_free * (d_z + d_add * passed))
+            accumulate(d.models, INTERFERENCE * width + j, d_z)
             evidence = load(activities, table + EVIDENCE * width)
             d_push = load(d.activities, table + EVIDENCE * width) * (1 - evidence * evidence)
             store(lines, _PUSH * width + j, share * d_push)
@@ -294,9 +307,11 @@ def carry_back(free: Free, local: Local, size: Size, at: Places, out: Floats) ->
                 accumulate(d.models, (OWN_TRAITS + trait) * width + source, d_trait)
 
     accumulate(out, at.cross_transfer, d_bias)
-    accumulate(out, at.cross_evidence, CROSS_EVIDENCE_UNIT * d_cross)
+    if at.cross_evidence >= 0:
+        accumulate(out, at.cross_evidence, CROSS_EVIDENCE_UNIT * d_cross)
     for rate in range(RATES):
-        accumulate(out, get(at.rates, rate), get(local.slopes, rate) * get(d.rates, rate))
+        if get(at.rates, rate) >= 0:
+            accumulate(out, get(at.rates, rate), get(local.slopes, rate) * get(d.rates, rate))
     for row in range(VALUES):
         own, step, whole = get(at.own, row), get(at.step, row), 0.0
         for concept in range(size.concepts if own >= 0 else 0):
