@@ -52,17 +52,20 @@ class Adam:
         mean = torch.lerp(gradient, state.mean, first)
         square = torch.cat(products).lerp_(state.square, second)
 
-        squares, covariances = (square / (1 - second**step)).tensor_split([len(gradient)])
-        direction = mean / squares.sqrt_().add_(_FLOOR)
+        # Each pass over a large model's items costs time, so the start's bias is undone in scalars.
+        (squares, covariances), seen = square.tensor_split([len(gradient)]), 1 - second**step
+        scale = squares.sqrt().add_(_FLOOR * seen**0.5)
+        direction = torch.div(mean, scale, out=scale)
         # All the covariances leave a GPU together, since each copy waits for it.
         left = covariances.cpu().numpy()
         for places in self.groups:
             rows = len(places)
             own, left = left[: rows**2].reshape(rows, rows), left[rows**2 :]
-            root = torch.from_numpy(_inverse_root(own)).to(mean.device, non_blocking=True)
+            root = torch.from_numpy(_inverse_root(own / seen) / seen**0.5).to(mean.device, non_blocking=True)
             direction[places] = root @ mean.take(places)
         pace = min((1 - state.step / self.steps) / self.cooling, 1) / (1 - first**step)
-        vector = state.vector.add(direction.mul_(self.rate), alpha=-pace)
+        rate = torch.as_tensor(self.rate, dtype=mean.dtype, device=mean.device)
+        vector = torch.addcmul(state.vector, direction, rate, value=-pace * seen**0.5)
         return AdamState(vector, mean, square, step)
 
 

@@ -16,8 +16,8 @@ from ebbtrace.training.loop import Schedule, train
 from ebbtrace.training.metrics import is_scored, log_losses
 from ebbtrace.training.objective import Prior, forecast
 
-_FIT = Schedule(epochs=3, least_steps=60, rate=0.05)
-_REFIT = Schedule(epochs=2, least_steps=30, rate=0.03)
+_FIT = Schedule(epochs=2, least_steps=60, rate=0.05, batch_answers=8000)
+_REFIT = replace(_FIT, epochs=1, least_steps=30, rate=0.03)
 _MOST_ANSWERS = 1_000_000
 
 
@@ -30,7 +30,7 @@ def without_transfer(model: Model) -> Model:
 
 
 def shuffle_within_learners(learner: Integers, rng: np.random.Generator) -> Integers:
-    return np.lexsort((rng.random(len(learner)), learner))
+    return np.argsort(learner + rng.random(len(learner)) / 2)
 
 
 def gains(

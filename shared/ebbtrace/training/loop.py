@@ -32,12 +32,12 @@ class Schedule:
     batch_answers: int = 16_000
 
     def plan(self, histories: Histories) -> tuple[int, int]:
-        """Give the number of batches in an epoch, and the number of epochs."""
+        """Give the number of batches in an epoch, and the number of steps in all."""
         batches = min(
             math.ceil(len(histories) / self.batch_answers), _MOST_BATCHES, histories.learners
         )
         epochs = min(self.epochs, self.most_answers / len(histories))
-        return batches, max(int(epochs), math.ceil(self.least_steps / batches))
+        return batches, max(int(epochs) * batches, self.least_steps)
 
 
 def train(
@@ -49,13 +49,12 @@ def train(
     description: str | None = None,
 ) -> Model:
     """Train `model` towards the posterior's mode. With a `description`, show progress."""
-    per_epoch, epochs = schedule.plan(histories)
-    steps = per_epoch * epochs
+    per_epoch, steps = schedule.plan(histories)
     adam, state = _optimiser(model, schedule.rate, steps), AdamState.at(model.vector)
     batches = itertools.islice(_batches(histories, per_epoch, seed), steps)
     for batch in track(batches, description, steps) if description else batches:
-        gradient = per_epoch * loss_gradient(model, state.vector, histories, batch)
-        state = adam.apply(state, gradient + prior.gradient(state.vector))
+        gradient = loss_gradient(model, state.vector, histories, batch)
+        state = adam.apply(state, prior.gradient(state.vector).add_(gradient, alpha=per_epoch))
     if not state.vector.isfinite().all():
         scheme = model.architecture.scheme
         advice = " The semi-implicit one is stable for any gap: use --scheme semi-implicit."

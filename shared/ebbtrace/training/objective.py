@@ -31,7 +31,7 @@ class Prior:
         return cls(model.centre(), penalty.to(model.vector))
 
     def gradient(self, vector: Tensor) -> Tensor:
-        return 2 * self.penalty * (vector - self.centre)
+        return (vector - self.centre).mul_(self.penalty).mul_(2)
 
 
 def loss_gradient(

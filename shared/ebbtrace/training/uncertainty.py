@@ -70,7 +70,7 @@ class _Posterior:
 
     def __init__(self, model: Model, histories: Histories, prior: Prior, scale: float) -> None:
         ode, layout = model.uncorrected(), _bare(model).layout
-        self._places = layout.unpack(torch.arange(layout.size))
+        self._starts = layout.starts
         self.values = {
             name: ode.parameters[name].double()
             for name, block in layout.blocks.items()
@@ -90,15 +90,16 @@ class _Posterior:
         penalty = model.layout.unpack(model.layout.spread(lambda block: block.penalty))
         pull = replace(model, vector=prior.gradient(model.vector.to(prior.centre)).cpu())
         held = torch.cat([2 * penalty[n].reshape(len(a), -1)[:, 0] for n, a in self._axes.items()])
-        curvature = scale * torch.from_numpy(own.T @ own) + held.diag()
+        curvature = scale * torch.from_numpy(own.T @ own).double() + held.diag()
         self.covariance = torch.cholesky_inverse(torch.linalg.cholesky(curvature))
-        self._release = self.covariance @ self._project(_bare(pull).vector[None])[0]
+        self._release = self.covariance @ self._project(_bare(pull).vector[None].double())[0]
 
     def _project(self, gradients: Tensor) -> Tensor:
         """Turn rows of gradients in a `_bare` model's values into rows in the coordinates."""
-        parts = [
-            (gradients[:, self._places[n].view_as(a)] * a).sum(2) for n, a in self._axes.items()
-        ]
+        parts = []
+        for name, axes in self._axes.items():
+            own = gradients.narrow(1, self._starts[name], axes.numel()).unflatten(1, axes.shape)
+            parts.append((own * axes.to(own)).sum(2))
         return torch.cat(parts, dim=1)
 
     def of_logarithm(

@@ -76,7 +76,11 @@ def test_checkpointed_equals_stored(stride):
 
 
 def scratch_after(tables, histories, architecture, **options):
-    with mock.patch.object(cpu.kernel, "sweep", wraps=cpu.kernel.sweep) as kernel:
+    def on_a_blank_tape(tables, run, scratch, *rest, sweep=cpu.kernel.sweep):
+        scratch.tape.fill(0)
+        sweep(tables, run, scratch, *rest)
+
+    with mock.patch.object(cpu.kernel, "sweep", wraps=on_a_blank_tape) as kernel:
         logits, _ = cpu.pull_back(tables, histories, architecture, **options)
     assert logits.isfinite().all()
     return kernel.call_args.args[2]

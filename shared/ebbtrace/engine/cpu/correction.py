@@ -35,7 +35,8 @@ HIDDEN, TRAITS, _WIDTH = LANES, LANES // 2, 3 * LANES
 INPUTS = TRAITS + FEATURES + 1
 _FIELDS = "hidden", "output", "traits", "item_traits"
 
-_BLOCK, _ROWS_AT_ONCE = 64, 8
+# Six sums take twelve of AVX2's sixteen registers. More would spill to memory.
+_BLOCK, _ROWS_AT_ONCE = 96, 6
 # Where each part of `Block.scalars` begins. _OUTPUT holds o and then its cotangent.
 _OUTPUT, _LOGIT, _CORRECT, _SCALARS = range(0, 4 * _BLOCK, _BLOCK)
 
@@ -132,17 +133,16 @@ def _flat(network: Network) -> Arrays:
 def _product(
     left: Floats, steps: tuple[int, int], right: Floats, out: Floats, rows: int, depth: int
 ) -> None:
-    """out = left @ right, with eight sums in registers. `steps` are left's, down and across."""
+    """out = left @ right, with six sums in registers. `steps` are left's, down and across."""
     down, across = steps
     for row in range(0, rows, _ROWS_AT_ONCE):
-        a = b = c = d = e = f = g = h = filled(out, 0)
+        a = b = c = d = e = f = filled(out, 0)
         for inner in range(depth):
             at, weights = row * down + inner * across, load(right, inner * LANES)
             a, b = a + get(left, at) * weights, b + get(left, at + down) * weights
             c, d = c + get(left, at + 2 * down) * weights, d + get(left, at + 3 * down) * weights
             e, f = e + get(left, at + 4 * down) * weights, f + get(left, at + 5 * down) * weights
-            g, h = g + get(left, at + 6 * down) * weights, h + get(left, at + 7 * down) * weights
-        for place, sums in enumerate((a, b, c, d, e, f, g, h)):
+        for place, sums in enumerate((a, b, c, d, e, f)):
             store(out, (row + place) * LANES, sums)
 
 

@@ -7,6 +7,9 @@ Going forward, states go on a tape of `stride` turns, which is then written over
 that each stretch began from is kept. Going back, the tape is walked in reverse, and each earlier
 stretch is replayed onto it. With a stride of √N that costs O(√N·K) memory and one more forward
 pass. A history no longer than the tape needs no replay.
+
+A vector of concepts is stepped only until the learner's last answer on one of them, since after
+that it can change no forecast.
 """
 
 from typing import Any, NamedTuple
@@ -50,6 +53,9 @@ _D_SURPRISE, _D_KNACK, _D_LOGIT, _D_FORM, _D_APTITUDE, _D_RATES = range(
 )
 LANE_VALUES = _D_RATES + PASSING_SHARE * LANES
 _FIRST, _LENGTH, _MODEL, ROW_FACTS = range(0, 4 * LANES, LANES)
+
+_STRIDE_GOING_FORWARD = 16
+"""With no way back, a short tape stays in the cache."""
 
 # Added to the passing part, which would otherwise fade into subnormal numbers, and those are slow.
 _TRACE = 1e-30
@@ -107,6 +113,9 @@ class Scratch(NamedTuple):
     """[LANE_VALUES]"""
     rows: Integers
     """[ROW_FACTS] Each row's first answer, their number of answers and their model."""
+    live: Integers
+    """[rows, W / LANES + 1, 2] Where each vector that a row answers on begins, and the last turn
+    on which it does. The latest come first, and a turn of 0 ends the list."""
 
 
 class _Where(NamedTuple):
@@ -114,6 +123,8 @@ class _Where(NamedTuple):
 
     row: int
     turn: int
+    at: int
+    """The turn's place in `Scratch.turns`."""
     state: int
     later: int
     """The state that the next answer is forecast from."""
@@ -180,11 +191,42 @@ def _running(rows: Integers, count: int, turn: int) -> int:
 
 
 @inlined
+def _is_short(whole: Any, part: Any, scheme: int) -> Any:
+    """Say whether a rest is none at all, or needs no more than one division."""
+    return whole == 0 and (scheme == SEMI_IMPLICIT or part == 0)
+
+
+@inlined
 def _first_rest(tables: Packed, run: Sweep, scratch: Scratch, row: int, width: int) -> Any:
     steps, remainder = split_gap(get(run.gap, get(scratch.rows, _FIRST + row)), run.rest_step)
     model = get(scratch.rows, _MODEL + row) * MODEL_ROWS * width
     fill_rest(tables.models, model, width, steps, remainder, run.scheme, scratch.rest)
     return model, steps, remainder
+
+
+@inlined
+def _live_at(row: int, width: int) -> int:
+    return 2 * row * (width // LANES + 1)
+
+
+@called
+def _list_live(run: Sweep, live: Integers, place: int, first: int, length: int, width: int) -> None:
+    """List a learner's vectors from `place` on. The places past all lists mark those listed."""
+    marks, begin, end = len(live) - width // LANES, place, place + 2 * (width // LANES)
+    for turn in range(length - 1, 0, -1):
+        activity = get(run.activity, first + turn)
+        for member in range(get(run.first_member, activity), get(run.first_member, activity + 1)):
+            vector = get(run.members, member) // LANES
+            if not get(live, marks + vector):
+                store(live, marks + vector, 1)
+                store(live, place, vector * LANES)
+                store(live, place + 1, turn)
+                place += 2
+        if place == end:
+            break
+    store(live, place + 1, 0)
+    for listed in range(begin, place, 2):
+        store(live, marks + get(live, listed) // LANES, 0)
 
 
 @inlined
@@ -200,6 +242,8 @@ def _begin(tables: Packed, run: Sweep, scratch: Scratch, learners: Integers, wid
         store(rows, _FIRST + row, get(run.offsets, learner))
         store(rows, _LENGTH + row, get(run.offsets, learner + 1) - get(run.offsets, learner))
         store(rows, _MODEL + row, get(run.model, learner))
+        first, length = get(rows, _FIRST + row), get(rows, _LENGTH + row)
+        _list_live(run, scratch.live, _live_at(row, width), first, length, width)
         for rate in range(RATES):
             own = get(tables.rates, get(run.model, learner) * RATES + rate)
             store(scratch.lanes, rate * LANES + row, own)
@@ -215,7 +259,7 @@ def _forward(
     tables: Packed, run: Sweep, scratch: Scratch, count: int, width: int, low: int, high: int
 ) -> None:
     models, _, activities, scalars, items = tables
-    _, tape, turns, sums, _, _, rest, lanes, rows = scratch
+    _, tape, turns, sums, _, _, rest, lanes, rows, live = scratch
     zero, running = filled(tape, 0), count
     for turn in range(low, high):
         running = _running(rows, running, turn)
@@ -277,13 +321,15 @@ def _forward(
             add_to_each(run, activity, sums, 2 * LANES + row * width, change)
 
             whole, part = get(turns, at + _STEPS + row), get(turns, at + _REMAINDER + row)
-            is_short = whole == 0 and run.scheme == SEMI_IMPLICIT
+            is_short = _is_short(whole, part, run.scheme)
             if not is_short:
                 fill_rest(models, model, width, float(whole), float(part), run.scheme, rest)
             by = own_surprise, get(lanes, PASSING_SHARE * LANES + row)
             stayed, state = get(turns, at + _STAYED + row), now + 2 * row * width
             table, later = activity * ACTIVITY_ROWS * width, state + count * 2 * width
-            for j in range(0, width, LANES):
+            place = _live_at(row, width)
+            while get(live, place + 1) > turn:
+                j, place = get(live, place), place + 2
                 k, f = load(tape, state + j), load(tape, state + width + j)
                 k, f = practised(k, f, activities, table + j, width, by)
                 if not is_short:
@@ -331,17 +377,19 @@ def _levels_reversed(
 ) -> None:
     """Carry a learner's cotangents of k and f back through a rest, and the answer before it."""
     models, activities = tables.models, tables.activities
-    _, tape, turns, _, _, d_state, rest, lanes, _ = scratch
-    row, at, state, later, model, d_model, table, d_table = where
+    _, tape, turns, _, _, d_state, rest, lanes, _, live = scratch
+    row, turn, at, state, later, model, d_model, table, d_table = where
     own = row * 3 * (width + LANES)
     whole, part = get(turns, at + _STEPS + row), get(turns, at + _REMAINDER + row)
-    is_short = whole == 0 and scheme == SEMI_IMPLICIT
+    is_short = _is_short(whole, part, scheme)
     if not is_short:
         fill_rest(models, model, width, float(whole), float(part), scheme, rest)
     by = get(turns, at + _SURPRISE + row), get(lanes, PASSING_SHARE * LANES + row)
     stayed = get(turns, at + _STAYED + row)
     d_surprise = d_share = d_log_stayed = filled(tape, 0)
-    for j in range(0, width, LANES):
+    place = _live_at(row, width)
+    while get(live, place + 1) > turn:
+        j, place = get(live, place), place + 2
         d_k, d_f = load(d_state, own + j), load(d_state, own + width + j)
         if part > 0 or not is_short:
             if is_short:
@@ -366,8 +414,10 @@ def _levels_reversed(
         store(d_state, own + j, d_k)
         store(d_state, own + width + j, d_f)
     accumulate(d_state, own + 3 * width, d_share)
-    accumulate(d_state, own + 3 * width + LANES, d_log_stayed * get(turns, at + _BY_RATE + row))
-    accumulate(d_state, own + 3 * width + 2 * LANES, d_log_stayed * whole)
+    if part > 0:
+        accumulate(d_state, own + 3 * width + LANES, d_log_stayed * get(turns, at + _BY_RATE + row))
+    if whole > 0:
+        accumulate(d_state, own + 3 * width + 2 * LANES, d_log_stayed * whole)
     store(lanes, _D_SURPRISE + row, total(d_surprise))
 
 
@@ -450,7 +500,7 @@ def _backward(
     first_rows: tuple[int, int],
 ) -> None:
     """Walk a stretch of the tape in reverse, and in each turn undo `_forward` from its end."""
-    _, _, turns, _, _, d_state, _, lanes, rows = scratch
+    _, _, turns, _, _, d_state, _, lanes, rows, _ = scratch
     (low, high), (first_model, first_activity), running = stretch, first_rows, count
     of_model, of_activity = MODEL_ROWS * width, ACTIVITY_ROWS * width
     clear(lanes, _D_RATES, LANE_VALUES - _D_RATES)
@@ -462,7 +512,8 @@ def _backward(
             model, state = get(rows, _MODEL + row), now + 2 * row * width
             where = _Where(
                 row=row,
-                turn=at,
+                turn=turn,
+                at=at,
                 state=state,
                 later=state + count * 2 * width,
                 model=model * of_model,
@@ -515,6 +566,7 @@ def sweep(
     in `first_rows`.
     """
     stride, tape, _, sums, saved = scratch[:5]
+    stride = stride if reverse else min(stride, _STRIDE_GOING_FORWARD)
     for first in range(0, len(learners), LANES):
         in_hand = learners[first : first + LANES]
         _begin(tables, run, scratch, in_hand, width)
@@ -530,7 +582,7 @@ def sweep(
                 _copy(saved, place + states, sums, 0, others)
             elif visit:
                 _copy(tape, stride * states, tape, 0, states)
-            if visit < last:
+            if reverse and visit < last:
                 _copy(tape, 0, saved, place, states)
                 _copy(sums, 0, saved, place + states, others)
             low, high = stretch * stride, min((stretch + 1) * stride, longest)

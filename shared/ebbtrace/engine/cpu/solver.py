@@ -18,8 +18,8 @@ from ebbtrace.engine.written_for import RATE_TABLES
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Tables
 
-# The tape aims to hold this many values, so that it stays in the processor's cache.
-_TAPE_CELLS = 1 << 19
+# The tape may hold this many values. Even outside the cache, reading beats a replay.
+_TAPE_CELLS = 1 << 22
 
 
 def logits(
@@ -99,7 +99,6 @@ def new_scratch(
     fitting = _TAPE_CELLS // (states + kernel.TURN)
     stride = stride or min(max(math.isqrt(longest), fitting), longest)
     sizes = (
-        (stride + 1) * states,
         stride * kernel.TURN,
         sums,
         (longest - 1) // stride * (states + sums),
@@ -108,7 +107,13 @@ def new_scratch(
         kernel.LANE_VALUES,
     )
     floats = (aligned_zeros(like, size) for size in sizes)
-    return Scratch._make((stride, *floats, np.zeros(kernel.ROW_FACTS, np.int64)))
+    vectors = width // LANES
+    integers = (
+        np.zeros(n, np.int64) for n in (kernel.ROW_FACTS, 2 * rows * (vectors + 1) + vectors)
+    )
+    # Most of a tape is never written, and so need never be given memory.
+    tape = torch.from_numpy(like).new_empty((stride + 1) * states).numpy()
+    return Scratch._make((stride, tape, *floats, *integers))
 
 
 def whole_vectors(concepts: int) -> int:
