@@ -61,7 +61,9 @@ class Adam:
         for places in self.groups:
             rows = len(places)
             own, left = left[: rows**2].reshape(rows, rows), left[rows**2 :]
-            root = torch.from_numpy(_inverse_root(own / seen) / seen**0.5).to(mean.device, non_blocking=True)
+            root = torch.from_numpy(_inverse_root(own / seen) / seen**0.5).to(
+                mean.device, non_blocking=True
+            )
             direction[places] = root @ mean.take(places)
         pace = min((1 - state.step / self.steps) / self.cooling, 1) / (1 - first**step)
         rate = torch.as_tensor(self.rate, dtype=mean.dtype, device=mean.device)

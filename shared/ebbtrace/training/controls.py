@@ -49,15 +49,17 @@ def gains(
     gap = histories.gap.copy()
     gap[later] = gap[later[shuffle_within_learners(learner[later], rng)]]
     shuffled = {name: getattr(histories, name)[order] for name in ("activity", "item", "correct")}
+    own, is_timed = loss(model, histories), histories.gap.any()
+    untimed = without_gaps(histories) if is_timed else histories
     controls = (
-        loss(model, without_gaps(histories)),
-        loss(no_gaps, without_gaps(histories)),
-        loss(model, replace(histories, gap=gap)),
+        loss(model, untimed) if is_timed else own,
+        loss(no_gaps, untimed),
+        loss(model, replace(histories, gap=gap)) if is_timed else own,
         loss(without_transfer(model), histories),
         loss(without_transfer(no_transfer), histories),
         loss(model, replace(histories, **shuffled)),
     )
-    return np.stack(controls, axis=1) - loss(model, histories)[:, None]
+    return np.stack(controls, axis=1) - own[:, None]
 
 
 @stage("Testing whether the log supports forgetting and transfer")

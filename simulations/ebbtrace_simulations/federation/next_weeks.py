@@ -93,7 +93,8 @@ def next_weeks(classes: Iterable[Log], ways: Mapping[str, Way], fifths: int) -> 
         return chances(way(stretch.log.select(stretch.is_past)), stretch.log)[stretch.is_next]
 
     jobs = [partial(forecast, way, stretch) for way in ways.values() for stretch in stretches]
-    done = iter(side_by_side(jobs, "Forecasting each class's next weeks"))
+    answers_each = sum(int(stretch.is_past.sum()) for stretch in stretches) // len(stretches)
+    done = iter(side_by_side(jobs, answers_each, "Forecasting each class's next weeks"))
     chance = {name: [next(done) for _ in stretches] for name in ways}
     correct = [stretch.log.correct[stretch.is_next] for stretch in stretches]
     learner = np.concatenate(

@@ -15,8 +15,9 @@ from ebbtrace.model.model import Model
 from ebbtrace.progress import track, untracked
 from ebbtrace.training.metrics import Scores, score
 
-_MOST_THREADS = 4
-"""More would only wait for each other, as part of every step holds Python's lock."""
+_MOST_THREADS, _ANSWERS_FOR_A_THREAD = 4, 5000
+"""Part of every step holds Python's lock. Only the kernel's part, which grows with the answers,
+runs beside it, and threads beyond that would fight for the lock and lose time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,8 @@ class Trial:
             own = train(self.log.select((self.school == index) & ~self.is_test))
             return chances(own, log.select(school == index))
 
-        found = side_by_side([partial(forecast, index) for index in schools], description)
+        jobs = [partial(forecast, index) for index in schools]
+        found = side_by_side(jobs, int((~self.is_test).sum()) // max(len(jobs), 1), description)
         for index, own in zip(schools, found, strict=True):
             chance[school == index] = own
         return chance[is_test]
@@ -62,10 +64,14 @@ class Trial:
         return self.log.select(keep), self.is_test[keep], self.school[keep]
 
 
-def side_by_side(jobs: Sequence[Callable[[], Floats]], description: str) -> list[Floats]:
+def side_by_side(
+    jobs: Sequence[Callable[[], Floats]], answers_each: int, description: str
+) -> list[Floats]:
     """Give torch's threads a job each, as one school's steps are too small to share."""
     threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(min(threads, _MOST_THREADS))
+    pool = ThreadPoolExecutor(
+        min(threads, _MOST_THREADS, 1 + answers_each // _ANSWERS_FOR_A_THREAD)
+    )
     torch.set_num_threads(1)
     try:
         running = [pool.submit(untracked().run, job) for job in jobs]

@@ -8,7 +8,7 @@ that each stretch began from is kept. Going back, the tape is walked in reverse,
 stretch is replayed onto it. With a stride of √N that costs O(√N·K) memory and one more forward
 pass. A history no longer than the tape needs no replay.
 
-A vector of concepts is stepped only until the learner's last answer on one of them, since after
+A span of concepts is stepped only until the learner's last answer on one of them, since after
 that it can change no forecast.
 """
 
@@ -18,11 +18,13 @@ from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.cpu.compiling import called, compiled, inlined
 from ebbtrace.engine.cpu.lanes import (
     LANES,
+    SPAN,
     accumulate,
     clamp,
     filled,
     get,
     load,
+    load_span,
     sigmoid,
     store,
     total,
@@ -114,7 +116,7 @@ class Scratch(NamedTuple):
     rows: Integers
     """[ROW_FACTS] Each row's first answer, their number of answers and their model."""
     live: Integers
-    """[rows, W / LANES + 1, 2] Where each vector that a row answers on begins, and the last turn
+    """[rows, W / SPAN + 1, 2] Where each span that a row answers on begins, and the last turn
     on which it does. The latest come first, and a turn of 0 ends the list."""
 
 
@@ -137,8 +139,8 @@ class _Where(NamedTuple):
 @inlined
 def practised(k: Any, f: Any, activities: Floats, at: int, width: int, by: tuple[Any, Any]) -> Any:
     """Give the level and its passing part after an answer, `by` its surprise and the share s."""
-    factor = 1 + by[0] * load(activities, at + EVIDENCE * width) * (1 - k)
-    keep, add = load(activities, at + KEEP * width), load(activities, at + ADD * width)
+    factor = 1 + by[0] * load_span(activities, at + EVIDENCE * width) * (1 - k)
+    keep, add = load_span(activities, at + KEEP * width), load_span(activities, at + ADD * width)
     k = factor * k
     f = (keep + add) * (factor * f) + (by[1] * add * (1 - k) + _TRACE)
     return clamp(keep * k + add, 0, 1), f
@@ -206,27 +208,27 @@ def _first_rest(tables: Packed, run: Sweep, scratch: Scratch, row: int, width: i
 
 @inlined
 def _live_at(row: int, width: int) -> int:
-    return 2 * row * (width // LANES + 1)
+    return 2 * row * (width // SPAN + 1)
 
 
 @called
 def _list_live(run: Sweep, live: Integers, place: int, first: int, length: int, width: int) -> None:
-    """List a learner's vectors from `place` on. The places past all lists mark those listed."""
-    marks, begin, end = len(live) - width // LANES, place, place + 2 * (width // LANES)
+    """List a learner's spans from `place` on. The places past all lists mark those listed."""
+    marks, begin, end = len(live) - width // SPAN, place, place + 2 * (width // SPAN)
     for turn in range(length - 1, 0, -1):
         activity = get(run.activity, first + turn)
         for member in range(get(run.first_member, activity), get(run.first_member, activity + 1)):
-            vector = get(run.members, member) // LANES
-            if not get(live, marks + vector):
-                store(live, marks + vector, 1)
-                store(live, place, vector * LANES)
+            span = get(run.members, member) // SPAN
+            if not get(live, marks + span):
+                store(live, marks + span, 1)
+                store(live, place, span * SPAN)
                 store(live, place + 1, turn)
                 place += 2
         if place == end:
             break
     store(live, place + 1, 0)
     for listed in range(begin, place, 2):
-        store(live, marks + get(live, listed) // LANES, 0)
+        store(live, marks + get(live, listed) // SPAN, 0)
 
 
 @inlined
@@ -330,12 +332,12 @@ def _forward(
             place = _live_at(row, width)
             while get(live, place + 1) > turn:
                 j, place = get(live, place), place + 2
-                k, f = load(tape, state + j), load(tape, state + width + j)
+                k, f = load_span(tape, state + j), load_span(tape, state + width + j)
                 k, f = practised(k, f, activities, table + j, width, by)
                 if not is_short:
-                    k, f = rested(k, f, load(rest, j), stayed)
+                    k, f = rested(k, f, load_span(rest, j), stayed)
                 elif part > 0:
-                    kept = 1 / (1 + part * load(models, model + FORGETTING * width + j))
+                    kept = 1 / (1 + part * load_span(models, model + FORGETTING * width + j))
                     k, f = rested(k, f, kept, stayed)
                 store(tape, later + j, k)
                 store(tape, later + width + j, f)
@@ -386,26 +388,28 @@ def _levels_reversed(
         fill_rest(models, model, width, float(whole), float(part), scheme, rest)
     by = get(turns, at + _SURPRISE + row), get(lanes, PASSING_SHARE * LANES + row)
     stayed = get(turns, at + _STAYED + row)
-    d_surprise = d_share = d_log_stayed = filled(tape, 0)
+    d_surprise = d_share = d_log_stayed = filled(load_span(rest, 0), 0)
     place = _live_at(row, width)
     while get(live, place + 1) > turn:
         j, place = get(live, place), place + 2
-        d_k, d_f = load(d_state, own + j), load(d_state, own + width + j)
+        d_k, d_f = load_span(d_state, own + j), load_span(d_state, own + width + j)
         if part > 0 or not is_short:
             if is_short:
-                kept = sensitivity = 1 / (1 + part * load(models, model + FORGETTING * width + j))
+                kept = sensitivity = 1 / (
+                    1 + part * load_span(models, model + FORGETTING * width + j)
+                )
             else:
-                kept, sensitivity = load(rest, j), load(rest, width + j)
-            f, k = load(tape, later + width + j), load(tape, later + j)
+                kept, sensitivity = load_span(rest, j), load_span(rest, width + j)
+            f, k = load_span(tape, later + width + j), load_span(tape, later + j)
             d_k, d_f, d_log_kept, by_stayed = _rested_reversed(d_k, d_f, k, f, kept, stayed)
             if not is_short:
                 accumulate(d.models, d_model + WHOLE_STEP * width + j, d_log_kept * whole)
             accumulate(d.models, d_model + FORGETTING * width + j, d_log_kept * sensitivity * -part)
             d_log_stayed = d_log_stayed + by_stayed
-        k, f = load(tape, state + j), load(tape, state + width + j)
-        evidence = load(activities, table + EVIDENCE * width + j)
-        keep = load(activities, table + KEEP * width + j)
-        add = load(activities, table + ADD * width + j)
+        k, f = load_span(tape, state + j), load_span(tape, state + width + j)
+        evidence = load_span(activities, table + EVIDENCE * width + j)
+        keep = load_span(activities, table + KEEP * width + j)
+        add = load_span(activities, table + ADD * width + j)
         d_k, d_f, d_rows, d_by = _practised_reversed(d_k, d_f, k, f, (evidence, keep, add), by)
         accumulate(d.activities, d_table + ADD * width + j, d_rows[ADD])
         accumulate(d.activities, d_table + KEEP * width + j, d_rows[KEEP])

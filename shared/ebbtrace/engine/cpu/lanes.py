@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -21,6 +21,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from ebbtrace.engine.cpu.compiling import inlined
 
 LANES = 16
+SPAN = LANES if binding.get_host_cpu_features().get("avx512f") else LANES // 2
+"""The lanes of one register. The step's inner loops hold too many values to run in parts."""
 _LOG2_E = math.log2(math.e)
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
@@ -61,7 +63,8 @@ def _call(
 ) -> Any:
     bits = 32 if args[-1].type.element == ir.FloatType() else 64
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}")
+    full_name = f"llvm.{name}.v{args[-1].type.count}f{bits}"
+    function = cgutils.get_or_insert_function(builder.module, kind, full_name)
     return builder.call(function, args, fastmath=flags)
 
 
@@ -92,6 +95,11 @@ def load_half(_: Any, array: Any, index: Any) -> Any:
     return Vector(array.dtype, LANES // 2)(array, index), _read
 
 
+@_intrinsic
+def load_span(_: Any, array: Any, index: Any) -> Any:
+    return Vector(array.dtype, SPAN)(array, index), _read
+
+
 def _writer(adds: bool) -> Callable[..., Any]:
     def write(_: Any, array: Any, index: Any, value: Any) -> Any:
         kind = value if isinstance(value, Vector) else array.dtype
@@ -114,12 +122,12 @@ store, accumulate = _writer(adds=False), _writer(adds=True)
 
 @_intrinsic
 def filled(_: Any, like: Any, value: Any) -> Any:
-    """Put `value` in every lane, in the precision of the array or vector `like`."""
+    """Put `value` in every lane, of a vector `like` that one, or in an array's precision."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _broadcast(context, builder, args[1], value, signature.return_type)
 
-    return Vector(like.dtype)(like, value), emit
+    return (like if isinstance(like, Vector) else Vector(like.dtype))(like, value), emit
 
 
 @_intrinsic

@@ -11,7 +11,7 @@ from ebbtrace.engine.chunks import aligned_zeros, by_chunk, summed_by_chunk
 from ebbtrace.engine.cpu import kernel
 from ebbtrace.engine.cpu.compiling import plain
 from ebbtrace.engine.cpu.kernel import Packed, Scratch, Sweep
-from ebbtrace.engine.cpu.lanes import LANES
+from ebbtrace.engine.cpu.lanes import LANES, SPAN
 from ebbtrace.engine.cpu.rests import SCHEME_CODES
 from ebbtrace.engine.histories import Histories
 from ebbtrace.engine.written_for import RATE_TABLES
@@ -107,10 +107,8 @@ def new_scratch(
         kernel.LANE_VALUES,
     )
     floats = (aligned_zeros(like, size) for size in sizes)
-    vectors = width // LANES
-    integers = (
-        np.zeros(n, np.int64) for n in (kernel.ROW_FACTS, 2 * rows * (vectors + 1) + vectors)
-    )
+    spans = width // SPAN
+    integers = (np.zeros(n, np.int64) for n in (kernel.ROW_FACTS, 2 * rows * (spans + 1) + spans))
     # Most of a tape is never written, and so need never be given memory.
     tape = torch.from_numpy(like).new_empty((stride + 1) * states).numpy()
     return Scratch._make((stride, tape, *floats, *integers))
