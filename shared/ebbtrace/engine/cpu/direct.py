@@ -48,7 +48,7 @@ _RATES = (
 )
 
 # Costs, in units of one concept of one answer.
-_ROW_COST, _CONCEPT_COST, _LONE_ANSWER_COST = 5, 100, 60
+_ROW_COST, _CONCEPT_COST, _LONE_ANSWER_COST = 5, 100, 64
 _MOST_SHARED_CELLS = 1 << 22
 _LONE_STRIDE = 1024
 """It is fixed, so that not even the rounding of a learner's gradient depends on the others."""
@@ -203,12 +203,16 @@ class _Problem:
 
     def _is_worth_sharing(self, learners: Integers) -> bool:
         rows, width = len(self._sets), whole_vectors(self._concepts)
-        if rows * width > _MOST_SHARED_CELLS or width <= _LONE_ANSWER_COST:
-            return rows * width <= _MOST_SHARED_CELLS
+        if rows * width > _MOST_SHARED_CELLS:
+            return False
+        # About half of a shared row is stepped, as the rest has no answer still to come.
+        stepped, count = width / 2, self.lengths[learners].sum()
+        if stepped <= _LONE_ANSWER_COST and rows * width <= _LONE_ANSWER_COST * count:
+            return True
         answers, (own_rows, own) = self.lengths[learners], (x[learners] for x in self._own_sizes)
-        lone = (answers + _ROW_COST * own_rows) @ whole_vectors(own) + _CONCEPT_COST * own.sum()
-        shared = (answers.sum() + _ROW_COST * min(rows, own_rows.sum()) + _CONCEPT_COST) * width
-        return bool(shared <= lone + _LONE_ANSWER_COST * answers.sum())
+        lone = (answers / 2 + _ROW_COST * own_rows) @ whole_vectors(own) + _CONCEPT_COST * own.sum()
+        shared = count * stepped + (_ROW_COST * min(rows, own_rows.sum()) + _CONCEPT_COST) * width
+        return bool(shared <= lone + _LONE_ANSWER_COST * count)
 
     @cached_property
     def _own_sizes(self) -> tuple[Any, Any]:
