@@ -81,21 +81,18 @@ def write_csv(
 
     Text that a spreadsheet would run as a formula gets an apostrophe first.
     """
-    import pandas as pd
+    from pandas.io.common import get_handle
 
-    if isinstance(table, Iterator) and Path(path).suffix != ".csv":
-        table = pd.concat(table)  # pandas packs by the name's ending, and cannot add to an archive.
-    with replacing(path, mode) as draft:
-        for number, block in enumerate(table if isinstance(table, Iterator) else [table]):
-            text = block.select_dtypes(exclude=["number", "datetime", "bool"])
-            safe = {str(n): text[n].astype("category").map(inert, na_action="ignore") for n in text}
-            block.assign(**safe).to_csv(
-                draft,
-                mode="a" if number else "w",
-                header=not number,
-                index=False,
-                float_format="%.9g",
-            )
+    from ebbtrace.storage.csv_text import csv_text
+
+    blocks = table if isinstance(table, Iterator) else [table]
+    # This is how `to_csv` opens a file, to pack it by the name's ending.
+    with (
+        replacing(path, mode) as draft,
+        get_handle(draft, "wb", compression="infer", is_text=False) as file,
+    ):
+        for text in csv_text(blocks, inert):
+            file.handle.write(text)
 
 
 def as_before_writing(text: str) -> str:
