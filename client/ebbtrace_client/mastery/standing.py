@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from ebbtrace.arrays import Flags, Floats, Integers, distinct
 from ebbtrace.choices import ReadOptions
@@ -21,6 +22,7 @@ from ebbtrace.logs.log import DAY, Log
 from ebbtrace.logs.matching import spelt_as, warn_of_unknown_items
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.marks import column
 from ebbtrace.model.model import Model
 from ebbtrace.model.verdict import Support
 from ebbtrace.progress import logger
@@ -193,14 +195,14 @@ class Standing:
         pairs = distinct(self.log.learner[answer] * np.int64(len(self.concepts)) + concept)
         learner, concept = np.divmod(pairs, len(self.concepts))
         parts = [self.figures(learner[some], concept[some]) for some in in_blocks(len(learner))]
-        return Figures._make(np.concatenate(column) for column in zip(*parts, strict=True))
+        return Figures._make(np.concatenate(field) for field in zip(*parts, strict=True))
 
     def figures(self, learner: Integers, concept: Integers) -> Figures:
         chances, counts = self.chances, self.histories.lengths[learner]
         outlook = chances.outlook(self.histories, learner, counts, concept)
-        shown, answers = chances.shown(outlook), outlook.counted("answers").numpy()
+        answers = outlook.counted("answers").numpy()
         idle = torch.as_tensor(self.days_since(learner, counts, self.moments))
-        low, high = (end.numpy() for end in shown.interval(idle))
+        chance, mastery, low, high = self._chances(outlook, idle).numpy()
 
         # Advice costs ten readings, and there is none for a concept that was never practised.
         met, left = answers > 0, np.full(len(self.log.learners), np.nan)
@@ -208,7 +210,7 @@ class Standing:
             left = days_left(self.moments, self.zone)
         tonight, target = idle + torch.as_tensor(left[learner]), idle.new_tensor(self.target)
         rows = torch.as_tensor(met)
-        of_met, spread = chances.shown(Outlook._make(part[rows] for part in outlook)), {}
+        of_met, spread = chances.shown(outlook.select(rows)), {}
         for name, values in of_met.advice(idle[rows], tonight[rows], target)._asdict().items():
             spread[name] = np.full(len(met), np.nan if values.is_floating_point() else False)
             spread[name][met] = values.numpy()
@@ -217,13 +219,28 @@ class Standing:
             concept,
             answers.astype(np.int64),
             right=outlook.counted("right").numpy().copy(),
-            chance=shown.chance(idle).numpy(),
-            mastery=shown.chance(idle + MASTERY_DAYS).numpy(),
+            chance=chance,
+            mastery=mastery,
             low=low,
             high=high,
             tentative=(high - low > WIDE) | ~chances.is_known[concept],
             **spread,
         )
+
+    def _chances(self, outlook: Outlook, idle: Tensor) -> Tensor:
+        """Give [4, P], each pair's chance, mastery, and the two ends of its interval."""
+        # In a large curriculum most pairs have no answer, of their own or on a teacher. Nothing is
+        # taught to those, and they have nothing to forget.
+        has_past = (outlook.counted("answers") > 0) | column(outlook.teachers, "answers").any(1)
+        untaught = replace(self.chances, course=self.chances.course.with_teachers(0))
+        alone = outlook._replace(teachers=outlook.teachers[:, :0])
+        chance, low, high = untaught.shown(alone).chance_and_interval(idle)
+        found = torch.stack([chance, chance, low, high])
+
+        shown, idle = self.chances.shown(outlook.select(has_past)), idle[has_past]
+        chance, low, high = shown.chance_and_interval(idle)
+        found[:, has_past] = torch.stack([chance, shown.chance(idle + MASTERY_DAYS), low, high])
+        return found
 
     def counts_until(self, moments: Floats) -> Integers:
         """Count each learner's answers up to their own moment."""

@@ -6,19 +6,23 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 import torch
+from scipy import sparse
 from scipy.special import logit
+from torch import Tensor
 
 from ebbtrace.arrays import Floats
 from ebbtrace.choices import DEFAULT_TARGET, EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.lessons.chances import PAIRS_AT_ONCE
+from ebbtrace.lessons.course import transfer_columns
 from ebbtrace.logs.log import DAY
 from ebbtrace.logs.reader import LogSource
 from ebbtrace.logs.schools import NO_CLASS, NO_SCHOOL
 from ebbtrace.model.dynamics import interference, per_concept, positive
 from ebbtrace.model.file import ModelSource
+from ebbtrace.model.model import Model
 from ebbtrace.model.schemes import SCHEMES
-from ebbtrace.model.transfer import own_practice, unit_transfer
+from ebbtrace.model.transfer import own_practice
 from ebbtrace.progress import track
 from ebbtrace_client.mastery.cutoff import ByLearner, When
 from ebbtrace_client.mastery.groups import groups_of
@@ -98,14 +102,12 @@ def blocks(standing: Standing) -> Iterator[pd.DataFrame]:
 def _benefit(standing: Standing) -> Callable[[Figures], Floats]:
     """Give what the ODE says one practice answer adds to a learner's chances, to first order."""
     model, known = standing.model, torch.as_tensor(standing.chances.is_known)
-    parameters, scheme = model.parameters, SCHEMES[model.architecture.scheme]
-    named = torch.as_tensor(standing.named)
+    parameters, named = model.parameters, torch.as_tensor(standing.named)
     slope = positive(parameters, "slope")[named].numpy()
     difficulty = per_concept(parameters, "difficulty")[named]
     own_gain = own_practice(model)[1][named].numpy()
     if transfers := standing.transfer.supported:
-        gains = scheme.practise(unit_transfer(model).T, interference(parameters))[1]
-        gains = (gains * torch.outer(known, known).fill_diagonal_(False)).T[named[:, None], named]
+        gains = _gains(model, named, known)
 
     def benefit(found: Figures) -> Floats:
         # The level k at which the ODE would give this chance on a typical question.
@@ -114,7 +116,18 @@ def _benefit(standing: Standing) -> Callable[[Figures], Floats]:
         total = room * own_gain
         if transfers:
             # Over concepts never met, many tiny gains would give every learner the same advice.
-            total += (room * (found.answers > 0)).astype(np.float32) @ gains.numpy()
+            total += sparse.csr_array((room * (found.answers > 0)).astype(np.float32)) @ gains
         return np.asarray(total)
 
     return benefit
+
+
+def _gains(model: Model, named: Tensor, known: Tensor) -> Floats:
+    """Give what an answer on each column's concept adds to the level of each other one."""
+    scheme, decay = SCHEMES[model.architecture.scheme], interference(model.parameters)
+    gains = np.empty((len(named), len(named)), np.float32)
+    for places, columns in transfer_columns(model, named):
+        added = scheme.practise(columns, decay)[1] * known * known[named[places], None]
+        gains[:, places] = added.numpy().T[named]
+    np.fill_diagonal(gains, 0)
+    return gains

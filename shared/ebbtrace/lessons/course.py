@@ -1,7 +1,7 @@
 """A model's readout and rates as tables by concept. Devices carry the very same ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ from ebbtrace.model import dynamics
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
 from ebbtrace.model.readout import BANDS, UNSEEN_DOUBT, Readout, Topic, usual_topic
-from ebbtrace.model.transfer import is_edge, own_practice, unit_transfer
+from ebbtrace.model.transfer import is_edge, own_practice
 
 TEACHERS = 3
 """A concept is credited with transfer from at most this many others."""
 
+_CACHED = 2**18
+"""So many floats fit in a processor's cache."""
 _FIRST_ANSWERS = 6
 """The ODE's typical learner is taken over so many first answers on a concept."""
 ODE_DOUBT, CALIBRATED_DOUBT = 0.5, 0.2
@@ -120,10 +122,28 @@ def _edge_gains(model: Model, is_known: Tensor) -> Tensor:
     count = len(is_known)
     if not model.support("transfer").supported:
         return torch.zeros(count, TEACHERS)
-    known, gains = is_known.nonzero()[:, 0], torch.zeros(count, count)
-    transfer = unit_transfer(model)[known][:, known].float()
-    gains[known[:, None], known] = torch.where(is_edge(transfer), transfer, 0)
+    known = is_known.nonzero()[:, 0]
+    transfer = torch.empty(len(known), len(known))
+    for places, columns in transfer_columns(model, known):
+        transfer[:, places] = columns.T[known]
+    edges = transfer.mul_(is_edge(transfer))
+    if len(known) == count:
+        return edges
+    gains = torch.zeros(count, count)
+    gains[known[:, None], known] = edges
     return gains
+
+
+def transfer_columns(model: Model, sources: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Give the columns of `unit_transfer` for `sources` as rows, a few at a time.
+
+    Each step on the whole of a large matrix would cost more in memory traffic than in arithmetic.
+    """
+    parameters, at_once = model.parameters, _CACHED // len(model.curriculum.concepts)
+    response = dynamics.response(dynamics.positive(parameters, "gain"), 1.0)
+    for first in range(0, len(sources), at_once):
+        some = sources[places := slice(first, first + at_once)]
+        yield places, dynamics.transfer(parameters, model.mask, some) * response[some, None]
 
 
 def ode_eases(model: Model, shift: Tensor | float) -> Tensor:

@@ -57,6 +57,9 @@ class Outlook(NamedTuple):
     def counted(self, name: str) -> Tensor:
         return column(self.marks, name)
 
+    def select(self, rows: Tensor) -> "Outlook":
+        return Outlook._make(part[rows] for part in self)
+
 
 class Advice(NamedTuple):
     review_in_days: Tensor
@@ -99,7 +102,13 @@ class ReadoutAtPairs:
 
     def interval(self, days: Tensor) -> tuple[Tensor, Tensor]:
         """Give the ends of an interval that holds the true share four times in five."""
+        return self._around(self.standing(days))
+
+    def chance_and_interval(self, days: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         standing = self.standing(days)
+        return self._share_right(standing), *self._around(standing)
+
+    def _around(self, standing: Tensor) -> tuple[Tensor, Tensor]:
         shift = _SHIFT_DOUBT * (standing - self._by_marks)
         drift = _DRIFT * self._fades().to(shift)
         reach = _REACH * torch.sqrt(self._variance() + shift * shift + drift)

@@ -72,8 +72,11 @@ def _strict_iso(texts: Texts) -> Times | None:
         return Times(seconds(texts, None), np.full(len(texts), np.nan))
     with suppress(pa.ArrowInvalid):
         utc = seconds(texts, "UTC")
-        written = seconds(texts.replaced(r"(Z|[+-]\d\d(:?\d\d)?)$", ""), None)
-        return Times(utc, np.rint(written - utc))
+        # A pattern is too slow for every text, and they have few endings.
+        ending, endings = texts.last(len("+01:00")).numbered()
+        zones = endings.groups(r"(?P<zone>Z|[+-]\d\d(?::?\d\d)?)$")["zone"]
+        midnights = seconds(zones.replaced("^(.)", r"1970-01-01 00:00\1"), "UTC")
+        return Times(utc, (0 - midnights)[ending])
     return None
 
 

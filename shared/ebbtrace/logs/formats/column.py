@@ -14,6 +14,7 @@ from ebbtrace import limits
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.texts import Texts
+from ebbtrace.logs.formats.typed import typed_texts
 from ebbtrace.names import FLOAT_ID
 
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".")
@@ -241,7 +242,11 @@ def _numbered(source: str, heading: str, cells: pd.Series) -> tuple[Integers, Te
     if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.CategoricalDtype):
         return as_text(source, heading, cells).numbered()
     codes, values = pd.factorize(cells, use_na_sentinel=False)
-    merged, texts = as_text(source, heading, pd.Series(values)).numbered()
+    texts = as_text(source, heading, pd.Series(values))
+    # Distinct numbers and moments have distinct texts, unless a type has both NaN and NA.
+    if cells.dtype.kind in "iufM" and values.isna().sum() < 2:
+        return codes.astype(np.int32), texts.in_one_piece()
+    merged, texts = texts.numbered()
     return merged[codes], texts
 
 
@@ -264,8 +269,7 @@ def as_text(
     if isinstance(values.dtype, pd.StringDtype):
         return Texts.of(values.astype("str").fillna(""))
     if values.dtype.kind != "O":
-        texts = values.astype("str").mask(values.isna(), "")
-        return Texts.of(texts.str.removesuffix(".0") if values.dtype.kind == "f" else texts)
+        return typed_texts(values)
 
     def written(cell: Any) -> str:
         if isinstance(cell, dict):

@@ -63,6 +63,10 @@ class Texts:
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
         return encoded.indices.to_numpy(), Texts(encoded.dictionary)
 
+    def in_one_piece(self) -> "Texts":
+        is_chunked = isinstance(self.arrow, pa.ChunkedArray)
+        return Texts(self.arrow.combine_chunks()) if is_chunked else self
+
     def order(self) -> Integers:
         """Give the positions that sort the texts."""
         return np.asarray(pc.sort_indices(self.arrow), dtype=np.int64)
@@ -103,6 +107,10 @@ class Texts:
     def pieces(self, pattern: str) -> "Texts":
         """Split the texts at `pattern`, and give all the pieces in turn."""
         return Texts(pc.list_flatten(pc.split_pattern_regex(self.arrow, pattern))).stripped()
+
+    def last(self, count: int) -> "Texts":
+        """Give the last `count` characters of each."""
+        return Texts(pc.utf8_slice_codeunits(self.arrow, -count))
 
     def lower(self) -> "Texts":
         return Texts(pc.utf8_lower(self.arrow))
