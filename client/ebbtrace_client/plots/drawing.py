@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack, get_args
 
-from ebbtrace.analysis.inspection import inspect
+import numpy as np
+
+from ebbtrace.analysis.inspection import inspection_of
 from ebbtrace.choices import DEFAULT_TARGET, EngineName, ReadOptions, check_choice
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.errors import InputError
-from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.course import readout_of
 from ebbtrace.logs.matching import spelt_as
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model.file import ModelSource, load_model
+from ebbtrace.model.transfer import unit_transfer
 from ebbtrace.names import as_listed
 from ebbtrace.storage.outputs import OWNER_ONLY, PathLike, check_target, write_bytes
 from ebbtrace_client.mastery.standing import Standing
@@ -23,7 +26,7 @@ from ebbtrace_client.plots.lettering import Lettering
 from ebbtrace_client.plots.sheet import MOST_PANELS, Plots
 from ebbtrace_client.plots.transfer import transfer
 
-_OF_MODEL = {"transfer": transfer, "forgetting": forgetting}
+_OF_MODEL = ("transfer", "forgetting")
 
 
 @on_engine
@@ -64,9 +67,10 @@ def plot(
     if of_model := [each for each in kinds if each in _OF_MODEL]:
         # The log may have concepts that the model lacks, which come after its own.
         own = [concept for concept in chosen if concept < len(known)]
-        given = model, inspect(model), Chances.of(model, ()).is_known, names, own
+        gains, is_known = unit_transfer(model), np.isin(known, [*readout_of(model).concepts])
+        given = model, inspection_of(model, gains), is_known, names, own
         for each in of_model:
-            plots[each] = _OF_MODEL[each](*given)
+            plots[each] = transfer(gains, *given) if each == "transfer" else forgetting(*given)
             plots[each].is_personal = bool(model.publicity.secret)
     if answers is not None and "calibration" in kinds:
         plots["calibration"] = calibration(model, spelt_as(answers, model.curriculum))

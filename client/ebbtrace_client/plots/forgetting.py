@@ -26,6 +26,8 @@ from ebbtrace_client.plots.sheet import (
 _DAYS, _WEEK = np.linspace(0, 14, 57), 7
 _ALIKE = 0.01
 """Without intervals, curves that are nowhere further apart than this are drawn as one."""
+_SAME_CURVE = 0.005
+"""Rates that differ by less than this share give curves that are under a pixel apart."""
 _STEADY = (
     "A curve fades at the one steady rate that leaves as much as the model does after a week, "
     "which the dot and the figure give. The model itself may lose more at first, and less later."
@@ -100,7 +102,8 @@ def _as_one(rates: Floats, ends: Floats | None, notes: list[str]) -> Plot:
 def _unsupported(verdict: str, notes: list[str], rates: Floats | None = None) -> Plot:
     plot, (axes,) = _sheet(f"Forgetting: {verdict}", notes, 1)
     if rates is not None:
-        axes.plot(_DAYS, _left(rates), "--", color=UNSUPPORTED, linewidth=0.8)
+        _, distinct = np.unique(np.log(rates) // _SAME_CURVE, return_index=True)
+        axes.plot(_DAYS, _left(rates[distinct]), "--", color=UNSUPPORTED, linewidth=0.8)
     stamp(axes, verdict.capitalize())
     return plot
 

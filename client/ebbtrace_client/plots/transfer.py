@@ -1,11 +1,13 @@
 """The transfer graph: which concept's practice teaches which other."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
+from torch import Tensor
 
 from ebbtrace.analysis.inspection import Inspection
 from ebbtrace.arrays import Flags, Floats
@@ -23,18 +25,22 @@ Edge = tuple[int, int]
 
 
 def transfer(
-    model: Model, found: Inspection, is_known: Flags, names: Lettering, only: Sequence[int]
+    matrix: Tensor,
+    model: Model,
+    found: Inspection,
+    is_known: Flags,
+    names: Lettering,
+    only: Sequence[int],
 ) -> Plot:
     place = {name: index for index, name in enumerate(found["concepts"])}
     every = [(place[practised], place[gains]) for practised, gains in found["edges"]]
-    wanted = [
-        edge for edge in every if is_known[list(edge)].all() and (not only or set(edge) & set(only))
-    ]
-    edges, concepts = wanted[:_MOST_EDGES], only or range(len(place))
+    wanted = (
+        edge for edge in every if (not only or set(edge) & set(only)) and is_known[list(edge)].all()
+    )
+    edges, concepts = list(islice(wanted, _MOST_EDGES)), only or range(len(place))
     if not edges:
         return _without_edges(model, names, concepts)
-    assert found["transfer"]
-    sizes = np.array([found["transfer"][gains][practised] for practised, gains in edges])
+    sizes = np.array([float(matrix[gains, practised]) for practised, gains in edges])
     linked = {concept for edge in edges for concept in edge}
     nodes = sorted(linked.union(concepts if len(concepts) <= _MOST_UNLINKED else ()))
     notes = [

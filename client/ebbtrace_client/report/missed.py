@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbtrace.arrays import Integers
+from ebbtrace.arrays import Integers, offsets_of
 from ebbtrace.logs.log import NO_ITEM
 from ebbtrace_client.report.marks import Cells, Marks
 
@@ -43,8 +43,10 @@ def _absences(marks: Marks, quizzes: Marks, members: list[int]) -> dict[int, dic
     """Give the concepts of each quiz day that each learner missed. The latest day always counts."""
     gaps: dict[int, dict[int, list[int]]] = {each: defaultdict(list) for each in members}
     present = {day: set(marks.learner[marks.day == day].tolist()) for day in set(quizzes.day)}
+    order, starts = marks.concept.argsort(kind="stable"), offsets_of(np.bincount(marks.concept))
     for concept in np.unique(quizzes.concept).tolist():
-        own, days = marks.take(marks.concept == concept), quizzes.day[quizzes.concept == concept]
+        own = marks.take(order[starts[concept] : starts[concept + 1]])
+        days = quizzes.day[quizzes.concept == concept]
         met = set(own.learner.tolist())
         for day, sat in zip(days.tolist(), _sat(own, days, len(members)), strict=True):
             # One who was there that day, and has met the concept, only chose other work.

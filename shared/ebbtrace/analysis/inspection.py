@@ -2,6 +2,8 @@
 
 from typing import Any, TypedDict
 
+from torch import Tensor
+
 from ebbtrace.keywords import checking_keywords
 from ebbtrace.model import dynamics
 from ebbtrace.model.file import ModelSource, load_model
@@ -42,7 +44,14 @@ class Inspection(TypedDict):
 def inspect(model: ModelSource) -> Inspection:
     """Report what a model says about its concepts. Lists follow the order of `concepts`."""
     model = load_model(model)
-    names, transfer = model.curriculum.concepts, unit_transfer(model)
+    found = inspection_of(model, transfer := unit_transfer(model))
+    found["transfer"] = None if model.privacy.kind == "no-data" else transfer.tolist()
+    return found
+
+
+def inspection_of(model: Model, transfer: Tensor) -> Inspection:
+    """Give all but the model's `transfer`, which as lists is a Python float for every pair."""
+    names = model.curriculum.concepts
     forgetting = dynamics.weekly_forgetting(model.parameters, model.architecture)
     if found := model.intervals:
         # Rounding on another machine could change which edges there are, or their order.
@@ -53,7 +62,7 @@ def inspect(model: ModelSource) -> Inspection:
     of_rates = found if is_timed else None
     return Inspection(
         concepts=list(names),
-        transfer=transfer.tolist() if has_data else None,
+        transfer=None,
         edges=[(names[source], names[target]) for target, source in pairs],
         edge_intervals=[list(ends) for *_, ends in found.edges] if found else None,
         forgetting=forgetting.tolist() if has_data and is_timed else None,

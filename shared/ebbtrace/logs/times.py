@@ -1,5 +1,6 @@
 """The `time` column."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from zoneinfo import ZoneInfo
@@ -64,9 +65,13 @@ def _strict_iso(texts: Texts) -> Times | None:
     """Parse a column of ISO 8601 times with Arrow, which is fast. Return None for any other."""
 
     def seconds(cells: Texts, zone: str | None) -> Floats:
-        cells.arrow[:1].cast(pa.timestamp("us", zone))  # A failing cast is slow.
-        moments = cells.arrow.cast(pa.timestamp("us", zone))
-        return np.asarray(np.asarray(moments.cast(pa.int64())) / 1e6)
+        kind = pa.timestamp("ns" if re.search(r"\.\d{7}", cells[0]) else "us", zone)
+        cells.arrow[:1].cast(kind)  # A failing cast is slow.
+        ticks = np.asarray(cells.arrow.cast(kind).cast(pa.int64()))
+        if kind.unit == "us":
+            return np.asarray(ticks / 1e6)
+        whole, part = np.divmod(ticks, 10**9)
+        return np.asarray(np.round(whole + part / 1e9, 6))
 
     with suppress(pa.ArrowInvalid):
         return Times(seconds(texts, None), np.full(len(texts), np.nan))

@@ -7,11 +7,14 @@ would quote every text, and could not round.
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from ebbtrace.arrays import Floats
 
 _TEXT = pa.large_string()
 _ROWS_AT_ONCE = 200_000
@@ -35,13 +38,16 @@ def csv_text(blocks: Iterable[pd.DataFrame], guard: Callable[[str], str]) -> Ite
 
 def _lines(columns: list[pa.Array]) -> pa.Buffer:
     # A row of one empty cell must not look like a blank line.
-    empty = pa.scalar("" if columns[1:] else '""', _TEXT)
-    lines = pc.binary_join_element_wise(
-        *(column.fill_null(empty) for column in columns), pa.scalar(",", _TEXT)
+    join = partial(
+        pc.binary_join_element_wise,
+        null_handling="replace",
+        null_replacement="" if columns[1:] else '""',
     )
-    lines = pa.concat_arrays([lines, pa.array([""], _TEXT)])
-    whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-    return pc.binary_join(whole, pa.scalar(os.linesep, _TEXT))[0].as_buffer()
+    nothing, comma, newline = pa.array(["", ",", os.linesep], _TEXT)
+    lines = join(*columns[:-1], join(columns[-1], newline, nothing), comma)
+    # Arrow holds an array's texts end to end.
+    _, ends, text = lines.buffers()
+    return text[: np.frombuffer(ends, np.int64)[len(lines)]]
 
 
 def _cells(column: pd.Series, guard: Callable[[str], str]) -> pa.Array:
@@ -55,7 +61,7 @@ def _cells(column: pd.Series, guard: Callable[[str], str]) -> pa.Array:
     return pa.array(texts, _TEXT).take(pa.array(codes, mask=codes < 0))
 
 
-def _rounded(numbers: np.ndarray) -> pa.Array:
+def _rounded(numbers: Floats) -> pa.Array:
     """Write each number with _DIGITS significant digits."""
     size = np.abs(numbers)
     is_plain = (size >= _LEAST_PLAIN) & (size < _POWERS[_DIGITS] - 1)

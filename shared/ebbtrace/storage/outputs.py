@@ -81,7 +81,7 @@ def write_csv(
 
     Text that a spreadsheet would run as a formula gets an apostrophe first.
     """
-    from pandas.io.common import get_handle
+    from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
     from ebbtrace.storage.csv_text import csv_text
 

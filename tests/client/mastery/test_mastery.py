@@ -8,9 +8,14 @@ import pytest
 import torch
 
 import ebbtrace
+from ebbtrace.lessons.chances import Chances
+from ebbtrace.lessons.course import TEACHERS
+from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.dynamics import Activities, build_tables, per_concept, positive
+from ebbtrace.model.transfer import is_edge, unit_transfer
 from ebbtrace.model.verdict import Support, Verdict
+from ebbtrace_client.mastery.standing import Standing
 from problems import random_model
 
 COLUMNS = ["learner", "concept", "mastery", "chance", "answers", "review_on"]
@@ -187,6 +192,39 @@ def test_benefit_counts_transfer_only_where_it_is_supported():
     for transfer, counted in ((False, own), (True, own | np.isin(names, names[:3]))):
         benefit = ebbtrace.mastery(judged(model, transfer=transfer), log)["benefit"]
         np.testing.assert_allclose(benefit, (gains * counted).sum(1), rtol=0.06)
+
+
+def test_transfer_is_the_same_when_built_a_column_at_a_time(monkeypatch):
+    model = judged(random_model(Architecture(), dtype=torch.float32, spread=0.3))
+    model.parameters["cross_transfer"].fill_(0)
+    log = pd.concat([varied_log(model), drill("a", "unknown", [1]).assign(item="q0", intensity=1)])
+    whole, count = ebbtrace.mastery(model, log), len(model.curriculum.concepts)
+    monkeypatch.setattr("ebbtrace.lessons.course._CACHED", count + 1)
+    pd.testing.assert_frame_equal(ebbtrace.mastery(model, log), whole)
+
+    course, transfer = Chances.of(model, ("unknown",)).course, unit_transfer(model)
+    strongest = (transfer * is_edge(transfer)).topk(TEACHERS)
+    assert strongest.values.all()
+    assert course.teachers[:count].equal(strongest.indices)
+    torch.testing.assert_close(course.teaching[:count].float(), strongest.values)
+    assert not course.teaching[count].any()
+
+
+def test_a_concept_that_was_never_answered_is_read_like_any_other():
+    model = judged(random_model(Architecture(), dtype=torch.float32, spread=0.3))
+    model.parameters["cross_transfer"].fill_(0)
+    names = model.curriculum.concepts
+    log = pd.concat(drill(str(at), name, [1, 0, 1]) for at, name in enumerate(names))
+    standing = Standing.read(model, log, START + DAY, 0.7, {}, {})
+    learner, concept = np.indices((len(names), len(names))).reshape(2, -1)
+    found, chances = standing.figures(learner, concept), standing.chances
+    done = standing.histories.lengths[learner]
+    outlook = chances.outlook(standing.histories, learner, done, concept)
+    idle = torch.as_tensor(standing.days_since(learner, done, standing.moments))
+    shown = chances.shown(outlook)
+    expected = shown.chance(idle), shown.chance(idle + MASTERY_DAYS), *shown.interval(idle)
+    figures = found.chance, found.mastery, found.low, found.high
+    np.testing.assert_allclose(figures, torch.stack(expected), rtol=1e-12)
 
 
 def test_the_command(run, model, tmp_path):

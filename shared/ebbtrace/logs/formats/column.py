@@ -197,6 +197,8 @@ class Column:
         """Return each text's number, or NaN. Stop at one that is rounded or may be in thousands."""
         self.refuse_rounded()
         numbers, has_comma = self.texts.numbers(), self.texts.contain(",")
+        if not has_comma.any():
+            return numbers
         doubtful = self.matches(_MAYBE_THOUSANDS)
         # 1,250 is a decimal only if the column also has a number like 0,5; then 1.250 is doubtful.
         commas_are_decimal = (has_comma & ~doubtful & ~np.isnan(numbers)).any()
@@ -244,7 +246,7 @@ def _numbered(source: str, heading: str, cells: pd.Series) -> tuple[Integers, Te
     codes, values = pd.factorize(cells, use_na_sentinel=False)
     texts = as_text(source, heading, pd.Series(values))
     # Distinct numbers and moments have distinct texts, unless a type has both NaN and NA.
-    if cells.dtype.kind in "iufM" and values.isna().sum() < 2:
+    if cells.dtype.kind in "iufM" and texts.equal("").sum() < 2:
         return codes.astype(np.int32), texts.in_one_piece()
     merged, texts = texts.numbered()
     return merged[codes], texts

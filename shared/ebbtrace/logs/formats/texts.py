@@ -133,7 +133,9 @@ class Texts:
         is_number, numbers = self.match(_NUMBER), np.full(len(self), np.nan)
         if is_number.any():
             numerals = self if is_number.all() else self.take(is_number)
-            numbers[is_number] = pc.replace_substring(numerals.arrow, ",", ".").cast(pa.float64())
+            if numerals.contain(",").any():
+                numerals = Texts(pc.replace_substring(numerals.arrow, ",", "."))
+            numbers[is_number] = numerals.arrow.cast(pa.float64())
         return numbers
 
 
