@@ -63,6 +63,10 @@ class Texts:
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
         return encoded.indices.to_numpy(), Texts(encoded.dictionary)
 
+    def in_one_piece(self) -> "Texts":
+        is_chunked = isinstance(self.arrow, pa.ChunkedArray)
+        return Texts(self.arrow.combine_chunks()) if is_chunked else self
+
     def order(self) -> Integers:
         """Give the positions that sort the texts."""
         return np.asarray(pc.sort_indices(self.arrow), dtype=np.int64)
@@ -104,6 +108,10 @@ class Texts:
         """Split the texts at `pattern`, and give all the pieces in turn."""
         return Texts(pc.list_flatten(pc.split_pattern_regex(self.arrow, pattern))).stripped()
 
+    def last(self, count: int) -> "Texts":
+        """Give the last `count` characters of each."""
+        return Texts(pc.utf8_slice_codeunits(self.arrow, -count))
+
     def lower(self) -> "Texts":
         return Texts(pc.utf8_lower(self.arrow))
 
@@ -125,7 +133,9 @@ class Texts:
         is_number, numbers = self.match(_NUMBER), np.full(len(self), np.nan)
         if is_number.any():
             numerals = self if is_number.all() else self.take(is_number)
-            numbers[is_number] = pc.replace_substring(numerals.arrow, ",", ".").cast(pa.float64())
+            if numerals.contain(",").any():
+                numerals = Texts(pc.replace_substring(numerals.arrow, ",", "."))
+            numbers[is_number] = numerals.arrow.cast(pa.float64())
         return numbers
 
 
