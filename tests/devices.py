@@ -1,6 +1,7 @@
 """Exported models and the places where they run, shared by the device tests."""
 
 import functools
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -45,6 +46,20 @@ def device_model(name):
 
 def device_answers(name, count):
     return varied_answers(device_model(name), count, seed=5)
+
+
+def answers_to_undo():
+    """Towards their end come a new concept, and an answer from next year."""
+    answers = device_answers("default", 90)
+    answers[83] = answers[83]._replace(concepts=("met late",))
+    answers[85] = answers[85]._replace(time=answers[85].time + 365 * DAY)
+    return answers
+
+
+def snapshot_of(learner):
+    """Give what a learner stores of the shared model's run, without its bookmarks."""
+    snapshot = json.loads(learner.to_bytes())["content"]["snapshot"]
+    return {name: part for name, part in snapshot.items() if name not in ("bookmarks", "own")}
 
 
 def as_log(answers):

@@ -49,7 +49,8 @@ def main(folder: str, answers_file: str, *lengths: str) -> dict[str, Any]:
         **{f"{name}_milliseconds": 1e3 * _median_seconds(work, 21) for name, work in quick.items()},
         "gradient_seconds": _median_seconds(partial(learner.loss_and_gradient, zero)),
         "tuning_seconds": _median_seconds(lambda: reopen().tune()),
-        "undo_seconds": _median_seconds(lambda: reopen().undo()),
+        "undo_milliseconds": 1e3 * statistics.median(_undoing(reopen(), 1)[0] for _ in range(21)),
+        "slowest_of_nine_undos_milliseconds": 1e3 * max(_undoing(reopen(), min(len(answers), 9))),
         "state_bytes": len(data),
         "peak_mib": _peak_mib(),
     }
@@ -81,6 +82,10 @@ def _seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_
 def _median_seconds(work: Callable[[], object], runs: int = 3) -> float:
     """Measure CPU time, since the runtime has one thread and other programs should not count."""
     return statistics.median(_seconds(work, time.process_time) for _ in range(runs))
+
+
+def _undoing(learner: Any, answers: int) -> list[float]:
+    return [_seconds(learner.undo, time.process_time) for _ in range(answers)]
 
 
 def _arrays_kib(bundle: Any, work: Callable[[], object]) -> float:

@@ -12,6 +12,7 @@ from devices import (
     DAY,
     MARKUP,
     NODE_MODULES,
+    answers_to_undo,
     assert_gradient_close,
     device_answers,
     device_forecasts,
@@ -44,6 +45,14 @@ FORECAST = """(answers) => Promise.all(answers.map(([item, concepts, correct, ti
   learner.record(item, concepts, correct, { time, intensity });
   return chance;
 }))"""
+UNDO = """async (count) => {
+  const chances = [];
+  while (chances.length < count) {
+    const { item, concepts } = await learner.undo();
+    chances.push(await learner.predict(item, concepts));
+  }
+  return chances;
+}"""
 READ = """async ([cases, names]) => {
   const figures = [];
   for (const [answers, moment] of cases) {
@@ -130,6 +139,21 @@ def test_chromium_matches_the_package_and_autograd(visit, name):
     np.testing.assert_allclose(chances, package_forecasts(model, answers), rtol=0, atol=1e-5)
     found = page.evaluate("(at) => learner.lossAndGradient(at)", PERSONAL.tolist())
     assert_gradient_close(found["gradient"], autograd_gradient(model.redacted(), answers))
+
+
+def test_either_language_undoes_from_the_others_bookmarks(visit, site):
+    page, answers = visit(device_model("default")), answers_to_undo()
+    learner, wanted = Learner(bundle := Bundle(site.folder)), []
+    learner.use_personal({"learning": 0.4, "forgetting": -0.2})
+    for answer in answers:
+        wanted.append(learner.predict(*answer[:2]))
+        learner.record(*answer)
+    page.evaluate(OPEN, learner.to_bytes().decode())
+    np.testing.assert_allclose(page.evaluate(UNDO, 30), wanted[:-31:-1], atol=1e-5)
+    page.evaluate(FORECAST, as_lists(answers[-30:]))
+    learner = Learner.from_bytes(bundle, page.evaluate("learner.save()").encode())
+    found = [learner.predict(*learner.undo()[:2]) for _ in range(30)]
+    np.testing.assert_allclose(found, wanted[:-31:-1], atol=1e-5)
 
 
 @pytest.mark.parametrize("supported", [True, False])

@@ -14,12 +14,14 @@ from devices import (
     ARCHITECTURES,
     DAY,
     NOW,
+    answers_to_undo,
     device_answers,
     device_forecasts,
     device_model,
     learner_after,
     package_forecasts,
     package_table,
+    snapshot_of,
 )
 from ebbtrace_client.device.parity import varied_answers
 from ebbtrace_client.device.runtime import sealing
@@ -186,6 +188,26 @@ def test_a_learner_depends_only_on_the_answers_that_stand(bundle, steps):
         bundle, sealing.seal("state", {"personal": {}, "answers": standing})
     )
     assert learner.to_bytes() == replayed.to_bytes()
+
+
+@pytest.mark.parametrize("personal", [{}, {"learning": 0.4, "forgetting": -0.2}])
+def test_undo_replays_few_answers_and_leaves_no_trace(bundle, personal, monkeypatch):
+    answers, graphs, run = answers_to_undo(), [], bundle.run
+    learner, wanted = Learner(bundle), []
+    learner.use_personal(personal)
+    for answer in answers:
+        wanted.append((snapshot_of(learner), learner.predict(*answer[:2])))
+        learner.record(*answer)
+    learner = Learner.from_bytes(bundle, learner.to_bytes())
+    monkeypatch.setattr(bundle, "run", lambda name, given: graphs.append(name) or run(name, given))
+    for undone, (answer, (snapshot, chance)) in enumerate(
+        zip(answers[::-1], wanted[::-1], strict=True)
+    ):
+        graphs.clear()
+        assert learner.undo() == answer
+        assert learner.predict(*answer[:2]) == pytest.approx(chance, abs=1e-6)
+        assert undone > 8 or (graphs.count("update") < 8 and graphs.count("sweep") < 2)
+        assert snapshot_of(learner) == snapshot
 
 
 def on_days(*days):

@@ -28,6 +28,8 @@ export function daysTo({ latest }, time) {
 // chains that are equally long, the one with the newest answer wins, and then the older ones.
 // A time that repeats counts once, so reading at a time and then answering at it agree.
 export function doubtedTurns(times) {
+  const timed = times.filter((time) => time !== null);
+  if (timed.every((time, n) => !n || timed[n - 1] <= time)) return [];
   const byLength = [];
   times.forEach((time, turn) => {
     if (time === null || (time < YEAR_2001 && byLength[0]?.[0].latest >= YEAR_2001)) return;

@@ -84,7 +84,7 @@ class Learner {
       if (!this.length) throw new InputError("There is no answer to undo.");
       const { answers } = this.#memory.history;
       const others = answers.slice(0, -1);
-      this.#use(await this.#replayed(others, doubtedTurns(others.map(({ time }) => time))));
+      this.#use(await this.#memory.replayed(others, doubtedTurns(others.map(({ time }) => time))));
       return answers.at(-1);
     });
   }
@@ -214,10 +214,6 @@ class Learner {
     this.#use(this.#memory);
   }
 
-  #replayed(answers, doubted) {
-    return Memory.replayed(this.#memory.bundle, this.#memory.personal, answers, doubted);
-  }
-
   // Give the memory, without any times that `time` shows to be from a wrong clock.
   async #asOf(time) {
     const { clock, history } = this.#memory;
@@ -227,7 +223,7 @@ class Learner {
     const agreeing = [this.#memory, this.#corrected].find(
       (memory) => `${memory.doubted}` === `${doubted}`,
     );
-    return agreeing ?? (this.#corrected = await this.#replayed(history.answers, doubted));
+    return agreeing ?? (this.#corrected = await this.#memory.replayed(history.answers, doubted));
   }
 
   #rested(options, moreDays) {

@@ -1,7 +1,17 @@
 // A learner's answers, and the ODE's runs through them, forward and back.
 
 import { STUDY } from "./arguments.mjs";
-import { byName, carried, floats, integers, plus, sum, withCopies, zeros } from "./tensors.mjs";
+import {
+  byName,
+  carried,
+  firstPlaces,
+  floats,
+  integers,
+  plus,
+  sum,
+  withCopies,
+  zeros,
+} from "./tensors.mjs";
 
 export const NO_ANSWER = { item: null, concepts: [], correct: 0, time: null, intensity: 0 };
 const STUDY_IN_GRAPHS = -1;
@@ -24,6 +34,15 @@ export class AnswerHistory {
     this.#byConcept = bundle.manifest.state.filter(({ per }) => per === "concept");
   }
 
+  // Copy the history of the first `answers`, which had so many `concepts`.
+  until(answers, concepts) {
+    const earlier = new AnswerHistory(this.bundle);
+    earlier.answers = this.answers.slice(0, answers);
+    earlier.gaps = this.gaps.slice(0, answers);
+    earlier.places = earlier.placesWith([...this.places.keys()].slice(this.spare, concepts));
+    return earlier;
+  }
+
   placesWith(concepts) {
     const unknown = [...new Set(concepts)].filter((name) => !this.places.has(name));
     if (!unknown.length) return this.places;
@@ -36,6 +55,13 @@ export class AnswerHistory {
     const short = this.#byConcept.filter(({ name }) => state[name]?.dims[1] <= places.size);
     const grow = ({ name }) => [name, withCopies(state[name], this.spare, places.size + 1)];
     return short.length ? { ...state, ...Object.fromEntries(short.map(grow)) } : state;
+  }
+
+  // Take from `state` the places of concepts that come after this history.
+  shrunk(state) {
+    const long = this.#byConcept.filter(({ name }) => state[name]?.dims[1] > this.places.size);
+    const shrink = ({ name }) => [name, firstPlaces(state[name], this.places.size + 1)];
+    return { ...state, ...Object.fromEntries(long.map(shrink)) };
   }
 
   // Give the inputs from which a graph builds this learner's parameters.
@@ -71,11 +97,11 @@ export class AnswerHistory {
     return byName(this.#starts, (name) => rows[this.#starts[name]]);
   }
 
-  // Run the ODE on from answer `first`, and give the summed loss and the last state.
-  async runThrough(personal, state = null, first = 0) {
+  // Run the ODE from answer `first` to `end`, and give the summed loss and the last state.
+  async runThrough(personal, state = null, first = 0, end = this.answers.length) {
     let loss = 0;
     state ??= await this.start(personal);
-    for (const segment of segments(this.answers.length, first)) {
+    for (const segment of segments(end, first)) {
       const values = await this.#sweep(segment, personal, state);
       state = carried(values, state);
       loss += sum(values.loss.data);

@@ -1,5 +1,6 @@
 // All that follows from a learner's answers, under one bundle and their personal values.
 
+import { BOOKMARKS_HELD, BOOKMARK_EVERY } from "./bookmarks.mjs";
 import { clockAt, daysTo } from "./clock.mjs";
 import { AnswerHistory, NO_ANSWER, scoreInGraphs } from "./history.mjs";
 import { matcher, nameKey } from "./naming.mjs";
@@ -14,6 +15,7 @@ export class Memory {
   itemRows = new Map();
   itemState = {};
   itemTimes = [0];
+  bookmarks = [];
   #activities = new Map();
 
   static async fresh(bundle, personal) {
@@ -38,9 +40,20 @@ export class Memory {
     return memory;
   }
 
-  static async replayed(bundle, personal, answers, doubted) {
-    const [memory, untimed] = [await Memory.fresh(bundle, personal), new Set(doubted)];
-    for (const [turn, answer] of answers.entries()) await memory.add(answer, !untimed.has(turn));
+  // Give the memory of `answers`, which are this one's as far as both go. It starts from the latest
+  // bookmark before which the same times were believed.
+  async replayed(answers, doubted) {
+    const [untimed, wereUntimed] = [new Set(doubted), new Set(this.doubted)];
+    const differs = (turn) => untimed.has(turn) !== wereUntimed.has(turn);
+    const changed = [doubted, this.doubted].map((turns) => turns.find(differs) ?? Infinity);
+    const alike = Math.min(answers.length, ...changed);
+    const usable = this.bookmarks.filter((mark) => mark.answers <= alike).length;
+    const memory = usable
+      ? this.#rewound(usable - 1)
+      : await Memory.fresh(this.bundle, this.personal);
+    for (let turn = memory.history.answers.length; turn < answers.length; turn++) {
+      await memory.add(answers[turn], !untimed.has(turn));
+    }
     memory.history.doubted = doubted;
     return memory;
   }
@@ -146,9 +159,19 @@ export class Memory {
     const places = history.placesWith(answer.concepts);
     const { given, clock } = await this.#inputs(answer, places, believed ? answer.time : null);
     const after = await this.bundle.run("update", given);
+    const turn = history.answers.length;
+    if (turn && turn % BOOKMARK_EVERY === 0) {
+      const sizes = { answers: turn, concepts: history.places.size, items: this.itemTimes.length };
+      const mark = { ...sizes, clock: this.clock, state: this.state, overwritten: [] };
+      this.bookmarks = [...this.bookmarks, mark].slice(-BOOKMARKS_HELD);
+    }
     this.state = carried(after, this.state);
     if (answer.item !== null) {
       const row = this.itemRows.get(answer.item) ?? this.itemTimes.length;
+      if (row < this.bookmarks.at(-1)?.items) {
+        const was = byName(this.itemState, (name) => [...this.itemState[name][row]]);
+        this.bookmarks.at(-1).overwritten.push([row, this.itemTimes[row], was]);
+      }
       this.itemRows.set(answer.item, row);
       this.itemTimes[row] = clock.reading;
       for (const name in this.itemState) this.itemState[name][row] = after[`next_${name}`].data;
@@ -176,6 +199,29 @@ export class Memory {
       byName(outputs, (output) => outputs[output].data[place]),
     ];
     return new Map([...places].map(read));
+  }
+
+  // Copy the memory as it was at the bookmark that follows the first `held`.
+  #rewound(held) {
+    const { answers, concepts, items, clock, state } = this.bookmarks[held];
+    const history = this.history.until(answers, concepts);
+    const memory = Object.assign(new Memory(), this, {
+      history,
+      own: this.own.rewound(history),
+      clock,
+      state,
+      bookmarks: this.bookmarks.slice(0, held),
+      itemRows: new Map([...this.itemRows].slice(0, items - 1)),
+      itemTimes: this.itemTimes.slice(0, items),
+      itemState: byName(this.itemState, (name) => this.itemState[name].slice(0, items)),
+    });
+    const changes = this.bookmarks.slice(held).flatMap(({ overwritten }) => overwritten);
+    for (const [row, time, was] of changes.reverse().filter(([row]) => row < items)) {
+      memory.itemTimes[row] = time;
+      for (const name in was) memory.itemState[name][row] = new Float32Array(was[name]);
+    }
+    if (concepts === this.history.places.size) memory.#activities = new Map(this.#activities);
+    return memory;
   }
 
   // Spell names as the model does, and a concept that it lacks as this learner first did.

@@ -1,11 +1,14 @@
 // A second run of the ODE, under a learner's personal values, beside the shared one.
 
+import { BOOKMARKS_HELD, BOOKMARK_EVERY, bookmarkedTurns } from "./bookmarks.mjs";
 import { Claims, between } from "./claims.mjs";
 import { floats } from "./tensors.mjs";
 
 // It catches up with the history when it is read, so it costs `record` nothing.
 export class Own {
-  run = null; // The ODE's `state` after so many `answers`, with so much of `forgetting` acting.
+  // Each is the ODE's `state` after so many `answers`, with so much of `forgetting` acting.
+  // The latest comes last. Those before it are bookmarks.
+  runs = [];
   #claims;
 
   constructor(history, personal) {
@@ -14,6 +17,14 @@ export class Own {
     this.isTuned = personal.some(Boolean);
     this.forgettingAt = Object.keys(settings.widths).indexOf("forgetting");
     this.#claims = new Claims(settings);
+  }
+
+  // Follow `history`, which is the start of this one's, from the runs that are within it.
+  rewound(history) {
+    const runs = this.runs
+      .filter(({ answers }) => answers <= history.answers.length)
+      .map((run) => ({ ...run, state: history.shrunk(run.state) }));
+    return Object.assign(new Own(history, this.personal), { runs });
   }
 
   claims() {
@@ -28,12 +39,18 @@ export class Own {
 
   async caughtUp() {
     const [history, acting] = [this.history, this.acting(this.personal)];
-    const forgetting = acting[this.forgettingAt];
-    const isCurrent = this.run?.forgetting === forgetting;
-    const run = isCurrent ? this.run : { answers: 0, state: await history.start(acting) };
-    const grown = history.grown(run.state, history.places);
-    const { state } = await history.runThrough(acting, grown, run.answers);
-    return (this.run = { answers: history.answers.length, forgetting, state });
+    const [count, forgetting] = [history.answers.length, acting[this.forgettingAt]];
+    const runs = this.runs.filter((run) => run.forgetting === forgetting);
+    let last = runs.at(-1) ?? { answers: 0, forgetting, state: await history.start(acting) };
+    for (const end of [...bookmarkedTurns(count), count]) {
+      if (end <= last.answers) continue;
+      const grown = history.grown(last.state, history.places);
+      const { state } = await history.runThrough(acting, grown, last.answers, end);
+      runs.push((last = { answers: end, forgetting, state }));
+    }
+    const marks = runs.slice(0, -1).filter(({ answers }) => answers % BOOKMARK_EVERY === 0);
+    this.runs = [...marks.slice(-BOOKMARKS_HELD), last];
+    return last;
   }
 
   // Give the inputs that turn a graph's shared forecast into the learner's own.

@@ -1,6 +1,7 @@
 // A learner as text: their answers, and a snapshot that spares replaying them.
 
 import { checkedAnswer } from "./arguments.mjs";
+import { BOOKMARKS_STORED } from "./bookmarks.mjs";
 import { doubtedTurns } from "./clock.mjs";
 import { fromBase64, toBase64 } from "./encodings.mjs";
 import { Memory } from "./memory.mjs";
@@ -18,17 +19,22 @@ export async function stateOf(memory) {
   const snapshot = {
     bundle: bundle.id,
     concepts: [...history.places.keys()].slice(history.spare),
-    clock: [clock.latest, clock.logHours, clock.reading],
+    clock: packedClock(clock),
     doubted: memory.doubted,
     items: [...memory.itemRows.keys()],
     item_times: memory.itemTimes,
     item_state: packed(byName(itemState, (name) => stacked(itemState[name]))),
     state: packed(memory.state),
     history: packed({ gaps: floats(history.gaps) }),
+    bookmarks: memory.bookmarks
+      .slice(-BOOKMARKS_STORED)
+      .map((mark) => ({ ...mark, clock: packedClock(mark.clock), state: packed(mark.state) })),
   };
   if (memory.own.isTuned) {
     const { forgetting, state } = await memory.own.caughtUp();
-    snapshot.own = { forgetting, state: packed(state) };
+    const earlier = memory.own.runs.slice(-BOOKMARKS_STORED - 1, -1);
+    const bookmarks = earlier.map((run) => [run.answers, packed(run.state)]);
+    snapshot.own = { forgetting, state: packed(state), bookmarks };
   }
   const answers = history.answers.map((a) => [a.item, a.concepts, a.correct, a.time, a.intensity]);
   return seal("state", { personal: namedPersonal(memory), answers, snapshot });
@@ -50,12 +56,14 @@ export async function memoryIn(bundle, text) {
     throw new InputError(`${name} is damaged. ${remedy}`, { cause });
   }
   // Replaying by name is what carries a state over to a newer bundle.
-  return Memory.replayed(bundle, personal, answers, doubtedTurns(answers.map(({ time }) => time)));
+  const memory = await Memory.fresh(bundle, personal);
+  return memory.replayed(answers, doubtedTurns(answers.map(({ time }) => time)));
 }
 
 function restored(memory, answers, snapshot) {
   const { history } = memory;
-  const [[latest, logHours, reading], items] = [snapshot.clock, unpacked(snapshot.item_state)];
+  const items = unpacked(snapshot.item_state);
+  const clockOf = ([latest, logHours, reading]) => ({ ...memory.clock, latest, logHours, reading });
   const rowsOf = ({ data, dims: [length, width] }) =>
     Array.from({ length }, (_, row) => data.subarray(row * width, (row + 1) * width));
   history.answers = answers;
@@ -63,17 +71,25 @@ function restored(memory, answers, snapshot) {
   history.places = history.placesWith(snapshot.concepts);
   history.doubted = snapshot.doubted;
   if (snapshot.own) {
-    const { forgetting, state } = snapshot.own;
-    memory.own.run = { answers: answers.length, forgetting, state: unpacked(state) };
+    const { forgetting, state, bookmarks = [] } = snapshot.own;
+    const run = ([turn, values]) => ({ answers: turn, forgetting, state: unpacked(values) });
+    memory.own.runs = [...bookmarks, [answers.length, state]].map(run);
   }
   return Object.assign(memory, {
-    clock: { ...memory.clock, latest, logHours, reading },
+    clock: clockOf(snapshot.clock),
+    bookmarks: (snapshot.bookmarks ?? []).map((mark) => ({
+      ...mark,
+      clock: clockOf(mark.clock),
+      state: unpacked(mark.state),
+    })),
     itemRows: new Map(snapshot.items.map((item, index) => [item, index + 1])),
     itemTimes: snapshot.item_times,
     itemState: byName(items, (name) => rowsOf(items[name])),
     state: unpacked(snapshot.state),
   });
 }
+
+const packedClock = ({ latest, logHours, reading }) => [latest, logHours, reading];
 
 function packed(values) {
   return byName(values, (name) => {

@@ -31,6 +31,11 @@ export function withCopies({ data, dims: [, known, ...rest] }, source, places) {
   return grown;
 }
 
+// The first `places` concepts of a [1, K, ...] tensor.
+export function firstPlaces({ type, data, dims: [, known, ...rest] }, places) {
+  return { type, data: data.slice(0, (data.length / known) * places), dims: [1, places, ...rest] };
+}
+
 // A tensor of one row for each of `rows`, which are arrays of one length.
 export function stacked(rows) {
   const tensor = zeros(rows.length, rows[0].length);

@@ -54,6 +54,9 @@ def doubted_turns(times: Sequence[float | None]) -> list[int]:
     Of chains that are equally long, the one with the newest answer wins, and then the older ones.
     A time that repeats counts once, so reading at a time and then answering at it agree.
     """
+    timed = [time for time in times if time is not None]
+    if timed == sorted(timed):
+        return []
     by_length: list[list[_Chain]] = []
     for turn, time in enumerate(times):
         if time is None or (by_length and time < _YEAR_2001 <= by_length[0][0].latest):

@@ -122,7 +122,7 @@ class Learner:
         if not len(self):
             raise InputError("There is no answer to undo.")
         *others, last = self._memory.history.answers
-        self._use(self._replayed(others, doubted_turns([answer.time for answer in others])))
+        self._use(self._memory.replayed(others, doubted_turns([answer.time for answer in others])))
         return last
 
     def predict(
@@ -241,9 +241,6 @@ class Learner:
     def _use(self, memory: Memory) -> None:
         self._memory = self._corrected = memory
 
-    def _replayed(self, answers: list[Answer], doubted: list[int]) -> Memory:
-        return Memory.replayed(self._memory.bundle, self._memory.personal, answers, doubted)
-
     def _as_of(self, time: float | None) -> Memory:
         """Give the memory, without any times that `time` shows to be from a wrong clock."""
         memory, answers = self._memory, self._memory.history.answers
@@ -255,7 +252,7 @@ class Learner:
         if doubted == memory.doubted:
             return memory
         if doubted != self._corrected.doubted:
-            self._corrected = self._replayed(answers, doubted)
+            self._corrected = memory.replayed(answers, doubted)
         return self._corrected
 
     def _rested(self, time: float | None, more_days: float) -> dict[str, float]:

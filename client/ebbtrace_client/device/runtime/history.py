@@ -31,6 +31,13 @@ class History:
         self._starts = {field["name"]: field["start"] for field in fields if "start" in field}
         self._by_concept = [field["name"] for field in fields if field["per"] == "concept"]
 
+    def until(self, answers: int, concepts: int) -> "History":
+        """Copy the history of the first `answers`, which had so many `concepts`."""
+        earlier = History(self.bundle)
+        earlier.answers, earlier.gaps = self.answers[:answers], self.gaps[:answers]
+        earlier.places = earlier.places_with(list(self.places)[self.spare : concepts])
+        return earlier
+
     def places_with(self, concepts: Iterable[str]) -> dict[str, int]:
         new = [name for name in concepts if name not in self.places]
         if not new:
@@ -44,6 +51,11 @@ class History:
             return state
         copies = [*range(had), *[self.spare] * (len(places) + 1 - had)]
         return state | {name: state[name][:, copies] for name in self._by_concept if name in state}
+
+    def shrunk(self, state: Values) -> Values:
+        """Take from `state` the places of concepts that come after this history."""
+        had = len(self.places) + 1
+        return state | {name: state[name][:, :had] for name in self._by_concept if name in state}
 
     def learner(self, personal: Vector, places: dict[str, int]) -> Values:
         """Give the inputs from which a graph builds this learner's parameters."""
@@ -69,11 +81,11 @@ class History:
         return {name: rows[start] for name, start in self._starts.items()}
 
     def run_through(
-        self, personal: Vector, state: Values | None = None, first: int = 0
+        self, personal: Vector, state: Values | None = None, first: int = 0, end: int | None = None
     ) -> tuple[list[float], Values]:
-        """Run the ODE on from answer `first`, and give each answer's loss and the last state."""
+        """Run the ODE from answer `first` to `end`, and give each one's loss and the last state."""
         losses, state = [], state or self.start(personal)
-        for segment in segments_of(len(self.answers), first):
+        for segment in segments_of(end or len(self.answers), first):
             values = self._sweep(segment, personal, state)
             state = carried(values, state)
             losses += values["loss"].tolist()

@@ -1,6 +1,6 @@
 """All that follows from a learner's answers, under one bundle and their personal values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from itertools import islice
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Answer, concept_set
+from .bookmarks import BOOKMARK_EVERY, BOOKMARKS_HELD, Bookmark
 from .bundle import Bundle, Values, floats
 from .clock import Clock
 from .history import History, Vector, carried, score_in_graphs
@@ -35,15 +36,20 @@ class Memory:
                 rows = [self.history.spare + 1] if field["per"] == "concept" else []
                 home = self.item_state if field["per"] == "item" else self.state
                 home[field["name"]] = np.zeros((1, *rows, field["zeros"]), np.float32)
+        self.bookmarks: list[Bookmark] = []
         self._activities: dict[tuple[tuple[str, ...], float], Values] = {}
 
-    @classmethod
-    def replayed(
-        cls, bundle: Bundle, personal: Vector, answers: Iterable[Answer], doubted: list[int]
-    ) -> "Memory":
-        memory, untimed = cls(bundle, personal), set(doubted)
-        for turn, answer in enumerate(answers):
-            memory.add(answer, believed=turn not in untimed)
+    def replayed(self, answers: Sequence[Answer], doubted: list[int]) -> "Memory":
+        """Give the memory of `answers`, which are this one's as far as both go.
+
+        It starts from the latest bookmark before which the same times were believed.
+        """
+        untimed = set(doubted)
+        alike = min([len(answers), *untimed.symmetric_difference(self.doubted)])
+        usable = sum(mark.answers <= alike for mark in self.bookmarks)
+        memory = self._rewound(usable - 1) if usable else Memory(self.bundle, self.personal)
+        for turn in range(len(memory.history.answers), len(answers)):
+            memory.add(answers[turn], believed=turn not in untimed)
         memory.history.doubted = doubted
         return memory
 
@@ -142,9 +148,16 @@ class Memory:
         places = history.places_with(answer.concepts)
         given, clock = self._inputs(answer, places, answer.time if believed else None)
         after = self.bundle.run("update", given)
+        if (turn := len(history.answers)) and not turn % BOOKMARK_EVERY:
+            sizes = turn, len(history.places), len(self.item_times)
+            self.bookmarks.append(Bookmark(*sizes, self.clock, self.state, []))
+            del self.bookmarks[:-BOOKMARKS_HELD]
         self.state = carried(after, self.state)
         if answer.item is not None:
             row = self.item_rows.get(answer.item) or self._new_item_row(answer.item)
+            if self.bookmarks and row < self.bookmarks[-1].items:
+                was = {name: values[row].tolist() for name, values in self.item_state.items()}
+                self.bookmarks[-1].overwritten.append((row, self.item_times[row], was))
             self.item_times[row] = clock.reading
             for name, values in self.item_state.items():
                 values[row] = after["next_" + name]
@@ -164,6 +177,25 @@ class Memory:
         outputs = self.bundle.run(graph, given | self.own.paces(places) | asked)
         order = list(places.values())
         return {name: values.ravel()[order].tolist() for name, values in outputs.items()}
+
+    def _rewound(self, held: int) -> "Memory":
+        """Copy the memory as it was at the bookmark that follows the first `held`."""
+        memory, mark = copy(self), self.bookmarks[held]
+        memory.history = self.history.until(mark.answers, mark.concepts)
+        memory.own = self.own.rewound(memory.history)
+        memory.clock, memory.state, memory.bookmarks = mark.clock, mark.state, self.bookmarks[:held]
+        memory.item_rows = dict(islice(self.item_rows.items(), mark.items - 1))
+        memory.item_times = self.item_times[: mark.items]
+        memory.item_state = {n: rows[: mark.items].copy() for n, rows in self.item_state.items()}
+        changes = [change for later in self.bookmarks[held:] for change in later.overwritten]
+        for row, time, was in reversed(changes):
+            if row < mark.items:
+                memory.item_times[row] = time
+                for name, values in was.items():
+                    memory.item_state[name][row] = values
+        is_alike = mark.concepts == len(self.history.places)
+        memory._activities = self._activities.copy() if is_alike else {}
+        return memory
 
     def _new_item_row(self, item: str) -> int:
         row = self.item_rows[item] = len(self.item_times)

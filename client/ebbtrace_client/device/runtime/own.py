@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .bookmarks import BOOKMARK_EVERY, BOOKMARKS_HELD, bookmarked_turns
 from .bundle import Values
 from .claims import Claims
 from .history import History, Vector
@@ -25,8 +26,16 @@ class Own:
         self.history, self.personal = history, personal
         self.is_tuned = bool(personal.any())
         self.forgetting_at = list(settings["widths"]).index("forgetting")
-        self.run: Run | None = None
+        self.runs: list[Run] = []
+        """The latest run comes last. Those before it are bookmarks."""
         self._claims = Claims(settings, {})
+
+    def rewound(self, history: History) -> "Own":
+        """Follow `history`, which is the start of this one's, from the runs that are within it."""
+        own, count = Own(history, self.personal), len(history.answers)
+        within_it = (run for run in self.runs if run.answers <= count)
+        own.runs = [run._replace(state=history.shrunk(run.state)) for run in within_it]
+        return own
 
     def claims(self) -> Claims:
         self._claims = self._claims.after(self.history.answers, self.history.doubted)
@@ -39,14 +48,18 @@ class Own:
         return acting
 
     def caught_up(self) -> Run:
-        history, run, acting = self.history, self.run, self.acting(self.personal)
-        forgetting = float(acting[self.forgetting_at])
-        if run is None or run.forgetting != forgetting:
-            run = Run(0, forgetting, history.start(acting))
-        state = history.grown(run.state, history.places)
-        state = history.run_through(acting, state, run.answers)[1]
-        self.run = Run(len(history.answers), forgetting, state)
-        return self.run
+        history, acting = self.history, self.acting(self.personal)
+        count, forgetting = len(history.answers), float(acting[self.forgetting_at])
+        runs = [run for run in self.runs if run.forgetting == forgetting]
+        last = runs[-1] if runs else Run(0, forgetting, history.start(acting))
+        for end in (*bookmarked_turns(count), count):
+            if end > last.answers:
+                state = history.grown(last.state, history.places)
+                state = history.run_through(acting, state, last.answers, end)[1]
+                runs.append(last := Run(end, forgetting, state))
+        marks = [run for run in runs[:-1] if not run.answers % BOOKMARK_EVERY]
+        self.runs = [*marks[-BOOKMARKS_HELD:], last]
+        return last
 
     def inputs(self, places: dict[str, int]) -> Values:
         """Give the inputs that turn a graph's shared forecast into the learner's own."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Answer, checked_answer, concept_set
+from .bookmarks import BOOKMARKS_STORED, Bookmark
 from .bundle import Bundle, Values
 from .clock import Clock, doubted_turns
 from .memory import Memory
@@ -30,10 +31,16 @@ def state_of(memory: Memory) -> bytes:
         "item_state": _packed({name: rows[:count] for name, rows in memory.item_state.items()}),
         "state": _packed(memory.state),
         "history": _packed({"gaps": np.array(history.gaps)}),
+        "bookmarks": [
+            mark._asdict() | {"clock": mark.clock[1:], "state": _packed(mark.state)}
+            for mark in memory.bookmarks[-BOOKMARKS_STORED:]
+        ],
     }
     if memory.own.is_tuned:
-        run = memory.own.caught_up()
-        snapshot["own"] = {"forgetting": run.forgetting, "state": _packed(run.state)}
+        run, earlier = memory.own.caught_up(), memory.own.runs[-BOOKMARKS_STORED - 1 : -1]
+        marks = [(each.answers, _packed(each.state)) for each in earlier]
+        state = _packed(run.state)
+        snapshot["own"] = {"forgetting": run.forgetting, "state": state, "bookmarks": marks}
     personal = dict(zip(names, memory.personal.tolist(), strict=True))
     return seal("state", {"personal": personal, "answers": history.answers, "snapshot": snapshot})
 
@@ -49,7 +56,7 @@ def memory_in(bundle: Bundle, data: bytes, name: object) -> Memory:
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{name} is damaged. {STATE_REMEDY}") from error
     # Replaying by name is what carries a state over to a newer bundle.
-    return Memory.replayed(bundle, personal, answers, doubted_turns([a.time for a in answers]))
+    return Memory(bundle, personal).replayed(answers, doubted_turns([a.time for a in answers]))
 
 
 def _restored(memory: Memory, answers: list[Any], snapshot: Mapping[str, Any]) -> Memory:
@@ -65,8 +72,12 @@ def _restored(memory: Memory, answers: list[Any], snapshot: Mapping[str, Any]) -
     memory.item_rows = {item: row for row, item in enumerate(snapshot["items"], 1)}
     memory.item_times, memory.item_state = snapshot["item_times"], _unpacked(snapshot["item_state"])
     memory.state = _unpacked(snapshot["state"])
+    for mark in snapshot.get("bookmarks", ()):
+        clock, state = Clock(memory.clock.kind, *mark["clock"]), _unpacked(mark["state"])
+        memory.bookmarks.append(Bookmark(**mark | {"clock": clock, "state": state}))
     if own := snapshot.get("own"):
-        memory.own.run = Run(len(answers), own["forgetting"], _unpacked(own["state"]))
+        runs = [*own.get("bookmarks", ()), (len(answers), own["state"])]
+        memory.own.runs = [Run(turn, own["forgetting"], _unpacked(state)) for turn, state in runs]
     return memory
 
 
