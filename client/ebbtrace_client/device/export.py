@@ -18,7 +18,7 @@ from ebbtrace.progress import logger
 from ebbtrace.storage.outputs import PathLike
 from ebbtrace_client.device.course import described
 from ebbtrace_client.device.folder import MANIFEST, check_folder, replacing_folder
-from ebbtrace_client.device.graphs.catalogue import NEEDS_READOUT, build_graphs
+from ebbtrace_client.device.graphs.catalogue import NEED_CORRECTION, NEEDS_READOUT, build_graphs
 from ebbtrace_client.device.graphs.choosing import WAIT_IF_RIGHT
 from ebbtrace_client.device.graphs.inputs import state_fields
 from ebbtrace_client.device.graphs.revision import REVISION, build_revision
@@ -110,7 +110,7 @@ def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dic
 
     with replacing_folder(out, contents) as draft:
         # The last bundle's graphs would stay, though they are of another model.
-        optional = (draft / f"{name}.onnx" for name in (NEEDS_READOUT, REVISION))
+        optional = (draft / f"{name}.onnx" for name in (NEEDS_READOUT, *NEED_CORRECTION, REVISION))
         for path in (*optional, *draft.glob(f"{tasks.PREFIX}*.onnx")):
             if path.name not in contents:
                 path.unlink(missing_ok=True)

@@ -33,7 +33,7 @@ TUNING = {
     # In summed log loss. On the model's own course, a smaller gain is found by luck.
     "least_gain": 8.0,
     "most_steps": 20,
-    "tolerance": 0.02,
+    "tolerance": 0.3,
     # In the bounds on what the values may claim, a shared figure weighs as much as so many answers.
     "weight": 4,
     "rest_days": LESSON_BREAK,

@@ -22,6 +22,7 @@ export class AnswerHistory {
   doubted = []; // The answers whose times are not believed.
   counted = null; // Whether each answer counts in a loss. Without these, all do but study.
   corrections = null; // The network's output for each answer. Without them, a loss is the ODE's.
+  #kinds; // The model's concept at each place up to the spare one.
   #starts;
   #byConcept;
 
@@ -29,6 +30,7 @@ export class AnswerHistory {
     this.bundle = bundle;
     // One spare place follows a concept that was never practised, for unknown ones to copy.
     [this.places, this.spare] = [bundle.places, bundle.places.size];
+    this.#kinds = [...Array(this.spare + 1).keys()];
     const fields = bundle.manifest.state.filter((field) => !field.zeros);
     this.#starts = Object.fromEntries(fields.map(({ name, start }) => [name, start]));
     this.#byConcept = bundle.manifest.state.filter(({ per }) => per === "concept");
@@ -41,6 +43,16 @@ export class AnswerHistory {
     earlier.gaps = this.gaps.slice(0, answers);
     earlier.places = earlier.placesWith([...this.places.keys()].slice(this.spare, concepts));
     return earlier;
+  }
+
+  // Copy the history with only the concepts that it practises. No other moves a forecast.
+  narrowed() {
+    const { answers, gaps, places, spare } = this;
+    const names = [...new Set(answers.flatMap(({ concepts }) => concepts))];
+    const narrow = Object.assign(new AnswerHistory(this.bundle), { answers, gaps });
+    [narrow.places, narrow.spare] = [new Map(names.map((name, n) => [name, n])), names.length];
+    narrow.#kinds = [...names.map((name) => places.get(name)), spare].map((n) => this.#kindAt(n));
+    return narrow;
   }
 
   placesWith(concepts) {
@@ -66,7 +78,7 @@ export class AnswerHistory {
 
   // Give the inputs from which a graph builds this learner's parameters.
   learner(personal, places) {
-    const kinds = Array.from({ length: places.size + 1 }, (_, n) => Math.min(n, this.spare));
+    const kinds = Array.from({ length: places.size + 1 }, (_, n) => this.#kindAt(n));
     return { personal: floats(personal), kinds: integers(kinds) };
   }
 
@@ -97,16 +109,16 @@ export class AnswerHistory {
     return byName(this.#starts, (name) => rows[this.#starts[name]]);
   }
 
-  // Run the ODE from answer `first` to `end`, and give the summed loss and the last state.
+  // Run the ODE from answer `first` to `end`, and give each one's loss and the last state.
   async runThrough(personal, state = null, first = 0, end = this.answers.length) {
-    let loss = 0;
+    const losses = [];
     state ??= await this.start(personal);
     for (const segment of segments(end, first)) {
       const values = await this.#sweep(segment, personal, state);
       state = carried(values, state);
-      loss += sum(values.loss.data);
+      losses.push(...values.loss.data);
     }
-    return { loss, state };
+    return { losses, state };
   }
 
   // Only the state at each of √N checkpoints is kept. Each segment is then run again, last first,
@@ -136,18 +148,26 @@ export class AnswerHistory {
     return { loss, gradient };
   }
 
-  // Run a segment forward from `state`. Gives what went in as well as what came out.
-  async #sweep(segment, personal, state) {
+  // Give a segment's answers, and their rows of the tables.
+  async inputs(segment, personal) {
     const answers = this.answers.slice(...segment);
-    const given = {
+    return {
       ...(await this.tables(answers, personal, this.places)),
-      ...state,
       item: this.bundle.itemValues(answers.map((answer) => answer.item)),
       gap: floats(this.gaps.slice(...segment)),
       correct: floats(answers.map(scoreInGraphs)),
       counted: floats(this.counted?.slice(...segment) ?? answers.map((a) => a.correct !== STUDY)),
       correction: floats(this.corrections?.slice(...segment) ?? answers.map(() => 0)),
     };
+  }
+
+  #kindAt(place) {
+    return this.#kinds[Math.min(place, this.spare)];
+  }
+
+  // Run a segment forward from `state`. Gives what went in as well as what came out.
+  async #sweep(segment, personal, state) {
+    const given = { ...(await this.inputs(segment, personal)), ...state };
     return { ...given, ...(await this.bundle.run("sweep", given)) };
   }
 }

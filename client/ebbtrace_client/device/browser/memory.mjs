@@ -5,6 +5,7 @@ import { clockAt, daysTo } from "./clock.mjs";
 import { AnswerHistory, NO_ANSWER, scoreInGraphs } from "./history.mjs";
 import { matcher, nameKey } from "./naming.mjs";
 import { Own } from "./own.mjs";
+import { networkOutputs } from "./tallies.mjs";
 import { byName, carried, floats, integers, stacked, zeros } from "./tensors.mjs";
 
 const CACHED_ACTIVITIES = 1024;
@@ -72,27 +73,21 @@ export class Memory {
 
   // Copy the history with its corrections, so that its loss is that of the forecasts.
   async correctedHistory() {
-    if (!this.bundle.manifest.bound) {
-      const { answers, gaps, places } = this.history;
-      return Object.assign(new AnswerHistory(this.bundle), { answers, gaps, places });
+    const history = this.history.narrowed();
+    const width = this.state.learner_counters.data.length;
+    if (this.bundle.manifest.bound) {
+      history.corrections = await networkOutputs(history, this.shared, width);
     }
-    const again = await Memory.fresh(this.bundle, this.shared);
-    const [untimed, corrections] = [new Set(this.doubted), []];
-    for (const [turn, answer] of this.history.answers.entries()) {
-      const believed = untimed.has(turn) ? { ...answer, time: null } : answer;
-      corrections.push(await again.forecast(believed, "network"));
-      await again.add(believed);
-    }
-    return Object.assign(again.history, { corrections });
+    return history;
   }
 
-  async forecast(asked, output = "chance") {
+  async forecast(asked) {
     const answer = this.#respelt(asked);
     const places = this.history.placesWith(answer.concepts);
     const { given } = await this.#inputs(answer, places, answer.time);
     // A known question is spared the reading of the marks.
-    const isNew = output === "chance" && this.bundle.isNew(answer.item);
-    const [graph, read] = isNew ? ["forecast_new", "tempered"] : ["forecast", output];
+    const isNew = this.bundle.isNew(answer.item);
+    const [graph, read] = isNew ? ["forecast_new", "tempered"] : ["forecast", "chance"];
     const [shared] = (await this.bundle.run(graph, given))[read].data;
     if (!this.own.isTuned) return shared;
     Object.assign(given, await this.own.inputs(places));

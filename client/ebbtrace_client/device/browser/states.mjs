@@ -6,7 +6,7 @@ import { doubtedTurns } from "./clock.mjs";
 import { fromBase64, toBase64 } from "./encodings.mjs";
 import { Memory } from "./memory.mjs";
 import { InputError, seal, unseal } from "./sealing.mjs";
-import { byName, floats, stacked } from "./tensors.mjs";
+import { byName, floats, rowsOf, stacked } from "./tensors.mjs";
 
 export function namedPersonal({ bundle, personal }) {
   return Object.fromEntries(
@@ -64,8 +64,6 @@ function restored(memory, answers, snapshot) {
   const { history } = memory;
   const items = unpacked(snapshot.item_state);
   const clockOf = ([latest, logHours, reading]) => ({ ...memory.clock, latest, logHours, reading });
-  const rowsOf = ({ data, dims: [length, width] }) =>
-    Array.from({ length }, (_, row) => data.subarray(row * width, (row + 1) * width));
   history.answers = answers;
   history.gaps = [...unpacked(snapshot.history).gaps.data];
   history.places = history.placesWith(snapshot.concepts);

@@ -42,3 +42,10 @@ export function stacked(rows) {
   rows.forEach((row, index) => tensor.data.set(row, index * row.length));
   return tensor;
 }
+
+// The rows along a tensor's last axis, which share its data.
+export function rowsOf({ data, dims }) {
+  const width = dims.at(-1);
+  const row = (_, n) => data.subarray(n * width, (n + 1) * width);
+  return Array.from({ length: data.length / width }, row);
+}

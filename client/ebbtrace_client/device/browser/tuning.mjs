@@ -11,8 +11,9 @@ export async function tuned(history, own) {
   const scores = history.answers.map(({ correct }) => correct).filter((score) => score !== STUDY);
   if (scores.length < settings.least_answers) return ["too few answers", null, earlier];
   const [shared, wasTuned] = [earlier.map(() => 0), earlier.some(Boolean)];
-  const { loss: overall } = await history.runThrough(shared);
+  const { losses } = await history.runThrough(shared);
   history.counted = areMovable(history.answers);
+  const [overall, untuned] = [sum(losses), sum(losses.filter((_, turn) => history.counted[turn]))];
   const widths = Object.values(settings.widths);
   const widened = (vector) => vector.map((value, index) => value * widths[index]);
   // The loss and the prior's penalty, in units of the prior.
@@ -25,7 +26,6 @@ export async function tuned(history, own) {
   };
   const from = earlier.map((value, index) => value / widths[index]);
   const [point, before, after] = await minimise(objective, from, settings);
-  const { loss: untuned } = await history.runThrough(shared);
   // A model that a weighted coin beats has found out nothing about how this learner learns.
   // The answers that do not count keep their shared forecasts, whose loss is taken off the coin's.
   const coin = lossOfACoin(scores) - (overall - untuned);

@@ -21,7 +21,7 @@ from ebbtrace.model.step import (
     rest,
     step,
 )
-from ebbtrace_client.device.graphs import lessons
+from ebbtrace_client.device.graphs import counting, lessons
 from ebbtrace_client.device.graphs.inputs import (
     STATE,
     counters_in,
@@ -71,12 +71,14 @@ def ode_step(architecture: Architecture, given: Named) -> Named:
     }
 
 
-def ode_step_reversed(architecture: Architecture, moved: Sequence[str], given: Named) -> Named:
-    varied = [*STATE, *moved]
+def ode_step_reversed(
+    architecture: Architecture, fields: Sequence[str], moved: Sequence[str], given: Named
+) -> Named:
+    varied = [*fields, *moved]
     for name in varied:
         given[name].requires_grad_()
     result = ode_step(architecture, given)
-    later = weighted(result, given, [f"next_{name}" for name in STATE])
+    later = weighted(result, given, [f"next_{name}" for name in fields])
     return _pulled_back(result["loss"].sum() + later, given, varied)
 
 
@@ -96,10 +98,14 @@ def one_answer(architecture: Architecture, given: Named) -> Named:
         "tempered": lessons.if_new(chance, weights, OWN_ROW, architecture.clock, given),
         "next_marks": lessons.next_marks(given),
         "next_practice": lessons.next_practice(given),
-        "network": output,
         **{f"next_{name}": result[f"next_{name}"] for name in STATE},
         **{f"next_{name}_counters": value for name, value in after._asdict().items()},
     }
+
+
+def network_outputs(given: Named) -> Named:
+    """Give the correction's output for each answer of a segment, from the counters it `held`."""
+    return {"network": _network_output(given["traits"], counting.features(given), given)}
 
 
 def questions(like: Model, given: Named) -> Named:

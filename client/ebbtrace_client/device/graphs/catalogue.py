@@ -12,12 +12,12 @@ from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
-from ebbtrace_client.device.graphs import answers, choosing, lessons
+from ebbtrace_client.device.graphs import answers, choosing, counting, lessons
 from ebbtrace_client.device.graphs.inputs import STATE, weights_of
 from ebbtrace_client.device.graphs.reviews import Practice
 from ebbtrace_client.device.personal import PRIOR_WIDTHS
 from ebbtrace_client.device.tracing.building import bind, part
-from ebbtrace_client.device.tracing.recording import Named, Trace, paired, trace
+from ebbtrace_client.device.tracing.recording import Named, Paired, Trace, paired, trace
 from ebbtrace_client.device.tracing.scanning import scan
 
 Graphs = dict[str, onnx.ModelProto]
@@ -25,6 +25,7 @@ Traces = dict[str, Trace]
 
 NEEDS_READOUT = "forecast_new"
 """Without a readout this graph is left out, and the ODE alone forecasts every question."""
+NEED_CORRECTION = ("count", "network")
 
 
 class _Sizes(NamedTuple):
@@ -55,12 +56,13 @@ def _graphs(architecture: Architecture) -> Graphs:
     updated = [name for name in first["answer"].outputs if name.startswith("next_")]
     shown = [name for name in first["standing"].outputs if name != "rested"]
     ahead = {name: f"next_{name}" for name in STATE}
-    back = {f"d_next_{name}": f"d_{name}" for name in STATE}
+    fields = (name for name in STATE if f"d_{name}" in first["step_reverse"].outputs)
+    back = {f"d_next_{name}": f"d_{name}" for name in fields}
     forward = part(of["step"], [*ahead.values(), "loss"], ahead)
     backward = part(of["step_reverse"], first["step_reverse"].outputs, back)
     return {
         "tables": part(of["tables"], first["tables"].outputs),
-        "forecast": part(of["answer"], ["chance", "network"]),
+        "forecast": part(of["answer"], ["chance"]),
         "forecast_new": part(of["answer"], ["tempered"]),
         "update": part(of["answer"], updated),
         "questions": part(of["questions"], ["chance"]),
@@ -70,6 +72,15 @@ def _graphs(architecture: Architecture) -> Graphs:
         "tables_reverse": part(of["tables_reverse"], ["d_personal"]),
         "sweep": scan(forward, ahead, reverse=False),
         "sweep_reverse": scan(backward, back, reverse=True),
+    } | (_correcting(of) if architecture.bound else {})
+
+
+def _correcting(of: dict[str, Paired]) -> Graphs:
+    carried = {"in_use": "next_in_use"}
+    count = part(of["count"], ["held", *carried.values()])
+    return {
+        "count": scan(count, carried, reverse=False, each=False),
+        "network": part(of["network"], ["network"]),
     }
 
 
@@ -107,7 +118,19 @@ def _traces(architecture: Architecture, sizes: _Sizes) -> Traces:
         **_of_answers(like, one | given, sizes),
         **_of_lessons(like, one | given, sizes),
         **_of_tuning(like, given, each),
+        **(_of_corrections(given | each, sizes) if architecture.bound else {}),
     }
+
+
+def _of_corrections(given: Named, sizes: _Sizes) -> Traces:
+    given = given | {
+        "waited": given["gap"],
+        "own": torch.zeros(sizes.answers, 2 + sizes.widest, dtype=torch.long),
+        "idle": torch.ones(sizes.answers, 2 + sizes.widest),
+        "in_use": torch.zeros(1, sizes.edges, len(TALLY)),
+    }
+    count = trace(counting.count, given)
+    return {"count": count, "network": trace(answers.network_outputs, given | count.outputs)}
 
 
 def _of_answers(like: Model, given: Named, sizes: _Sizes) -> Traces:
@@ -133,14 +156,17 @@ def _of_lessons(like: Model, given: Named, sizes: _Sizes) -> Traces:
 
 
 def _of_tuning(like: Model, given: Named, each: Named) -> Traces:
-    # The adjoint is needed only for the rows that the personal values move.
+    # The adjoint is needed only for the rows and fields that the personal values move.
     rows = answers.rows(like, given | {"personal": given["personal"].clone().requires_grad_()})
     moved = [name for name, row in rows.items() if row.requires_grad]
     changes = {f"d_{name}": rows[name] for name in moved}
     tables = trace(partial(answers.rows_reversed, like, moved), given | changes, tiny_values=True)
 
     moved = [name for name in moved if not name.startswith("start_")]
-    changes = {f"d_next_{name}": each[name] for name in STATE}
+    after = answers.ode_step(like.architecture, each | {name: rows[name] for name in moved})
+    fields = [name for name in STATE if after[f"next_{name}"].requires_grad]
+    changes = {f"d_next_{name}": each[name] for name in fields}
     forward = trace(partial(answers.ode_step, like.architecture), each)
-    backward = trace(partial(answers.ode_step_reversed, like.architecture, moved), each | changes)
+    reverse = partial(answers.ode_step_reversed, like.architecture, fields, moved)
+    backward = trace(reverse, each | changes)
     return {"tables_reverse": tables, "step": forward, "step_reverse": backward}

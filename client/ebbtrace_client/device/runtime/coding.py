@@ -10,8 +10,7 @@ from .bundle import Bundle, Values, floats
 from .clock import Clock, doubted_turns
 from .history import History, score_in_graphs
 from .naming import item_key, matcher, name_key
-
-_NO_ROW, _LEARNER_ROW = 0, 1
+from .tallies import Tallied, tallied, tally_values
 
 
 class Coded(NamedTuple):
@@ -19,10 +18,7 @@ class Coded(NamedTuple):
     waited: float
     listed: int
     """The item's place in the federation's curriculum plus 1, or 0."""
-    rows: list[int]
-    """The rows of counters for the learner, the item and each concept."""
-    idle: list[float]
-    """The time from each row's last use to the answer before this one."""
+    tallied: Tallied
 
 
 def concept_places(bundle: Bundle) -> dict[str, int]:
@@ -36,31 +32,21 @@ def coded(bundle: Bundle, answers: Sequence[Answer]) -> list[Coded]:
     concept_named, item_named = matcher(places, name_key), matcher(parts["items"], item_key)
     doubted = set(doubted_turns([answer.time for answer in answers]))
     listed = {item: place for place, item in enumerate(parts["items"], 1)}
-    clock, found = Clock(parts["clock"]), []
-    item_rows: dict[str, int] = {}
-    last_used: dict[int, float] = {}
+    clock, taken, gaps = Clock(parts["clock"]), [], []
     for turn, own in enumerate(answers):
         concepts = concept_set(*map(concept_named, own.concepts))
         if not all(map(places.__contains__, concepts)):
             continue
         answer = own._replace(item=own.item and item_named(own.item), concepts=concepts)
         before, clock = clock.reading, clock.at(None if turn in doubted else answer.time)
-        item, new_row = answer.item, 2 + len(places) + len(item_rows)
-        rows = [_LEARNER_ROW, _NO_ROW if item is None else item_rows.setdefault(item, new_row)]
-        rows += [2 + places[name] for name in answer.concepts]
-        idle = [before - last_used.get(row, before) for row in rows]
-        last_used |= dict.fromkeys(rows, clock.reading)
-        found.append(Coded(answer, clock.reading - before, listed.get(item, 0), rows, idle))
-    return found
+        taken.append(answer)
+        gaps.append(clock.reading - before)
+    each = zip(taken, gaps, tallied(taken, gaps, places), strict=True)
+    return [Coded(answer, gap, listed.get(answer.item, 0), rows) for answer, gap, rows in each]
 
 
 def segment_values(history: History, places: dict[str, int], segment: Sequence[Coded]) -> Values:
-    sets, used = [each.answer.concepts for each in segment], {_NO_ROW: 0}
-    own = np.zeros((len(segment), 2 + max(map(len, sets))), np.int64)
-    idle = np.zeros(own.shape, np.float32)
-    for turn, each in enumerate(segment):
-        own[turn, : len(each.rows)] = [used.setdefault(row, len(used)) for row in each.rows]
-        idle[turn, : len(each.rows)] = each.idle
+    sets = [each.answer.concepts for each in segment]
     return history.activities(sets, places) | {
         "intensity": floats(*(each.answer.intensity for each in segment)),
         "correct": floats(*(score_in_graphs(each.answer) for each in segment)),
@@ -68,7 +54,5 @@ def segment_values(history: History, places: dict[str, int], segment: Sequence[C
         "listed": np.array([each.listed for each in segment], np.int64),
         "whose": np.arange(len(sets), dtype=np.int64).repeat(list(map(len, sets))),
         "which": np.array([places[name] for names in sets for name in names], np.int64),
-        "used": np.array(list(used), np.int64),
-        "own": own,
-        "idle": idle,
+        **tally_values([each.tallied for each in segment]),
     }

@@ -27,6 +27,8 @@ class History:
         """The network's output for each answer. Without them, a loss is the ODE's own."""
         # One spare place follows a concept that was never practised, for unknown ones to copy.
         self.places, self.spare = bundle.places, len(bundle.places)
+        self._kinds = np.arange(self.spare + 1, dtype=np.int64)
+        """The model's concept at each place up to the spare one."""
         fields = bundle.manifest["state"]
         self._starts = {field["name"]: field["start"] for field in fields if "start" in field}
         self._by_concept = [field["name"] for field in fields if field["per"] == "concept"]
@@ -37,6 +39,16 @@ class History:
         earlier.answers, earlier.gaps = self.answers[:answers], self.gaps[:answers]
         earlier.places = earlier.places_with(list(self.places)[self.spare : concepts])
         return earlier
+
+    def narrowed(self) -> "History":
+        """Copy the history with only the concepts that it practises. No other moves a forecast."""
+        narrow = History(self.bundle)
+        names = dict.fromkeys(name for answer in self.answers for name in answer.concepts)
+        narrow.answers, narrow.gaps = self.answers, self.gaps
+        narrow.places, narrow.spare = {name: n for n, name in enumerate(names)}, len(names)
+        places = [*(self.places[name] for name in names), self.spare]
+        narrow._kinds = self._kinds.take(places, mode="clip")
+        return narrow
 
     def places_with(self, concepts: Iterable[str]) -> dict[str, int]:
         new = [name for name in concepts if name not in self.places]
@@ -59,7 +71,7 @@ class History:
 
     def learner(self, personal: Vector, places: dict[str, int]) -> Values:
         """Give the inputs from which a graph builds this learner's parameters."""
-        kinds = np.minimum(np.arange(len(places) + 1, dtype=np.int64), self.spare)
+        kinds = self._kinds.take(np.arange(len(places) + 1), mode="clip")
         return {"personal": floats(*personal), "kinds": kinds}
 
     def activities(self, sets: Sequence[tuple[str, ...]], places: dict[str, int]) -> Values:
@@ -117,15 +129,20 @@ class History:
             loss += float(values["loss"].sum(dtype=np.float64))
         return loss, gradient
 
-    def _sweep(self, segment: slice, personal: Vector, state: Values) -> Values:
-        """Run a segment forward from `state`. Gives what went in as well as what came out."""
+    def inputs(self, segment: slice, personal: Vector) -> Values:
+        """Give a segment's answers, and their rows of the tables."""
         answers = self.answers[segment]
-        given = self.tables(answers, personal, self.places) | state
+        given = self.tables(answers, personal, self.places)
         given["item"] = self.bundle.item_values(answer.item for answer in answers)
         given["gap"] = floats(*self.gaps[segment])
         given["correct"] = floats(*map(score_in_graphs, answers))
         given["counted"] = floats(*self.counted[segment] or (a.correct != STUDY for a in answers))
         given["correction"] = floats(*self.corrections[segment] or [0] * len(answers))
+        return given
+
+    def _sweep(self, segment: slice, personal: Vector, state: Values) -> Values:
+        """Run a segment forward from `state`. Gives what went in as well as what came out."""
+        given = self.inputs(segment, personal) | state
         return given | self.bundle.run("sweep", given)
 
 

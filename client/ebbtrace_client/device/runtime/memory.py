@@ -15,6 +15,7 @@ from .history import History, Vector, carried, score_in_graphs
 from .naming import matcher, name_key
 from .own import Own
 from .questions import Pool
+from .tallies import network_outputs
 
 _CACHED_ACTIVITIES = 1024
 _NO_TIME = -1
@@ -67,23 +68,18 @@ class Memory:
 
     def corrected_history(self) -> History:
         """Copy the history with its corrections, so that its loss is that of the forecasts."""
-        if not self.bundle.manifest["bound"]:
-            return copy(self.history)
-        again, untimed, outputs = Memory(self.bundle, self.shared), set(self.doubted), []
-        for turn, answer in enumerate(self.history.answers):
-            believed = answer._replace(time=None) if turn in untimed else answer
-            outputs.append(again.forecast(believed, "network"))
-            again.add(believed)
-        again.history.corrections = outputs
-        return again.history
+        history, width = self.history.narrowed(), self.state["learner_counters"].size
+        if self.bundle.manifest["bound"]:
+            history.corrections = network_outputs(history, self.shared, len(self.item_rows), width)
+        return history
 
-    def forecast(self, answer: Answer, output: str = "chance") -> float:
+    def forecast(self, answer: Answer) -> float:
         answer = self._respelt(answer)
-        places, graph = self.history.places_with(answer.concepts), "forecast"
+        places = self.history.places_with(answer.concepts)
         given = self._inputs(answer, places, answer.time)[0]
         # A known question is spared the reading of the marks.
-        if output == "chance" and self.bundle.is_new(answer.item):
-            graph, output = "forecast_new", "tempered"
+        is_new = self.bundle.is_new(answer.item)
+        graph, output = ("forecast_new", "tempered") if is_new else ("forecast", "chance")
         shared = float(self.bundle.run(graph, given)[output][0])
         if not self.own.is_tuned:
             return shared

@@ -74,7 +74,7 @@ class _Work:
     def run_through(self, program: dict[str, Any], own: list[Coded]) -> None:
         """Run forward, keeping the state at √N checkpoints, and then back from each of those."""
         parts, checkpoints = self._bundle.manifest["parts"], []
-        rows = 1 + max(max(each.rows) for each in own)
+        rows = 1 + max(max(each.tallied.rows) for each in own)
         self.values["tallies"] = np.zeros((rows, parts["tally"]), np.float32)
         self.follow(program["start"])
         for segment in segments_of(len(own)):

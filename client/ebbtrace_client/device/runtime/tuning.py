@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,9 @@ def tuned(history: History, own: Own) -> tuple[str, float | None, Vector]:
         return "too few answers", None, earlier
     widths = np.array(list(settings["widths"].values()))
     shared = np.zeros_like(earlier)
-    overall = sum(history.run_through(shared)[0])
+    losses = history.run_through(shared)[0]
     history.counted = _are_movable(history.answers)
+    overall, untuned = sum(losses), sum(compress(losses, history.counted))
 
     def objective(point: Vector) -> tuple[float, Vector]:
         """The loss and the prior's penalty, in units of the prior."""
@@ -33,7 +35,6 @@ def tuned(history: History, own: Own) -> tuple[str, float | None, Vector]:
         return loss + float(point @ point) / 2, gradient * widths + point
 
     point, before, after = _minimise(objective, earlier / widths, settings)
-    untuned = sum(history.run_through(shared)[0])
     # A model that a weighted coin beats has found out nothing about how this learner learns.
     # The answers that do not count keep their shared forecasts, whose loss is taken off the coin's.
     coin = _loss_of_a_coin(scores) - (overall - untuned)

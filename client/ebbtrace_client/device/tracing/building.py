@@ -11,6 +11,7 @@ from torch import Tensor
 from ebbtrace.errors import RunError
 from ebbtrace_client.device.tracing.operators import OPERATORS, onnx_type
 from ebbtrace_client.device.tracing.recording import Axis, Paired, Trace, Variable
+from ebbtrace_client.device.tracing.shortcuts import shortened
 
 # These versions are the newest that both onnxruntime and onnxruntime-web accept.
 _IR_VERSION, _OPSET = 10, 20
@@ -18,6 +19,7 @@ _IR_VERSION, _OPSET = 10, 20
 
 def part(pair: Paired, outputs: Iterable[str], kept: Iterable[str] = ()) -> onnx.ModelProto:
     """Give the graph that computes `outputs`, with the inputs that they use or that are `kept`."""
+    pair = shortened(pair)
     trace = pair.trace
     builder, results = _Builder(pair), {name: trace.outputs[name] for name in outputs}
     # In the order of the run, so that no value is reached through a long chain of calls.

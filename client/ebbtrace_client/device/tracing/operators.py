@@ -103,6 +103,8 @@ def _split(
 
 
 def _pad(g: Builder, out: Tensor, x: Tensor, widths: list[int], fill: float = 0) -> str:
+    if not any(widths):
+        return g.value(x)
     backwards = [*widths, *[0] * (2 * x.ndim - len(widths))]
     pads = g.value(backwards[-2::-2] + backwards[::-2], torch.int64)
     return g.node("Pad", g.value(x), pads, g.value(fill, out.dtype))

@@ -1,6 +1,6 @@
 """Turning a graph of one step, batched over learners, into a loop over one learner's answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import onnx
@@ -13,7 +13,8 @@ def scan(
     """Feed each output in `carried.values()` back to its input, along the batch axis.
 
     Carried values have one row, and all others a row for each answer. With `each`, a carried
-    input `x` also comes out as `each_x`: what it was at each answer.
+    input `x` also comes out as `each_x`: what it was at each answer. The outputs that are not
+    carried are then worked out from those, after the loop.
     """
     graph = step.graph
     # A node costs about the same on one row as on a segment, so only those that wait for the
@@ -31,9 +32,16 @@ def scan(
             if batched.intersection(node.input):
                 batched.update(node.output)
 
+    others = [value.name for value in graph.output if value.name not in carried.values()]
+    stacked, after = {name: name for name in others}, []
+    if each:
+        stacked = {f"each_{name}": name for name in carried}
+        late = _behind(inside, others)
+        at_once = {name: f"{name}/all" for name in looped.difference(others)}
+        at_once |= {name: name for name in others} | {name: f"each_{name}" for name in carried}
+        after, inside = [_renamed(n, at_once) for n in late], _behind(inside, carried.values())
+
     sliced = sorted(batched.intersection(name for node in inside for name in node.input))
-    stacked = {f"each_{name}": name for name in carried if each}
-    stacked |= {v.name: v.name for v in graph.output if v.name not in carried.values()}
     local = {name: f"{name}/row" for name in (*looped, *sliced)}
     known = {value.name: value for value in (*graph.value_info, *graph.input, *graph.output)}
     results = [*carried.values(), *stacked.values()]
@@ -55,22 +63,33 @@ def scan(
         scan_input_directions=[int(reverse)] * len(sliced),
         scan_output_directions=[int(reverse)] * len(stacked),
     )
+    given = stacked | {name: name for name in others}
     whole = helper.make_graph(
         [
             *before,
             *(helper.make_node("Unsqueeze", [n, "row_axis"], [f"{n}/rows"]) for n in sliced),
             loop,
             *(helper.make_node("Squeeze", [f"{n}/rows", "row_axis"], [n]) for n in stacked),
+            *after,
         ],
         "segment",
         [_with_rows(v, v.name, 1 if v.name in carried else "segment") for v in graph.input],
         [
             *(_with_rows(known[name], name, 1) for name in carried.values()),
-            *(_with_rows(known[source], name, "segment") for name, source in stacked.items()),
+            *(_with_rows(known[source], name, "segment") for name, source in given.items()),
         ],
         [*graph.initializer, numpy_helper.from_array(np.array([1]), "row_axis")],
     )
     return helper.make_model(whole, ir_version=step.ir_version, opset_imports=step.opset_import)
+
+
+def _behind(nodes: list[onnx.NodeProto], results: Iterable[str]) -> list[onnx.NodeProto]:
+    """Keep the nodes that `results` depend on."""
+    wanted = set(results)
+    for node in reversed(nodes):
+        if wanted.intersection(node.output):
+            wanted.update(node.input)
+    return [node for node in nodes if wanted.intersection(node.output)]
 
 
 def _renamed(node: onnx.NodeProto, names: Mapping[str, str]) -> onnx.NodeProto:

@@ -12,6 +12,7 @@ from ebbtrace.federation.rounds.judging import Judging
 from ebbtrace.federation.rounds.kind import Kind
 from ebbtrace.federation.rounds.progress import Setting
 from ebbtrace.federation.rounds.stepping import units
+from ebbtrace_client.device.graphs import counting
 from ebbtrace_client.device.graphs.catalogue import Graphs, Traces
 from ebbtrace_client.device.graphs.rounds import calibrating, correcting, sums, sweeping
 from ebbtrace_client.device.graphs.rounds.inputs import SIZES, example
@@ -76,7 +77,7 @@ def _traces(setting: Setting, ends: Mapping[str, Kind], given: Named) -> Traces:
     given |= first_state
 
     add("recall", correcting.recalled)
-    add("count", correcting.count, is_loop=True)
+    add("count", counting.count, is_loop=True)
     add("store", correcting.stored)
     add("forecasts", partial(sums.of_forecasts, setting))
 
