@@ -117,7 +117,7 @@ def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -
     }
     keep, add = (torch.cat([changes[name][side] for name in TALLY], dim=1) for side in (0, 1))
     # Study, whose score is negative, changes no count, and only begins the idle time anew.
-    is_study, idle = (right < 0).to(keep), torch.cat([zero] * (len(TALLY) - 1) + [one], dim=1)
+    is_study, idle = (right < 0).to(keep), keep.new_tensor([name == "idle" for name in TALLY])
     keep, add = torch.lerp(keep, 1 - idle, is_study), add * (1 - is_study)
     waited = idle * gap[:, None]
     return Counters(

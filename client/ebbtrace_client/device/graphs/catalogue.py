@@ -10,13 +10,14 @@ from ebbtrace.lessons.carried import item_values
 from ebbtrace.model.architecture import Architecture
 from ebbtrace.model.counters import TALLY
 from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.model.dynamics import Tables, axes_of
 from ebbtrace.model.marks import MARKS
 from ebbtrace.model.model import Model
 from ebbtrace_client.device.graphs import answers, choosing, counting, lessons
 from ebbtrace_client.device.graphs.inputs import STATE, weights_of
 from ebbtrace_client.device.graphs.reviews import Practice
 from ebbtrace_client.device.personal import PRIOR_WIDTHS
-from ebbtrace_client.device.tracing.building import bind, part
+from ebbtrace_client.device.tracing.building import bind, fed, part
 from ebbtrace_client.device.tracing.recording import Named, Paired, Trace, paired, trace
 from ebbtrace_client.device.tracing.scanning import scan
 
@@ -64,7 +65,7 @@ def _graphs(architecture: Architecture) -> Graphs:
         "tables": part(of["tables"], first["tables"].outputs),
         "forecast": part(of["answer"], ["chance"]),
         "forecast_new": part(of["answer"], ["tempered"]),
-        "update": part(of["answer"], updated),
+        "update": fed(part(of["answer"], updated), _shared_rates(of["tables"])),
         "questions": part(of["questions"], ["chance"]),
         "rest": part(of["standing"], ["rested"]),
         "outlook": part(of["standing"], shown),
@@ -73,6 +74,13 @@ def _graphs(architecture: Architecture) -> Graphs:
         "sweep": scan(forward, ahead, reverse=False),
         "sweep_reverse": scan(backward, back, reverse=True),
     } | (_correcting(of) if architecture.bound else {})
+
+
+def _shared_rates(tables: Paired) -> onnx.ModelProto:
+    """Give the tables of one value as constants, since an input costs as much as three nodes."""
+    rates = [f"table_{name}" for name, axes in axes_of(Tables).items() if axes == ("model",)]
+    given = {"personal": torch.zeros(len(PRIOR_WIDTHS)), "indicator": torch.ones(1, 1)}
+    return bind(part(tables, rates), given)
 
 
 def _correcting(of: dict[str, Paired]) -> Graphs:

@@ -5,7 +5,7 @@ from typing import Any
 
 import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import compose, helper, numpy_helper
 from torch import Tensor
 
 from ebbtrace.errors import RunError
@@ -51,6 +51,12 @@ def bind(model: onnx.ModelProto, values: Mapping[str, Tensor]) -> onnx.ModelProt
         result.graph.initializer.append(constant)
         result.graph.input.remove(given)
     return result
+
+
+def fed(model: onnx.ModelProto, source: onnx.ModelProto) -> onnx.ModelProto:
+    """Give `model` with the outputs of `source` in place of its inputs of the same names."""
+    apart = compose.add_prefix(source, "fed/", rename_inputs=False, rename_outputs=False)
+    return compose.merge_models(apart, model, [(v.name, v.name) for v in source.graph.output])
 
 
 def _needed(trace: Trace, results: Iterable[Tensor]) -> list[Tensor]:

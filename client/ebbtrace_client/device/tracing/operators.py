@@ -99,7 +99,7 @@ def _slice(g: Builder, out: Tensor, x: Tensor, axis: int, start: int, end: int) 
 def _split(
     g: Builder, out: Tensor, x: Tensor, sizes: list[int], axis: int = 0, *, part: int
 ) -> str:
-    return _slice(g, out, x, axis, sum(sizes[:part]), sum(sizes[: part + 1]))
+    return g.outputs(len(sizes), "Split", g.value(x), g.shape(sizes), axis=axis)[part]
 
 
 def _pad(g: Builder, out: Tensor, x: Tensor, widths: list[int], fill: float = 0) -> str:
