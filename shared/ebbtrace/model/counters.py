@@ -117,18 +117,26 @@ def advance(counters: Counters, weights: Tensor, gap: Tensor, correct: Tensor) -
     }
     keep, add = (torch.cat([changes[name][side] for name in TALLY], dim=1) for side in (0, 1))
     # Study, whose score is negative, changes no count, and only begins the idle time anew.
-    is_study, idle = (right < 0).to(keep), keep.new_tensor([name == "idle" for name in TALLY])
+    is_study, idle = (right < 0).to(keep), _idle(keep)
     keep, add = torch.lerp(keep, 1 - idle, is_study), add * (1 - is_study)
-    waited = idle * gap[:, None]
     return Counters(
         learner=keep * learner + add,
         concept=torch.where(
             weights[..., None] > 0,
             keep[:, None] * concept + add[:, None],
-            concept + waited[:, None],
+            waited(concept, gap),
         ),
         item=keep * item + add,
     )
+
+
+def waited(concept: Tensor, gap: Tensor) -> Tensor:
+    """Give [B, K, TALLY] as it is after an answer on other concepts."""
+    return concept + _idle(concept) * gap[:, None, None]
+
+
+def _idle(like: Tensor) -> Tensor:
+    return like.new_tensor([name == "idle" for name in TALLY])
 
 
 def _retry(counters: Counters) -> Tensor:

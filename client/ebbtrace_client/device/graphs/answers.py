@@ -85,13 +85,16 @@ def ode_step_reversed(
 def one_answer(architecture: Architecture, given: Named) -> Named:
     result, before = ode_step(architecture, given), counters_in(given)
     weights, gap, output = given["table_weights"], given["gap"], torch.zeros(1)
+    # The other concepts have no weight in the features and only wait, so they would only cost time.
+    own = given["concepts"]
+    in_hand = before._replace(concept=before.concept.index_select(1, own))
+    shares = weights.index_select(1, own)
     if architecture.bound:
-        # The other concepts have no weight in the features, and would only cost time.
-        own = given["concepts"]
-        in_hand = before._replace(concept=before.concept.index_select(1, own))
-        features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
+        features = counters.features(in_hand, shares, gap, given["item_gap"])
         output = _network_output(given["traits"], features, given)
-    after = counters.advance(before, weights, gap, given["correct"])
+    after = counters.advance(in_hand, shares, gap, given["correct"])
+    every = counters.waited(before.concept, gap)[0].index_copy(0, own, after.concept[0])
+    after = after._replace(concept=every[None])
     chance = torch.sigmoid(_corrected(result["logit"], output * given["trust"], architecture))
     return {
         "chance": chance,

@@ -111,6 +111,8 @@ def _pad(g: Builder, out: Tensor, x: Tensor, widths: list[int], fill: float = 0)
 
 
 def _gather(g: Builder, out: Tensor, x: Tensor, axis: int, index: Any) -> str:
+    if isinstance(index, int) and g.axes(x)[axis] == 1:
+        return _along("Squeeze")(g, out, x, axis)
     return g.node("Gather", g.value(x), g.value(index, torch.int64), axis=axis)
 
 
