@@ -1,7 +1,17 @@
 // A learner's answers, and the ODE's runs through them, forward and back.
 
 import { STUDY } from "./arguments.mjs";
-import { byName, carried, floats, integers, plus, sum, withCopies, zeros } from "./tensors.mjs";
+import {
+  byName,
+  carried,
+  firstPlaces,
+  floats,
+  integers,
+  plus,
+  sum,
+  withCopies,
+  zeros,
+} from "./tensors.mjs";
 
 export const NO_ANSWER = { item: null, concepts: [], correct: 0, time: null, intensity: 0 };
 const STUDY_IN_GRAPHS = -1;
@@ -12,6 +22,7 @@ export class AnswerHistory {
   doubted = []; // The answers whose times are not believed.
   counted = null; // Whether each answer counts in a loss. Without these, all do but study.
   corrections = null; // The network's output for each answer. Without them, a loss is the ODE's.
+  #kinds; // The model's concept at each place up to the spare one.
   #starts;
   #byConcept;
 
@@ -19,9 +30,29 @@ export class AnswerHistory {
     this.bundle = bundle;
     // One spare place follows a concept that was never practised, for unknown ones to copy.
     [this.places, this.spare] = [bundle.places, bundle.places.size];
+    this.#kinds = [...Array(this.spare + 1).keys()];
     const fields = bundle.manifest.state.filter((field) => !field.zeros);
     this.#starts = Object.fromEntries(fields.map(({ name, start }) => [name, start]));
     this.#byConcept = bundle.manifest.state.filter(({ per }) => per === "concept");
+  }
+
+  // Copy the history of the first `answers`, which had so many `concepts`.
+  until(answers, concepts) {
+    const earlier = new AnswerHistory(this.bundle);
+    earlier.answers = this.answers.slice(0, answers);
+    earlier.gaps = this.gaps.slice(0, answers);
+    earlier.places = earlier.placesWith([...this.places.keys()].slice(this.spare, concepts));
+    return earlier;
+  }
+
+  // Copy the history with only the concepts that it practises. No other moves a forecast.
+  narrowed() {
+    const { answers, gaps, places, spare } = this;
+    const names = [...new Set(answers.flatMap(({ concepts }) => concepts))];
+    const narrow = Object.assign(new AnswerHistory(this.bundle), { answers, gaps });
+    [narrow.places, narrow.spare] = [new Map(names.map((name, n) => [name, n])), names.length];
+    narrow.#kinds = [...names.map((name) => places.get(name)), spare].map((n) => this.#kindAt(n));
+    return narrow;
   }
 
   placesWith(concepts) {
@@ -38,9 +69,16 @@ export class AnswerHistory {
     return short.length ? { ...state, ...Object.fromEntries(short.map(grow)) } : state;
   }
 
+  // Take from `state` the places of concepts that come after this history.
+  shrunk(state) {
+    const long = this.#byConcept.filter(({ name }) => state[name]?.dims[1] > this.places.size);
+    const shrink = ({ name }) => [name, firstPlaces(state[name], this.places.size + 1)];
+    return { ...state, ...Object.fromEntries(long.map(shrink)) };
+  }
+
   // Give the inputs from which a graph builds this learner's parameters.
   learner(personal, places) {
-    const kinds = Array.from({ length: places.size + 1 }, (_, n) => Math.min(n, this.spare));
+    const kinds = Array.from({ length: places.size + 1 }, (_, n) => this.#kindAt(n));
     return { personal: floats(personal), kinds: integers(kinds) };
   }
 
@@ -71,16 +109,16 @@ export class AnswerHistory {
     return byName(this.#starts, (name) => rows[this.#starts[name]]);
   }
 
-  // Run the ODE on from answer `first`, and give the summed loss and the last state.
-  async runThrough(personal, state = null, first = 0) {
-    let loss = 0;
+  // Run the ODE from answer `first` to `end`, and give each one's loss and the last state.
+  async runThrough(personal, state = null, first = 0, end = this.answers.length) {
+    const losses = [];
     state ??= await this.start(personal);
-    for (const segment of segments(this.answers.length, first)) {
+    for (const segment of segments(end, first)) {
       const values = await this.#sweep(segment, personal, state);
       state = carried(values, state);
-      loss += sum(values.loss.data);
+      losses.push(...values.loss.data);
     }
-    return { loss, state };
+    return { losses, state };
   }
 
   // Only the state at each of √N checkpoints is kept. Each segment is then run again, last first,
@@ -110,18 +148,26 @@ export class AnswerHistory {
     return { loss, gradient };
   }
 
-  // Run a segment forward from `state`. Gives what went in as well as what came out.
-  async #sweep(segment, personal, state) {
+  // Give a segment's answers, and their rows of the tables.
+  async inputs(segment, personal) {
     const answers = this.answers.slice(...segment);
-    const given = {
+    return {
       ...(await this.tables(answers, personal, this.places)),
-      ...state,
       item: this.bundle.itemValues(answers.map((answer) => answer.item)),
       gap: floats(this.gaps.slice(...segment)),
       correct: floats(answers.map(scoreInGraphs)),
       counted: floats(this.counted?.slice(...segment) ?? answers.map((a) => a.correct !== STUDY)),
       correction: floats(this.corrections?.slice(...segment) ?? answers.map(() => 0)),
     };
+  }
+
+  #kindAt(place) {
+    return this.#kinds[Math.min(place, this.spare)];
+  }
+
+  // Run a segment forward from `state`. Gives what went in as well as what came out.
+  async #sweep(segment, personal, state) {
+    const given = { ...(await this.inputs(segment, personal)), ...state };
     return { ...given, ...(await this.bundle.run("sweep", given)) };
   }
 }

@@ -31,9 +31,21 @@ export function withCopies({ data, dims: [, known, ...rest] }, source, places) {
   return grown;
 }
 
+// The first `places` concepts of a [1, K, ...] tensor.
+export function firstPlaces({ type, data, dims: [, known, ...rest] }, places) {
+  return { type, data: data.slice(0, (data.length / known) * places), dims: [1, places, ...rest] };
+}
+
 // A tensor of one row for each of `rows`, which are arrays of one length.
 export function stacked(rows) {
   const tensor = zeros(rows.length, rows[0].length);
   rows.forEach((row, index) => tensor.data.set(row, index * row.length));
   return tensor;
+}
+
+// The rows along a tensor's last axis, which share its data.
+export function rowsOf({ data, dims }) {
+  const width = dims.at(-1);
+  const row = (_, n) => data.subarray(n * width, (n + 1) * width);
+  return Array.from({ length: data.length / width }, row);
 }

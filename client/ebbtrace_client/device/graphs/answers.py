@@ -21,7 +21,7 @@ from ebbtrace.model.step import (
     rest,
     step,
 )
-from ebbtrace_client.device.graphs import lessons
+from ebbtrace_client.device.graphs import counting, lessons
 from ebbtrace_client.device.graphs.inputs import (
     STATE,
     counters_in,
@@ -71,35 +71,44 @@ def ode_step(architecture: Architecture, given: Named) -> Named:
     }
 
 
-def ode_step_reversed(architecture: Architecture, moved: Sequence[str], given: Named) -> Named:
-    varied = [*STATE, *moved]
+def ode_step_reversed(
+    architecture: Architecture, fields: Sequence[str], moved: Sequence[str], given: Named
+) -> Named:
+    varied = [*fields, *moved]
     for name in varied:
         given[name].requires_grad_()
     result = ode_step(architecture, given)
-    later = weighted(result, given, [f"next_{name}" for name in STATE])
+    later = weighted(result, given, [f"next_{name}" for name in fields])
     return _pulled_back(result["loss"].sum() + later, given, varied)
 
 
 def one_answer(architecture: Architecture, given: Named) -> Named:
     result, before = ode_step(architecture, given), counters_in(given)
     weights, gap, output = given["table_weights"], given["gap"], torch.zeros(1)
+    # The other concepts have no weight in the features and only wait, so they would only cost time.
+    own = given["concepts"]
+    in_hand = before._replace(concept=before.concept.index_select(1, own))
+    shares = weights.index_select(1, own)
     if architecture.bound:
-        # The other concepts have no weight in the features, and would only cost time.
-        own = given["concepts"]
-        in_hand = before._replace(concept=before.concept.index_select(1, own))
-        features = counters.features(in_hand, weights.index_select(1, own), gap, given["item_gap"])
+        features = counters.features(in_hand, shares, gap, given["item_gap"])
         output = _network_output(given["traits"], features, given)
-    after = counters.advance(before, weights, gap, given["correct"])
+    after = counters.advance(in_hand, shares, gap, given["correct"])
+    every = counters.waited(before.concept, gap)[0].index_copy(0, own, after.concept[0])
+    after = after._replace(concept=every[None])
     chance = torch.sigmoid(_corrected(result["logit"], output * given["trust"], architecture))
     return {
         "chance": chance,
         "tempered": lessons.if_new(chance, weights, OWN_ROW, architecture.clock, given),
         "next_marks": lessons.next_marks(given),
         "next_practice": lessons.next_practice(given),
-        "network": output,
         **{f"next_{name}": result[f"next_{name}"] for name in STATE},
         **{f"next_{name}_counters": value for name, value in after._asdict().items()},
     }
+
+
+def network_outputs(given: Named) -> Named:
+    """Give the correction's output for each answer of a segment, from the counters it `held`."""
+    return {"network": _network_output(given["traits"], counting.features(given), given)}
 
 
 def questions(like: Model, given: Named) -> Named:

@@ -5,12 +5,13 @@ from typing import Any
 
 import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import compose, helper, numpy_helper
 from torch import Tensor
 
 from ebbtrace.errors import RunError
 from ebbtrace_client.device.tracing.operators import OPERATORS, onnx_type
 from ebbtrace_client.device.tracing.recording import Axis, Paired, Trace, Variable
+from ebbtrace_client.device.tracing.shortcuts import shortened
 
 # These versions are the newest that both onnxruntime and onnxruntime-web accept.
 _IR_VERSION, _OPSET = 10, 20
@@ -18,6 +19,7 @@ _IR_VERSION, _OPSET = 10, 20
 
 def part(pair: Paired, outputs: Iterable[str], kept: Iterable[str] = ()) -> onnx.ModelProto:
     """Give the graph that computes `outputs`, with the inputs that they use or that are `kept`."""
+    pair = shortened(pair)
     trace = pair.trace
     builder, results = _Builder(pair), {name: trace.outputs[name] for name in outputs}
     # In the order of the run, so that no value is reached through a long chain of calls.
@@ -49,6 +51,12 @@ def bind(model: onnx.ModelProto, values: Mapping[str, Tensor]) -> onnx.ModelProt
         result.graph.initializer.append(constant)
         result.graph.input.remove(given)
     return result
+
+
+def fed(model: onnx.ModelProto, source: onnx.ModelProto) -> onnx.ModelProto:
+    """Give `model` with the outputs of `source` in place of its inputs of the same names."""
+    apart = compose.add_prefix(source, "fed/", rename_inputs=False, rename_outputs=False)
+    return compose.merge_models(apart, model, [(v.name, v.name) for v in source.graph.output])
 
 
 def _needed(trace: Trace, results: Iterable[Tensor]) -> list[Tensor]:

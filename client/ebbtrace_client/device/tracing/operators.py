@@ -99,16 +99,20 @@ def _slice(g: Builder, out: Tensor, x: Tensor, axis: int, start: int, end: int) 
 def _split(
     g: Builder, out: Tensor, x: Tensor, sizes: list[int], axis: int = 0, *, part: int
 ) -> str:
-    return _slice(g, out, x, axis, sum(sizes[:part]), sum(sizes[: part + 1]))
+    return g.outputs(len(sizes), "Split", g.value(x), g.shape(sizes), axis=axis)[part]
 
 
 def _pad(g: Builder, out: Tensor, x: Tensor, widths: list[int], fill: float = 0) -> str:
+    if not any(widths):
+        return g.value(x)
     backwards = [*widths, *[0] * (2 * x.ndim - len(widths))]
     pads = g.value(backwards[-2::-2] + backwards[::-2], torch.int64)
     return g.node("Pad", g.value(x), pads, g.value(fill, out.dtype))
 
 
 def _gather(g: Builder, out: Tensor, x: Tensor, axis: int, index: Any) -> str:
+    if isinstance(index, int) and g.axes(x)[axis] == 1:
+        return _along("Squeeze")(g, out, x, axis)
     return g.node("Gather", g.value(x), g.value(index, torch.int64), axis=axis)
 
 
