@@ -9,7 +9,7 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 from ebbtrace.engine.cpu import guards, lanes
-from ebbtrace.engine.cpu.lanes import LANES
+from ebbtrace.engine.cpu.lanes import LANES, SPAN
 
 
 def _cells(array, index, count):
@@ -27,13 +27,19 @@ def _accumulate(array, index, value):
     _cells(array, index, np.size(value))[:] += value
 
 
+def _filled(like, value):
+    is_span = like.shape == (SPAN,) and like.flags.owndata
+    return np.full(SPAN if is_span else LANES, value, like.dtype)
+
+
 _INTRINSICS = {
     lanes.get: lambda array, index: _cells(array, index, 1)[0],
     lanes.load: lambda array, index: _cells(array, index, LANES).copy(),
     lanes.load_half: lambda array, index: _cells(array, index, LANES // 2).copy(),
+    lanes.load_span: lambda array, index: _cells(array, index, SPAN).copy(),
     lanes.store: _store,
     lanes.accumulate: _accumulate,
-    lanes.filled: lambda like, value: np.full(LANES, value, like.dtype),
+    lanes.filled: _filled,
     lanes.total: np.sum,
     lanes.clamp: lambda vector, least, most: np.minimum(np.maximum(vector, least), most),
     lanes._exp2: np.exp2,
