@@ -24,7 +24,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-LONGEST = "test_ray.py", "test_deployment.py", "test_simulate.py", "test_stored.py"
+LONGEST = (
+    *("test_devices_together.py", "test_ray.py", "test_deployment.py"),
+    *("test_simulate.py", "test_stored.py"),
+)
 
 
 def pytest_collection_modifyitems(items):
