@@ -12,7 +12,7 @@ from ebbtrace.engine.encoding import has_rests
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import PLANNED, Terms
 from ebbtrace.logs.log import Log
-from ebbtrace.model.architecture import choose_architecture
+from ebbtrace.model.architecture import Architecture, choose_architecture
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.model.model import Model
 from ebbtrace.training.fitting import curriculum_for, fit_whole, usable_device
@@ -47,6 +47,8 @@ class FoldRun:
             has_rests(self.pooled), settings.preset, settings.scheme
         )
         self._start = Model.untrained(self.names, self.architecture, self.seed)
+        # It is sent to other processes, so it must not hold this whole run.
+        self._fit = partial(_fit, names, self.architecture, self.seed)
 
     def gateway(self) -> Terms:
         budget, rounds = self.settings.budget(), self.settings.rounds
@@ -102,14 +104,6 @@ class FoldRun:
             self.names, self.architecture, clients.count, budget, rounds, clients.quorum
         )
 
-    def _fit(self, log: Log, device: str = "cpu", description: str = "Training") -> Model:
-        """Train as `fit` does, which knows only the log's names and a curriculum's."""
-        names, listed = self.names, self.names.stated
-        known = {*log.items, *listed.items}
-        own = names.with_items(tuple(item for item in names.items if item in known))
-        own = own if listed.concepts else curriculum_for(log)
-        return fit_whole(log, own, self.architecture, self.seed, description, device=device)
-
     def _together(self, clients: Clients, budget: Budget | None) -> list[Model]:
         terms = self.terms(budget)
         return federate(
@@ -126,3 +120,18 @@ class FoldRun:
         spent = terms.privacy(PLANNED).model_dump(include={"epsilon", "delta"})
         asked = self.settings.budget().epsilon
         return spent | {"epsilon_with_verdict": spent["epsilon"], "epsilon_budget": asked}
+
+
+def _fit(
+    names: Curriculum,
+    architecture: Architecture,
+    seed: int,
+    log: Log,
+    device: str = "cpu",
+    description: str = "Training",
+) -> Model:
+    """Train as `fit` does, which knows only the log's names and a curriculum's."""
+    known = {*log.items, *names.stated.items}
+    own = names.with_items(tuple(item for item in names.items if item in known))
+    own = own if names.stated.concepts else curriculum_for(log)
+    return fit_whole(log, own, architecture, seed, description, device=device)

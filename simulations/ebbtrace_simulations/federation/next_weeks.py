@@ -6,6 +6,7 @@ learners' whole course, as they would from last year's.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypedDict
 
@@ -19,7 +20,7 @@ from ebbtrace.model.model import Model
 from ebbtrace.training.fitting import fit
 from ebbtrace.training.metrics import log_loss_gain, score
 from ebbtrace_client.school.tuning import tune
-from ebbtrace_simulations.federation.trial import side_by_side
+from ebbtrace_simulations.federation.parallel import side_by_side
 
 FIFTH = 0.2
 
@@ -70,6 +71,8 @@ def draw_classes(log: Log, is_test: Flags, school: Integers, most: int, seed: in
         rng.permutation(some[: len(some) - len(some) % CLASS_SIZE].reshape(-1, CLASS_SIZE))
         for some in (unseen[fits], unseen[~fits])
     )
+    # A class trains on its own past, whatever a split column says of it.
+    log = replace(log, is_test=None)
     return [log.select(np.isin(log.learner, members)) for members in [*whole, *mixed][:most]]
 
 

@@ -60,3 +60,10 @@ def test_classes_are_of_one_school_where_they_can_be_and_of_learners_that_nothin
     assert len(set(np.concatenate(members)) - set(range(10))) == 3 * 28
     assert len(draw_classes(log, is_test, school, most=1, seed=0)) == 1
     assert draw_classes(log, log.item == 1, school, most=9, seed=0) == []
+
+
+def test_a_split_column_does_not_follow_a_class_into_its_own_training(cohort):
+    is_test = cohort.log["learner"].isin(cohort.log["learner"].unique()[:30])
+    log = ebbtrace.read_log(cohort.log.assign(split=np.where(is_test, "test", "train")))
+    (drawn,) = draw_classes(log, log.is_test, np.zeros(len(log.learners), int), most=1, seed=0)
+    assert drawn.is_test is None

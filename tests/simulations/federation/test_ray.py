@@ -37,8 +37,8 @@ SWEEP = {"schools": 3, "rounds": 2, "seeds": 1, "tuned": False, "out": "study"}
 # Without joblib, a sweep can train only on a cluster.
 SWEEP_ELSEWHERE = f"""
 import logging, sys, ebbtrace
-from ebbtrace_simulations.sweeps import workers
-del workers.joblib
+from ebbtrace_simulations.federation import parallel
+del parallel.joblib
 logging.basicConfig(stream=sys.stdout, format="%(message)s")
 logging.getLogger("ebbtrace").setLevel(logging.INFO)
 ebbtrace.sweep("small.csv", **{SWEEP})
