@@ -9,7 +9,7 @@ from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.device_model import labels_of
 from ebbtrace.federation.gateway_file import Gateway
 from ebbtrace.federation.rounds.progress import Setting
-from ebbtrace.lessons.carried import item_values
+from ebbtrace.lessons.carried import ITEM_IS_NEW, item_values
 from ebbtrace.lessons.shown import MASTERY_DAYS
 from ebbtrace.model.file import ModelSource, load_model
 from ebbtrace.model.model import Model
@@ -169,6 +169,7 @@ def _manifest(model: Model, graphs: dict[str, bytes]) -> dict[str, Any]:
         "course": described(model.curriculum),
         "longest_wait": WAIT_IF_RIGHT,
         "typical_item": typical,
+        "is_new_at": ITEM_IS_NEW,
         "state": state_fields(),
         "target": DEFAULT_TARGET,
         "mastery_days": MASTERY_DAYS,

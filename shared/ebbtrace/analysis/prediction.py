@@ -87,7 +87,7 @@ def chances(model: Model, log: Log) -> Floats:
     grown = model.including(log.concepts)
     histories = encode(log, grown.curriculum, grown.architecture.clock)
     found = np.asarray(forecast(grown, histories).numpy())
-    if model.readout is None or histories.item.all():
+    if model.readout is None or (histories.item.all() and model.moved_items().all()):
         return found
     return Chances.of(model, log.concepts).tempered(log, found)
 

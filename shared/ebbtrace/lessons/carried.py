@@ -37,8 +37,9 @@ def with_spare_concept(model: Model) -> Model:
 def item_values(model: Model) -> Tensor:
     """[1 + I, n] The graphs' input `item`, for a typical item and then each of the model's."""
     tables = item_tables(model.parameters)
-    eases = readout_of(model).items
-    own = [[0, 1], *([eases.get(name, 0), 0] for name in model.curriculum.items)]
+    eases, names = readout_of(model).items, model.curriculum.items
+    known = model.known_items() if model.readout else set(names)
+    own = [[0, 1], *([eases.get(name, 0), name not in known] for name in names)]
     columns = [*(tables[name][:, None] for name in ITEM_TABLES), torch.tensor(own).float()]
     if model.architecture.bound:
         columns.append(correction.item_traits(model.parameters))

@@ -42,7 +42,7 @@ class Chances(Reader):
 
     def tempered(self, log: Log, forecasts: Floats) -> Floats:
         """Lean the ODE's forecasts of the questions that the model does not know on the marks."""
-        answers, known = self.encode(log), set(self.model.curriculum.items)
+        answers, known = self.encode(log), self.model.known_items()
         is_new = np.array([*(name not in known for name in log.items), True])[log.item]
         trust = answers.mean_by_activity(self.course.trust.numpy())[log.concept_set]
         new, forecasts = np.flatnonzero(is_new & (trust < 1)), forecasts.copy()

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import torch
@@ -102,6 +103,11 @@ class Model(ShownAsTable):
         """Mark the items whose difficulty an answer has moved."""
         before = self.layout.unpack(self.centre())["item_difficulty"]
         return self.parameters["item_difficulty"] != before
+
+    def known_items(self) -> set[str]:
+        """Name the items whose difficulty was learnt or stated. Being listed says nothing of it."""
+        moved = compress(self.curriculum.items, self.moved_items().tolist())
+        return {*moved, *self.curriculum.stated.difficulties}
 
     def _state(self, vector: Tensor) -> Tensor:
         curriculum = self.curriculum

@@ -34,6 +34,15 @@ def fitted_model():
 
 
 @pytest.fixture(scope="module")
+def with_unanswered(fitted_model):
+    """That model with as many items again, which are listed but were never answered."""
+    model = fitted_model[1]
+    items = model.curriculum.items
+    more = model.curriculum.including((), tuple(f"later {name}" for name in items))
+    return model.laid_out_as(more)
+
+
+@pytest.fixture(scope="module")
 def fitted(fitted_model):
     return fitted_model[0], bundle_of(fitted_model[1])
 

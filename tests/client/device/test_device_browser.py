@@ -196,10 +196,10 @@ def test_both_languages_bound_personal_values_alike(visit, site):
                 assert (own[0][place], own[1].get(name)) == (shared[0][place], shared[1].get(name))
 
 
-def test_chromium_forecasts_new_questions_as_the_package_does(visit, fitted_model):
-    page, answers = visit(fitted_model[1]), varied_answers(fitted_model[1], 100)
+def test_chromium_forecasts_new_questions_as_the_package_does(visit, with_unanswered):
+    page, answers = visit(with_unanswered), varied_answers(with_unanswered, 100)
     page.evaluate(OPEN, None)
-    wanted = package_forecasts(fitted_model[1], answers)
+    wanted = package_forecasts(with_unanswered, answers)
     np.testing.assert_allclose(page.evaluate(FORECAST, as_lists(answers)), wanted, atol=1e-5)
 
 

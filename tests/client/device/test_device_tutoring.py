@@ -112,9 +112,10 @@ def test_an_answer_moves_the_chances_its_own_way_whatever_the_clock_does(bundle,
     assert np.diff([wrong, before, right], axis=0).min() > -2e-6
 
 
-def test_new_questions_lean_on_the_marks_as_in_the_package(fitted_model):
-    model, bundle = fitted_model[1], bundle_of(fitted_model[1])
+def test_new_questions_lean_on_the_marks_as_in_the_package(with_unanswered):
+    model, bundle = with_unanswered, bundle_of(with_unanswered)
     answers = varied_answers(model, 150)
+    assert any(str(a.item).startswith("later") and bundle.is_new(a.item) for a in answers)
     wanted = package_forecasts(model, answers)
     np.testing.assert_allclose(device_forecasts(Learner(bundle), answers), wanted, atol=1e-5)
     assert np.abs(wanted - package_forecasts(replace(model, readout=None), answers)).max() > 0.05

@@ -142,3 +142,14 @@ def test_a_lucky_verdict_fades_nothing_in_a_class_that_met_each_topic_once(weekl
     lucky = replace(model, verdict=Verdict(forgetting=yes, transfer=model.verdict.transfer))
     found, wanted = (ebbtrace.mastery(each, log, at="2026-09-01") for each in (lucky, model))
     np.testing.assert_allclose(found["mastery"], wanted["chance"])
+
+
+def test_listing_next_weeks_questions_makes_their_forecasts_no_surer(weekly):
+    log = weekly[0]
+    past, course = log[log["concept"] != log["concept"].iloc[-1]], log[["concept", "item"]]
+    listed = ebbtrace.fit(past, curriculum=course.drop_duplicates())
+    unlisted = listed.with_only(set(past["item"]))
+    chances = [ebbtrace.predict(model, log)["p"] for model in (listed, unlisted)]
+    np.testing.assert_allclose(*chances, atol=1e-3)
+    untempered = ebbtrace.predict(replace(listed, readout=None), log)["p"]
+    assert np.abs(chances[0] - untempered).max() > 0.05

@@ -79,10 +79,10 @@ export class Bundle {
     return this.#wording.get(item && this.itemNamed(item)) ?? null;
   }
 
-  // Say whether `item` is unknown to a bundle that has a graph for such questions.
+  // Say whether nobody has answered `item`, in a bundle with a graph for such questions.
   isNew(item) {
-    const isKnown = item !== null && Object.hasOwn(this.manifest.items, item);
-    return !isKnown && this.#graphs.has("forecast_new");
+    const isNew = this.itemValues([item]).data[this.manifest.is_new_at] > 0;
+    return isNew && this.#graphs.has("forecast_new");
   }
 
   itemValues(names) {

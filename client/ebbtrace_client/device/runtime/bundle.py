@@ -43,7 +43,7 @@ class Bundle:
         self.prerequisites: dict[str, list[str]] = dict(manifest["course"]["concepts"])
         """What comes before each concept, in the order of the course."""
         self._wording = dict(manifest["course"]["wording"])
-        self._item_rows = {name: row for row, name in enumerate(manifest["items"], 1)}
+        self._item_rows: dict[Any, int] = {n: row for row, n in enumerate(manifest["items"], 1)}
         graphs = {}
         for name, expected in manifest["graphs"].items():
             graphs[name] = read_file(path := Path(folder, f"{name}.onnx"), remedy)
@@ -75,8 +75,9 @@ class Bundle:
         return self._wording.get(item and self.item_named(item))
 
     def is_new(self, item: str | None) -> bool:
-        """Say whether `item` is unknown to a bundle that has a graph for such questions."""
-        return item not in self._item_rows and "forecast_new" in self._graphs
+        """Say whether nobody has answered `item`, in a bundle with a graph for such questions."""
+        is_new = self._items[self._item_rows.get(item, 0), self.manifest["is_new_at"]]
+        return bool(is_new) and "forecast_new" in self._graphs
 
     def item_values(self, items: Iterable[Any]) -> NDArray[np.float32]:
         rows = self._item_rows
