@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 import logging
 import os
@@ -33,6 +34,12 @@ LONGEST = (
 def pytest_collection_modifyitems(items):
     # A long file that began last would leave the other workers idle.
     items.sort(key=lambda item: item.path.name not in LONGEST)
+
+
+def pytest_collection_finish():
+    # The collector would otherwise walk all that was imported, again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

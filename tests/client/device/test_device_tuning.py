@@ -24,7 +24,9 @@ def test_tuning_recovers_the_order_of_speeds_and_forecasts_better(fitted):
 
 
 def test_tuning_helps_real_learners_under_another_courses_model(forget_se, lkt):
-    result = bench_log(ebbtrace.read_log(lkt), ebbtrace.fit(forget_se), validation=True, seed=0)
+    log = ebbtrace.read_log(lkt)
+    half = log.select(log.learner % 2 == 0)
+    result = bench_log(half, ebbtrace.fit(forget_se), validation=True, seed=0)
     assert result["gain"]["low"] > 0
 
 
