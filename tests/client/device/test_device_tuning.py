@@ -16,6 +16,7 @@ def slow_learner(fitted):
     return invented_learner(fitted[0], 700, np.random.default_rng(0), forgetting=4, learning=0.3)
 
 
+@pytest.mark.slow
 def test_tuning_recovers_the_order_of_speeds_and_forecasts_better(fitted):
     cohort, bundle = fitted
     result = recovery(bundle, cohort, learners=20, answers=600, seed=3)
@@ -23,10 +24,9 @@ def test_tuning_recovers_the_order_of_speeds_and_forecasts_better(fitted):
     assert result["gain"]["mean"] > 0
 
 
+@pytest.mark.slow
 def test_tuning_helps_real_learners_under_another_courses_model(forget_se, lkt):
-    log = ebbtrace.read_log(lkt)
-    half = log.select(log.learner % 2 == 0)
-    result = bench_log(half, ebbtrace.fit(forget_se), validation=True, seed=0)
+    result = bench_log(ebbtrace.read_log(lkt), ebbtrace.fit(forget_se), validation=True, seed=0)
     assert result["gain"]["low"] > 0
 
 

@@ -172,6 +172,7 @@ def half_a_sweep(cohort):
     return table
 
 
+@pytest.mark.slow
 def test_schools_and_sweeps_work_on_a_second_node(contained, folder, home, cohort, monkeypatch):
     veth = "ip link add name head type veth peer name worker"
     require([*contained, *veth.split()], "No veth pair can be made")
@@ -189,6 +190,7 @@ def test_schools_and_sweeps_work_on_a_second_node(contained, folder, home, cohor
     assert_is_the_model_of_one_process(folder)
 
 
+@pytest.mark.slow
 def test_flwr_runs_the_example_as_its_header_says(contained, folder, home):
     lines = (EXAMPLE / "pyproject.toml").read_text().splitlines()
     script = "\n".join(line.removeprefix("#") for line in lines if line.startswith("#   "))
