@@ -28,6 +28,7 @@ from ebbtrace_client.device.graphs.slots import slots_of
 from ebbtrace_client.device.parity import Parity, measure_parity, varied_answers
 from ebbtrace_client.device.part_parity import part_errors
 from ebbtrace_client.device.personal import TUNING
+from ebbtrace_client.device.revision_parity import revision_error
 from ebbtrace_client.device.runtime.bundle import Bundle
 from ebbtrace_client.device.runtime.sealing import checksum, seal
 from ebbtrace_client.device.shipping import page_checksums, shipped_files
@@ -35,7 +36,7 @@ from ebbtrace_client.device.shipping import page_checksums, shipped_files
 _CHECKED_ANSWERS = 200
 _NAMES_SHOWN = 20
 _TOLERANCE = Parity(forecast=1e-5, gradient=1e-4)
-_PART_TOLERANCE = 1e-4
+_HELPING_TOLERANCE = 1e-4
 _NOT_WRITTEN = "so it was not written. Install the versions in constraints.txt, and export again."
 
 
@@ -121,8 +122,8 @@ def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dic
                 f"The bundle differs from the package by {parity.forecast:.1e} in forecasts and "
                 f"{parity.gradient:.1e} in gradients, {_NOT_WRITTEN}"
             )
-        if setting:
-            _check_parts(setting, bundle)
+        if gateway and setting:
+            _check_helping(model, gateway, setting, bundle)
     return {
         **facts,
         "bytes": sum(map(len, contents.values())),
@@ -131,12 +132,13 @@ def write_bundle(model: Model, out: Path, gateway: Gateway | None = None) -> dic
     }
 
 
-def _check_parts(setting: Setting, bundle: Bundle) -> None:
-    for task, error in part_errors(setting, bundle).items():
-        if not error <= _PART_TOLERANCE:
+def _check_helping(model: Model, gateway: Gateway, setting: Setting, bundle: Bundle) -> None:
+    errors = {f"a device's part of {task!r}": e for task, e in part_errors(setting, bundle).items()}
+    errors["forecasts under a federation's model"] = revision_error(model, gateway, bundle)
+    for what, error in errors.items():
+        if not error <= _HELPING_TOLERANCE:
             raise RunError(
-                f"The bundle differs from the package by {error:.1e} in a device's part of "
-                f"{task!r}, {_NOT_WRITTEN}"
+                f"The bundle differs from the package by {error:.1e} in {what}, {_NOT_WRITTEN}"
             )
 
 

@@ -37,6 +37,7 @@ from ebbtrace.model.readout import Calibration
 from ebbtrace.model.verdict import Support, Verdict
 from ebbtrace.reports.signs import MOST_BITS
 from ebbtrace_client.device.export import write_bundle
+from ebbtrace_client.device.graphs import revision
 from ebbtrace_client.device.graphs.rounds.tasks import kinds_of, setting_of
 from ebbtrace_client.device.parity import measure_parity, varied_answers
 from ebbtrace_client.device.part_parity import invented_request, school_draws, school_part
@@ -385,6 +386,13 @@ def test_a_new_kind_of_round_without_a_program_stops_an_export(monkeypatch, tmp_
     monkeypatch.setattr(schedule, "_CALIBRATING", (Ranks("ranks", 1),))
     with pytest.raises(errors.RunError, match="no task 'ranks'"):
         exported("paper", tmp_path)
+
+
+def test_a_revision_that_differs_from_the_packages_stops_an_export(monkeypatch, tmp_path):
+    monkeypatch.setattr(revision, "CALIBRATED_DOUBT", 2 * revision.CALIBRATED_DOUBT)
+    with pytest.raises(errors.RunError, match="forecasts under a federation's model"):
+        exported("default", tmp_path / "bundle")
+    assert not (tmp_path / "bundle").exists()
 
 
 def test_a_part_that_differs_from_the_packages_stops_an_export(monkeypatch, tmp_path):
