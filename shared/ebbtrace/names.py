@@ -52,3 +52,15 @@ def commonest(uses: Counter[str]) -> dict[str, str]:
     first: dict[str, str] = {}
     ranked = sorted(uses, key=lambda name: (-uses[name], name))
     return {name: first.setdefault(name_key(name), name) for name in ranked}
+
+
+def as_counted(name: str) -> list[tuple[int, str]]:
+    """Sort `week 2` before `week 10`."""
+    return [(int(number or -1), text) for number, text in re.findall(r"([0-9]{0,18})(\D*)", name)]
+
+
+def in_course_order(names: Collection[str], stated: Iterable[str]) -> list[str]:
+    """Put `names` in the order that a table has `stated`, and then any others as counted."""
+    wanted = set(names)
+    every = dict.fromkeys([*stated, *sorted(names, key=as_counted)])
+    return [name for name in every if name in wanted]

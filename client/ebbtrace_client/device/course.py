@@ -1,18 +1,20 @@
 """What a bundle says of its course: the order of teaching, prerequisites and questions."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from ebbtrace.model.curriculum import Curriculum
+from ebbtrace.names import in_course_order
 
 
 def described(curriculum: Curriculum) -> dict[str, Any]:
     """Give the manifest's `course`. It has lists of rows, as JavaScript reorders keys like "7"."""
     stated, links = curriculum.stated, curriculum.links
-    before = _taught(_in_order(curriculum.concepts, stated.concepts), curriculum.prerequisites)
+    concepts = in_course_order(curriculum.concepts, stated.concepts)
+    before = _taught(concepts, curriculum.prerequisites)
     place = {name: number for number, name in enumerate(before)}
-    items = _in_order([item for item in curriculum.items if links.get(item)], stated.items)
+    items = in_course_order([item for item in curriculum.items if links.get(item)], stated.items)
     if stated.wording:
         # A log brings back questions that were withdrawn, and nothing says how to ask them.
         items = [item for item in stated.items if links.get(item)]
@@ -23,11 +25,6 @@ def described(curriculum: Curriculum) -> dict[str, Any]:
         "questions": [(item, links[item]) for item in items],
         "wording": [(item, words.model_dump()) for item, words in wording],
     }
-
-
-def _in_order(names: Sequence[str], stated: Iterable[str]) -> list[str]:
-    listed = set(names)
-    return [name for name in dict.fromkeys([*stated, *names]) if name in listed]
 
 
 def _taught(names: list[str], pairs: Iterable[tuple[str, str]] | None) -> dict[str, list[str]]:

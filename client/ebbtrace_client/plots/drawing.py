@@ -63,7 +63,7 @@ def plot(
     if answers is not None and "learner" in kinds:
         standing = Standing.read(model, answers, None, DEFAULT_TARGET, {}, {}, is_quiet=True)
     concepts = standing.concepts if standing else known
-    chosen, names = _chosen(only, concepts), Lettering(concepts)
+    chosen, names = _chosen(only, concepts), Lettering(concepts, model.curriculum.stated.concepts)
     if of_model := [each for each in kinds if each in _OF_MODEL]:
         # The log may have concepts that the model lacks, which come after its own.
         own = [concept for concept in chosen if concept < len(known)]

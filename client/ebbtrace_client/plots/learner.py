@@ -63,7 +63,7 @@ def course(standing: Standing, learner: int, names: Lettering, only: Sequence[in
     row, concept = row[own], concept[own]
     met, counts = np.unique(concept, return_counts=True)
     shown = np.array(only or met[np.argsort(-counts, kind="stable")], dtype=np.int64)
-    shown = np.sort(shown[np.isin(shown, met)][:MOST_PANELS])
+    shown = np.array(names.in_order(shown[np.isin(shown, met)][:MOST_PANELS]), np.int64)
     if not len(shown):
         raise InputError(
             f"{log.learners[learner]!r} has no answers{' on those concepts' * bool(only)}. "

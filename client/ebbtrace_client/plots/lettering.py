@@ -2,11 +2,12 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
+from ebbtrace.names import in_course_order
 from ebbtrace.progress import logger
 
 _USUAL = "DejaVu Sans"
@@ -17,7 +18,9 @@ _LONGEST, _TITLE = 36, 26
 class Lettering:
     """The labels of some names, and the keywords of `Text` with which to draw them."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], stated: Iterable[str] = ()) -> None:
+        rank = {name: turn for turn, name in enumerate(in_course_order(names, stated))}
+        self._ranks = [rank[name] for name in names]
         self._names = [_on_one_line(name) for name in names]
         families, self._missing = _fonts_for(set("".join(self._names)))
         self.style: dict[str, Any] = {"family": families, "parse_math": False, "usetex": False}
@@ -27,6 +30,9 @@ class Lettering:
                 "Install one that has, such as a Noto font, and delete matplotlib's font cache.",
                 lacking[0],
             )
+
+    def in_order(self, places: Iterable[int]) -> list[int]:
+        return sorted(places, key=self._ranks.__getitem__)
 
     def label(self, place: int, longest: int = _LONGEST) -> str:
         """A name that cannot be shown whole gets its number, as it may now look like another."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.table import ENDING, TableSource
+from ebbtrace.names import as_counted
 
 Sources = TableSource | Sequence[TableSource]
 """A file, a folder of files or a DataFrame, or several of those."""
@@ -32,7 +33,7 @@ def listed(sources: Sources, concepts: object) -> tuple[list[TableSource], list[
         if isinstance(source, pd.DataFrame) or not Path(source).is_dir():
             tables.append(source)
             continue
-        paths = sorted(Path(source).iterdir(), key=lambda path: (_as_counted(path.stem), path.name))
+        paths = sorted(Path(source).iterdir(), key=lambda path: (as_counted(path.stem), path.name))
         paths = [path for path in paths if path.resolve() != not_a_log]
         found = [path for path in paths if path.is_file() and _TABLE.fullmatch(path.name)]
         if not found:
@@ -52,8 +53,3 @@ def _may_hold_answers(path: Path) -> bool:
         return True
     with path.open("rb") as page:
         return OWN_PAGE.encode() not in page.read(2048)
-
-
-def _as_counted(name: str) -> list[tuple[int, str]]:
-    """Sort `week 2` before `week 10`."""
-    return [(int(number or -1), text) for number, text in re.findall(r"([0-9]{0,18})(\D*)", name)]

@@ -198,6 +198,14 @@ def test_a_bundle_without_questions_gives_concepts():
     assert ({item for item, _ in asked}, first_met(asked)) == ({None}, CHAIN)
 
 
+def test_names_that_no_table_lists_are_taught_as_counted():
+    units = [f"Unit {number}" for number in (1, 2, 10)]
+    links = {"q10": ("Unit 1",), "q9": ("Unit 1",)}
+    course = described(Curriculum(concepts=tuple(sorted(units)), items=tuple(links), links=links))
+    assert [name for name, _ in course["concepts"]] == units
+    assert [name for name, _ in course["questions"]] == ["q9", "q10"]
+
+
 def test_the_rows_give_the_order_where_prerequisites_do_not():
     table = pd.DataFrame({"concept": [*"ccaabb"], "item": ["9", "10", "1", "2", "z", "y"]})
     bundle = bundle_of(ebbtrace.new_model(table))

@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import same_color
 
 import ebbtrace
 from ebbtrace.model.intervals import Intervals
@@ -51,7 +52,9 @@ def test_arrows_lead_from_the_practised_concept_with_the_sizes_of_inspect(varied
     assert [
         each.get_path().vertices[[0, -3], 1].round().tolist() for each in graph.patches
     ] == edges
-    assert [*ranking.lines[0].get_xdata()] == [found["transfer"][b][a] for a, b in edges]
+    assert [*ranking.collections[0].get_offsets()[:, 0]] == [
+        found["transfer"][b][a] for a, b in edges
+    ]
 
 
 def test_each_curve_has_its_own_concepts_rate(varied):
@@ -88,6 +91,25 @@ def test_bands_are_the_intervals_of_inspect(varied):
     assert [*bar[:, 0]] == [0.3, 0.4]
     alike = varied.with_intervals(intervals.model_copy(update={"rates_differ": False}))
     assert band(drawn("forgetting", alike)) == pytest.approx((0.01, 0.4))
+
+
+def test_an_edge_that_may_be_luck_is_grey_and_its_interval_does_not_hide_the_sizes(varied):
+    edges = [(1, 0, (0.0, 150.0)), (3, 2, (0.01, 0.1))]
+    intervals = Intervals(forgetting=[(0.01, 0.1)] * 4, edges=edges, rates_differ=True)
+    figure = drawn("transfer", varied.with_intervals(intervals))
+    assert figure.axes[1].get_xlim()[1] < 4 * np.max(ebbtrace.inspect(varied)["transfer"])
+    assert "to 150" in words(figure)
+    is_blue = [same_color(arrow.get_edgecolor()[:3], FOUND) for arrow in figure.axes[0].patches]
+    found = ebbtrace.inspect(varied.with_intervals(intervals))
+    assert is_blue == [low > 0 for low, _ in found["edge_intervals"]]
+    assert set(is_blue) == {True, False}
+
+
+def test_concepts_stand_in_the_order_of_the_course_or_as_counted():
+    units = ["Unit 10", "Unit 2", "Unit 1"]
+    graph = drawn("transfer", ebbtrace.new_model(pd.DataFrame({"concept": units}))).axes[0]
+    assert [label.get_text() for label in graph.get_yticklabels()] == units
+    assert Lettering(units).in_order(range(3)) == [2, 1, 0]
 
 
 def test_nothing_unlearnt_is_drawn_as_a_finding(varied, cohort):
