@@ -7,6 +7,7 @@ from typing import Unpack
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.lessons.course import readout_of
 from ebbtrace.logs.log import Log, refuse_only_study
@@ -29,6 +30,7 @@ _SCHEDULE = Schedule(epochs=8, least_steps=100)
 
 
 @on_engine
+@keeping_cores()
 def tune(
     model: ModelSource,
     log: LogSource,
@@ -61,6 +63,7 @@ def tune(
     return with_readout(tuned, answers, seed, known, is_vouched_for=is_vouched_for)
 
 
+@keeping_cores()
 def tune_log(
     shared: Model,
     log: Log,

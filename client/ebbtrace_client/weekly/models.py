@@ -1,11 +1,7 @@
 """The model behind this week's pages. It is made afresh on each run, and is never stored."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-
-import torch
 
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
@@ -17,7 +13,6 @@ from ebbtrace.progress import logger
 from ebbtrace.training.fitting import fit
 
 _USUAL = "shared.ebb"
-_ANSWERS_FOR_THREADS = 200_000
 
 
 class Shared(NamedTuple):
@@ -36,17 +31,6 @@ def shared_model(folder: Path) -> Shared | None:
     if unused := [path.name for path in found if path not in chosen]:
         logger.warning("%s is used, and not %s.", _USUAL, ", ".join(unused))
     return Shared(chosen[0], load_model(chosen[0])) if chosen else None
-
-
-@contextmanager
-def threads_for(log: Log) -> Iterator[None]:
-    """Keep a small log to one thread. On a busy computer, several spend most of the run waiting."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1 if len(log) < _ANSWERS_FOR_THREADS else threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def model_for(log: Log, shared: Shared | None) -> tuple[Model, str]:

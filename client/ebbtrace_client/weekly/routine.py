@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from ebbtrace.choices import EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError
 from ebbtrace.logs.log import Log
 from ebbtrace.logs.reader import read_for_run
@@ -17,7 +18,7 @@ from ebbtrace.progress import logger
 from ebbtrace.storage.locks import exclusive
 from ebbtrace.storage.outputs import PathLike
 from ebbtrace_client.weekly.classes import sort_into_classes
-from ebbtrace_client.weekly.models import model_for, shared_model, threads_for
+from ebbtrace_client.weekly.models import model_for, shared_model
 from ebbtrace_client.weekly.pages import write_pages
 from ebbtrace_client.weekly.settings import Settings
 from ebbtrace_client.weekly.topics_table import TopicsTable
@@ -30,6 +31,7 @@ _NO_OUT_OF = (
 
 
 @on_engine
+@keeping_cores()
 def weekly(
     folder: PathLike,
     *,
@@ -63,12 +65,11 @@ def weekly(
         log = _read(folder, table, settings, before)
         log, classes = sort_into_classes(log)
         new_quizzes = table.add_new_quizzes(log)
-        with threads_for(log):
-            model, on_model = model_for(log, shared)
-            logger.info("%s", on_model)
-            if not model.support("forgetting").supported:
-                logger.info("No review dates are given, as the answers do not yet show forgetting.")
-            pages = write_pages(folder, log, classes, model, on_model, settings.target)
+        model, on_model = model_for(log, shared)
+        logger.info("%s", on_model)
+        if not model.support("forgetting").supported:
+            logger.info("No review dates are given, as the answers do not yet show forgetting.")
+        pages = write_pages(folder, log, classes, model, on_model, settings.target)
         settings.remember(own / "settings.json")
     if settings.options():
         logger.info("The folder remembers %s. --forget takes that back.", settings.options())

@@ -12,6 +12,7 @@ from ebbtrace.arrays import Floats
 from ebbtrace.choices import Clock, EngineName, ReadOptions
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, gaps, has_rests
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.logs.log import Log, refuse_only_study
 from ebbtrace.logs.reader import LogSource, read_log
 from ebbtrace.model import dynamics
@@ -26,6 +27,7 @@ _FEW_CONCEPTS = 8
 
 
 @on_engine
+@keeping_cores()
 def audit(
     log: LogSource,
     *,

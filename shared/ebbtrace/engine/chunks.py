@@ -1,8 +1,7 @@
 """Dividing learners into chunks that are solved apart, and adding up what they give."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,21 +9,12 @@ import torch
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.engine.histories import Histories
+from ebbtrace.engine.threads import in_threads
 
 _Result = TypeVar("_Result")
 
 _LEAST_CHUNK = 20_000
 _MOST_CHUNKS = 32
-
-
-def in_threads(work: Callable[..., _Result], jobs: Sequence[Iterable[object]]) -> Iterator[_Result]:
-    """Call `work` with each job's arguments, on as many threads as torch is set to use."""
-    threads = min(torch.get_num_threads(), len(jobs))
-    if threads <= 1:
-        yield from itertools.starmap(work, jobs)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(lambda job: work(*job), jobs)
 
 
 def by_chunk(work: Callable[[int, int], _Result], offsets: Integers) -> Iterator[_Result]:

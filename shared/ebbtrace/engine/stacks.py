@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ebbtrace.arrays import Integers, count_distinct, offsets_of
 from ebbtrace.engine.building import Built, pull_back, rounded
-from ebbtrace.engine.chunks import in_threads
 from ebbtrace.engine.histories import NO_CONCEPT, Histories
 from ebbtrace.engine.protocol import Engine
+from ebbtrace.engine.threads import in_threads
 from ebbtrace.model.correction import Network, build_network
 from ebbtrace.model.dynamics import Activities, Tables, axes_of, build_tables
 from ebbtrace.model.model import Model

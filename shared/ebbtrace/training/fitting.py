@@ -10,6 +10,7 @@ from ebbtrace.choices import Clock, EngineName, Preset, ReadOptions, SchemeName
 from ebbtrace.curricula.file import read_curriculum
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode, has_rests
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError
 from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.formats.table import TableSource
@@ -85,6 +86,7 @@ def fit(
     return fit_whole(answers, names, architecture, seed, epochs=epochs, device=device)
 
 
+@keeping_cores()
 def fit_whole(
     log: Log,
     curriculum: Curriculum,
@@ -101,6 +103,7 @@ def fit_whole(
     return with_readout(listed, log, seed).with_intervals(model.intervals)
 
 
+@keeping_cores()
 def fit_log(
     log: Log,
     curriculum: Curriculum,

@@ -10,6 +10,7 @@ from ebbtrace.choices import EngineName
 from ebbtrace.curricula.file import read_curriculum
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import encode
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError
 from ebbtrace.logs.formats.table import TableSource
 from ebbtrace.logs.reader import read_log
@@ -53,6 +54,7 @@ class Design:
 
 
 @on_engine
+@keeping_cores()
 def design(
     concepts: int = 5,
     *,

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ebbtrace.arrays import Flags, Floats, Integers
 from ebbtrace.engine.encoding import encode
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.collecting import rotation_of
 from ebbtrace.federation.devices import DeviceTerms, Turnout, is_wanted
@@ -125,6 +126,7 @@ class Devices:
         return counts
 
 
+@keeping_cores()
 def federate_devices(
     log: Log,
     curriculum: Curriculum,

@@ -10,6 +10,7 @@ from ebbtrace.choices import CLASS_SIZE, DEFAULT_DISTRICTS, DEFAULT_EPSILON, Eng
 from ebbtrace.curricula.file import CurriculumTable
 from ebbtrace.engine.choice import on_engine
 from ebbtrace.engine.encoding import has_rests
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError
 from ebbtrace.federation.accounting import Budget
 from ebbtrace.federation.terms import LEAST_SCHOOLS, PLANNED, Terms
@@ -83,6 +84,7 @@ class Estimate:
 
 
 @on_engine
+@keeping_cores()
 def estimate(
     curriculum: TableSource,
     *,

@@ -10,11 +10,11 @@ from typing import TypeVar
 
 import joblib
 import psutil
-import torch
 
 from ebbtrace.arrays import Floats
 from ebbtrace.choices import EngineName
 from ebbtrace.engine.choice import named_engine, using_engine
+from ebbtrace.engine.threads import cores, keeping_cores
 from ebbtrace.progress import track, untracked
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -31,20 +31,17 @@ _MOST_JOBS_FOR_THREADS = 20
 def side_by_side(
     jobs: Sequence[Callable[[], Floats]], answers_each: int, description: str
 ) -> list[Floats]:
-    """Give torch's cores a job each, as one school's steps are too small to share."""
-    cores = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        workers = min(cores, workers_for(answers_each))
+    """Give the cores a job each, as one school's steps are too small to share."""
+    most = cores()
+    with keeping_cores(1):
+        workers = min(most, workers_for(answers_each))
         if workers > 1 and len(jobs) > _MOST_JOBS_FOR_THREADS:
             ticks = track(jobs, description, len(jobs))
             with closing(in_processes(dict(enumerate(jobs)), workers)) as running:
                 done = dict(found for _, found in zip(ticks, running, strict=True))
             return [done[number] for number in range(len(jobs))]
-        threads = min(cores, _MOST_THREADS, 1 + answers_each // _ANSWERS_FOR_A_THREAD)
+        threads = min(most, _MOST_THREADS, 1 + answers_each // _ANSWERS_FOR_A_THREAD)
         return _in_threads(jobs, threads, description)
-    finally:
-        torch.set_num_threads(cores)
 
 
 def workers_for(answers: int) -> int:

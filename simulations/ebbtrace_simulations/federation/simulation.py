@@ -17,6 +17,7 @@ from ebbtrace.choices import (
     SplitBy,
 )
 from ebbtrace.engine.choice import on_engine
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError
 from ebbtrace.lessons.calibration import with_readout
 from ebbtrace.logs.formats.table import TableSource
@@ -73,6 +74,7 @@ class Simulation(ShownAsTable):
 
 
 @on_engine
+@keeping_cores()
 def simulate(
     log: LogSource | None = None,
     *,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ebbtrace.choices import EngineName
 from ebbtrace.engine.choice import on_engine
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError
 from ebbtrace.progress import untracked
 from ebbtrace_simulations.federation.averaging import AnyStrategy
@@ -20,6 +21,7 @@ class Work(NamedTuple):
 
 
 @on_engine
+@keeping_cores()
 def scores_of(work: Work, device: str, *, engine: EngineName | None) -> Rows:
     job = work.job
     run = Experiment(work.material, job.settings, device, only_last=True)
