@@ -9,6 +9,7 @@ import pandas as pd
 
 from ebbtrace.arrays import Flags
 from ebbtrace.choices import ReadOptions
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError
 from ebbtrace.federation.invitation import Invitation, public_pem
 from ebbtrace.logs.log import Log
@@ -45,6 +46,7 @@ def check_log(folder: SchoolFolder, source: Sources, reading: ReadOptions) -> di
     }
 
 
+@keeping_cores()
 def take_part(
     folder: SchoolFolder,
     source: Sources,

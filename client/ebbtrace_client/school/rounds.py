@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import RunError
 from ebbtrace.federation.invitation import Invitation
 from ebbtrace.federation.messages import Plan, Refusal
@@ -19,6 +20,7 @@ from ebbtrace_client.school.outgoing.trust import Proposal, Trust
 _OUT_OF_STEP = (Refusal.PROTOCOL, Refusal.CURRICULUM, Refusal.TERMS)
 
 
+@keeping_cores()
 def join_rounds(
     folder: SchoolFolder,
     invitation: Invitation,

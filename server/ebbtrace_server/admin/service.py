@@ -3,6 +3,7 @@
 import threading
 from functools import partial
 
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import InputError, RunError
 from ebbtrace.federation.invitation import Invitation, where_to_listen
 from ebbtrace.federation.roster import Roster
@@ -242,6 +243,7 @@ def _last_model(folder: FederationFolder, invitation: Invitation) -> Model | Non
     return None
 
 
+@keeping_cores()
 def run(
     folder: FederationFolder,
     listen: str | None,
