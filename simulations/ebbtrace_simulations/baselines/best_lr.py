@@ -13,6 +13,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from ebbtrace.arrays import Floats, Integers
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.logs.log import NO_ITEM, Log
 from ebbtrace.training.metrics import log_losses
 from ebbtrace_simulations.baselines.history import log_counts
@@ -34,6 +35,7 @@ class BestLr:
         return np.asarray(expit(features(log, self.vocabulary) @ self.weights + self.intercept))
 
 
+@keeping_cores()
 def fit_best_lr(log: Log, seed: int = 0) -> BestLr:
     """Lighten the penalty for as long as validation improves, then train on every learner."""
     vocabulary = Vocabulary(log.concepts, log.items)
