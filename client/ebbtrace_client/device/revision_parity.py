@@ -36,10 +36,8 @@ def revision_error(model: Model, gateway: Gateway, bundle: Bundle) -> float:
 
 
 def _invented(like: Model, curriculum: Curriculum) -> Model:
-    model, yes = (
-        Model.untrained(curriculum, like.architecture, 0),
-        Support(supported=True, reasons=[]),
-    )
+    model = Model.untrained(curriculum, like.architecture, 0)
+    yes = Support(supported=True, reasons=[])
     scatter = torch.randn(model.vector.shape, generator=torch.Generator().manual_seed(0))
     model = replace(
         model,
