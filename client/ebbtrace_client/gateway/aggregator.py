@@ -96,8 +96,7 @@ class Aggregator(Member):
         reports = self._store.reports(call_id, self._position, collecting.batch_size(self._bits))
         self._position += len(reports)
         self._is_whole = not reports
-        with collecting.one_thread():
-            self._unanswered = list(map(self._share_of, reports)) or None
+        self._unanswered = list(map(self._share_of, reports)) or None
         return {"messages": [share.message if share else b"" for share in self._unanswered or ()]}
 
     def _share_of(self, report: bytes) -> GatewayShare | None:

@@ -198,8 +198,7 @@ class Gateways:
         while messages := self._ask(grid, node, Step.VERIFY, {})["messages"]:
             if len(messages) > collecting.batch_size(bits) or time.time() > deadline:
                 raise _OutOfStepError
-            with collecting.one_thread():
-                shares, sent = list(map(share_of, messages)), sent + len(messages)
+            shares, sent = list(map(share_of, messages)), sent + len(messages)
             answers = [share.answer if share else b"" for share in shares]
             for place in set(self._ask(grid, node, Step.ACCEPT, {"answers": answers})["accepted"]):
                 if place < 0 or (share := shares[place]) is None:

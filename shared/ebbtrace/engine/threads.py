@@ -24,8 +24,8 @@ def cores() -> int:
 def keeping_cores(count: int | None = None) -> Iterator[None]:
     """Hold torch and BLAS to one thread, and keep `count` cores, or all, for `in_threads`.
 
-    Their operations in training are small. Spare threads would spin between them on every core,
-    which multiplies the CPU time and slows the kernels.
+    Their operations in training, and in checking a report's proof, are small. Spare threads would
+    spin between them on every core, which multiplies the CPU time and slows all other work.
     """
     with ExitStack() as undo:
         is_held = _kept.get() is not None

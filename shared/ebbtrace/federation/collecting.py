@@ -5,11 +5,9 @@ gateway's sum then goes through the secure round, with noise, and the coordinato
 """
 
 import hashlib
-from contextlib import AbstractContextManager
 from enum import StrEnum
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ebbtrace.arrays import Floats, Integers
 from ebbtrace.federation import masks
@@ -33,11 +31,6 @@ class Step(StrEnum):
 
 def batch_size(bits: int) -> int:
     return min(_BITS_AT_ONCE // bits, _MOST_AT_ONCE)
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """A proof's matrices are small. On a busy machine, threads make it ten times as slow."""
-    return threadpool_limits(1, "blas")  # type: ignore[no-any-return]
 
 
 def as_bytes(parameters: Floats) -> bytes:

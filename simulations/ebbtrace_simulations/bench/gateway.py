@@ -24,9 +24,9 @@ from typing import Any
 import numpy as np
 import psutil
 
+from ebbtrace.engine.threads import keeping_cores
 from ebbtrace.errors import RunError
 from ebbtrace.federation.accounting import Budget
-from ebbtrace.federation.collecting import one_thread
 from ebbtrace.model.curriculum import Curriculum
 from ebbtrace.reports.calls import Call
 from ebbtrace.reports.report import make_report
@@ -90,7 +90,7 @@ def bench_gateway(reports: int, concepts: int) -> dict[str, Any]:
             _running("gateway", "run", folder.path) as gateway,
             _running("server", "run", federation.path, "--least-devices", 1) as coordinator,
             ThreadPoolExecutor(_SENDERS) as pool,
-            one_thread(),
+            keeping_cores(),
         ):
             coordinator.says("Round 1: ")
             servers = {"gateway": gateway, "coordinator": coordinator}
